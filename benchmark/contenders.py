@@ -1,0 +1,103 @@
+"""One adapter per library. Each imports its library when called, so no process loads two."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+
+import numpy as np
+
+from benchmark.workloads import SEED
+
+Answer = tuple[np.ndarray, ...]
+Search = Callable[[np.ndarray], Answer]
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A library's way of doing each task, or None where it has none.
+
+    `knn(X, k)` fits, and returns a search from queries to (distances, indices).
+    `lloyd(X, centres, n_iterations)` and `seeding(X, k)` return (centres, labels or indices).
+    """
+
+    name: str
+    module: str
+    knn: Callable[[np.ndarray, int], Search] | None = None
+    lloyd: Callable[[np.ndarray, np.ndarray, int], Answer] | None = None
+    seeding: Callable[[np.ndarray, int], Answer] | None = None
+    probe_first: bool = False  # It may take minutes: try a few queries before all of them.
+
+
+def estimator_knn(module: str, X: np.ndarray, k: int) -> Search:
+    model = import_module(module).NearestNeighbors(n_neighbors=k, algorithm="brute")
+    return model.fit(X).kneighbors
+
+
+def estimator_lloyd(module: str, X: np.ndarray, centres: np.ndarray, n_iterations: int) -> Answer:
+    model = import_module(module).KMeans(
+        len(centres), init=centres, n_init=1, max_iter=n_iterations, tol=0
+    )
+    model.fit(X)
+    return model.cluster_centers_, model.labels_
+
+
+def estimator_seeding(module: str, X: np.ndarray, k: int) -> Answer:
+    return import_module(module).kmeans_plusplus(X, k, random_state=SEED)
+
+
+def faiss_knn(X: np.ndarray, k: int) -> Search:
+    import faiss
+
+    index = faiss.IndexFlatL2(X.shape[1])
+    index.add(X)
+
+    def search(Q: np.ndarray) -> Answer:
+        squared_distances, indices = index.search(Q, k)
+        return np.sqrt(squared_distances), indices
+
+    return search
+
+
+def faiss_lloyd(X: np.ndarray, centres: np.ndarray, n_iterations: int) -> Answer:
+    import faiss
+
+    # With its default limit, FAISS clusters only a sample.
+    model = faiss.Kmeans(
+        X.shape[1], len(centres), niter=n_iterations, max_points_per_centroid=len(X)
+    )
+    model.train(X, init_centroids=centres)
+    _, labels = model.assign(X)  # The others' `fit` ends with this pass too.
+    return model.centroids, labels
+
+
+def scipy_knn(X: np.ndarray, k: int) -> Search:
+    from scipy.spatial import cKDTree
+
+    return partial(cKDTree(X).query, k=range(1, k + 1), workers=-1)
+
+
+OURS = Contender(
+    "sklearn_gpu",
+    module="sklearn_gpu",
+    knn=partial(estimator_knn, "sklearn_gpu"),
+    lloyd=partial(estimator_lloyd, "sklearn_gpu"),
+    seeding=partial(estimator_seeding, "sklearn_gpu"),
+)
+CPU_PEERS = (
+    Contender(
+        "scikit-learn",
+        module="sklearn",
+        knn=partial(estimator_knn, "sklearn.neighbors"),
+        lloyd=partial(estimator_lloyd, "sklearn.cluster"),
+        seeding=partial(estimator_seeding, "sklearn.cluster"),
+    ),
+    Contender(
+        "intelex",
+        module="sklearnex",
+        knn=partial(estimator_knn, "sklearnex.neighbors"),
+        lloyd=partial(estimator_lloyd, "sklearnex.cluster"),
+    ),
+    Contender("faiss", module="faiss", knn=faiss_knn, lloyd=faiss_lloyd),
+    Contender("cKDTree", module="scipy", knn=scipy_knn, probe_first=True),
+)

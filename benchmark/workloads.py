@@ -1,0 +1,60 @@
+"""The jobs to time, and their data. Seeds are fixed, so every process makes the same arrays."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.datasets import load_sample_image
+
+PATCHES_SHAPE = (265_860, 192)
+SEED = 0
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One row of a table. `k` counts neighbours for "knn", and centres for the other tasks."""
+
+    task: Literal["knn", "lloyd", "seeding"]
+    shape: tuple[int, int]
+    k: int
+    target_ratio: float
+    data: Literal["normal", "patches"] = "normal"
+    n_queries: int = 0
+    n_iterations: int = 20
+
+    @property
+    def name(self) -> str:
+        size = "{:,} x {}".format(*self.shape) if self.data == "normal" else self.data
+        return {
+            "knn": f"KNN {size}, {self.n_queries:,} queries, k={self.k}",
+            "lloyd": f"Lloyd {size}, {self.k} centres",
+            "seeding": f"k-means++ {size}, {self.k} centres",
+        }[self.task]
+
+    @property
+    def flops(self) -> int:
+        """The distance arithmetic of a brute force: one FMA per pair and feature."""
+        passes = {
+            "knn": self.n_queries,
+            "lloyd": self.k * self.n_iterations,
+            "seeding": self.k * (2 + int(math.log(self.k))),  # Candidates tried per centre.
+        }[self.task]
+        return 2 * math.prod(self.shape) * passes
+
+    def make_rows(self) -> np.ndarray:
+        if self.data == "patches":
+            photo = load_sample_image("china.jpg").astype(np.float32) / 255
+            return sliding_window_view(photo, (8, 8, 3)).reshape(PATCHES_SHAPE)
+        return np.random.default_rng(SEED).standard_normal(self.shape, dtype=np.float32)
+
+    def make_queries(self, X: np.ndarray) -> np.ndarray:
+        rng = np.random.default_rng(SEED + 1)
+        noise = rng.standard_normal((self.n_queries, X.shape[1]), dtype=np.float32)
+        if self.data == "patches":
+            return rng.choice(X, self.n_queries, replace=False) + 0.001 * noise
+        return noise
+
+    def make_centres(self, X: np.ndarray) -> np.ndarray:
+        return np.random.default_rng(SEED + 2).choice(X, self.k, replace=False)
