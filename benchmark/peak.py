@@ -37,7 +37,7 @@ def describe_cpu() -> tuple[str, float]:
     data = Tensor.from_numpy(values, device=device)
 
     def run() -> None:
-        program.launch("peak", n_groups, 1, data)
+        program.launch("peak", n_groups, data)
         device.queue.wait()
 
     seconds = min(timed(run)[0] for _ in range(REPEATS))

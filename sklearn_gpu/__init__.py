@@ -1,0 +1,51 @@
+"""Nearest-neighbour search and k-means that are fast, exact and repeatable.
+
+The estimators have scikit-learn's interface, and run on a CPU or a GPU. Importing the package
+touches no device. Each layer imports only those before it:
+
+- ``runtime``: devices, memory, tensors and compiled programs.
+- ``kernels``: cached factories of closures, each beside its kernel sources.
+- ``algorithms``: plain functions that call the closures slice by slice.
+- ``estimators``: validation and attributes.
+"""
+
+from . import kernels
+from .estimators.kmeans import KMeans, kmeans_plusplus
+from .estimators.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from .kernels.factory import clear_caches
+from .runtime import (
+    CompileError,
+    CopyRegion,
+    Device,
+    DeviceError,
+    OutOfMemoryError,
+    Tensor,
+    config_context,
+    devices,
+    get_config,
+    memory_stats,
+    set_config,
+)
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CompileError",
+    "CopyRegion",
+    "Device",
+    "DeviceError",
+    "KMeans",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "NearestNeighbors",
+    "OutOfMemoryError",
+    "Tensor",
+    "clear_caches",
+    "config_context",
+    "devices",
+    "get_config",
+    "kernels",
+    "kmeans_plusplus",
+    "memory_stats",
+    "set_config",
+]

@@ -1,0 +1,5 @@
+"""Search, Lloyd's algorithm and seeding: plain functions that call the closures slice by slice.
+
+They take validated matrices: C-contiguous float32 or float64 arrays, or CSR of those. They allocate
+before their loops, never inside them.
+"""

@@ -1,0 +1,58 @@
+"""What is made from all the distances between two sets of rows, a block at a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..kernels.basic.pairwise import make_pairwise_distance_kernel
+from ..kernels.tuning import rows_per_slice
+from ..runtime import Tensor
+from .slices import Matrix, SlicedRows
+
+
+def _distance_blocks(X: Matrix, rows: SlicedRows, dtype: Any) -> Iterator[tuple[int, int, Tensor]]:
+    """Yield blocks of the distance matrix, after their first row and their first column."""
+    device = rows.device
+    capacity = rows_per_slice(device, X.shape[0], 8 * max(rows.capacity, X.shape[1]))
+    buffer = Tensor.empty(capacity * rows.capacity, dtype, device=device)
+    for start, x in SlicedRows(X, device, capacity).validated():
+        for first_column, y in rows:
+            pairwise = make_pairwise_distance_kernel(
+                *((capacity, X.shape[1]), y.shape, X.dtype, "euclidean"),
+                y_dtype=y.dtype,
+                result_dtype=dtype,
+                device=device,
+            )
+            block = buffer[: len(x) * len(y)].reshape((len(x), len(y)))
+            yield start, first_column, pairwise(x, y, out=block, partial=True)
+
+
+def all_distances(X: Matrix, rows: SlicedRows) -> np.ndarray:
+    """Return the Euclidean distances from X to the rows, in float32 only if both are."""
+    distances = np.empty((X.shape[0], rows.shape[0]), np.result_type(X.dtype, rows.dtype))
+    for start, first_column, block in _distance_blocks(X, rows, distances.dtype):
+        height, width = block.shape
+        block.download(distances[start : start + height, first_column : first_column + width])
+    return distances
+
+
+def find_within(
+    rows: SlicedRows, queries: Matrix | None, radius: Any
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Return, for each query, the distances and indices of the rows within the radius.
+
+    Without queries, they are the rows themselves, and none is its own neighbour.
+    """
+    X = rows.X if queries is None else queries
+    radii = np.broadcast_to(np.asarray(radius, np.float64), X.shape[0])
+    distances: list[list[np.ndarray]] = [[] for _ in radii]
+    indices: list[list[np.ndarray]] = [[] for _ in radii]
+    for start, first_column, block in _distance_blocks(X, rows, np.float64):
+        for query, to_rows in enumerate(block.numpy(), start):
+            near = np.flatnonzero(to_rows <= radii[query])
+            if queries is None:
+                near = near[near + first_column != query]
+            distances[query].append(to_rows[near])
+            indices[query].append(near + first_column)
+    return [*map(np.concatenate, distances)], [*map(np.concatenate, indices)]

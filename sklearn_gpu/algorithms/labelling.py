@@ -1,0 +1,48 @@
+"""Labelling rows with their nearest centre, and the inertia that results."""
+
+import numpy as np
+
+from ..kernels.kmeans.assign import make_assign_kernel, make_own_distances_kernel
+from ..kernels.screen.pack import make_pack_kernel
+from ..kernels.tuning import rows_per_slice
+from ..runtime import Device, Tensor
+from .slices import Matrix, PackedSlices, SlicedRows
+from .weights import device_weights, weighted_sum
+
+_NUMBERS_PER_ROW = 4  # What a slice needs for each row besides its features.
+
+
+def label_rows(
+    X: Matrix, centres: np.ndarray, device: Device, distances: Tensor | None = None
+) -> np.ndarray:
+    """Return each row's nearest centre, and write its squared distance to `distances`, if given."""
+    centre_rows = SlicedRows(centres, device)
+    frame = centre_rows.frame(centre_rows.extent().greatest)
+    row_bytes = (X.shape[1] + _NUMBERS_PER_ROW) * X.dtype.itemsize
+    rows = SlicedRows(X, device, rows_per_slice(device, X.shape[0], row_bytes))
+    packed = PackedSlices(rows, frame, "panels")
+
+    ((_, on_device),) = centre_rows
+    pack = make_pack_kernel(centres.shape, centres.dtype, packed.screen, "tiles", device=device)
+    packed_centres = pack(on_device, frame)
+    assign = make_assign_kernel(centres.shape, X.dtype, centres.dtype, packed.screen, device=device)
+    buffer = Tensor.empty(rows.capacity, "int32", device=device)
+    n_changed = Tensor.empty(1, "int32", device=device)
+
+    labels = np.empty(X.shape[0], np.int32)
+    for start, part in packed.validated():
+        found = buffer[: len(part.rows)]
+        assign(part, packed_centres, found, n_changed)
+        if distances is not None:
+            measure = make_own_distances_kernel(X.dtype, centres.dtype, device=device)
+            measure(part.rows, on_device, found, distances[start:])
+        found.download(labels[start : start + len(found)])
+    return labels
+
+
+def inertia_of(X: Matrix, centres: np.ndarray, weights: np.ndarray | None, device: Device) -> float:
+    """Return the weighted sum of the rows' squared distances to their nearest centres."""
+    distances = Tensor.empty(X.shape[0], "float64", device=device)
+    label_rows(X, centres, device, distances)
+    total = Tensor.empty((), "float64", device=device)
+    return weighted_sum(distances, device_weights(weights, X.shape[0], device), total)

@@ -1,0 +1,131 @@
+"""Lloyd's algorithm, with scikit-learn's rules for stopping and for empty clusters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.basic.extent import check_magnitude
+from ..kernels.basic.topk import make_topk_kernel
+from ..kernels.kmeans.assign import make_assign_kernel, make_own_distances_kernel
+from ..kernels.screen.pack import make_pack_kernel
+from ..kernels.tuning import power_of_two_above
+from ..runtime import CopyRegion, Tensor
+from .dataset import Dataset
+from .means import ClusterMeans
+from .weights import device_weights, uniform_weights, weighted_sum
+
+
+class Clustering(NamedTuple):
+    labels: np.ndarray
+    inertia: float
+    centres: np.ndarray
+    n_iter: int
+
+
+def _measure(data: Dataset, centres: Tensor, labels: Tensor, distances: Tensor) -> Tensor:
+    """Write each row's squared distance to its own centre."""
+    own_distances = make_own_distances_kernel(centres.dtype, centres.dtype, device=data.device)
+    for start, rows in data.rows:
+        own_distances(rows, centres, labels[start:], distances[start:])
+    return distances
+
+
+def mean_variance(data: Dataset) -> float:
+    """Return the mean of the features' variances, without weights."""
+    (n_rows, n_features), device = data.rows.shape, data.device
+    means = ClusterMeans(data, 1, weights=None)
+    labels = Tensor.empty(n_rows, "int32", device=device)
+    labels._zero()
+    for start, rows in data.rows:
+        means.count(start, rows, labels[start:])
+    means.weigh(Tensor.empty(1, "int32", device=device))
+    mean = Tensor.from_numpy(np.zeros((1, n_features), data.rows.dtype), device=device)
+    means.move_centres(mean)
+    distances = _measure(data, mean, labels, Tensor.empty(n_rows, "float64", device=device))
+    share = uniform_weights(1 / (n_rows * n_features), n_rows, device)
+    return weighted_sum(distances, share, Tensor.empty((), "float64", device=device))
+
+
+class _Run:
+    """The tensors and closures of one run."""
+
+    def __init__(self, data: Dataset, initial: np.ndarray) -> None:
+        n_rows, device, shape, dtype = data.rows.shape[0], data.device, initial.shape, initial.dtype
+        greatest = float(np.abs(initial).max())
+        check_magnitude(greatest, "init", dtype)
+        self.data, self.packed = data, data.packed(greatest)
+        screen = self.packed.screen
+        self._pack = make_pack_kernel(
+            shape, dtype, screen, "tiles", reuse_result_buffer=True, device=device
+        )
+        self._assign = make_assign_kernel(shape, dtype, dtype, screen, device=device)
+        self.means = ClusterMeans(data, len(initial), data.weights)
+        self.centres = Tensor.from_numpy(initial, device=device)
+        self.labels = Tensor.from_numpy(np.full(n_rows, -1, np.int32), device=device)
+        self._weights = device_weights(data.weights, n_rows, device)
+        self._distances = Tensor.empty(n_rows, "float64", device=device)
+        self._total = Tensor.empty((), "float64", device=device)
+        self._counters = Tensor.empty(2, "int32", device=device)
+        self._farthest = [Tensor.empty(len(initial), of, device=device) for of in ("f8", "i8")]
+
+    def assign(self, counts_rows: bool) -> None:
+        """Label the rows, in one pass that also moves them between the clusters' sums."""
+        self._counters._zero()
+        centres = self._pack(self.centres, self.packed.frame)
+        for start, part in self.packed:
+            labels = self.labels[start : start + len(part.rows)]
+            self._assign(part, centres, labels, self._counters)
+            if counts_rows:
+                self.means.count(start, part.rows, labels)
+
+    def weigh(self) -> tuple[int, int]:
+        """Return how many labels the last assignment changed, and how many clusters are empty."""
+        self.means.weigh(self._counters[1:])
+        n_changed, n_empty = self._counters.numpy()
+        return int(n_changed), int(n_empty)
+
+    def fill_empty_clusters(self) -> None:
+        """Count the rows farthest from their centres in the empty clusters. Labels don't change."""
+        empty = self.means.empty_clusters()
+        distances = _measure(self.data, self.centres, self.labels, self._distances)
+        k = min(power_of_two_above(len(empty)), len(self.centres))
+        topk = make_topk_kernel(distances.shape, "f8", k, largest=True, device=self.data.device)
+        greatest, farthest = topk(distances, out=tuple(top[:k] for top in self._farthest))
+        if greatest[0].numpy() == 0:  # There are fewer distinct rows than clusters.
+            return
+        rows = farthest[: len(empty)].numpy()
+        own = np.empty(len(empty), np.int32)
+        self.labels.download(own, [CopyRegion(row, i, 1) for i, row in enumerate(rows)])
+        places = [CopyRegion(i, row, 1) for i, row in enumerate(rows)]
+        self.labels.upload(empty, places)
+        for start, part in self.data.rows:
+            self.means.count(start, part, self.labels[start:])
+        self.labels.upload(own, places)
+        self.means.weigh(self._counters[1:])
+
+    def inertia(self) -> float:
+        distances = _measure(self.data, self.centres, self.labels, self._distances)
+        return weighted_sum(distances, self._weights, self._total)
+
+
+def lloyd(
+    data: Dataset, initial: np.ndarray, max_iter: int, tol: float, verbose: bool
+) -> Clustering:
+    """Iterate until no label changes, or the centres' total squared shift is at most `tol`."""
+    run = _Run(data, initial)
+    for iteration in range(max_iter):
+        run.assign(counts_rows=True)
+        n_changed, n_empty = run.weigh()
+        if verbose:
+            print(f"Iteration {iteration}, inertia {run.inertia()}.")
+        if n_empty:
+            run.fill_empty_clusters()
+        shift = run.means.move_centres(run.centres)
+        if n_changed == 0 or shift <= tol:
+            if verbose:
+                within = f"center shift {shift} within tolerance {tol}"
+                reason = within if n_changed else "strict convergence"
+                print(f"Converged at iteration {iteration}: {reason}.")
+            break
+    run.assign(counts_rows=False)
+    return Clustering(run.labels.numpy(), run.inertia(), run.centres.numpy(), iteration + 1)

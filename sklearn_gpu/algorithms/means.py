@@ -1,0 +1,49 @@
+"""The clusters' exact weighted sums, kept up to date as rows move."""
+
+import numpy as np
+
+from ..kernels.basic.extent import Extent
+from ..kernels.kmeans.update import Limbs, make_update_kernels
+from ..runtime import Tensor
+from .dataset import Dataset
+from .weights import device_weights, rescaled
+
+# A mean doesn't depend on the weights' scale. At this one, no product overflows, and none
+# underflows unless weight / greatest weight * value is below 1e-428.
+_WEIGHT_EXPONENT = 400
+
+
+class ClusterMeans:
+    """Sums of the rows of a dataset by cluster. They start empty."""
+
+    def __init__(self, data: Dataset, n_clusters: int, weights: np.ndarray | None) -> None:
+        (n_rows, n_features), device = data.rows.shape, data.device
+        extent = None
+        if weights is not None and weights.min() < weights.max():
+            weights = rescaled(weights, _WEIGHT_EXPONENT)
+            extent = Extent(weights[weights > 0].min(), weights.max())
+        self._row_weights = device_weights(None if extent is None else weights, n_rows, device)
+        self._limbs = Limbs.spanning(data.extent, data.rows.dtype, extent)
+        self._kernels = make_update_kernels(
+            (n_clusters, n_features), data.rows.dtype, device=device
+        )
+        self._sums = self._kernels.allocate_sums(self._limbs)
+        self._sums._zero()
+        self._counted = Tensor.from_numpy(np.full(n_rows, -1, np.int32), device=device)
+        self._cluster_weights = Tensor.empty((2, n_clusters), "float64", device=device)
+
+    def count(self, start: int, rows: Tensor, labels: Tensor) -> None:
+        """Count these rows, which begin at row `start`, in the clusters of their labels."""
+        weights, counted = self._row_weights[start:], self._counted[start:]
+        self._kernels.move_rows(rows, weights, labels, counted, self._sums, self._limbs)
+
+    def weigh(self, n_empty: Tensor) -> None:
+        """Total each cluster's weight, and add to `n_empty` the number that have none."""
+        self._kernels.weigh(self._sums, self._limbs, self._cluster_weights, n_empty)
+
+    def empty_clusters(self) -> np.ndarray:
+        return np.flatnonzero(self._cluster_weights[0].numpy() == 0)
+
+    def move_centres(self, centres: Tensor) -> float:
+        """Replace the centres by the means as last weighed. Return their total squared shift."""
+        return self._kernels.move_centres(self._sums, self._limbs, self._cluster_weights, centres)

@@ -1,0 +1,51 @@
+"""Greedy k-means++, making scikit-learn's choices from the same random numbers."""
+
+import math
+
+import numpy as np
+
+from ..kernels.kmeans.seeding import SeedingState, make_seeding_kernels
+from ..runtime import Tensor
+from .dataset import Dataset
+from .weights import rescaled, uniform_weights
+
+
+def _seeding_weights(data: Dataset) -> Tensor:
+    """Only ratios matter, so scale the weights to where potentials neither overflow nor vanish."""
+    n_rows, n_features = data.rows.shape
+    potential_exponent = 2 * math.frexp(2 * data.extent.greatest)[1]
+    top = min(0, 1020 - potential_exponent - (n_rows * n_features).bit_length())
+    if data.weights is None:
+        return uniform_weights(2.0**top, n_rows, data.device)
+    return Tensor.from_numpy(rescaled(data.weights, top), device=data.device)
+
+
+def choose_seeds(
+    data: Dataset, n_clusters: int, random_state: np.random.RandomState, n_trials: int | None = None
+) -> np.ndarray:
+    """Return the row numbers of the seeds. For rows that stay on the device, so does the loop."""
+    rows, device = data.rows, data.device
+    n_trials = n_trials or 2 + int(np.log(n_clusters))
+    first = random_state.choice(rows.shape[0], p=data.probabilities())
+    if n_clusters == 1:
+        return np.array([first], np.int64)
+    # The last centre draws no trials.
+    uniforms = Tensor.empty((n_clusters, n_trials), "float64", device=device)
+    uniforms[:-1].upload(random_state.uniform(size=(n_clusters - 1, n_trials)))
+
+    packed = data.packed()
+    kernels = make_seeding_kernels(rows.shape[1], rows.dtype, packed.screen, device=device)
+    state = SeedingState(rows.shape, rows.dtype, _seeding_weights(data), n_trials)
+    seeds = Tensor.empty(n_clusters, "int32", device=device)
+    state.trial_rows[:1].upload([first])
+    for centre in range(n_clusters):
+        n_live = n_trials if centre else 1
+        rows.take(state.trial_rows[:n_live], state.trials)
+        for start, part in packed:
+            kernels.try_trials(state, n_live, start, part)
+        kernels.pick_winner(state, n_live)
+        for start, part in packed:
+            kernels.keep_winner(state, start, part)
+        n_draws = n_trials if centre < n_clusters - 1 else 0
+        kernels.draw_trials(state, uniforms[centre, :n_draws], seeds[centre:])
+    return seeds.numpy().astype(np.int64)

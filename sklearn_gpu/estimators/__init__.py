@@ -1,0 +1,1 @@
+"""The scikit-learn classes: validation and attributes, and no arithmetic."""

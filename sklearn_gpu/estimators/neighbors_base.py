@@ -1,0 +1,128 @@
+"""Fitting and searching, shared by the neighbours estimators."""
+
+import numbers
+import warnings
+import weakref
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.exceptions import DataConversionWarning
+from sklearn.neighbors import BallTree, KDTree
+from sklearn.neighbors._base import NeighborsBase
+from sklearn.utils import get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..algorithms.search import SearchIndex, find_neighbours
+from ..runtime import resolve_device
+from .base import MATRIX_RULES, VersionedPickleMixin, all_or_nothing
+
+# Kept beside the estimators, so that neither a query nor a pickle sees a device in their state.
+_indexes: "weakref.WeakKeyDictionary[Any, SearchIndex]" = weakref.WeakKeyDictionary()
+
+
+class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
+    """Replaces scikit-learn's fit and search. Its votes, averages and graphs build on these."""
+
+    def _fit(self, X: Any, y: Any = None) -> "DeviceNeighborsMixin":
+        if isinstance(X, NeighborsBase | BallTree | KDTree):
+            X = X._fit_X if isinstance(X, NeighborsBase) else np.asarray(X.data)
+        with all_or_nothing(self):
+            self._resolve_metric()
+            if get_tags(self).target_tags.required:
+                X, y = validate_data(self, X, y, multi_output=True, copy=True, **MATRIX_RULES)
+                self._keep_targets(y)
+            else:
+                X = validate_data(self, X, copy=True, **MATRIX_RULES)
+            if sparse.issparse(X) and self.algorithm not in ("auto", "brute"):
+                warnings.warn("cannot use tree with sparse input: using brute force", stacklevel=4)
+            self._fit_X, self.n_samples_fit_ = X, X.shape[0]
+            # With "brute", the classifier would vote through scikit-learn's own search.
+            self._fit_method, self._tree = "device", None
+            self._index()
+        return self
+
+    def _resolve_metric(self) -> None:
+        self._check_algorithm_metric()
+        parameters = dict(self.metric_params or {})
+        p, weights = parameters.pop("p", self.p), parameters.pop("w", None)
+        is_euclidean = self.metric in ("euclidean", "l2") or (self.metric == "minkowski" and p == 2)
+        if not is_euclidean or weights is not None or parameters:
+            raise ValueError(
+                "sklearn_gpu computes Euclidean distances only: metric must be 'euclidean', 'l2', "
+                f"or 'minkowski' with p=2 and no weights. Got metric={self.metric!r}, p={p!r} and "
+                f"metric_params={self.metric_params!r}."
+            )
+        self.effective_metric_ = "euclidean" if self.metric == "minkowski" else self.metric
+        self.effective_metric_params_: dict[str, Any] = {}
+
+    def _keep_targets(self, y: Any) -> None:
+        if sparse.issparse(y):
+            raise TypeError("y must be dense: use y.toarray().")
+        if not is_classifier(self):
+            self._y = y.copy()
+            return
+        columns = y.reshape(len(y), -1)
+        self.outputs_2d_ = columns.shape[1] > 1
+        if y.ndim == 2 and not self.outputs_2d_:
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
+                DataConversionWarning,
+                stacklevel=5,
+            )
+        check_classification_targets(columns)
+        encoded = [np.unique(column, return_inverse=True) for column in columns.T]
+        classes, codes = map(list, zip(*encoded, strict=True))
+        self.classes_ = classes if self.outputs_2d_ else classes[0]
+        self._y = np.column_stack(codes) if self.outputs_2d_ else codes[0]
+
+    def _index(self) -> SearchIndex:
+        """Return the fitted rows on the configured device, moving them there if need be."""
+        index, device = _indexes.get(self), resolve_device()
+        if index is None or index.rows.X is not self._fit_X or index.rows.device != device:
+            del index
+            _indexes.pop(self, None)  # Frees the old copy first.
+            index = _indexes[self] = SearchIndex(self._fit_X, device)
+        return index
+
+    def _read_queries(self, X: Any) -> Any:
+        return None if X is None else validate_data(self, X, reset=False, **MATRIX_RULES)
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Find each query's nearest fitted rows, exactly. Ties go to the lower index.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_queries, n_features), default=None
+            The queries. None stands for the fitted rows, and then none is its own neighbour.
+        n_neighbors : int, default=None
+            By default, the constructor's.
+        return_distance : bool, default=True
+
+        Returns
+        -------
+        neigh_dist : ndarray of shape (n_queries, n_neighbors), float64
+            Only if `return_distance` is true.
+        neigh_ind : ndarray of shape (n_queries, n_neighbors), int64
+        """
+        check_is_fitted(self)
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        if k is not None and k <= 0:
+            raise ValueError(f"Expected n_neighbors > 0. Got {k}")
+        if not isinstance(k, numbers.Integral):
+            raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
+        k, queries = int(k), self._read_queries(X)
+        if k + (X is None) > self.n_samples_fit_:
+            relation, n_queries = (
+                ("<", self.n_samples_fit_) if X is None else ("<=", queries.shape[0])
+            )
+            raise ValueError(
+                f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {k}, "
+                f"n_samples_fit = {self.n_samples_fit_}, n_samples = {n_queries}"
+            )
+        distances, indices = find_neighbours(self._index(), queries, k)
+        return (distances, indices) if return_distance else indices

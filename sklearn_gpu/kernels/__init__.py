@@ -1,0 +1,44 @@
+"""Kernel factories.
+
+``make_x_kernel(shape, dtype, ...)`` compiles once and is cached. It returns a closure that holds
+its kernels and its work buffers, so that calling it allocates nothing but its result, and with
+``reuse_result_buffer=True`` not even that: each call then overwrites the last result. Each thread
+gets buffers of its own. Closures take strided tensors, and refuse another shape, dtype or device.
+
+Kernels are OpenCL C in files beside their factory. Where a kernel is hot it has two forms:
+``*_vector.cl`` with explicit vectors for CPUs, and ``*_tiled.cl`` with work-groups for GPUs.
+"""
+
+from .basic.arange import make_arange_kernel
+from .basic.elementwise import (
+    make_binary_backward_kernel,
+    make_binary_kernel,
+    make_unary_backward_kernel,
+    make_unary_kernel,
+)
+from .basic.pairwise import make_pairwise_distance_kernel
+from .basic.reduce import (
+    make_argmax_kernel,
+    make_argmin_kernel,
+    make_max_kernel,
+    make_min_kernel,
+    make_sum_kernel,
+)
+from .basic.topk import make_topk_kernel
+from .search.exact import make_search_kernel
+
+__all__ = [
+    "make_arange_kernel",
+    "make_argmax_kernel",
+    "make_argmin_kernel",
+    "make_binary_backward_kernel",
+    "make_binary_kernel",
+    "make_max_kernel",
+    "make_min_kernel",
+    "make_pairwise_distance_kernel",
+    "make_search_kernel",
+    "make_sum_kernel",
+    "make_topk_kernel",
+    "make_unary_backward_kernel",
+    "make_unary_kernel",
+]

@@ -1,0 +1,1 @@
+"""Kernels that are useful on their own."""

@@ -1,0 +1,60 @@
+"""The range of a tensor's magnitudes, which is also how input is validated."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...runtime import Tensor
+from ..factory import MAX_LENGTH, kernel_factory
+from ..sources import load_program
+from ..tuning import groups_for
+from ..workspace import Workspace
+
+MAX_MAGNITUDE = 1e150  # Squared distances must not overflow float64.
+
+
+class Extent(NamedTuple):
+    """The least magnitude other than zero (infinity if there is none), and the greatest."""
+
+    least: float = math.inf
+    greatest: float = 0.0
+
+    def union(self, other: "Extent") -> "Extent":
+        return Extent(min(self.least, other.least), max(self.greatest, other.greatest))
+
+
+def check_magnitude(greatest: float, name: str, dtype: np.dtype) -> None:
+    if math.isnan(greatest):
+        raise ValueError(f"Input {name} contains NaN.")
+    if math.isinf(greatest):
+        raise ValueError(f"Input {name} contains infinity or a value too large for {dtype!r}.")
+    if greatest > MAX_MAGNITUDE:
+        raise ValueError(
+            f"Input {name} holds a value of magnitude {greatest:.3g}. Beyond 1e150, squared "
+            "distances overflow float64: rescale the data."
+        )
+
+
+@kernel_factory
+def make_extent_kernel(dtype: Any, *, device: Any = None) -> Callable[[Tensor, str], Extent]:
+    """Return ``f(t, name)``, which measures a contiguous tensor, and refuses unusable values."""
+    bits_dtype = np.dtype(f"i{dtype.itemsize}")
+    program = load_program(device, "basic/extent.cl", bits_t=bits_dtype)
+    work = Workspace(device, extents=((groups_for(device, MAX_LENGTH), 2), bits_dtype))
+
+    def find_extent(tensor: Tensor, name: str) -> Extent:
+        if tensor.size == 0:
+            return Extent()
+        extents = work.get().extents[: groups_for(device, tensor.size, 16384)]
+        bits = tensor._reinterpret(bits_dtype)
+        program.launch("find_extent", len(extents), bits, tensor.size, extents)
+        found = extents.numpy()
+        greatest = float(found[:, 1].max().view(dtype))
+        check_magnitude(greatest, name, dtype)
+        return (
+            Extent(float((found[:, 0].min() + 1).view(dtype)), greatest) if greatest else Extent()
+        )
+
+    return find_extent

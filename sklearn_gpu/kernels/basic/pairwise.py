@@ -1,0 +1,88 @@
+"""All distances between two sets of rows, by direct differences in float64."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...runtime import Tensor
+from ...runtime.layout import Shape
+from ..factory import MAX_LENGTH, Operand, Result, kernel_factory
+from ..sources import load_program
+from ..tuning import groups_for, tuning_for
+
+METRICS = ("euclidean", "sqeuclidean")
+MAX_FEATURES = 2**21  # Beyond this, the screens' error bounds no longer hold.
+
+_PAIRS_PER_GROUP = 1024
+
+
+def check_pair(x_shape: Shape, y_shape: Shape, metric: str) -> None:
+    """Refuse two sets of rows that can't be compared."""
+    if metric not in METRICS:
+        raise ValueError(f"metric must be one of {METRICS}. Got {metric!r}.")
+    if len(x_shape) != 2 or len(y_shape) != 2 or x_shape[1] != y_shape[1]:
+        raise ValueError(f"x and y must be matrices of one width. Got {x_shape} and {y_shape}.")
+    if x_shape[1] > MAX_FEATURES or max(x_shape[0], y_shape[0]) > MAX_LENGTH:
+        raise ValueError(
+            f"The limits are {MAX_LENGTH:,} rows and {MAX_FEATURES:,} features. "
+            f"Got {x_shape} and {y_shape}."
+        )
+
+
+@kernel_factory
+def make_pairwise_distance_kernel(
+    x_shape: Any,
+    y_shape: Any,
+    dtype: Any,
+    metric: str = "euclidean",
+    *,
+    y_dtype: Any = None,
+    result_dtype: Any = None,
+    reuse_result_buffer: bool = False,
+    device: Any = None,
+) -> Callable[..., Tensor]:
+    """Return ``f(x, y)``, which gives the distance from each row of x to each row of y.
+
+    `metric` is ``"euclidean"`` or ``"sqeuclidean"``. The arithmetic is float64, whatever the
+    input. `y_dtype` defaults to `dtype`, and so does `result_dtype` (to float64 for integers).
+    With ``partial=True``, ``f`` takes an x with fewer rows.
+
+    Examples
+    --------
+    >>> distances = make_pairwise_distance_kernel((1, 2), (2, 2), "float64", "euclidean")
+    >>> x, y = Tensor.from_numpy([[0.0, 0.0]]), Tensor.from_numpy([[3.0, 4.0], [0.0, 1.0]])
+    >>> distances(x, y).numpy()
+    array([[5., 1.]])
+    """
+    check_pair(x_shape, y_shape, metric)
+    y_dtype = dtype if y_dtype is None else y_dtype
+    if result_dtype is None:
+        result_dtype = dtype if dtype.kind == "f" else np.dtype("float64")
+    if result_dtype.kind != "f":
+        raise ValueError(f"result_dtype must be float32 or float64. Got {result_dtype}.")
+    program = load_program(
+        device,
+        "basic/distance.cl",
+        f"basic/pairwise_{tuning_for(device).form}.cl",
+        x_t=dtype,
+        y_t=y_dtype,
+        result_t=result_dtype,
+        TILE_X=32,
+        TILE_Y=min(8, max(2, device.vector_width // 2)),
+    )
+    x_operand = Operand("x", x_shape, dtype, device)
+    y_operand = Operand("y", y_shape, y_dtype, device)
+    result = Result((x_shape[0], y_shape[0]), result_dtype, device, reuse_result_buffer)
+    takes_root = int(metric == "euclidean")
+
+    def pairwise(
+        x: Tensor, y: Tensor, *, out: Tensor | None = None, partial: bool = False
+    ) -> Tensor:
+        x, y = x_operand.contiguous(x, partial), y_operand.contiguous(y)
+        out = result.get(out, len(x))
+        n_groups = groups_for(device, out.size, _PAIRS_PER_GROUP)
+        program.launch("pairwise", n_groups, x, len(x), y, len(y), x_shape[1], takes_root, out)
+        return out
+
+    return pairwise

@@ -1,0 +1,61 @@
+// All distances between the rows of x and y, in the order of summation of distance.cl.
+//
+// A task takes TILE_Y rows of y, one per vector lane, and transposes them to float64 once for its
+// TILE_X rows of x. Wide rows go through in chunks of features.
+//   result_t
+//   TILE_X, TILE_Y  TILE_Y doubles fill a vector register
+
+#define CHUNK 256
+typedef PASTE(double, TILE_Y) doubles;
+
+kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_y, int n_features,
+                     int takes_root, global result_t* result) {
+    const long n_x_tiles = CEIL_DIV(n_x, TILE_X), n_y_tiles = CEIL_DIV(n_y, TILE_Y);
+    double x_tile[TILE_X][CHUNK];
+    doubles y_tile[CHUNK], carried[TILE_X][8];
+    long held_x = -1;
+    FOR_EACH(task, n_x_tiles * n_y_tiles) {
+        const long first_x = task / n_y_tiles * TILE_X, first_y = task % n_y_tiles * TILE_Y;
+        const int height = min(n_x - first_x, (long)TILE_X), width = min(n_y - first_y, (long)TILE_Y);
+        for (int start = 0; start == 0 || start < n_features; start += CHUNK) {
+            const int size = min(n_features - start, CHUNK);
+            if (held_x != first_x || n_features > CHUNK)
+                for (int i = 0; i < height; i++)
+                    for (int j = 0; j < size; j++)
+                        x_tile[i][j] = x[(first_x + i) * n_features + start + j];
+            held_x = first_x;
+            for (int lane = 0; lane < TILE_Y; lane++) {
+                global const y_t* row = y + (first_y + min(lane, width - 1)) * n_features + start;
+                for (int j = 0; j < size; j++) ((double*)y_tile)[j * TILE_Y + lane] = row[j];
+            }
+
+            for (int i = 0; i < height; i++) {
+                doubles s[8], total = 0;
+                int j = 0;
+                if (n_features >= 8) {
+#pragma unroll
+                    for (int sum = 0; sum < 8; sum++) s[sum] = start ? carried[i][sum] : 0;
+                    for (; j + 8 <= size; j += 8)
+#pragma unroll
+                        for (int sum = 0; sum < 8; sum++) {
+                            const doubles gaps = x_tile[i][j + sum] - y_tile[j + sum];
+                            s[sum] += gaps * gaps;
+                        }
+                    if (start + CHUNK < n_features) {
+#pragma unroll
+                        for (int sum = 0; sum < 8; sum++) carried[i][sum] = s[sum];
+                        continue;
+                    }
+                    total = COMBINE_ARRAY(s);
+                }
+                for (; j < size; j++) total += (x_tile[i][j] - y_tile[j]) * (x_tile[i][j] - y_tile[j]);
+                if (takes_root) total = sqrt(total);
+                global result_t* target = result + (first_x + i) * n_y + first_y;
+                if (width == TILE_Y)
+                    PASTE(vstore, TILE_Y)(PASTE(convert_, PASTE(result_t, TILE_Y))(total), 0, target);
+                else
+                    for (int lane = 0; lane < width; lane++) target[lane] = total[lane];
+            }
+        }
+    }
+}

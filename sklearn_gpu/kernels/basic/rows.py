@@ -1,0 +1,32 @@
+"""Moving whole rows of contiguous tensors by int32 index."""
+
+import math
+from functools import cache
+from typing import Any
+
+from ...runtime import Device, Program, Tensor
+from ..sources import load_program
+from ..tuning import groups_for
+
+
+@cache
+def _program(device: Device, dtype: Any) -> Program:
+    return load_program(device, "basic/rows.cl", value_t=dtype)
+
+
+def _move(kernel: str, source: Tensor, rows: Tensor, target: Tensor) -> None:
+    width = math.prod(source.shape[1:])
+    n_groups = groups_for(source.device, len(rows) * width, 4096)
+    program = _program(source.device, source.dtype)
+    program.launch(kernel, n_groups, source, rows, len(rows), width, target)
+
+
+def take_rows(source: Tensor, rows: Tensor, target: Tensor) -> Tensor:
+    """Write ``source[rows]`` to the first rows of `target`, and return those."""
+    _move("take_rows", source, rows, target)
+    return target[: len(rows)]
+
+
+def put_rows(source: Tensor, rows: Tensor, target: Tensor) -> None:
+    """Do ``target[rows] = source``."""
+    _move("put_rows", source, rows, target)

@@ -1,0 +1,27 @@
+// Helpers that let one kernel serve both a CPU's groups of one item and a GPU's large ones.
+//   GROUP  items in a work-group
+
+#if GROUP == 1
+#define ITEM 0
+#define sync_group()
+#define count_in_group(counter, amount) ((*(counter) += (amount)) - (amount))
+#else
+#define ITEM ((int)get_local_id(0))
+#define sync_group() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define count_in_group(counter, amount) atomic_add(counter, amount)
+#endif
+
+#define GROUP_ID ((long)get_group_id(0))
+#define N_GROUPS ((long)get_num_groups(0))
+#define CEIL_DIV(size, step) (((size) + (step) - 1) / (step))
+#define PASTE_TOKENS(a, b) a##b
+#define PASTE(a, b) PASTE_TOKENS(a, b)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+// This group's share of n tasks is the range from share_start(n) to share_stop(n).
+ALWAYS_INLINE long share_start(long n) { return min(n, CEIL_DIV(n, N_GROUPS) * GROUP_ID); }
+ALWAYS_INLINE long share_stop(long n) { return min(n, CEIL_DIV(n, N_GROUPS) * (GROUP_ID + 1)); }
+
+// Runs its body once for each i below n, somewhere on the device.
+#define FOR_EACH(i, n) \
+    for (long i = share_start(n) + ITEM, i##_stop = share_stop(n); i < i##_stop; i += GROUP)

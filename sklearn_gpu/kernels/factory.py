@@ -1,0 +1,117 @@
+"""What all factories share: the cache of closures, and the checks on a closure's arguments."""
+
+import inspect
+import operator
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from ..runtime import Device, Tensor, resolve_device
+from ..runtime.layout import Shape, checked_dtype, checked_shape
+from ..runtime.memory import empty_pools
+from .workspace import Workspace, release_all
+
+Factory = TypeVar("Factory", bound=Callable[..., Any])
+
+MAX_LENGTH = 2**31 - 2**16  # Kernels count rows in 32 bits, with room to pad them.
+
+_CLOSURES_PER_FACTORY = 64
+_caches: list[Any] = []
+
+
+def _normalised(name: str, value: Any) -> Any:
+    if name == "device":
+        return resolve_device(value)
+    if name.endswith("shape"):
+        return checked_shape(value)
+    if name == "dtype" or (name.endswith("_dtype") and value is not None):
+        return checked_dtype(value)
+    if name in ("k", "n") or name.startswith("n_") or (name == "axis" and value is not None):
+        return operator.index(value)
+    return value
+
+
+def kernel_factory(make: Factory) -> Factory:
+    """Cache a factory's closures, under arguments that are normalised first.
+
+    Parameters are known by name. ``device`` becomes a :class:`Device`, by default the configured
+    one. ``shape`` and ``*_shape`` become tuples, ``dtype`` and ``*_dtype`` NumPy dtypes, and ``k``,
+    ``n``, ``n_*`` and ``axis`` integers. So ``"f4"`` and ``np.float32`` give the same closure.
+    """
+    signature = inspect.signature(make)
+    cached = lru_cache(maxsize=_CLOSURES_PER_FACTORY)(make)
+    _caches.append(cached)
+
+    @wraps(make)
+    def factory(*args: Any, **kwargs: Any) -> Any:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return cached(**{name: _normalised(name, value) for name, value in bound.arguments.items()})
+
+    factory.__dict__.update(cache_info=cached.cache_info, cache_clear=cached.cache_clear)
+    return cast(Factory, factory)
+
+
+def clear_caches() -> None:
+    """Release the cached closures, their buffers and the pools, and reset ``peak``."""
+    for cache in _caches:
+        cache.cache_clear()
+    release_all()
+    empty_pools()
+
+
+class Operand:
+    """What a closure expects of one of its tensors."""
+
+    def __init__(self, name: str, shape: Shape, dtype: Any, device: Device) -> None:
+        self._name, self._shape, self._dtype, self._device = name, shape, np.dtype(dtype), device
+        self._copy = Workspace(device, values=(shape, dtype))
+
+    def check(self, tensor: Tensor, partial: bool = False) -> Tensor:
+        """Refuse another shape, dtype or device. If `partial`, the first axis may be shorter."""
+        if not isinstance(tensor, Tensor):
+            raise TypeError(
+                f"{self._name} must be a Tensor: see Tensor.from_numpy. "
+                f"Got {type(tensor).__name__}."
+            )
+        shape = tensor.shape
+        if partial and shape and self._shape and shape[0] <= self._shape[0]:
+            shape = (self._shape[0], *shape[1:])
+        if shape != self._shape:
+            raise ValueError(f"{self._name} must have shape {self._shape}. Got {tensor.shape}.")
+        if tensor.dtype != self._dtype:
+            raise ValueError(f"{self._name} must have dtype {self._dtype}. Got {tensor.dtype}.")
+        if tensor.device != self._device:
+            raise ValueError(f"{self._name} must be on device {self._device}. Got {tensor.device}.")
+        return tensor
+
+    def contiguous(self, tensor: Tensor, partial: bool = False) -> Tensor:
+        """Check the tensor, and if it is strided, copy it to a buffer that the closure keeps."""
+        if self.check(tensor, partial).is_contiguous:
+            return tensor
+        copy = self._copy.get().values[: len(tensor)]
+        tensor.copy_to(copy)
+        return copy
+
+
+class Result:
+    """Where a closure puts one of its results: in the caller's tensor, a kept one or a new one."""
+
+    def __init__(self, shape: Shape, dtype: Any, device: Device, reuse: bool) -> None:
+        self._shape, self._dtype, self._device = shape, np.dtype(dtype), device
+        self._operand = Operand("out", shape, dtype, device)
+        self._kept = Workspace(device, holds_results=True, values=(shape, dtype)) if reuse else None
+
+    def get(self, out: Tensor | None = None, n_rows: int | None = None) -> Tensor:
+        """Return the tensor to write. `n_rows` shortens its first axis."""
+        shape = self._shape if n_rows is None else (n_rows, *self._shape[1:])
+        if out is not None:
+            if self._operand.check(out, partial=True).shape != shape or not out.is_contiguous:
+                raise ValueError(f"out must be contiguous, with shape {shape}. Got {out}.")
+            return out
+        if self._kept is None:
+            return Tensor.empty(shape, self._dtype, device=self._device)
+        kept: Tensor = self._kept.get().values
+        return kept if shape == self._shape else kept[:n_rows]

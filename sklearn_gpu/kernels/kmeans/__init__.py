@@ -1,0 +1,1 @@
+"""The kernels of Lloyd's algorithm and of k-means++."""

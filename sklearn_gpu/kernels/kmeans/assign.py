@@ -1,0 +1,67 @@
+"""Lloyd's assignment: the exact search with k = 1, for many queries among few rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...runtime import Tensor
+from ..factory import MAX_LENGTH, kernel_factory
+from ..screen.pack import PackedRows
+from ..screen.screens import Screen
+from ..sources import load_program
+from ..tuning import ceil_div, groups_for, round_up, rows_per_slice
+from ..workspace import Workspace
+
+
+@kernel_factory
+def make_assign_kernel(
+    centres_shape: Any, dtype: Any, centres_dtype: Any, screen: Screen, *, device: Any = None
+) -> Callable[[PackedRows, PackedRows, Tensor, Tensor], None]:
+    """Return ``f(rows, centres, labels, n_changed)``.
+
+    It overwrites the int32 labels, and adds to ``n_changed[0]`` how many of them changed.
+    """
+    program = load_program(
+        device,
+        *("basic/distance.cl", "screen/bound.cl", f"screen/product_{screen.form}.cl"),
+        f"kmeans/assign_{screen.form}.cl",
+        x_t=dtype,
+        y_t=centres_dtype,
+        BOUND_LANES=max(1, screen.lanes // 2),
+        **screen.macros(),
+    )
+    n_centres, n_features = centres_shape
+    most_groups, scratch_size = MAX_LENGTH, 1
+    if screen.form == "vector":
+        per_group = round_up(n_centres, screen.tile_rows) * screen.panel_rows
+        fitting = rows_per_slice(device, MAX_LENGTH, 4 * per_group)
+        most_groups = groups_for(device, max(fitting, device.compute_units))
+        scratch_size = most_groups * per_group
+    work = Workspace(device, scratch=(scratch_size, "float32"))
+
+    def assign(rows: PackedRows, centres: PackedRows, labels: Tensor, n_changed: Tensor) -> None:
+        program.launch(
+            "assign",
+            min(most_groups, ceil_div(len(labels), screen.panel_rows)),
+            *(rows.rows, len(labels), *rows.scored, rows.residuals),
+            *(centres.rows, n_centres, *centres.scored, *centres.errors),
+            *(n_features, screen.n_words(n_features), work.get().scratch, labels, n_changed),
+        )
+
+    return assign
+
+
+@kernel_factory
+def make_own_distances_kernel(
+    dtype: Any, centres_dtype: Any, *, device: Any = None
+) -> Callable[[Tensor, Tensor, Tensor, Tensor], None]:
+    """Return ``f(rows, centres, labels, out)``: each row's squared distance to its own centre."""
+    paths = ("basic/distance.cl", "kmeans/own_distances.cl")
+    program = load_program(device, *paths, x_t=dtype, y_t=centres_dtype)
+
+    def own_distances(rows: Tensor, centres: Tensor, labels: Tensor, out: Tensor) -> None:
+        n_groups = groups_for(device, len(rows), 256)
+        program.launch(
+            "own_distances", n_groups, rows, len(rows), centres, rows.shape[1], labels, out
+        )
+
+    return own_distances

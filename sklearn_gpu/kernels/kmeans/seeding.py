@@ -1,0 +1,123 @@
+"""The steps of greedy k-means++, with its state on the device."""
+
+from typing import Any
+
+import numpy as np
+
+from ...runtime import Device, Tensor
+from ..basic.reduce import make_argmin_kernel, make_sum_kernel
+from ..factory import kernel_factory
+from ..screen.pack import PackedRows, make_pack_kernel
+from ..screen.screens import Screen
+from ..sources import load_program
+from ..tuning import ceil_div, groups_for
+
+_BLOCK = 256  # It fixes the order of summation, so it is the same on every device.
+_TRIALS = 8
+
+
+class SeedingState:
+    """What one run of k-means++ knows about its rows.
+
+    Attributes
+    ----------
+    nearest, limits : Tensor
+        Each row's squared distance to the nearest centre so far, and the score that this allows.
+    masks : Tensor
+        For each batch of trials and each row, a bit per trial that passed the screen.
+    totals, potentials : Tensor
+        What each trial would leave: by block of rows, and in all.
+    trials, trial_rows, winner : Tensor
+        The trial centres, their row numbers, and which of them is best.
+    """
+
+    def __init__(self, shape: tuple[int, int], dtype: Any, weights: Tensor, n_trials: int) -> None:
+        n_rows, device = shape[0], weights.device
+        n_padded = n_rows + _BLOCK  # A screen reads and writes whole panels.
+        self.weights = weights
+        self.nearest = Tensor.from_numpy(np.full(n_rows, np.inf), device=device)
+        self.limits = Tensor.from_numpy(np.full(n_padded, np.inf, np.float32), device=device)
+        self.masks = Tensor.empty((ceil_div(n_trials, _TRIALS), n_padded), "int32", device=device)
+        self.totals = Tensor.empty((n_trials, ceil_div(n_rows, _BLOCK)), "float64", device=device)
+        self.potentials = Tensor.empty(n_trials, "float64", device=device)
+        self.trials = Tensor.empty((n_trials, shape[1]), dtype, device=device)
+        self.trial_rows = Tensor.empty(n_trials, "int32", device=device)
+        self.winner = Tensor.empty((), "int64", device=device)
+
+
+class Seeding:
+    """The closures of k-means++. Those that take `rows` take a slice that starts at `start`."""
+
+    def __init__(self, n_features: int, dtype: np.dtype, screen: Screen, device: Device) -> None:
+        self._n_features, self._screen, self._device = n_features, screen, device
+        self._program = load_program(
+            device,
+            *("basic/distance.cl", "screen/bound.cl", f"screen/product_{screen.form}.cl"),
+            *(f"kmeans/trials_{screen.form}.cl", "kmeans/seeding.cl"),
+            x_t=dtype,
+            y_t=dtype,
+            BOUND_LANES=1,
+            BLOCK=_BLOCK,
+            TRIALS=_TRIALS,
+            **screen.macros(),
+        )
+        self._pack = make_pack_kernel(
+            (_TRIALS, n_features), dtype, screen, "tiles", reuse_result_buffer=True, device=device
+        )
+
+    def try_trials(self, state: SeedingState, n_trials: int, start: int, rows: PackedRows) -> None:
+        """Total, by block, the potentials that each of the first `n_trials` would leave."""
+        n_rows, n_words = len(rows.rows), rows.words.shape[1]
+        n_groups = groups_for(self._device, n_rows, _BLOCK)
+        for batch, first in enumerate(range(0, n_trials, _TRIALS)):
+            trials = state.trials[first : min(first + _TRIALS, n_trials)]
+            masks, packed = state.masks[batch, start:], self._pack(trials, rows.frame)
+            self._program.launch(
+                "screen_trials",
+                n_groups,
+                *(rows.words, rows.units, n_rows, state.limits[start:]),
+                *(*packed.scored, len(trials), n_words, masks),
+            )
+            self._program.launch(
+                "total_blocks",
+                n_groups,
+                *(rows.rows, start, n_rows, self._n_features),
+                *(state.weights[start:], state.weights.strides[0], state.nearest[start:], masks),
+                *(trials, len(trials), state.totals.shape[1], state.totals[first]),
+            )
+
+    def pick_winner(self, state: SeedingState, n_trials: int) -> None:
+        totals, potentials = state.totals[:n_trials], state.potentials[:n_trials]
+        make_sum_kernel(totals.shape, "float64", 1, device=self._device)(totals, out=potentials)
+        make_argmin_kernel(n_trials, "float64", 0, device=self._device)(
+            potentials, out=state.winner
+        )
+
+    def keep_winner(self, state: SeedingState, start: int, rows: PackedRows) -> None:
+        frame = rows.frame
+        self._program.launch(
+            "keep_trial",
+            groups_for(self._device, len(rows.rows), _BLOCK),
+            *(rows.rows, *rows.rows.shape, rows.norms, rows.residuals),
+            self._screen.worst_residual_ratio(self._n_features),
+            *(self._screen.dot_error(self._n_features), frame.blur, frame.scale),
+            *(state.trials, state.winner, state.masks[0, start:], state.masks.strides[0]),
+            *(state.nearest[start:], state.limits[start:]),
+        )
+
+    def draw_trials(self, state: SeedingState, uniforms: Tensor, kept_row: Tensor) -> None:
+        """Write the winner's row number to `kept_row`, and draw one trial row per uniform."""
+        self._program.launch(
+            "draw_trials",
+            1,
+            *(state.totals, state.totals.shape[1], state.winner),
+            *(state.weights, state.weights.strides[0], state.nearest, len(state.nearest)),
+            *(uniforms, len(uniforms), state.trial_rows, kept_row),
+        )
+
+
+@kernel_factory
+def make_seeding_kernels(
+    n_features: int, dtype: Any, screen: Screen, *, device: Any = None
+) -> Seeding:
+    return Seeding(n_features, dtype, screen, device)

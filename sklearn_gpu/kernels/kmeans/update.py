@@ -1,0 +1,106 @@
+"""Lloyd's update, through exact integer sums that only the rows which moved have to touch."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...runtime import Device, Tensor
+from ..basic.extent import Extent
+from ..basic.reduce import make_argmax_kernel, make_sum_kernel
+from ..factory import kernel_factory
+from ..sources import load_program
+from ..tuning import ceil_div, groups_for, rows_per_slice, tuning_for
+from ..workspace import Workspace
+
+_LIMB_BITS = 32
+_LEAST_EXPONENT = -1074
+_MOST_GPU_COPIES = 8
+
+
+class Limbs(NamedTuple):
+    """The fixed-point format that holds every weighted value exactly."""
+
+    bottom: int  # The exponent of the lowest limb's unit.
+    n_limbs: int
+    marker_exponent: int  # The weight is summed as a feature with this power of two as its value.
+
+    @classmethod
+    def spanning(cls, values: Extent, dtype: np.dtype, weights: Extent | None) -> "Limbs":
+        """Without weights, products keep the few bits of the values' own dtype."""
+        values = values if values.greatest else Extent(1.0, 1.0)
+        top = marker_exponent = math.frexp(values.greatest)[1]
+        bottom = math.frexp(values.least)[1] - np.finfo(dtype).nmant - 1
+        if weights is not None:
+            top += math.frexp(weights.greatest)[1]
+            bottom = math.frexp(values.least)[1] + math.frexp(weights.least)[1] - 54
+        bottom = max(bottom, _LEAST_EXPONENT)
+        return cls(bottom, ceil_div(top - bottom + 1, _LIMB_BITS), marker_exponent)
+
+
+class Update:
+    """The closures of one shape of centres. The sums, which outlive a call, are the caller's."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, device: Device) -> None:
+        self._shape, self._device = shape, device
+        self._is_vector = tuning_for(device).form == "vector"
+        paths = ("kmeans/limbs.cl", f"kmeans/move_{tuning_for(device).form}.cl", "kmeans/means.cl")
+        self._program = load_program(device, *paths, x_t=dtype)
+        self._find_heaviest = make_argmax_kernel(shape[0], "float64", 0, device=device)
+        self._add_shifts = make_sum_kernel(shape, "float64", None, device=device)
+        self._work = Workspace(device, shifts=(shape, "f8"), heaviest=((), "i8"), total=((), "f8"))
+
+    def allocate_sums(self, limbs: Limbs) -> Tensor:
+        """Return room for sums. Copies spare a CPU its atomics, and a GPU some contention."""
+        shape = (self._shape[0], limbs.n_limbs, self._shape[1] + 1)
+        wanted = self._device.compute_units
+        if not self._is_vector:
+            wanted = min(_MOST_GPU_COPIES, ceil_div(2**18, math.prod(shape)))
+        n_copies = min(wanted, rows_per_slice(self._device, wanted, 8 * math.prod(shape)))
+        return Tensor.empty((n_copies, *shape), "int64", device=self._device)
+
+    def move_rows(
+        self,
+        rows: Tensor,
+        weights: Tensor,
+        labels: Tensor,
+        counted: Tensor,
+        sums: Tensor,
+        limbs: Limbs,
+    ) -> None:
+        """Move rows from the sums of `counted` (none, if negative) to those of `labels`.
+
+        `counted` then equals `labels`.
+        """
+        self._program.launch(
+            "move_rows",
+            len(sums) if self._is_vector else ceil_div(len(rows), self._program.group_size),
+            *(rows, *rows.shape, weights, weights.strides[0], 2.0**limbs.marker_exponent),
+            *(labels, counted, limbs.bottom, limbs.n_limbs, len(sums), sums.strides[0], sums),
+        )
+
+    def weigh(self, sums: Tensor, limbs: Limbs, weights: Tensor, n_empty: Tensor) -> None:
+        """Write each cluster's weight as ``weights[0] + weights[1]``, and count the empty ones."""
+        self._program.launch(
+            "weigh",
+            groups_for(self._device, self._shape[0], 256),
+            *(sums, len(sums), sums.strides[0], *limbs, *self._shape),
+            *(weights[0], weights[1], n_empty),
+        )
+
+    def move_centres(self, sums: Tensor, limbs: Limbs, weights: Tensor, centres: Tensor) -> float:
+        """Replace the centres by the means, and return the sum of their squared shifts."""
+        work = self._work.get()
+        self._find_heaviest(weights[0], out=work.heaviest)
+        self._program.launch(
+            "move_centres",
+            groups_for(self._device, centres.size, 256),
+            *(sums, len(sums), sums.strides[0], limbs.bottom, limbs.n_limbs, *self._shape),
+            *(weights[0], weights[1], work.heaviest, centres, work.shifts),
+        )
+        return float(self._add_shifts(work.shifts, out=work.total).numpy())
+
+
+@kernel_factory
+def make_update_kernels(centres_shape: Any, dtype: Any, *, device: Any = None) -> Update:
+    return Update(centres_shape, dtype, device)

@@ -1,0 +1,46 @@
+"""The origin and scale in which rows are packed. They affect speed, never a result."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...runtime import Tensor
+
+_SAMPLE_ROWS = 255
+_SAMPLE_VALUES = 2**20
+_TOP_EXPONENT = 48  # Leaves float32 room for squared norms above, and for outliers' inliers below.
+
+
+def sample_positions(n_rows: int, n_features: int) -> np.ndarray:
+    """Return evenly spread row numbers, few enough for their median to cost next to nothing."""
+    size = min(n_rows, _SAMPLE_ROWS, max(3, _SAMPLE_VALUES // max(n_features, 1)))
+    return np.arange(size) * n_rows // size
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A row x is packed as ``(x - origin) * scale``."""
+
+    origin: Tensor
+    scale: float
+
+    @classmethod
+    def around(cls, sample: np.ndarray, greatest: float, origin: Tensor) -> "Frame":
+        """Centre on the sample's median, which outliers can't drag away from the other rows.
+
+        `greatest` is the greatest magnitude among the rows that will be searched. The median is
+        written to `origin`, a float64 tensor.
+        """
+        origin.upload(np.sort(sample, axis=0)[len(sample) // 2])
+        exponent = min(_TOP_EXPONENT - math.frexp(greatest)[1], 600)
+        return cls(origin, math.ldexp(1.0, exponent))
+
+    def holds(self, magnitude: float) -> bool:
+        """Tell whether rows with values this large can be searched in this frame."""
+        return magnitude * self.scale <= 2.0 ** (_TOP_EXPONENT + 2)
+
+    @property
+    def blur(self) -> float:
+        """A distance, in this frame, that float64's squares may lose by underflow."""
+        return math.ldexp(self.scale, -536) * math.sqrt(len(self.origin))

@@ -1,0 +1,112 @@
+"""Rounding rows into the form that a screen reads."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ...runtime import Tensor
+from ..factory import Result, kernel_factory
+from ..sources import load_program
+from ..tuning import ceil_div, groups_for
+from .frame import Frame
+from .screens import Screen
+
+_GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class PackedRows:
+    """Rows as given, and as a screen reads them. The per-row tensors are padded to whole panels.
+
+    Attributes
+    ----------
+    rows : Tensor
+        As given. Re-scoring reads these.
+    step : int
+        Position p holds row ``p * step % len(rows)``.
+    words : Tensor
+        ``[panel][word][row of the panel]``. A packed row is its codes times its unit.
+    units, norms, residuals : Tensor
+        Each packed row's unit, squared length, and distance from the row that it stands for.
+    extremes : Tensor
+        The greatest ratio of a residual to a length, and the greatest squared length.
+    """
+
+    screen: Screen
+    frame: Frame
+    rows: Tensor
+    step: int
+    words: Tensor
+    units: Tensor
+    norms: Tensor
+    residuals: Tensor
+    extremes: Tensor
+
+    @property
+    def scored(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The kernel arguments from which scores are computed."""
+        return self.words, self.units, self.norms
+
+    @property
+    def errors(self) -> tuple[Tensor, float, float]:
+        """The kernel arguments from which the bound is built, when these rows are searched."""
+        return self.extremes, self.screen.dot_error(self.rows.shape[1]), self.frame.blur
+
+
+def _scattering_step(n_rows: int) -> int:
+    """Return a step under which the first positions are an even sample, even of sorted rows."""
+    step = max(1, round(n_rows * _GOLDEN_SECTION))
+    while math.gcd(step, n_rows) != 1:
+        step += 1
+    return step
+
+
+@kernel_factory
+def make_pack_kernel(
+    shape: Any,
+    dtype: Any,
+    screen: Screen,
+    role: str,
+    *,
+    reuse_result_buffer: bool = False,
+    device: Any = None,
+) -> Callable[[Tensor, Frame], PackedRows]:
+    """Return ``f(rows, frame)``, which packs a contiguous tensor of up to ``shape[0]`` rows.
+
+    `role` is ``"tiles"`` for queries and centres, ``"panels"`` for data in its own order, and
+    ``"scattered"`` for data that will be searched.
+    """
+    program = load_program(
+        device,
+        *("screen/bound.cl", "screen/packing.cl", f"screen/pack_{screen.form}.cl"),
+        x_t=dtype,
+        word_t=screen.word_dtype,
+        BOUND_LANES=1,
+    )
+    capacity, n_features = shape
+    panel_rows = screen.tile_rows if role == "tiles" else screen.panel_rows
+    n_panels, n_words = ceil_div(capacity, panel_rows), screen.n_words(n_features)
+    results = [
+        Result(size, of, device, reuse_result_buffer)
+        for size, of in [
+            ((n_panels, n_words, panel_rows), screen.word_dtype),
+            *[((n_panels * panel_rows,), "float32")] * 3,
+            ((2,), "float32"),
+        ]
+    ]
+    rows_per_group = max(program.group_size, 16384 // (n_features + 16))
+
+    def pack(rows: Tensor, frame: Frame) -> PackedRows:
+        step = _scattering_step(len(rows)) if role == "scattered" else 1
+        tensors = [result.get() for result in results]
+        tensors[-1]._zero()
+        program.launch(
+            "pack",
+            groups_for(device, len(rows), rows_per_group),
+            *(rows, len(rows), n_features, step, frame.origin, frame.scale, panel_rows, n_words),
+            *tensors,
+        )
+        return PackedRows(screen, frame, rows, step, *tensors)
+
+    return pack

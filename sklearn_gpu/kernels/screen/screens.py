@@ -1,0 +1,103 @@
+"""The screens, as data: how each stores rows, how large its tiles are, and how much it errs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...runtime import Device
+from ..tuning import ceil_div, round_up, tuning_for
+
+FLOAT32_ROUNDING = 2.0**-24
+
+
+@dataclass(frozen=True)
+class Screen:
+    """
+    Attributes
+    ----------
+    form : str
+        The suffix of its source files.
+    word_dtype : numpy.dtype
+        The tensor type of a 32-bit word of packed rows.
+    features_per_word, word_multiple : int
+        A packed row has enough words for its features, rounded up to this multiple.
+    panel_rows : int
+        Rows that are packed together, on the side that has many: the data.
+    tile_rows : int
+        The same for the other side: the queries, or the centres.
+    lanes : int
+        Words in a vector register.
+    product_error : (float, float)
+        A dot product of d features errs by at most ``(a + b d) |q| |y|``, in float32 roundings.
+    storage_error : (float, float)
+        Packing moves a row by at most ``(a + b sqrt(d))`` times its norm.
+    """
+
+    form: str
+    word_dtype: np.dtype
+    features_per_word: int
+    word_multiple: int
+    panel_rows: int
+    tile_rows: int
+    lanes: int
+    product_error: tuple[float, float]
+    storage_error: tuple[float, float]
+
+    def n_words(self, n_features: int) -> int:
+        return round_up(ceil_div(n_features, self.features_per_word), self.word_multiple)
+
+    def dot_error(self, n_features: int) -> float:
+        first_order = (
+            self.product_error[0] + self.product_error[1] * n_features
+        ) * FLOAT32_ROUNDING
+        return first_order / (1 - first_order)
+
+    def worst_residual_ratio(self, n_features: int) -> float:
+        return self.storage_error[0] + self.storage_error[1] * math.sqrt(n_features)
+
+    def macros(self) -> dict[str, Any]:
+        return {
+            "word_t": self.word_dtype,
+            "PANEL": self.panel_rows,
+            "TILE": self.tile_rows,
+            "LANES": self.lanes,
+        }
+
+
+def _int16_screen(lanes: int, tile_rows: int) -> Screen:
+    """Integer products are exact, and a CPU does twice as many of them as float32 FMAs."""
+    return Screen(
+        form="vector",
+        word_dtype=np.dtype("int32"),
+        features_per_word=2,
+        word_multiple=1,
+        panel_rows=2 * lanes,
+        tile_rows=tile_rows,
+        lanes=lanes,
+        product_error=(4, 0),
+        storage_error=(0, 1 / 65000),
+    )
+
+
+# By vector width. A tile takes 2 * tile_rows registers: AVX-512 has 32, and the others 16.
+_VECTOR_SCREENS = {16: _int16_screen(16, 8), 8: _int16_screen(8, 4), 4: _int16_screen(4, 4)}
+
+FLOAT32_SCREEN = Screen(
+    form="tiled",
+    word_dtype=np.dtype("float32"),
+    features_per_word=1,
+    word_multiple=1,
+    panel_rows=128,
+    tile_rows=128,
+    lanes=1,
+    product_error=(2, 1),
+    storage_error=(2 * FLOAT32_ROUNDING, 0),
+)
+
+
+def screen_for(device: Device) -> Screen:
+    if tuning_for(device).form == "vector":
+        return _VECTOR_SCREENS.get(device.vector_width, _VECTOR_SCREENS[4])
+    return FLOAT32_SCREEN

@@ -1,0 +1,1 @@
+"""Exact nearest-neighbour search of one slice of queries."""

@@ -1,0 +1,94 @@
+// The steps between screenings: starting the lists, tightening the limits, and re-scoring.
+
+kernel void start_lists(long n_queries, long n_padded, global float* limits, global int* counts,
+                        global int* n_overflowed) {
+    FOR_EACH(query, n_padded) {
+        limits[query] = query < n_queries ? INFINITY : -INFINITY;
+        counts[query] = 0;
+        if (query == 0) *n_overflowed = 0;
+    }
+}
+
+// Floats in order, as integers in order. The mapping is its own inverse.
+ALWAYS_INLINE int flip_negative(int bits) { return bits < 0 ? bits ^ INT_MAX : bits; }
+
+// Finds a score that at least k scores don't exceed, and at most a few more, by bisection.
+// `tallies` holds 34 counters.
+ALWAYS_INLINE float kth_score(global const float* scores, int count, int k, local int* tallies) {
+    sync_group();
+    for (int i = ITEM; i < 34; i += GROUP) tallies[i] = i < 32 ? 0 : i == 32 ? INT_MAX : INT_MIN;
+    sync_group();
+    int low = INT_MAX, high = INT_MIN;
+    for (int i = ITEM; i < count; i += GROUP) {
+        const int key = flip_negative(as_int(scores[i]));
+        low = min(low, key), high = max(high, key);
+    }
+#if GROUP > 1
+    if (ITEM < count) atomic_min(tallies + 32, low), atomic_max(tallies + 33, high);
+    sync_group();
+    low = tallies[32], high = tallies[33];
+#endif
+    for (int pass = 0; low < high; pass++) {
+        const int middle = ((long)low + high) >> 1;
+        int n_below = 0;
+        for (int i = ITEM; i < count; i += GROUP) n_below += flip_negative(as_int(scores[i])) <= middle;
+        if (n_below) count_in_group(tallies + pass, n_below);
+        sync_group();
+        if (tallies[pass] >= k) high = middle;
+        else low = middle + 1;
+        if (tallies[pass] >= k && tallies[pass] <= k + k / 32) low = high;
+    }
+    return as_float(flip_negative(high));
+}
+
+// Lowers each query's limit to what its k best scores allow, and drops the candidates above it.
+kernel void certify(global const float* query_norms, global const float* query_residuals,
+                    long n_queries, int n_features, int k, global const float* extremes,
+                    double dot_error, double blur, global float* limits, global int* counts,
+                    global float* all_scores, global int* all_positions, int capacity) {
+    local int tallies[34], n_kept;
+    const Bound bound = bound_of(dot_error, extremes[0], extremes[1], blur, n_features);
+    for (long query = share_start(n_queries); query < share_stop(n_queries); query++) {
+        global float* scores = all_scores + query * capacity;
+        global int* positions = all_positions + query * capacity;
+        const bool overflowed = counts[query] > capacity;
+        const int count = overflowed ? 0 : counts[query];
+        const float kth = kth_score(scores, count, k, tallies);
+        const Query described = query_of(query_norms[query], query_residuals[query]);
+        const float limit = fmin(limits[query], (float)limit_for_score(bound, described, kth));
+        if (ITEM == 0) n_kept = 0;
+        for (int start = 0; start < count; start += GROUP) {
+            const int i = min(start + ITEM, count - 1);
+            const float score = scores[i];
+            const int position = positions[i];
+            sync_group();
+            if (start + ITEM < count && score <= limit) {
+                const int slot = count_in_group(&n_kept, 1);
+                scores[slot] = score, positions[slot] = position;
+            }
+        }
+        sync_group();
+        if (ITEM == 0) {
+            limits[query] = overflowed ? -INFINITY : limit;
+            if (!overflowed) counts[query] = n_kept;
+        }
+    }
+}
+
+// Replaces positions by row numbers, and computes their float64 distances.
+kernel void rescore(global const x_t* queries, long n_queries, global const y_t* rows, long n_rows,
+                    int n_features, long step, global const int* counts, global int* positions,
+                    int capacity, global double* distances, global int* overflowed,
+                    global int* n_overflowed) {
+    for (long query = share_start(n_queries); query < share_stop(n_queries); query++) {
+        if (counts[query] > capacity) {
+            if (ITEM == 0) overflowed[atomic_inc(n_overflowed)] = query;
+            continue;
+        }
+        for (long i = query * capacity + ITEM; i < query * capacity + counts[query]; i += GROUP) {
+            const long row = positions[i] * step % n_rows;
+            positions[i] = row;
+            distances[i] = squared_distance(queries + query * n_features, rows + row * n_features, n_features);
+        }
+    }
+}

@@ -1,0 +1,42 @@
+"""Search without a screen: float64 distances, then top-k, a few queries at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...runtime import Tensor
+from ..basic.pairwise import make_pairwise_distance_kernel
+from ..basic.topk import make_topk_kernel
+from ..factory import kernel_factory
+from ..tuning import rows_per_slice
+from ..workspace import Workspace
+
+Top = tuple[Tensor, Tensor]
+
+
+@kernel_factory
+def make_direct_search_kernel(
+    x_shape: Any, y_shape: Any, dtype: Any, y_dtype: Any, k: int, *, device: Any = None
+) -> Callable[[Tensor, Tensor, Top], None]:
+    """Return ``f(x, y, top)``, which writes the squared distances and indices of the k nearest."""
+    capacity = rows_per_slice(device, x_shape[0], 8 * y_shape[0])
+    matrix_shape = (capacity, y_shape[0])
+    pairwise = make_pairwise_distance_kernel(
+        (capacity, x_shape[1]),
+        y_shape,
+        dtype,
+        "sqeuclidean",
+        y_dtype=y_dtype,
+        result_dtype="float64",
+        device=device,
+    )
+    topk = make_topk_kernel(matrix_shape, "float64", k, device=device)
+    work = Workspace(device, matrix=(matrix_shape, "float64"))
+
+    def search(x: Tensor, y: Tensor, top: Top) -> None:
+        matrix = work.get().matrix
+        for start in range(0, len(x), capacity):
+            queries = slice(start, start + capacity)
+            distances = pairwise(x[queries], y, out=matrix[: len(x[queries])], partial=True)
+            topk(distances, out=(top[0][queries], top[1][queries]), partial=True)
+
+    return search

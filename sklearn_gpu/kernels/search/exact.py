@@ -1,0 +1,129 @@
+"""The fused exact search: the screen where it pays, and float64 for what it leaves."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...runtime import Device, Tensor
+from ..basic.elementwise import make_unary_kernel
+from ..basic.extent import make_extent_kernel
+from ..basic.pairwise import check_pair
+from ..basic.rows import put_rows, take_rows
+from ..factory import Operand, Result, kernel_factory
+from ..screen.frame import Frame, sample_positions
+from ..screen.pack import PackedRows, make_pack_kernel
+from ..screen.screens import screen_for
+from ..tuning import rows_per_slice
+from ..workspace import Workspace
+from .direct import Top, make_direct_search_kernel
+from .screened import list_capacity, make_screened_search_kernel, screening_pays
+
+
+def queries_per_slice(device: Device, n_queries: int, n_features: int, k: int) -> int:
+    return rows_per_slice(device, n_queries, max(8 * n_features, 8 * list_capacity(k)))
+
+
+@kernel_factory
+def make_slice_search_kernel(
+    x_shape: Any, y_shape: Any, dtype: Any, y_dtype: Any, k: int, *, device: Any = None
+) -> Callable[[Tensor, Tensor | PackedRows, Top], None]:
+    """Return ``f(x, y, top)``, which writes the squared distances and indices of the k nearest.
+
+    x is a slice of valid, contiguous queries. y is screened if it is packed, and if that pays.
+    """
+    top_shape = (x_shape[0], k)
+    escalated = Workspace(
+        device, queries=(x_shape, dtype), distances=(top_shape, "f8"), indices=(top_shape, "i8")
+    )
+
+    def search_directly(x: Tensor, y: Tensor, top: Top) -> None:
+        make_direct_search_kernel(x_shape, y_shape, dtype, y_dtype, k, device=device)(x, y, top)
+
+    def search(x: Tensor, y: Tensor | PackedRows, top: Top) -> None:
+        if isinstance(y, Tensor) or not screening_pays(y_shape[0], k):
+            search_directly(x, y if isinstance(y, Tensor) else y.rows, top)
+            return
+        screened = make_screened_search_kernel(x_shape, dtype, y_dtype, k, y.screen, device=device)
+        unsettled = screened(x, y, top)
+        if len(unsettled):
+            work = escalated.get()
+            found = work.distances[: len(unsettled)], work.indices[: len(unsettled)]
+            search_directly(take_rows(x, unsettled, work.queries), y.rows, found)
+            for source, target in zip(found, top, strict=True):
+                put_rows(source, unsettled, target)
+
+    return search
+
+
+@kernel_factory
+def make_search_kernel(
+    x_shape: Any,
+    y_shape: Any,
+    dtype: Any,
+    k: int,
+    metric: str = "euclidean",
+    *,
+    reuse_result_buffer: bool = False,
+    device: Any = None,
+) -> Callable[[Tensor, Tensor], Top]:
+    """Return ``f(x, y)``, which finds the k rows of y that are nearest to each row of x.
+
+    It gives float64 distances and int64 indices, exactly as top-k of the pairwise distances in
+    float64 would, but without storing those. NaN and infinity are refused.
+
+    Examples
+    --------
+    >>> search = make_search_kernel((1, 1), (3, 1), "float64", 2)
+    >>> distances, indices = search(*map(Tensor.from_numpy, [[[2.5]], [[0.0], [1.0], [3.0]]]))
+    >>> indices.numpy()
+    array([[2, 1]])
+    """
+    check_pair(x_shape, y_shape, metric)
+    if dtype.kind != "f" or not 1 <= k <= y_shape[0] or x_shape[1] == 0:
+        raise ValueError(
+            "A search needs float32 or float64, at least one feature, and k from 1 to the rows of "
+            f"y. Got {dtype}, y of shape {y_shape} and k={k}."
+        )
+    (n_queries, n_features), top_shape = x_shape, (x_shape[0], k)
+    capacity = queries_per_slice(device, n_queries, n_features, k)
+    search_slice = make_slice_search_kernel(
+        (capacity, n_features), y_shape, dtype, dtype, k, device=device
+    )
+    find_extent = make_extent_kernel(dtype, device=device)
+    take_root = make_unary_kernel(top_shape, "float64", "sqrt", device=device)
+    operands = Operand("x", x_shape, dtype, device), Operand("y", y_shape, dtype, device)
+    results = [Result(top_shape, of, device, reuse_result_buffer) for of in ("f8", "i8")]
+    positions = sample_positions(*y_shape).astype(np.int32)
+    sampling = Workspace(
+        device,
+        positions=(len(positions), "int32"),
+        sample=((len(positions), n_features), dtype),
+        origin=(n_features, "float64"),
+    )
+
+    def packed(y: Tensor, greatest: float) -> PackedRows:
+        work = sampling.get()
+        work.positions.upload(positions)
+        frame = Frame.around(
+            take_rows(y, work.positions, work.sample).numpy(), greatest, work.origin
+        )
+        pack = make_pack_kernel(
+            y_shape, dtype, screen_for(device), "scattered", reuse_result_buffer=True, device=device
+        )
+        return pack(y, frame)
+
+    def search(x: Tensor, y: Tensor) -> Top:
+        x, y = operands[0].contiguous(x), operands[1].contiguous(y)
+        find_extent(x, "x")
+        greatest = find_extent(y, "y").greatest
+        searched = packed(y, greatest) if screening_pays(len(y), k) else y
+        distances, indices = (result.get() for result in results)
+        for start in range(0, n_queries, capacity):
+            queries = slice(start, start + capacity)
+            search_slice(x[queries], searched, (distances[queries], indices[queries]))
+        if metric == "euclidean":
+            take_root(distances, out=distances)
+        return distances, indices
+
+    return search

@@ -1,0 +1,42 @@
+// Scores queries against a range of panels, and lists the pairs that pass the query's limit.
+//
+// A task's queries fit in L2. Each panel stays in L1 while they all go by.
+
+kernel void screen(global const word_t* query_words, global const float* query_units,
+                   global const float* limits, int n_tiles, int tiles_per_task,
+                   global const word_t* words, global const float* units, global const float* norms,
+                   int n_words, int first_panel, int stop_panel, int panels_per_task,
+                   global int* counts, global float* scores, global int* positions, int capacity) {
+    const Candidates lists = {counts, scores, positions, capacity};
+    const int n_ranges = CEIL_DIV(stop_panel - first_panel, panels_per_task);
+    const long first_tile = GROUP_ID / n_ranges * tiles_per_task;
+    const long stop_tile = min(first_tile + tiles_per_task, (long)n_tiles);
+    const long start = first_panel + GROUP_ID % n_ranges * panels_per_task;
+    for (long panel = start; panel < min(start + panels_per_task, (long)stop_panel); panel++)
+        for (long tile = first_tile; tile < stop_tile; tile++) {
+            ints dots[TILE][VECTORS];
+            multiply_tile(query_words + tile * TILE * n_words, words + panel * PANEL * n_words, n_words, dots);
+
+            floats tile_scores[TILE][VECTORS];
+            ints passed = 0;
+            UNROLLED(t, TILE) {
+                UNROLLED(v, VECTORS) tile_scores[t][v] =
+                    score_of(dots[t][v], load_lanes(v, units + panel * PANEL),
+                             load_lanes(v, norms + panel * PANEL), -2 * query_units[tile * TILE + t]);
+                // Padding comes last, so its NaN hides nothing.
+                passed |= least_of(tile_scores[t][1], tile_scores[t][0]) <= limits[tile * TILE + t];
+            }
+            if (__builtin_expect(!any(passed), 1)) continue;
+
+            float spilled[TILE][PANEL];
+            UNROLLED(t, TILE) UNROLLED(v, VECTORS) store_lanes(tile_scores[t][v], v, spilled[t]);
+#pragma nounroll
+            for (int t = 0; t < TILE; t++) {
+                const long query = tile * TILE + t;
+                for (uint hits = lanes_at_most(spilled[t], limits[query]); hits; hits &= hits - 1) {
+                    const int lane = __builtin_ctz(hits);
+                    add_candidate(lists, query, spilled[t][lane], panel * PANEL + lane);
+                }
+            }
+        }
+}

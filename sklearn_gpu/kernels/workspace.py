@@ -1,0 +1,94 @@
+"""The buffers that closures hold: one set per thread, and a cap on what idle ones pin."""
+
+import itertools
+import threading
+import weakref
+from types import SimpleNamespace
+from typing import Any
+
+from ..runtime import Device, Tensor
+from ..runtime.memory import idle_bytes_allowed, reclaimers
+
+_clock = itertools.count()
+_holders: "weakref.WeakSet[_Holder]" = weakref.WeakSet()
+_holders_lock = threading.RLock()
+
+
+class _Holder:
+    """One thread's buffers for one workspace. A call in progress has references of its own."""
+
+    def __init__(self, device: Device, holds_results: bool) -> None:
+        self.device = device
+        self.holds_results = holds_results
+        self.buffers: SimpleNamespace | None = None
+        self.n_bytes = 0
+        self.last_use = 0
+
+
+class Workspace:
+    """Named buffers for a closure, allocated when a thread first asks for them.
+
+    Their contents are undefined at the start of each call: they are released when idle closures
+    pin too much, or when memory runs out.
+
+    Parameters
+    ----------
+    device : Device
+    holds_results : bool
+        Whether the closure returns these buffers, so that its caller may still be reading them.
+    **buffers : (shape, dtype)
+    """
+
+    def __init__(self, device: Device, holds_results: bool = False, **buffers: Any) -> None:
+        self._device = device
+        self._holds_results = holds_results
+        self._specifications = buffers
+        self._local = threading.local()
+
+    def get(self) -> Any:
+        """Return this thread's tensors, as attributes."""
+        holder = getattr(self._local, "holder", None)
+        if holder is None:
+            holder = self._local.holder = _Holder(self._device, self._holds_results)
+            # Only a newcomer evicts others, so that a loop over large closures settles.
+            _release_oldest(self._device)
+            with _holders_lock:
+                _holders.add(holder)
+        holder.last_use = next(_clock)
+        buffers = holder.buffers
+        if buffers is None:
+            tensors = {
+                name: Tensor.empty(shape, dtype, device=self._device)
+                for name, (shape, dtype) in self._specifications.items()
+            }
+            holder.n_bytes = sum(tensor.nbytes for tensor in tensors.values())
+            buffers = holder.buffers = SimpleNamespace(**tensors)
+        return buffers
+
+
+def _filled_holders() -> list[_Holder]:
+    with _holders_lock:
+        return [holder for holder in _holders if holder.buffers is not None]
+
+
+def _release_oldest(device: Device) -> None:
+    room = idle_bytes_allowed(device)
+    for holder in sorted(_filled_holders(), key=lambda holder: -holder.last_use):
+        if holder.device == device:
+            room -= holder.n_bytes
+            if room < 0:
+                holder.buffers = None
+
+
+def release_all() -> None:
+    for holder in _filled_holders():
+        holder.buffers = None
+
+
+def work_buffers() -> list[Tensor]:
+    """List the buffers whose contents no one may rely on. Tests poison them."""
+    scratch = [holder.buffers for holder in _filled_holders() if not holder.holds_results]
+    return [tensor for buffers in scratch if buffers for tensor in vars(buffers).values()]
+
+
+reclaimers.append(release_all)

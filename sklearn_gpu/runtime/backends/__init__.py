@@ -1,0 +1,102 @@
+"""One module per vendor library, behind one protocol.
+
+A back end is a module with ``list_devices()`` and ``open_queue(device)``. The rest of the package
+treats the blocks and kernels that a queue returns as opaque.
+"""
+
+import importlib
+import os
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ..errors import DeviceError
+from .intel_driver import register_cpu_driver
+
+# In order of preference.
+INSTALL_HINTS = {
+    "cuda": "For NVIDIA GPUs: install a driver for CUDA 13, and run pip install '.[cuda]' in "
+    "sklearn_gpu's source folder.",
+    "dpctl": "For x86-64 CPUs and Intel GPUs: pip install dpctl intel-opencl-rt, and call "
+    "sklearn_gpu.devices() before anything else asks OpenCL for devices.",
+    "opencl": "For any other OpenCL device: install its driver (PoCL for CPUs), and run "
+    "pip install '.[opencl]' in sklearn_gpu's source folder.",
+}
+
+_loaded_by_process: int | None = None
+
+
+class Pointer(NamedTuple):
+    """A place in a block of memory: `offset` items of `itemsize` bytes from its start."""
+
+    block: Any
+    offset: int
+    itemsize: int
+
+    @property
+    def byte_offset(self) -> int:
+        return self.offset * self.itemsize
+
+
+class Queue(Protocol):
+    """A device's in-order queue. Host arrays passed to it are flat and contiguous."""
+
+    def allocate(self, n_bytes: int, host_visible: bool) -> Any:
+        """Return an uninitialised block, or raise ``MemoryError``."""
+
+    def free(self, block: Any) -> None:
+        """Free a block once the work submitted so far is done."""
+
+    def borrow(self, array: np.ndarray) -> Any | None:
+        """Return a block that is the array's own memory, or None if kernels can't reach it."""
+
+    def host_view(self, block: Any) -> np.ndarray:
+        """Return the bytes of a host-visible block."""
+
+    def write(self, target: Pointer, array: np.ndarray) -> None:
+        """Copy from the host. The array may change as soon as this returns."""
+
+    def read(self, source: Pointer, array: np.ndarray) -> None:
+        """Copy to the host, and wait for it."""
+
+    def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
+        """Copy between places on the device that don't overlap."""
+
+    def zero(self, target: Pointer, n_bytes: int) -> None:
+        """Set bytes to zero."""
+
+    def compile(self, source: str, group_size: int) -> dict[str, Any]:
+        """Return the kernels of an OpenCL C source by name, or raise ``CompileError``."""
+
+    def launch(
+        self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Pointer | Any]
+    ) -> None:
+        """Submit a kernel. Arguments are pointers and ctypes scalars."""
+
+    def wait(self) -> None:
+        """Return when all submitted work is done."""
+
+
+def is_forked() -> bool:
+    """Tell whether this process inherited drivers whose threads stayed with its parent."""
+    return _loaded_by_process is not None and _loaded_by_process != os.getpid()
+
+
+def refuse_after_fork() -> None:
+    if is_forked():
+        raise DeviceError(
+            "This process was forked after sklearn_gpu had opened a device, and drivers don't "
+            "survive a fork. Start workers with spawn: multiprocessing.get_context('spawn'), or "
+            "joblib's default."
+        )
+
+
+def load_backend(name: str) -> ModuleType:
+    global _loaded_by_process
+    refuse_after_fork()
+    _loaded_by_process = os.getpid()
+    if name != "cuda":
+        register_cpu_driver()
+    return importlib.import_module(f".{name}_backend", __name__)

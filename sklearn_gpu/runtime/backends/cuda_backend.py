@@ -1,0 +1,135 @@
+"""NVIDIA GPUs, through cuda-core."""
+
+import ctypes
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from cuda import core
+from cuda.bindings import driver
+
+from ..device import Device
+from ..dialects import kernel_signatures
+from . import Pointer
+from .cuda_compiler import cached_cubin
+from .cuda_driver import PrimaryContext, checked
+from .cuda_staging import CHUNK_BYTES, Stager
+
+# A source that needs more than 48 KiB of shared memory says so with this macro.
+_DYNAMIC_SHARED = re.compile(r"^#define DYNAMIC_SHARED_BYTES (\d+)$", re.MULTILINE)
+
+
+class Block(NamedTuple):
+    address: int
+    n_bytes: int
+    host_visible: bool = False
+
+
+def address_of(place: Pointer) -> int:
+    return place.block.address + place.offset * place.itemsize
+
+
+def list_devices() -> list[Device]:
+    checked(driver.cuInit(0))
+    return [
+        Device(
+            backend="cuda",
+            index=found.device_id,
+            kind="gpu",
+            name=found.name,
+            compute_units=found.properties.multiprocessor_count,
+            vector_width=1,
+            max_group_size=found.properties.max_threads_per_block,
+            local_memory=found.properties.max_shared_memory_per_block_optin,
+            total_memory=checked(driver.cuDeviceTotalMem(found.device_id)),
+            compute_capability=int(found.arch),
+        )
+        for found in core.Device.get_all_devices()
+    ]
+
+
+class CudaQueue:
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self.context = PrimaryContext(device.index)
+        with self.context:
+            flags = driver.CUstream_flags.CU_STREAM_NON_BLOCKING
+            self.stream = checked(driver.cuStreamCreate(flags))
+        self._stager = Stager(self.context, self.stream)
+
+    def _call(self, function: Any, *arguments: Any) -> Any:
+        with self.context:
+            return checked(function(*arguments))
+
+    def allocate(self, n_bytes: int, host_visible: bool) -> Block:
+        if host_visible:
+            return Block(self._call(driver.cuMemHostAlloc, n_bytes, 0), n_bytes, True)
+        if n_bytes > self._device.total_memory:
+            raise MemoryError
+        return Block(int(self._call(driver.cuMemAlloc, n_bytes)), n_bytes)
+
+    def free(self, block: Block) -> None:
+        self.wait()
+        self._call(driver.cuMemFreeHost if block.host_visible else driver.cuMemFree, block.address)
+
+    def borrow(self, array: np.ndarray) -> None:
+        return None
+
+    def host_view(self, block: Block) -> np.ndarray:
+        return np.ctypeslib.as_array((ctypes.c_uint8 * block.n_bytes).from_address(block.address))
+
+    def write(self, target: Pointer, array: np.ndarray) -> None:
+        if array.nbytes > CHUNK_BYTES and not target.block.host_visible:
+            self._stager.upload(array.ctypes.data, address_of(target), array.nbytes)
+            return
+        self._move(array.ctypes.data, address_of(target), array.nbytes)
+        self.wait()  # The array may be pinned, and then the driver hasn't read it yet.
+
+    def read(self, source: Pointer, array: np.ndarray) -> None:
+        if array.nbytes > CHUNK_BYTES and not source.block.host_visible:
+            self._stager.download(address_of(source), array.ctypes.data, array.nbytes)
+            return
+        self._move(address_of(source), array.ctypes.data, array.nbytes)
+        self.wait()
+
+    def _move(self, source: int, target: int, n_bytes: int) -> None:
+        self._call(driver.cuMemcpyAsync, target, source, n_bytes, self.stream)
+
+    def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
+        self._move(address_of(source), address_of(target), n_bytes)
+
+    def zero(self, target: Pointer, n_bytes: int) -> None:
+        self._call(driver.cuMemsetD8Async, address_of(target), 0, n_bytes, self.stream)
+
+    def compile(self, source: str, group_size: int) -> dict[str, Any]:
+        cubin = cached_cubin(source, group_size, self._device.compute_capability)
+        dynamic = _DYNAMIC_SHARED.search(source)
+        shared_bytes = int(dynamic[1]) if dynamic else 0
+        most_shared = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        kernels = {}
+        with self.context:
+            code = core.ObjectCode.from_cubin(cubin)
+            for name in kernel_signatures(source):
+                status, handle = driver.cuLibraryGetKernel(code.handle, name.encode())
+                if status == driver.CUresult.CUDA_ERROR_NOT_FOUND:  # The preprocessor removed it.
+                    continue
+                function = checked(driver.cuKernelGetFunction(checked((status, handle))))
+                if shared_bytes:
+                    checked(driver.cuFuncSetAttribute(function, most_shared, shared_bytes))
+                kernels[name] = (function, shared_bytes, code)
+        return kernels
+
+    def launch(self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Any]) -> None:
+        function, shared_bytes, _ = kernel
+        values = [ctypes.c_uint64(address_of(a)) if type(a) is Pointer else a for a in arguments]
+        table = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        geometry = (n_groups, 1, 1, group_size, 1, 1, shared_bytes)
+        parameters = ctypes.addressof(table)
+        self._call(driver.cuLaunchKernel, function, *geometry, self.stream, parameters, 0)
+
+    def wait(self) -> None:
+        self._call(driver.cuStreamSynchronize, self.stream)
+
+
+open_queue = CudaQueue

@@ -1,0 +1,61 @@
+"""NVRTC, and a cache of its cubins on disk."""
+
+import hashlib
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from cuda.core import Program, ProgramOptions
+from cuda.core.utils import FileStreamProgramCache, make_program_cache_key
+
+from ..dialects import to_cuda
+from ..errors import CompileError
+
+_CACHE_BYTES = 512 * 2**20
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+@cache
+def _disk_cache() -> Any:
+    """Return cuda-core's cache, which is safe against concurrent writers."""
+    return FileStreamProgramCache(max_size_bytes=_CACHE_BYTES)
+
+
+def _options(compute_capability: int) -> Any:
+    # Hopper's own instructions need the target with the suffix.
+    suffix = "a" if compute_capability == 90 else ""
+    return ProgramOptions(
+        arch=f"sm_{compute_capability}{suffix}",
+        std="c++17",
+        fma=False,
+        device_as_default_execution_space=True,
+        disable_warnings=True,
+    )
+
+
+def compile_cubin(source: str, group_size: int, compute_capability: int) -> bytes:
+    """Compile OpenCL C for a CUDA architecture. This needs neither a GPU nor a driver."""
+    program = Program(to_cuda(source, group_size), "c++", _options(compute_capability))
+    try:
+        return bytes(program.compile("cubin").code)
+    except Exception as error:  # cuda-core doesn't export its exception's class.
+        raise CompileError(str(error)) from None
+
+
+def cached_cubin(source: str, group_size: int, compute_capability: int) -> bytes:
+    """Like `compile_cubin`, but reuse a file from an earlier process if there is a sound one."""
+    key = make_program_cache_key(
+        code=to_cuda(source, group_size),
+        code_type="c++",
+        options=_options(compute_capability),
+        target_type="cubin",
+        extra_digest=b"sklearn_gpu: SHA-256, then cubin",
+    )
+    with suppress(OSError, RuntimeError):  # The home folder may be read-only, or missing.
+        stored = bytes(_disk_cache().get(key) or b"")
+        if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
+            return stored[_DIGEST_BYTES:]
+    cubin = compile_cubin(source, group_size, compute_capability)
+    with suppress(OSError, RuntimeError):
+        _disk_cache()[key] = hashlib.sha256(cubin).digest() + cubin
+    return cubin

@@ -1,0 +1,70 @@
+"""Large copies between pageable host memory and a GPU.
+
+The driver moves pageable memory through one thread. Here several threads each fill a pinned
+buffer while the bus empties another.
+"""
+
+import ctypes
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
+
+from cuda.bindings import driver
+
+from .cuda_driver import PrimaryContext, checked
+
+CHUNK_BYTES = 4 * 2**20
+_MOST_THREADS = 8
+
+
+class _Slot:
+    """A pinned buffer, and the event that says when the bus is done with it."""
+
+    def __init__(self) -> None:
+        self.address = checked(driver.cuMemHostAlloc(CHUNK_BYTES, 0))
+        self.event = checked(driver.cuEventCreate(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING))
+
+
+class Stager:
+    def __init__(self, context: PrimaryContext, stream: Any) -> None:
+        self._context = context
+        self._stream = stream
+        self._threads = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1), "sklearn_gpu")
+        self._local = threading.local()
+
+    def _next_slot(self) -> _Slot:
+        slots = getattr(self._local, "slots", None) or [_Slot(), _Slot()]
+        self._local.slots = slots[::-1]
+        checked(driver.cuEventSynchronize(slots[0].event))
+        return slots[0]
+
+    def _in_chunks(self, n_bytes: int, move: Callable[[_Slot, int, int], None]) -> None:
+        def run(start: int) -> None:
+            with self._context:
+                move(self._next_slot(), start, min(CHUNK_BYTES, n_bytes - start))
+
+        jobs = [self._threads.submit(run, start) for start in range(0, n_bytes, CHUNK_BYTES)]
+        try:
+            for job in jobs:
+                job.result()
+        finally:  # No thread may touch the host array once the caller has it back.
+            wait([job for job in jobs if not job.cancel()])
+
+    def upload(self, host: int, target: int, n_bytes: int) -> None:
+        def move(slot: _Slot, start: int, size: int) -> None:
+            ctypes.memmove(slot.address, host + start, size)
+            checked(driver.cuMemcpyHtoDAsync(target + start, slot.address, size, self._stream))
+            checked(driver.cuEventRecord(slot.event, self._stream))
+
+        self._in_chunks(n_bytes, move)
+
+    def download(self, source: int, host: int, n_bytes: int) -> None:
+        def move(slot: _Slot, start: int, size: int) -> None:
+            checked(driver.cuMemcpyDtoHAsync(slot.address, source + start, size, self._stream))
+            checked(driver.cuEventRecord(slot.event, self._stream))
+            checked(driver.cuEventSynchronize(slot.event))
+            ctypes.memmove(host + start, slot.address, size)
+
+        self._in_chunks(n_bytes, move)

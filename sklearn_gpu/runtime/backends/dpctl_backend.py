@@ -1,0 +1,114 @@
+"""x86-64 CPUs and Intel GPUs, through dpctl."""
+
+import ctypes
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import dpctl
+import dpctl.memory
+import dpctl.program
+import numpy as np
+
+from ..device import Device
+from ..dialects import kernel_signatures, to_opencl
+from ..errors import CompileError
+from . import Pointer
+from .opencl_log import build_log
+
+
+def _sycl_devices() -> list[Any]:
+    # Only SYCL's OpenCL back end compiles source. It lists PoCL too, which lacks USM.
+    found = dpctl.get_devices(backend="opencl")
+    return [d for d in found if d.has_aspect_usm_device_allocations and (d.is_cpu or d.is_gpu)]
+
+
+def list_devices() -> list[Device]:
+    return [
+        Device(
+            backend="dpctl",
+            index=index,
+            kind="cpu" if found.is_cpu else "gpu",
+            name=found.name.strip(),
+            compute_units=found.max_compute_units,
+            vector_width=found.native_vector_width_float,
+            max_group_size=found.max_work_group_size,
+            local_memory=found.local_mem_size,
+            total_memory=found.global_mem_size,
+            has_float64=found.has_aspect_fp64,
+        )
+        for index, found in enumerate(_sycl_devices())
+    ]
+
+
+class DpctlQueue:
+    """Its blocks are USM allocations or, borrowed on a CPU, NumPy arrays."""
+
+    def __init__(self, device: Device) -> None:
+        self._sycl_device = _sycl_devices()[device.index]
+        self.sycl_queue = dpctl.SyclQueue(self._sycl_device, property="in_order")
+        # Kernels accept only USM pointers, so a borrowed array is an offset from this one.
+        self._anchor = dpctl.memory.MemoryUSMDevice(64, alignment=64, queue=self.sycl_queue)
+
+    def allocate(self, n_bytes: int, host_visible: bool) -> Any:
+        kind = dpctl.memory.MemoryUSMHost if host_visible else dpctl.memory.MemoryUSMDevice
+        try:
+            return kind(n_bytes, alignment=64, queue=self.sycl_queue)
+        except (dpctl.memory.USMAllocationError, OverflowError) as error:
+            raise MemoryError from error
+
+    def free(self, block: Any) -> None:
+        self.wait()  # The block frees itself with its last reference.
+
+    def borrow(self, array: np.ndarray) -> np.ndarray | None:
+        return array.view(np.uint8) if self._sycl_device.is_cpu else None
+
+    def host_view(self, block: Any) -> np.ndarray:
+        return block if isinstance(block, np.ndarray) else np.frombuffer(block, np.uint8)
+
+    def _span(self, place: Pointer, n_bytes: int) -> Any:
+        block, start = place.block, place.byte_offset
+        if isinstance(block, np.ndarray):
+            return block[start : start + n_bytes]
+        interface = block.__sycl_usm_array_interface__ | {"offset": start, "shape": (n_bytes,)}
+        return dpctl.memory.as_usm_memory(SimpleNamespace(__sycl_usm_array_interface__=interface))
+
+    def write(self, target: Pointer, array: np.ndarray) -> None:
+        self.sycl_queue.memcpy(self._span(target, array.nbytes), array, array.nbytes)
+
+    def read(self, source: Pointer, array: np.ndarray) -> None:
+        self.sycl_queue.memcpy(array, self._span(source, array.nbytes), array.nbytes)
+
+    def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
+        self.sycl_queue.memcpy(self._span(target, n_bytes), self._span(source, n_bytes), n_bytes)
+
+    def zero(self, target: Pointer, n_bytes: int) -> None:
+        self._span(target, n_bytes).memset()
+
+    def compile(self, source: str, group_size: int) -> dict[str, Any]:
+        translated = to_opencl(source, group_size)
+        try:
+            program = dpctl.program.create_program_from_source(self.sycl_queue, translated, "-w")
+        except dpctl.program.SyclProgramCompilationError:
+            raise CompileError(build_log(self._sycl_device.name, translated)) from None
+        names = filter(program.has_sycl_kernel, kernel_signatures(source))
+        return {name: (program.get_sycl_kernel(name), program) for name in names}
+
+    def launch(self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Any]) -> None:
+        values = []
+        for argument in arguments:
+            if not isinstance(argument, Pointer):
+                values.append(argument)
+                continue
+            block, offset, itemsize = argument
+            if isinstance(block, np.ndarray):
+                offset += (block.ctypes.data - self._anchor._pointer) // itemsize
+                block = self._anchor
+            values += [block, ctypes.c_int64(offset)]
+        self.sycl_queue.submit_async(kernel[0], values, [n_groups * group_size], [group_size])
+
+    def wait(self) -> None:
+        self.sycl_queue.wait()
+
+
+open_queue = DpctlQueue

@@ -1,0 +1,67 @@
+"""The description of a device, and the way to its queue."""
+
+import threading
+from dataclasses import dataclass
+
+from .backends import Queue, load_backend, refuse_after_fork
+
+_queues: dict[tuple[str, int], Queue] = {}
+_queues_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Device:
+    """A device that can run kernels. :func:`sklearn_gpu.devices` lists them.
+
+    Attributes
+    ----------
+    backend : str
+        ``"cuda"``, ``"dpctl"`` or ``"opencl"``.
+    index : int
+        Its number within the back end.
+    kind : str
+        ``"cpu"`` or ``"gpu"``. It decides which form of the kernels runs.
+    name : str
+        The maker's name for it.
+    compute_units : int
+        Cores of a CPU, multiprocessors of a GPU.
+    vector_width : int
+        Floats in one of a CPU's vector registers.
+    max_group_size : int
+        Most work-items in a work-group.
+    local_memory, total_memory : int
+        Bytes of a work-group's memory, and of the device's.
+    has_float64 : bool
+        Whether its kernels can compute in float64.
+    compute_capability : int
+        On CUDA, 90 for ``sm_90``. Otherwise 0.
+    """
+
+    backend: str
+    index: int
+    kind: str
+    name: str
+    compute_units: int
+    vector_width: int
+    max_group_size: int
+    local_memory: int
+    total_memory: int
+    has_float64: bool = True
+    compute_capability: int = 0
+
+    @property
+    def queue(self) -> Queue:
+        """The device's in-order queue, opened on first use."""
+        refuse_after_fork()
+        key = (self.backend, self.index)
+        if key not in _queues:
+            with _queues_lock:
+                if key not in _queues:
+                    _queues[key] = load_backend(self.backend).open_queue(self)
+        return _queues[key]
+
+    def __str__(self) -> str:
+        return (
+            f"{self.backend}:{self.index} {self.name} ({self.kind}, "
+            f"{self.compute_units} compute units, {self.total_memory / 2**30:.1f} GiB)"
+        )

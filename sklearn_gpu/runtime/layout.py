@@ -1,0 +1,90 @@
+"""Arithmetic on shapes and strides. Strides count elements."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+MAX_RANK = 8
+Shape = tuple[int, ...]
+DTYPES = tuple(map(np.dtype, ["float32", "float64", "int32", "int64"]))
+
+
+def checked_dtype(dtype: Any) -> np.dtype:
+    if dtype is None or np.dtype(dtype) not in DTYPES:
+        name = dtype if dtype is None else np.dtype(dtype)
+        raise TypeError(f"dtype must be float32, float64, int32 or int64. Got {name}.")
+    return DTYPES[DTYPES.index(np.dtype(dtype))]
+
+
+def checked_shape(shape: Any) -> Shape:
+    sizes = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+    if len(sizes) > MAX_RANK or any(size < 0 for size in sizes):
+        raise ValueError(f"A shape has at most {MAX_RANK} sizes, none negative. Got {sizes}.")
+    return sizes
+
+
+def dense_strides(shape: Shape, order: str = "C") -> Shape:
+    if order == "F":
+        return dense_strides(shape[::-1])[::-1]
+    if order != "C":
+        raise ValueError(f"order must be 'C' or 'F'. Got {order!r}.")
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def is_row_major(shape: Shape, strides: Shape) -> bool:
+    expected = 1
+    for size, stride in zip(shape[::-1], strides[::-1], strict=True):
+        if size != 1 and stride != expected:
+            return 0 in shape
+        expected *= size
+    return True
+
+
+def index_view(shape: Shape, strides: Shape, index: Any) -> tuple[Shape, Shape, int]:
+    """Apply integers, slices, None and an ellipsis. Return the shape, strides and offset."""
+    items = list(index) if isinstance(index, tuple) else [index]
+    n_skipped = len(shape) - sum(item is not None and item is not ... for item in items)
+    ellipses = [position for position, item in enumerate(items) if item is ...]
+    if n_skipped < 0 or len(ellipses) > 1:
+        raise IndexError(f"{index!r} does not fit a tensor of shape {shape}.")
+    position = ellipses[0] if ellipses else len(items)
+    items[position : position + 1] = [slice(None)] * n_skipped
+
+    axes = iter(zip(shape, strides, strict=True))
+    new_shape, new_strides, offset = [], [], 0
+    for item in items:
+        size, stride = (1, 0) if item is None else next(axes)
+        if item is None or isinstance(item, slice):
+            kept = range(size)[item or slice(None)]
+            new_shape.append(len(kept))
+            new_strides.append(stride * kept.step)
+            offset += stride * kept.start if kept else 0
+        elif isinstance(item, int | np.integer) and not isinstance(item, bool):
+            if not -size <= item < size:
+                raise IndexError(f"Index {item} is out of range for an axis of size {size}.")
+            offset += stride * (int(item) % size)
+        else:
+            raise TypeError(f"Tensors take integers, slices, None and '...'. Got {item!r}.")
+    return checked_shape(new_shape), tuple(new_strides), offset
+
+
+def broadcast_strides(shape: Shape, strides: Shape, target: Shape) -> Shape:
+    n_new = len(target) - len(shape)
+    if n_new < 0 or any(a not in (1, b) for a, b in zip(shape, target[n_new:], strict=True)):
+        raise ValueError(f"Can't broadcast shape {shape} to {target}.")
+    kept = (0 if size == 1 else stride for size, stride in zip(shape, strides, strict=True))
+    return (0,) * n_new + tuple(kept)
+
+
+def merge_axes(shape: Shape, *strides: Sequence[int]) -> list[list[int]]:
+    """Return the shape, then each strides, innermost axis first and with the fewest axes."""
+    merged: list[list[int]] = []
+    for size, *steps in reversed(list(zip(shape, *strides, strict=True))):
+        if merged and steps == [merged[-1][0] * step for step in merged[-1][1:]]:
+            merged[-1][0] *= size
+        elif size != 1:
+            merged.append([size, *steps])
+    return [list(column) for column in zip(*merged or [[1] * (1 + len(strides))], strict=True)]

@@ -1,0 +1,170 @@
+"""Owned blocks of device memory, and the pool that they come from."""
+
+import atexit
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .backends import is_forked
+from .config import get_config
+from .device import Device
+from .discovery import resolve_device
+from .errors import OutOfMemoryError
+
+_SMALLEST_BLOCK = 256
+_STATS = ("in_use", "pooled", "peak", "n_allocations", "bytes_uploaded", "bytes_downloaded")
+
+# Callbacks that drop memory which is only cached. They run when an allocation fails.
+reclaimers: list[Callable[[], None]] = []
+
+_pools: dict[tuple[str, int], "Pool"] = {}
+_exiting = threading.Event()
+atexit.register(_exiting.set)
+
+
+def round_up_to_bucket(size: int, steps_per_doubling: int = 8) -> int:
+    """Round up to one of a few sizes per doubling, so that similar requests share a cache entry."""
+    step = max(1, (1 << max(size - 1, 1).bit_length()) // (2 * steps_per_doubling))
+    return -(-size // step) * step
+
+
+def idle_bytes_allowed(device: Device) -> int:
+    """Return how much a device's pool, or its idle closures, may hold on to."""
+    return 192 * 2**20 if device.kind == "cpu" else device.total_memory // 16
+
+
+class Pool:
+    """A device's idle blocks, and its statistics."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.stats: Counter[str] = Counter()
+        self._idle: list[tuple[tuple[int, bool], Any]] = []
+        # Reentrant, because the garbage collector may return a block in the middle of a method.
+        self._lock = threading.RLock()
+
+    def count(self, **changes: int) -> None:
+        with self._lock:
+            self.stats.update(changes)
+            self.stats["peak"] = max(self.stats["peak"], self.stats["in_use"])
+
+    def take(self, n_bytes: int, host_visible: bool, pooled: bool) -> Any:
+        block = self._take_idle((n_bytes, host_visible)) if pooled else None
+        if block is None:
+            block = self._allocate(n_bytes, host_visible)
+        self.count(in_use=n_bytes, n_allocations=1)
+        return block
+
+    def give_back(self, block: Any, n_bytes: int, host_visible: bool, pooled: bool) -> None:
+        self.count(in_use=-n_bytes)
+        allowed = idle_bytes_allowed(self.device)
+        if not pooled or n_bytes > allowed:
+            self.device.queue.free(block)
+            return
+        with self._lock:
+            self._idle.append(((n_bytes, host_visible), block))
+            self.stats["pooled"] += n_bytes
+        self.shrink(allowed)
+
+    def shrink(self, allowed: int) -> None:
+        """Free the blocks that have been idle longest, until at most `allowed` bytes are left."""
+        with self._lock:
+            while self._idle and self.stats["pooled"] > allowed:
+                (n_bytes, _), block = self._idle.pop(0)
+                self.stats["pooled"] -= n_bytes
+                self.device.queue.free(block)
+
+    def _take_idle(self, key: tuple[int, bool]) -> Any | None:
+        with self._lock:
+            position = len(self._idle)
+            while (position := min(position, len(self._idle)) - 1) >= 0:
+                if self._idle[position][0] == key:
+                    self.stats["pooled"] -= key[0]
+                    return self._idle.pop(position)[1]
+        return None
+
+    def _allocate(self, n_bytes: int, host_visible: bool) -> Any:
+        queue = self.device.queue
+        try:
+            return queue.allocate(n_bytes, host_visible)
+        except MemoryError:
+            for reclaim in reclaimers:
+                reclaim()
+            self.shrink(0)
+        try:
+            return queue.allocate(n_bytes, host_visible)
+        except MemoryError:
+            raise OutOfMemoryError(
+                f"Could not allocate {n_bytes:,} bytes on {self.device}, where sklearn_gpu is "
+                f"using {self.stats['in_use']:,} of {self.device.total_memory:,} bytes."
+            ) from None
+
+
+def pool_of(device: Device) -> Pool:
+    key = (device.backend, device.index)
+    return _pools.get(key) or _pools.setdefault(key, Pool(device))
+
+
+def empty_pools() -> None:
+    for pool in list(_pools.values()):
+        pool.shrink(0)
+        pool.stats["peak"] = pool.stats["in_use"]
+
+
+def memory_stats(device: str | Device | None = None) -> dict[str, int]:
+    """Return a device's memory figures, by default the configured device's.
+
+    ``in_use``, ``pooled`` (idle, kept for reuse) and ``peak`` (of ``in_use``) are bytes.
+    ``n_allocations`` counts requests, whether or not the pool met them. ``bytes_uploaded`` and
+    ``bytes_downloaded`` count copies; an array that a CPU reads in place adds nothing.
+    """
+    stats = pool_of(resolve_device(device)).stats
+    return {name: stats[name] for name in _STATS}
+
+
+class Memory:
+    """A block that tensors view. It stays valid until the work queued on it is done."""
+
+    block: Any = None
+    host_visible = False
+    read_only = False
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+
+    def _release(self) -> None:
+        self.device.queue.wait()
+
+    def __del__(self, _exiting: threading.Event = _exiting) -> None:
+        # In a forked child and at exit, the driver may be gone.
+        if self.block is not None and not _exiting.is_set() and not is_forked():
+            self._release()
+
+
+class OwnedMemory(Memory):
+    """A block from the pool."""
+
+    def __init__(self, device: Device, n_bytes: int, host_visible: bool, fast: bool | None) -> None:
+        super().__init__(device)
+        self.host_visible = host_visible
+        self.pooled = get_config()["fast_alloc"] if fast is None else fast
+        self.n_bytes = (
+            round_up_to_bucket(max(n_bytes, _SMALLEST_BLOCK)) if self.pooled else max(n_bytes, 1)
+        )
+        self.block = pool_of(device).take(self.n_bytes, host_visible, self.pooled)
+
+    def _release(self) -> None:
+        pool_of(self.device).give_back(self.block, self.n_bytes, self.host_visible, self.pooled)
+
+
+class BorrowedMemory(Memory):
+    """A host array that a CPU's kernels read in place. `block` is None on other devices."""
+
+    read_only = True
+
+    def __init__(self, device: Device, array: np.ndarray) -> None:
+        super().__init__(device)
+        self.block = device.queue.borrow(array)

@@ -1,0 +1,96 @@
+"""Compiled programs, and their cache."""
+
+import ctypes
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from .device import Device
+from .dialects import Parameter, kernel_signatures
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+C_TYPES = {"float32": "float", "float64": "double", "int32": "int", "int64": "long"}
+_POINTEES = {"f4": "float", "f8": "double", "i4": "int", "i8": "long"}
+_SCALARS: dict[str, Any] = {
+    "float": ctypes.c_float,
+    "double": ctypes.c_double,
+    "int": ctypes.c_int32,
+    "uint": ctypes.c_uint32,
+    "long": ctypes.c_int64,
+    "ulong": ctypes.c_uint64,
+}
+
+
+class Program:
+    """The kernels of one source, compiled for one device. :func:`build_program` makes it."""
+
+    def __init__(self, device: Device, source: str, group_size: int) -> None:
+        if not 1 <= group_size <= device.max_group_size:
+            raise ValueError(
+                f"group_size must be from 1 to {device.max_group_size} on {device}. "
+                f"Got {group_size}."
+            )
+        self.device = device
+        self.group_size = group_size
+        self._signatures = kernel_signatures(source)
+        self._kernels = device.queue.compile(source, group_size)
+
+    def launch(self, name: str, n_groups: int, /, *arguments: Any) -> None:
+        """Queue a kernel on `n_groups` work-groups.
+
+        A pointer parameter takes a tensor, and points at its first element. The others take
+        numbers. Both are checked against the kernel's signature.
+        """
+        if name not in self._kernels:
+            raise ValueError(f"There is no kernel {name!r}, only {sorted(self._kernels)}.")
+        parameters = self._signatures[name]
+        if len(arguments) != len(parameters):
+            names = ", ".join(parameter.name for parameter in parameters)
+            raise TypeError(f"{name} takes ({names}). Got {len(arguments)} arguments.")
+        values = []
+        for parameter, argument in zip(parameters, arguments, strict=True):
+            if parameter.is_pointer:
+                values.append(self._pointer(parameter, argument))
+            elif parameter.length:
+                padded = [*argument, *[0] * (parameter.length - len(argument))]
+                values += [_scalar(parameter, item) for item in padded]
+            else:
+                values.append(_scalar(parameter, argument))
+        if n_groups > 0:
+            self.device.queue.launch(self._kernels[name], int(n_groups), self.group_size, values)
+
+    def _pointer(self, parameter: Parameter, tensor: "Tensor") -> Any:
+        pointer = getattr(tensor, "_pointer", None)
+        if pointer is None:
+            raise TypeError(f"{parameter.name} must be a Tensor. Got {type(tensor).__name__}.")
+        if _POINTEES[tensor.dtype.str[1:]] != parameter.type.removeprefix("u"):
+            raise TypeError(f"{parameter.name} points at {parameter.type}. Got {tensor.dtype}.")
+        if tensor.device is not self.device and tensor.device != self.device:
+            raise ValueError(f"{parameter.name} must be on {self.device}. Got {tensor.device}.")
+        if tensor.read_only and not parameter.is_const:
+            raise ValueError(f"{parameter.name} is not const, and the tensor is read-only.")
+        return pointer
+
+
+def _scalar(parameter: Parameter, number: Any) -> Any:
+    if parameter.type not in _SCALARS:
+        raise TypeError(f"{parameter.name} must have one of the types {', '.join(_SCALARS)}.")
+    scalar = _SCALARS[parameter.type](number)
+    if isinstance(scalar.value, int) and scalar.value != number:
+        raise ValueError(f"{parameter.name} is an {parameter.type}, which can't hold {number}.")
+    return scalar
+
+
+@lru_cache(maxsize=256)
+def _cached_program(device: Device, source: str, group_size: int) -> Program:
+    return Program(device, source, group_size)
+
+
+def build_program(device: Device, source: str, group_size: int = 1) -> Program:
+    """Compile OpenCL C for any device, once per process.
+
+    Its kernels run in one dimension, in work-groups of `group_size` items. A multiplication and
+    an addition are never fused unless the source calls ``fma``.
+    """
+    return _cached_program(device, source, group_size)

@@ -1,0 +1,230 @@
+"""A strided view of device memory."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from . import layout, transfer
+from .backends import Pointer
+from .device import Device
+from .discovery import resolve_device
+from .layout import Shape
+from .memory import BorrowedMemory, Memory, OwnedMemory
+from .regions import Regions
+
+
+class Tensor:
+    """An array on a device. Make one with :meth:`empty` or :meth:`from_numpy`.
+
+    Indexing, :meth:`transpose` and :meth:`broadcast_to` give views of the same memory.
+
+    Attributes
+    ----------
+    shape : tuple of int
+    strides : tuple of int
+        The step along each axis, in elements. They alone say how the tensor is laid out.
+    dtype : numpy.dtype
+        float32, float64, int32 or int64.
+    device : Device
+    is_contiguous : bool
+        Whether the elements lie in row-major order, without gaps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_gpu import Tensor
+    >>> Tensor.from_numpy(np.arange(6).reshape(2, 3)).T[1:].numpy()
+    array([[1, 4],
+           [2, 5]])
+    """
+
+    def __init__(
+        self, memory: Memory, dtype: np.dtype, shape: Shape, strides: Shape, offset: int = 0
+    ) -> None:
+        self.shape = shape
+        self.strides = strides
+        self.dtype = dtype
+        self.device = memory.device
+        self.read_only = memory.read_only
+        self.is_contiguous = layout.is_row_major(shape, strides)
+        self._memory = memory
+        self._pointer = Pointer(memory.block, offset, dtype.itemsize)
+
+    @staticmethod
+    def empty(
+        shape: Any,
+        dtype: Any,
+        order: str = "C",
+        memory: str = "device",
+        *,
+        device: str | Device | None = None,
+        fast_alloc: bool | None = None,
+    ) -> "Tensor":
+        """Allocate a tensor, without a host array or a transfer.
+
+        Parameters
+        ----------
+        shape : int or tuple of int
+        dtype : float32, float64, int32 or int64
+        order : {"C", "F"}
+            Which axis is adjacent in memory: the last or the first.
+        memory : {"device", "host"}
+            ``"host"`` is pinned staging memory, which :meth:`numpy` views without a copy.
+        device, fast_alloc : optional
+            As in :func:`set_config`, which gives the defaults.
+        """
+        if memory not in ("device", "host"):
+            raise ValueError(f"memory must be 'device' or 'host'. Got {memory!r}.")
+        shape, dtype = layout.checked_shape(shape), layout.checked_dtype(dtype)
+        strides = layout.dense_strides(shape, order)
+        n_bytes = math.prod(shape) * dtype.itemsize
+        owned = OwnedMemory(resolve_device(device), n_bytes, memory == "host", fast_alloc)
+        tensor = Tensor(owned, dtype, shape, strides)
+        if not owned.pooled:
+            tensor._zero()
+        return tensor
+
+    @staticmethod
+    def from_numpy(
+        array: Any, *, device: str | Device | None = None, fast_alloc: bool | None = None
+    ) -> "Tensor":
+        """Copy an array to a device. Column-major arrays stay column-major."""
+        array = np.asarray(array)
+        if array.flags.f_contiguous and not array.flags.c_contiguous:
+            return Tensor.from_numpy(array.T, device=device, fast_alloc=fast_alloc).T
+        dtype = array.dtype.newbyteorder("=")
+        tensor = Tensor.empty(array.shape, dtype, device=device, fast_alloc=fast_alloc)
+        tensor.upload(array)
+        return tensor
+
+    @staticmethod
+    def _borrow(array: np.ndarray, device: Device) -> "Tensor | None":
+        """Return a read-only view of a host array, if the device's kernels can read it there."""
+        if array.size == 0 or not (array.flags.c_contiguous and array.flags.aligned):
+            return None
+        borrowed = BorrowedMemory(device, array.reshape(-1))
+        if borrowed.block is None:
+            return None
+        dtype = layout.checked_dtype(array.dtype)
+        return Tensor(borrowed, dtype, array.shape, layout.dense_strides(array.shape))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def packed_dim(self) -> int | None:
+        """The axis whose elements are adjacent in memory, or None if no axis has a stride of 1."""
+        adjacent = [axis for axis, stride in enumerate(self.strides) if stride == 1]
+        return max(adjacent, key=lambda axis: (self.shape[axis] > 1, axis), default=None)
+
+    def estimate_layout(self) -> str | None:
+        """Guess ``"C"``, ``"F"`` or None from the strides. No kernel relies on the guess."""
+        steps = [step for n, step in zip(self.shape, self.strides, strict=True) if n > 1]
+        if self.is_contiguous or (steps[-1:] == [1] and steps == sorted(steps, reverse=True)):
+            return "C"
+        return "F" if steps[:1] == [1] and steps == sorted(steps) else None
+
+    def _view(self, shape: Shape, strides: Shape, offset: int = 0) -> "Tensor":
+        return Tensor(self._memory, self.dtype, shape, strides, self._pointer.offset + offset)
+
+    def _reinterpret(self, dtype: Any) -> "Tensor":
+        """View the same bits as another dtype of the same size."""
+        return Tensor(self._memory, np.dtype(dtype), self.shape, self.strides, self._pointer.offset)
+
+    def _at(self, position: int) -> Pointer:
+        return self._pointer._replace(offset=self._pointer.offset + position)
+
+    def _zero(self) -> None:
+        """Zero a tensor that has no gaps."""
+        if self.size:
+            self.device.queue.zero(self._pointer, self.nbytes)
+
+    def __getitem__(self, index: Any) -> "Tensor":
+        return self._view(*layout.index_view(self.shape, self.strides, index))
+
+    def transpose(self, *axes: Any) -> "Tensor":
+        """View the axes in another order, by default reversed."""
+        given = axes[0] if len(axes) == 1 and np.iterable(axes[0]) else axes
+        order = [axis + self.ndim * (axis < 0) for axis in given] or range(self.ndim)[::-1]
+        if sorted(order) != list(range(self.ndim)):
+            raise ValueError(f"{tuple(given)} is not an order of {self.ndim} axes.")
+        return self._view(
+            tuple(self.shape[axis] for axis in order), tuple(self.strides[axis] for axis in order)
+        )
+
+    @property
+    def T(self) -> "Tensor":
+        """A view with the axes reversed."""
+        return self.transpose()
+
+    def broadcast_to(self, shape: Any) -> "Tensor":
+        """View the tensor repeated to `shape`, by NumPy's rules."""
+        shape = layout.checked_shape(shape)
+        return self._view(shape, layout.broadcast_strides(self.shape, self.strides, shape))
+
+    def reshape(self, shape: Any) -> "Tensor":
+        """View a contiguous tensor in another shape of the same size."""
+        shape = layout.checked_shape(shape)
+        if not self.is_contiguous or math.prod(shape) != self.size:
+            raise ValueError(f"Can't view {self} as {shape}: it must be contiguous, and as large.")
+        return self._view(shape, layout.dense_strides(shape))
+
+    def upload(self, host: Any, regions: Regions = None) -> None:
+        """Copy from a host array: all of it, or a list of :class:`CopyRegion`."""
+        transfer.upload(host, self, regions)
+
+    def download(self, host: np.ndarray, regions: Regions = None) -> None:
+        """Copy to a NumPy array: everything, or a list of :class:`CopyRegion`."""
+        transfer.download(self, host, regions)
+
+    def copy_to(self, other: "Tensor", regions: Regions = None) -> None:
+        """Copy to a tensor on any device: everything, or a list of :class:`CopyRegion`."""
+        transfer.copy(self, other, regions)
+
+    def numpy(self) -> np.ndarray:
+        """Wait for the device, and return the values: a copy, or a view of host memory."""
+        if self._memory.host_visible:
+            self.device.queue.wait()
+            return np.asarray(_HostView(self))
+        if not self.is_contiguous and self.T.is_contiguous:
+            return self.T.numpy().T
+        array = np.empty(self.shape, self.dtype)
+        self.download(array)
+        return array
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("A tensor without axes has no length.")
+        return self.shape[0]
+
+    def __reduce__(self) -> Any:
+        return Tensor.from_numpy, (self.numpy(),)
+
+    def __repr__(self) -> str:
+        place = f"{self.device.backend}:{self.device.index}"
+        return f"Tensor(shape={self.shape}, dtype={self.dtype}, strides={self.strides}, {place})"
+
+
+class _HostView:
+    """What NumPy holds as the base of a view, which keeps the tensor's block out of the pool."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+        start = tensor.device.queue.host_view(tensor._pointer.block).ctypes.data
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (start + tensor._pointer.byte_offset, False),
+            "typestr": tensor.dtype.str,
+            "shape": tensor.shape,
+            "strides": tuple(stride * tensor.dtype.itemsize for stride in tensor.strides),
+        }

@@ -1,0 +1,116 @@
+"""Copies between the host and tensors, and between tensors, whatever their strides."""
+
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .layout import merge_axes
+from .memory import pool_of
+from .program import build_program
+from .regions import CopyRegion, Regions, checked_regions
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+
+@cache
+def _copy_source(itemsize: int) -> str:
+    source = files(__package__).joinpath("strided_copy.cl").read_text()
+    return f"#define word_t {'int' if itemsize == 4 else 'long'}\n{source}"
+
+
+def _as_words(tensor: "Tensor", start: int) -> list[Any]:
+    shape, strides = merge_axes(tensor.shape, tensor.strides)
+    return [tensor._reinterpret(f"i{tensor.dtype.itemsize}"), start, len(shape), shape, strides]
+
+
+def _copy_region(source: "Tensor", target: "Tensor", region: CopyRegion) -> None:
+    source_start, target_start, size = region
+    device, itemsize = source.device, source.dtype.itemsize
+    if source.is_contiguous and target.is_contiguous:
+        device.queue.copy(source._at(source_start), target._at(target_start), size * itemsize)
+        return
+    program = build_program(device, _copy_source(itemsize), min(256, device.max_group_size))
+    program.launch(
+        "copy_strided",
+        -(-size // program.group_size),
+        *_as_words(source, source_start),
+        *_as_words(target, target_start),
+        size,
+    )
+
+
+def _staging(like: "Tensor", size: int) -> "Tensor":
+    return like.empty(size, like.dtype, device=like.device)
+
+
+def _check_target(target: "Tensor") -> None:
+    repeats = any(n > 1 and not step for n, step in zip(target.shape, target.strides, strict=True))
+    if target.read_only or (repeats and target.size):
+        raise ValueError("Can't write to a tensor that is read-only or broadcast.")
+
+
+def _host_range(host: np.ndarray, start: int, size: int) -> np.ndarray:
+    if host.flags.c_contiguous or size == host.size:
+        return host.reshape(-1)[start : start + size]
+    return host.flat[start : start + size]
+
+
+def upload(host: Any, target: "Tensor", regions: Regions) -> None:
+    host = np.asarray(host)
+    if not np.can_cast(host.dtype, target.dtype, "same_kind"):
+        raise TypeError(f"Can't upload {host.dtype} values to a tensor of {target.dtype}.")
+    _check_target(target)
+    queue = target.device.queue
+    for source_start, target_start, size in checked_regions(regions, host.size, target.size):
+        values = np.ascontiguousarray(_host_range(host, source_start, size), target.dtype)
+        if target.is_contiguous:
+            queue.write(target._at(target_start), values)
+        else:
+            staging = _staging(target, size)
+            queue.write(staging._pointer, values)
+            _copy_region(staging, target, CopyRegion(0, target_start, size))
+        pool_of(target.device).count(bytes_uploaded=values.nbytes)
+
+
+def download(source: "Tensor", host: np.ndarray, regions: Regions) -> None:
+    if not isinstance(host, np.ndarray):
+        raise TypeError(f"Can only download to a NumPy array. Got {type(host).__name__}.")
+    if not np.can_cast(source.dtype, host.dtype, "same_kind"):
+        raise TypeError(f"Can't download {source.dtype} values to an array of {host.dtype}.")
+    if not host.flags.writeable:
+        raise ValueError("Can't download to a read-only array.")
+    host = np.asarray(host)
+    in_place = host.flags.c_contiguous and host.dtype == source.dtype
+    queue = source.device.queue
+    for source_start, target_start, size in checked_regions(regions, source.size, host.size):
+        values = _host_range(host, target_start, size) if in_place else np.empty(size, source.dtype)
+        if source.is_contiguous:
+            queue.read(source._at(source_start), values)
+        else:
+            staging = _staging(source, size)
+            _copy_region(source, staging, CopyRegion(source_start, 0, size))
+            queue.read(staging._pointer, values)
+        if not in_place:
+            host.flat[target_start : target_start + size] = values
+        pool_of(source.device).count(bytes_downloaded=values.nbytes)
+
+
+def copy(source: "Tensor", target: "Tensor", regions: Regions) -> None:
+    if source.dtype != target.dtype:
+        raise TypeError(f"Can't copy a tensor of {source.dtype} to one of {target.dtype}.")
+    _check_target(target)
+    for source_start, target_start, size in checked_regions(regions, source.size, target.size):
+        taken, placed = CopyRegion(source_start, 0, size), CopyRegion(0, target_start, size)
+        if source.device != target.device:
+            values = np.empty(size, source.dtype)
+            download(source, values, taken)
+            upload(values, target, placed)
+        elif source._memory is target._memory:  # The two ranges may overlap.
+            staging = _staging(source, size)
+            _copy_region(source, staging, taken)
+            _copy_region(staging, target, placed)
+        else:
+            _copy_region(source, target, CopyRegion(source_start, target_start, size))

@@ -1,0 +1,47 @@
+"""Fixtures that choose the device, and the form of the kernels that runs on it."""
+
+import dataclasses
+
+import pytest
+
+import sklearn_gpu
+from sklearn_gpu.kernels import tuning
+from sklearn_gpu.runtime import resolve_device
+
+
+def _forms():
+    """The configured device and, if it is a CPU, the same device posing as a GPU.
+
+    Without a device this raises, so the suite fails and doesn't skip.
+    """
+    device = resolve_device()
+    if device.kind == "gpu":
+        return {"tiled": device}
+    return {"vector": device, "tiled": dataclasses.replace(device, kind="gpu")}
+
+
+FORMS = _forms()
+
+
+def pytest_report_header():
+    return f"device: {resolve_device()}"
+
+
+@pytest.fixture(params=FORMS)
+def every_form(request):
+    with sklearn_gpu.config_context(device=FORMS[request.param]):
+        yield FORMS[request.param]
+
+
+@pytest.fixture
+def set_slice_bytes(monkeypatch):
+    """Gives a function that shrinks the slices, so that small data takes many."""
+
+    def set_to(n_bytes):
+        for kind, sizes in tuning.TUNINGS.items():
+            smaller = dataclasses.replace(sizes, slice_bytes=n_bytes)
+            monkeypatch.setitem(tuning.TUNINGS, kind, smaller)
+        sklearn_gpu.clear_caches()
+
+    yield set_to
+    sklearn_gpu.clear_caches()
