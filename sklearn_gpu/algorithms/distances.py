@@ -28,12 +28,17 @@ def _distance_blocks(X: Matrix, rows: SlicedRows, dtype: Any) -> Iterator[tuple[
             yield start, first_column, pairwise(x, y, out=block, partial=True)
 
 
-def all_distances(X: Matrix, rows: SlicedRows) -> np.ndarray:
+def all_distances(X: Matrix, rows: SlicedRows) -> Any:
     """Return the Euclidean distances from X to the rows, in float32 only if both are."""
-    distances = np.empty((X.shape[0], rows.shape[0]), np.result_type(X.dtype, rows.dtype))
-    for start, first_column, block in _distance_blocks(X, rows, distances.dtype):
-        height, width = block.shape
-        block.download(distances[start : start + height, first_column : first_column + width])
+    shape, dtype = (X.shape[0], rows.shape[0]), np.result_type(X.dtype, rows.dtype)
+    on_device = isinstance(X, Tensor)
+    distances = Tensor.empty(shape, dtype, device=X.device) if on_device else np.empty(shape, dtype)
+    for start, first_column, block in _distance_blocks(X, rows, dtype):
+        target = distances[start : start + len(block), first_column : first_column + block.shape[1]]
+        if isinstance(target, Tensor):
+            block.copy_to(target)
+        else:
+            block.download(target)
     return distances
 
 

@@ -1,11 +1,14 @@
 """Labelling rows with their nearest centre, and the inertia that results."""
 
+from typing import Any
+
 import numpy as np
 
 from ..kernels.kmeans.assign import make_assign_kernel, make_own_distances_kernel
 from ..kernels.screen.pack import make_pack_kernel
 from ..kernels.tuning import rows_per_slice
 from ..runtime import Device, Tensor
+from .output import Output
 from .slices import Matrix, PackedSlices, SlicedRows
 from .weights import device_weights, weighted_sum
 
@@ -14,7 +17,7 @@ _NUMBERS_PER_ROW = 4  # What a slice needs for each row besides its features.
 
 def label_rows(
     X: Matrix, centres: np.ndarray, device: Device, distances: Tensor | None = None
-) -> np.ndarray:
+) -> Any:
     """Return each row's nearest centre, and write its squared distance to `distances`, if given."""
     centre_rows = SlicedRows(centres, device)
     frame = centre_rows.frame(centre_rows.extent().greatest)
@@ -26,18 +29,16 @@ def label_rows(
     pack = make_pack_kernel(centres.shape, centres.dtype, packed.screen, "tiles", device=device)
     packed_centres = pack(on_device, frame)
     assign = make_assign_kernel(centres.shape, X.dtype, centres.dtype, packed.screen, device=device)
-    buffer = Tensor.empty(rows.capacity, "int32", device=device)
-    n_changed = Tensor.empty(1, "int32", device=device)
+    labels, n_changed = Output(rows, (), "int32"), Tensor.empty(1, "int32", device=device)
 
-    labels = np.empty(X.shape[0], np.int32)
     for start, part in packed.validated():
-        found = buffer[: len(part.rows)]
+        found = labels.slice(start, len(part.rows))
         assign(part, packed_centres, found, n_changed)
         if distances is not None:
             measure = make_own_distances_kernel(X.dtype, centres.dtype, device=device)
             measure(part.rows, on_device, found, distances[start:])
-        found.download(labels[start : start + len(found)])
-    return labels
+        labels.collect(start, len(found))
+    return labels.values
 
 
 def inertia_of(X: Matrix, centres: np.ndarray, weights: np.ndarray | None, device: Device) -> float:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.basic.extent import check_magnitude
+from ..kernels.basic.rows import full
 from ..kernels.basic.topk import make_topk_kernel
 from ..kernels.kmeans.assign import make_assign_kernel, make_own_distances_kernel
+from ..kernels.kmeans.distinct import count_distinct_labels
 from ..kernels.screen.pack import make_pack_kernel
 from ..kernels.tuning import power_of_two_above
 from ..runtime import CopyRegion, Tensor
@@ -16,10 +18,19 @@ from .weights import device_weights, uniform_weights, weighted_sum
 
 
 class Clustering(NamedTuple):
-    labels: np.ndarray
+    labels: Tensor
     inertia: float
-    centres: np.ndarray
+    centres: Tensor
     n_iter: int
+
+    def n_clusters_found(self) -> int:
+        return count_distinct_labels(self.labels, len(self.centres))
+
+    def is_relabelling_of(self, other: "Clustering") -> bool:
+        labels, other_labels = self.labels.numpy(), other.labels.numpy()
+        renamed = np.zeros(len(self.centres), other_labels.dtype)
+        renamed[labels] = other_labels
+        return np.array_equal(renamed[labels], other_labels)
 
 
 def _measure(data: Dataset, centres: Tensor, labels: Tensor, distances: Tensor) -> Tensor:
@@ -34,12 +45,11 @@ def mean_variance(data: Dataset) -> float:
     """Return the mean of the features' variances, without weights."""
     (n_rows, n_features), device = data.rows.shape, data.device
     means = ClusterMeans(data, 1, weights=None)
-    labels = Tensor.empty(n_rows, "int32", device=device)
-    labels._zero()
+    labels = full(n_rows, 0, "int32", device)
     for start, rows in data.rows:
         means.count(start, rows, labels[start:])
     means.weigh(Tensor.empty(1, "int32", device=device))
-    mean = Tensor.from_numpy(np.zeros((1, n_features), data.rows.dtype), device=device)
+    mean = full((1, n_features), 0, data.rows.dtype, device)
     means.move_centres(mean)
     distances = _measure(data, mean, labels, Tensor.empty(n_rows, "float64", device=device))
     share = uniform_weights(1 / (n_rows * n_features), n_rows, device)
@@ -61,7 +71,7 @@ class _Run:
         self._assign = make_assign_kernel(shape, dtype, dtype, screen, device=device)
         self.means = ClusterMeans(data, len(initial), data.weights)
         self.centres = Tensor.from_numpy(initial, device=device)
-        self.labels = Tensor.from_numpy(np.full(n_rows, -1, np.int32), device=device)
+        self.labels = full(n_rows, -1, "int32", device)
         self._weights = device_weights(data.weights, n_rows, device)
         self._distances = Tensor.empty(n_rows, "float64", device=device)
         self._total = Tensor.empty((), "float64", device=device)
@@ -128,4 +138,4 @@ def lloyd(
                 print(f"Converged at iteration {iteration}: {reason}.")
             break
     run.assign(counts_rows=False)
-    return Clustering(run.labels.numpy(), run.inertia(), run.centres.numpy(), iteration + 1)
+    return Clustering(run.labels, run.inertia(), run.centres, iteration + 1)

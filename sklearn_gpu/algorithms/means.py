@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..kernels.basic.extent import Extent
+from ..kernels.basic.rows import full
 from ..kernels.kmeans.update import Limbs, make_update_kernels
 from ..runtime import Tensor
 from .dataset import Dataset
@@ -29,7 +30,7 @@ class ClusterMeans:
         )
         self._sums = self._kernels.allocate_sums(self._limbs)
         self._sums._zero()
-        self._counted = Tensor.from_numpy(np.full(n_rows, -1, np.int32), device=device)
+        self._counted = full(n_rows, -1, "int32", device)
         self._cluster_weights = Tensor.empty((2, n_clusters), "float64", device=device)
 
     def count(self, start: int, rows: Tensor, labels: Tensor) -> None:

@@ -1,13 +1,17 @@
 """Exact nearest neighbours of any number of queries."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from ..kernels.screen.pack import PackedRows
+from ..kernels.search.direct import Top
 from ..kernels.search.exact import make_slice_search_kernel, queries_per_slice
+from ..kernels.search.finish import make_finish_kernel
 from ..kernels.search.screened import screening_pays
 from ..runtime import Device, Tensor
+from .output import Output
 from .slices import Matrix, PackedSlices, SlicedRows
 
 Neighbours = tuple[np.ndarray, np.ndarray]
@@ -34,43 +38,54 @@ def _merge(first: Neighbours, second: Neighbours, k: int) -> Neighbours:
     return np.take_along_axis(distances, order, 1), np.take_along_axis(indices, order, 1)
 
 
-def _without_self(found: Neighbours, first_row: int) -> Neighbours:
-    """Drop each row from its own neighbours or, if duplicates pushed it out, drop the last."""
-    distances, indices = found
-    is_dropped = indices == first_row + np.arange(len(indices))[:, None]
-    is_dropped[:, -1] |= ~is_dropped.any(axis=1)
-    shape = (len(indices), indices.shape[1] - 1)
-    return distances[~is_dropped].reshape(shape), indices[~is_dropped].reshape(shape)
+class _SliceSearch:
+    """Finds the squared distances and indices of the k nearest rows, for a slice of queries."""
+
+    def __init__(self, index: SearchIndex, queries: SlicedRows, k: int) -> None:
+        self._index, self._queries, self._k = index, queries, k
+        size, device = queries.capacity * k, queries.device
+        self._buffers = [Tensor.empty(size, dtype, device=device) for dtype in ("f8", "i8")]
+
+    def _room(self, n_queries: int, k: int) -> Top:
+        squared, indices = (b[: n_queries * k].reshape((n_queries, k)) for b in self._buffers)
+        return squared, indices
+
+    def _among(self, x: Tensor, y: Tensor | PackedRows) -> Top:
+        rows = y if isinstance(y, Tensor) else y.rows
+        k = min(self._k, len(rows))
+        search = make_slice_search_kernel(
+            self._queries.slice_shape, rows.shape, x.dtype, rows.dtype, k, device=x.device
+        )
+        top = self._room(len(x), k)
+        search(x, y, top)
+        return top
+
+    def __call__(self, x: Tensor) -> Top:
+        if self._index.rows.is_kept:
+            ((_, y),) = self._index
+            return self._among(x, y)
+        merged = np.empty((len(x), 0)), np.empty((len(x), 0), np.int64)
+        for first_row, y in self._index:
+            squared, indices = self._among(x, y)
+            merged = _merge(merged, (squared.numpy(), indices.numpy() + first_row), self._k)
+        top = self._room(len(x), self._k)
+        for tensor, values in zip(top, merged, strict=True):
+            tensor.upload(values)
+        return top
 
 
-def find_neighbours(index: SearchIndex, queries: Matrix | None, k: int) -> Neighbours:
+def find_neighbours(index: SearchIndex, queries: Matrix | None, k: int) -> tuple[Any, Any]:
     """Return the distances and indices of each query's k nearest rows.
 
     Without queries, they are the rows themselves, and none is its own neighbour.
     """
-    rows, device = index.rows, index.rows.device
-    X, n_searched = (rows.X, k + 1) if queries is None else (queries, k)
+    device = index.rows.device
+    X, n_searched = (index.rows.X, k + 1) if queries is None else (queries, k)
     sliced = SlicedRows(X, device, queries_per_slice(device, X.shape[0], X.shape[1], n_searched))
-    buffers = [Tensor.empty(sliced.capacity * n_searched, of, device=device) for of in ("f8", "i8")]
-
-    def search_part(x: Tensor, first_row: int, y: Tensor | PackedRows) -> Neighbours:
-        y_shape = (y if isinstance(y, Tensor) else y.rows).shape
-        shape = (len(x), min(n_searched, y_shape[0]))
-        squared, numbers = (buffer[: shape[0] * shape[1]].reshape(shape) for buffer in buffers)
-        search = make_slice_search_kernel(
-            sliced.slice_shape, y_shape, X.dtype, rows.dtype, shape[1], device=device
-        )
-        search(x, y, (squared, numbers))
-        return squared.numpy(), numbers.numpy() + first_row
-
-    distances, indices = np.empty((X.shape[0], k)), np.empty((X.shape[0], k), np.int64)
+    search, finish = _SliceSearch(index, sliced, n_searched), make_finish_kernel(device=device)
+    distances, indices = Output(sliced, (k,), "float64"), Output(sliced, (k,), "int64")
     for start, x in sliced.validated():
-        parts = (search_part(x, first_row, y) for first_row, y in index)
-        found = next(parts)
-        for part in parts:
-            found = _merge(found, part, n_searched)
-        if queries is None:
-            found = _without_self(found, start)
-        np.sqrt(found[0], out=distances[start : start + len(x)])
-        indices[start : start + len(x)] = found[1]
-    return distances, indices
+        finish(search(x), start, (distances.slice(start, len(x)), indices.slice(start, len(x))))
+        distances.collect(start, len(x))
+        indices.collect(start, len(x))
+    return distances.values, indices.values

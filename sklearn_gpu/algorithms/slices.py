@@ -16,13 +16,19 @@ from ..kernels.tuning import rows_per_slice
 from ..kernels.workspace import Workspace
 from ..runtime import Device, Tensor
 
-Matrix = Any  # A NumPy array, or a CSR matrix.
+Matrix = Any  # A NumPy array, a CSR matrix or a tensor.
 
 _KEPT_SPARSE_SLICES = 4
 
 
 def dense(X: Matrix) -> np.ndarray:
     return X.toarray() if sparse.issparse(X) else np.asarray(X)
+
+
+def _in_place(X: Matrix, device: Device) -> Tensor | None:
+    if isinstance(X, Tensor):
+        return X
+    return None if sparse.issparse(X) else Tensor._borrow(np.asarray(X), device)
 
 
 class SlicedRows:
@@ -48,7 +54,7 @@ class SlicedRows:
         self.is_kept = capacity is None and (
             not sparse.issparse(X) or X.shape[0] <= _KEPT_SPARSE_SLICES * self.capacity
         )
-        self._whole = None if sparse.issparse(X) else Tensor._borrow(np.asarray(X), device)
+        self._whole = _in_place(X, device)
         if self.is_kept:
             self.capacity = X.shape[0]
             if self._whole is None:
@@ -87,7 +93,11 @@ class SlicedRows:
         return extent
 
     def host_rows(self, row_numbers: np.ndarray) -> np.ndarray:
-        return dense(self.X[row_numbers])
+        if not isinstance(self.X, Tensor):
+            return dense(self.X[row_numbers])
+        numbers = Tensor.from_numpy(row_numbers.astype(np.int32), device=self.device)
+        taken = Tensor.empty((len(numbers), self.shape[1]), self.dtype, device=self.device)
+        return self.take(numbers, taken).numpy()
 
     def take(self, row_numbers: Tensor, target: Tensor) -> Tensor:
         """Copy rows to the start of `target`, without the host's help if they are on the device."""

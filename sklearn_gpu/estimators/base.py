@@ -1,21 +1,13 @@
-"""What the estimators share: how input is read, how a fit fails, and how they are pickled."""
+"""What the estimators share: how a fit fails, and how they are pickled."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
+from .arrays import on_host
 
 FORMAT_VERSION = 1
 _FORMAT_KEY = "_sklearn_gpu_format"
-
-# For check_array. The device looks for NaN and infinity, in a pass that it makes anyway.
-MATRIX_RULES: dict[str, Any] = {
-    "accept_sparse": "csr",
-    "dtype": [np.float64, np.float32],
-    "order": "C",
-    "ensure_all_finite": False,
-}
 
 
 @contextmanager
@@ -31,10 +23,11 @@ def all_or_nothing(estimator: Any) -> Iterator[None]:
 
 
 class VersionedPickleMixin:
-    """Adds a format version to pickles. An estimator's attributes are all host data."""
+    """Makes pickles hold host data only, and a format version."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {_FORMAT_KEY: FORMAT_VERSION}
+        state = {name: on_host(value) for name, value in vars(self).items()}
+        return state | {_FORMAT_KEY: FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)

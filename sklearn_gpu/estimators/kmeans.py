@@ -9,7 +9,7 @@ from sklearn import cluster
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, validate_params
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
 from ..algorithms.dataset import Dataset
 from ..algorithms.distances import all_distances
@@ -18,25 +18,27 @@ from ..algorithms.lloyd import Clustering, lloyd, mean_variance
 from ..algorithms.seeding import choose_seeds
 from ..algorithms.slices import SlicedRows
 from ..kernels.basic.extent import check_magnitude
-from ..runtime import resolve_device
-from .base import MATRIX_RULES, VersionedPickleMixin, all_or_nothing
+from ..runtime.exchange import device_of
+from .arrays import MATRIX_RULES, beside, device_for, on_host, read_matrix
+from .base import VersionedPickleMixin, all_or_nothing
+
+
+def _stand_in(X: Any) -> np.ndarray:
+    """Return an array as long as X, for scikit-learn's checks, which can't read a tensor."""
+    return np.broadcast_to(np.float32(0), (X.shape[0], 1))
 
 
 def _read_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
     if sample_weight is None:
         return None
-    weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    weights = _check_sample_weight(
+        on_host(sample_weight), _stand_in(X), dtype=np.float64, ensure_non_negative=True
+    )
     if not np.isfinite(weights).all():
         raise ValueError("Input sample_weight contains NaN or infinity.")
     if not weights.any():
         raise ValueError("Sample weights must contain at least one non-zero number.")
     return np.asarray(weights)
-
-
-def _is_relabelling(labels: np.ndarray, other: np.ndarray, n_clusters: int) -> bool:
-    renamed = np.zeros(n_clusters, other.dtype)
-    renamed[labels] = other
-    return np.array_equal(renamed[labels], other)
 
 
 @validate_params(
@@ -58,7 +60,7 @@ def kmeans_plusplus(
     x_squared_norms: Any = None,
     random_state: Any = None,
     n_local_trials: int | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Any, Any]:
     """Choose seeds by greedy k-means++, on the configured device.
 
     It has the parameters and results of :func:`sklearn.cluster.kmeans_plusplus`, and picks the
@@ -73,20 +75,20 @@ def kmeans_plusplus(
     array([[10.],
            [ 1.]])
     """
-    X = check_array(X, input_name="X", **MATRIX_RULES)
+    given, X = X, read_matrix(X)
     weights = _read_weights(sample_weight, X)
     if X.shape[0] < n_clusters:
         raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={n_clusters}.")
     if x_squared_norms is not None:
-        n_norms = len(check_array(x_squared_norms, ensure_2d=False))
+        n_norms = len(check_array(on_host(x_squared_norms), ensure_2d=False))
         if n_norms != X.shape[0]:
             raise ValueError(
                 f"The length of x_squared_norms {n_norms} should be equal to the length of "
                 f"n_samples {X.shape[0]}."
             )
-    data = Dataset(X, weights, resolve_device())
+    data = Dataset(X, weights, device_for(X))
     seeds = choose_seeds(data, int(n_clusters), check_random_state(random_state), n_local_trials)
-    return data.rows.host_rows(seeds), seeds
+    return beside(given, data.rows.host_rows(seeds)), beside(given, seeds)
 
 
 class KMeans(VersionedPickleMixin, cluster.KMeans):
@@ -108,14 +110,13 @@ class KMeans(VersionedPickleMixin, cluster.KMeans):
         """Cluster the rows of X, each with its `sample_weight`. y is ignored."""
         self._validate_params()
         with all_or_nothing(self):
-            X = validate_data(self, X, **MATRIX_RULES)
-            # scikit-learn's checks need only the row count. Its variance would copy X.
-            self._check_params_vs_input(np.broadcast_to(np.float32(0), (X.shape[0], 1)))
-            data = Dataset(X, _read_weights(sample_weight, X), resolve_device())
+            given, X = X, read_matrix(X, self, reset=True)
+            self._resolve_parameters(X)
+            data = Dataset(X, _read_weights(sample_weight, X), device_for(X))
             self._tol = self.tol and self.tol * mean_variance(data)
-            best = self._best_run(data)
+            best = self._best_run(data, X if device_of(given) is None else given)
 
-            n_found = np.count_nonzero(np.bincount(best.labels))
+            n_found = best.n_clusters_found()
             if n_found < self.n_clusters:
                 warnings.warn(
                     f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
@@ -123,16 +124,26 @@ class KMeans(VersionedPickleMixin, cluster.KMeans):
                     ConvergenceWarning,
                     stacklevel=2,
                 )
-            self.labels_, self.inertia_, self.cluster_centers_, self.n_iter_ = best
+            self.labels_ = beside(given, best.labels)
+            self.cluster_centers_ = beside(given, best.centres)
+            self.inertia_, self.n_iter_ = best.inertia, best.n_iter
             self._n_features_out = len(best.centres)
             self._n_threads = 1  # For scikit-learn's helpers that are handed a fitted model.
         return self
 
-    def _best_run(self, data: Dataset) -> Clustering:
+    def _resolve_parameters(self, X: Any) -> None:
+        """Apply scikit-learn's rules for n_clusters, n_init and algorithm, but not yet for tol."""
+        rules = cluster.KMeans(
+            self.n_clusters, init=self.init, n_init=self.n_init, algorithm=self.algorithm, tol=0
+        )
+        rules._check_params_vs_input(_stand_in(X))
+        self._n_init, self._algorithm = rules._n_init, rules._algorithm
+
+    def _best_run(self, data: Dataset, X: Any) -> Clustering:
         random_state = check_random_state(self.random_state)
 
         def run() -> Clustering:
-            initial = self._initial_centres(data, random_state)
+            initial = self._initial_centres(data, X, random_state)
             if self.verbose:
                 print("Initialization complete")
             return lloyd(data, initial, self.max_iter, self._tol, bool(self.verbose))
@@ -140,12 +151,13 @@ class KMeans(VersionedPickleMixin, cluster.KMeans):
         best = run()
         for _ in range(self._n_init - 1):
             other = run()
-            is_lower = other.inertia < best.inertia
-            if is_lower and not _is_relabelling(other.labels, best.labels, self.n_clusters):
+            if other.inertia < best.inertia and not other.is_relabelling_of(best):
                 best = other
         return best
 
-    def _initial_centres(self, data: Dataset, random_state: np.random.RandomState) -> np.ndarray:
+    def _initial_centres(
+        self, data: Dataset, X: Any, random_state: np.random.RandomState
+    ) -> np.ndarray:
         rows, n_clusters = data.rows, int(self.n_clusters)
         if isinstance(self.init, str):
             if self.init == "k-means++":
@@ -154,39 +166,39 @@ class KMeans(VersionedPickleMixin, cluster.KMeans):
             return rows.host_rows(random_state.choice(len(chances), n_clusters, False, chances))
         given = self.init
         if callable(given):
-            given = given(rows.X, n_clusters, random_state=random_state)
-        centres = check_array(given, dtype=rows.dtype, order="C", input_name="init")
+            given = given(X, n_clusters, random_state=random_state)
+        centres = check_array(on_host(given), dtype=rows.dtype, order="C", ensure_all_finite=False)
         self._validate_center_shape(rows, centres)
         return centres
 
-    def _check_test_data(self, X: Any) -> Any:
+    def _read_query(self, X: Any) -> tuple[Any, np.ndarray]:
+        """Return X, and the centres: read afresh at each call, since users may edit them."""
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **MATRIX_RULES)
-
-    def _centres(self, X: Any) -> np.ndarray:
-        """Read the centres afresh at each call, since users may edit them."""
-        centres = check_array(self.cluster_centers_, **MATRIX_RULES | {"accept_sparse": False})
+        X = read_matrix(X, self)
+        rules = MATRIX_RULES | {"accept_sparse": False}
+        centres = check_array(on_host(self.cluster_centers_), **rules)
         check_magnitude(float(np.abs(centres).max()), "cluster_centers_", centres.dtype)
         if centres.shape[1] != X.shape[1]:
             raise ValueError(
                 f"cluster_centers_ has {centres.shape[1]} features, and X has {X.shape[1]}."
             )
-        return centres
+        return X, centres
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any) -> Any:
         """Return each row's nearest centre, as int32. Ties go to the lower index."""
-        X = self._check_test_data(X)
-        return label_rows(X, self._centres(X), resolve_device())
+        rows, centres = self._read_query(X)
+        return beside(X, label_rows(rows, centres, device_for(rows)))
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
-        """Cluster the rows of X, and return their distances to the centres."""
-        self.fit(X, sample_weight=sample_weight)
-        return self._transform(self._check_test_data(X))
+    def transform(self, X: Any) -> Any:
+        """Return the distance from each row to each centre."""
+        return self._transform(X)
 
-    def _transform(self, X: Any) -> np.ndarray:
-        return all_distances(X, SlicedRows(self._centres(X), resolve_device()))
+    def _transform(self, X: Any) -> Any:
+        """scikit-learn's fit_transform calls this with X as the user gave it."""
+        rows, centres = self._read_query(X)
+        return beside(X, all_distances(rows, SlicedRows(centres, device_for(rows))))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the weighted sum of the rows' squared distances to their nearest centres."""
-        X = self._check_test_data(X)
-        return -inertia_of(X, self._centres(X), _read_weights(sample_weight, X), resolve_device())
+        rows, centres = self._read_query(X)
+        return -inertia_of(rows, centres, _read_weights(sample_weight, rows), device_for(rows))

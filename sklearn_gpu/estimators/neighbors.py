@@ -7,7 +7,8 @@ from sklearn import neighbors
 from sklearn.utils.validation import check_is_fitted
 
 from ..algorithms.distances import find_within
-from .neighbors_base import DeviceNeighborsMixin
+from .arrays import beside, on_host
+from .neighbors_base import DeviceNeighborsMixin, ForHost
 
 
 def _ragged(arrays: list[np.ndarray]) -> np.ndarray:
@@ -45,7 +46,8 @@ class NearestNeighbors(DeviceNeighborsMixin, neighbors.NearestNeighbors):
         radius = self.radius if radius is None else radius
         if radius is None or not np.all(np.asarray(radius) >= 0):
             raise ValueError(f"radius must be >= 0. Got {radius!r}.")
-        distances, indices = find_within(self._index().rows, self._read_queries(X), radius)
+        index, queries = self._read_queries(X)
+        distances, indices = find_within(index.rows, queries, radius)
         if sort_results:
             for query, near in enumerate(distances):
                 order = np.argsort(near, kind="stable")
@@ -53,7 +55,24 @@ class NearestNeighbors(DeviceNeighborsMixin, neighbors.NearestNeighbors):
         return (_ragged(distances), _ragged(indices)) if return_distance else _ragged(indices)
 
 
-class KNeighborsClassifier(DeviceNeighborsMixin, neighbors.KNeighborsClassifier):
+class _PredictsFromNeighbors(DeviceNeighborsMixin):
+    """scikit-learn's votes and averages run on the host, even for queries on a device."""
+
+    def _beside(self, X: Any, result: Any) -> Any:
+        if isinstance(result, list):
+            return [self._beside(X, output) for output in result]
+        return result if isinstance(X, ForHost) else beside(self._fit_X if X is None else X, result)
+
+    def predict(self, X: Any) -> Any:
+        """Predict for each query or, if X is None, for each fitted row from the others."""
+        return self._beside(X, super().predict(self._for_host(X)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return scikit-learn's score of the predictions: accuracy, or R²."""
+        return super().score(self._for_host(X), on_host(y), on_host(sample_weight))
+
+
+class KNeighborsClassifier(_PredictsFromNeighbors, neighbors.KNeighborsClassifier):
     """A vote among the exact Euclidean neighbours, found on the configured device.
 
     It has the parameters, attributes and methods of
@@ -67,8 +86,12 @@ class KNeighborsClassifier(DeviceNeighborsMixin, neighbors.KNeighborsClassifier)
     array(['a'], dtype='<U1')
     """
 
+    def predict_proba(self, X: Any) -> Any:
+        """Return each class's share of the vote, as scikit-learn's method does."""
+        return self._beside(X, super().predict_proba(self._for_host(X)))
 
-class KNeighborsRegressor(DeviceNeighborsMixin, neighbors.KNeighborsRegressor):
+
+class KNeighborsRegressor(_PredictsFromNeighbors, neighbors.KNeighborsRegressor):
     """An average over the exact Euclidean neighbours, found on the configured device.
 
     It has the parameters, attributes and methods of

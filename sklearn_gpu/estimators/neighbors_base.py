@@ -3,6 +3,7 @@
 import numbers
 import warnings
 import weakref
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,24 @@ from sklearn.neighbors import BallTree, KDTree
 from sklearn.neighbors._base import NeighborsBase
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from ..algorithms.search import SearchIndex, find_neighbours
-from ..runtime import resolve_device
-from .base import MATRIX_RULES, VersionedPickleMixin, all_or_nothing
+from ..runtime import Device, Tensor
+from ..runtime.exchange import device_of
+from .arrays import beside, device_for, on_host, read_matrix
+from .base import VersionedPickleMixin, all_or_nothing
 
 # Kept beside the estimators, so that neither a query nor a pickle sees a device in their state.
-_indexes: "weakref.WeakKeyDictionary[Any, SearchIndex]" = weakref.WeakKeyDictionary()
+_indexes: "weakref.WeakKeyDictionary[Any, tuple[Any, SearchIndex]]" = weakref.WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class ForHost:
+    """Queries on a device, whose neighbours scikit-learn's code will read on the host."""
+
+    queries: Any
+    shape: tuple[int, ...]
 
 
 class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
@@ -32,16 +43,19 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
         with all_or_nothing(self):
             self._resolve_metric()
             if get_tags(self).target_tags.required:
-                X, y = validate_data(self, X, y, multi_output=True, copy=True, **MATRIX_RULES)
+                # Validating y forgets the feature names, so it comes before X.
+                y = validate_data(self, y=on_host(y), multi_output=True)
                 self._keep_targets(y)
-            else:
-                X = validate_data(self, X, copy=True, **MATRIX_RULES)
+            rows = read_matrix(X, self, reset=True, copy=True)
+            if get_tags(self).target_tags.required:
+                check_consistent_length(rows, y)
             if sparse.issparse(X) and self.algorithm not in ("auto", "brute"):
                 warnings.warn("cannot use tree with sparse input: using brute force", stacklevel=4)
-            self._fit_X, self.n_samples_fit_ = X, X.shape[0]
+            self._fit_X = X if isinstance(rows, Tensor) else rows
+            self.n_samples_fit_ = rows.shape[0]
             # With "brute", the classifier would vote through scikit-learn's own search.
             self._fit_method, self._tree = "device", None
-            self._index()
+            self._index(device_for(rows), rows)
         return self
 
     def _resolve_metric(self) -> None:
@@ -78,17 +92,23 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
         self.classes_ = classes if self.outputs_2d_ else classes[0]
         self._y = np.column_stack(codes) if self.outputs_2d_ else codes[0]
 
-    def _index(self) -> SearchIndex:
-        """Return the fitted rows on the configured device, moving them there if need be."""
-        index, device = _indexes.get(self), resolve_device()
-        if index is None or index.rows.X is not self._fit_X or index.rows.device != device:
+    def _index(self, device: Device, rows: Any = None) -> SearchIndex:
+        """Return the fitted rows on a device. `rows` spares reading `_fit_X` again."""
+        source, index = _indexes.get(self, (None, None))
+        if index is None or source is not self._fit_X or index.rows.device != device:
             del index
             _indexes.pop(self, None)  # Frees the old copy first.
-            index = _indexes[self] = SearchIndex(self._fit_X, device)
+            if rows is None:
+                is_there = device_of(self._fit_X) == device
+                rows = read_matrix(self._fit_X if is_there else on_host(self._fit_X))
+            index = SearchIndex(rows, device)
+            _indexes[self] = self._fit_X, index
         return index
 
-    def _read_queries(self, X: Any) -> Any:
-        return None if X is None else validate_data(self, X, reset=False, **MATRIX_RULES)
+    def _read_queries(self, X: Any) -> tuple[SearchIndex, Any]:
+        """Return the index on the device of the queries, or else of the fitted rows, and them."""
+        queries = None if X is None else read_matrix(X, self)
+        return self._index(device_for(queries, self._fit_X)), queries
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -109,13 +129,16 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
             Only if `return_distance` is true.
         neigh_ind : ndarray of shape (n_queries, n_neighbors), int64
         """
-        check_is_fitted(self)
+        check_is_fitted(self, "_fit_X")
+        example = self._fit_X if X is None else X
+        if isinstance(X, ForHost):
+            X, example = X.queries, None
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         if k is not None and k <= 0:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
         if not isinstance(k, numbers.Integral):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
-        k, queries = int(k), self._read_queries(X)
+        k, (index, queries) = int(k), self._read_queries(X)
         if k + (X is None) > self.n_samples_fit_:
             relation, n_queries = (
                 ("<", self.n_samples_fit_) if X is None else ("<=", queries.shape[0])
@@ -124,5 +147,18 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
                 f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {k}, "
                 f"n_samples_fit = {self.n_samples_fit_}, n_samples = {n_queries}"
             )
-        distances, indices = find_neighbours(self._index(), queries, k)
-        return (distances, indices) if return_distance else indices
+        distances, indices = find_neighbours(index, queries, k)
+        if not return_distance:
+            return beside(example, indices)
+        return beside(example, distances), beside(example, indices)
+
+    def _for_host(self, X: Any) -> Any:
+        """Mark queries whose neighbours would otherwise stay on a device."""
+        example: Any = getattr(self, "_fit_X", None) if X is None else X
+        return X if device_of(example) is None else ForHost(X, example.shape)
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """Return scikit-learn's sparse graph of the exact neighbours. It is always on the host."""
+        return super().kneighbors_graph(self._for_host(X), n_neighbors, mode)

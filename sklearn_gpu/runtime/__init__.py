@@ -11,6 +11,7 @@ from .config import config_context, get_config, set_config
 from .device import Device
 from .discovery import describe_backends, devices, resolve_device
 from .errors import CompileError, DeviceError, OutOfMemoryError
+from .exchange import as_tensor
 from .memory import memory_stats
 from .program import Program, build_program
 from .regions import CopyRegion
@@ -24,6 +25,7 @@ __all__ = [
     "OutOfMemoryError",
     "Program",
     "Tensor",
+    "as_tensor",
     "build_program",
     "config_context",
     "describe_backends",

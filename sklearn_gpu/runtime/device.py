@@ -26,7 +26,7 @@ class Device:
     compute_units : int
         Cores of a CPU, multiprocessors of a GPU.
     vector_width : int
-        Floats in one of a CPU's vector registers.
+        32-bit integers in one of a CPU's vector registers.
     max_group_size : int
         Most work-items in a work-group.
     local_memory, total_memory : int
@@ -35,6 +35,8 @@ class Device:
         Whether its kernels can compute in float64.
     compute_capability : int
         On CUDA, 90 for ``sm_90``. Otherwise 0.
+    is_x86 : bool
+        Whether it is an x86 CPU whose compiler takes LLVM's intrinsics.
     """
 
     backend: str
@@ -48,6 +50,7 @@ class Device:
     total_memory: int
     has_float64: bool = True
     compute_capability: int = 0
+    is_x86: bool = False
 
     @property
     def queue(self) -> Queue:

@@ -131,6 +131,7 @@ class Memory:
     block: Any = None
     host_visible = False
     read_only = False
+    is_shared = False  # Another library has a view, and may have queued work on it elsewhere.
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -157,6 +158,8 @@ class OwnedMemory(Memory):
         self.block = pool_of(device).take(self.n_bytes, host_visible, self.pooled)
 
     def _release(self) -> None:
+        if self.is_shared:
+            self.device.queue.wait_for_device()
         pool_of(self.device).give_back(self.block, self.n_bytes, self.host_visible, self.pooled)
 
 
@@ -168,3 +171,11 @@ class BorrowedMemory(Memory):
     def __init__(self, device: Device, array: np.ndarray) -> None:
         super().__init__(device)
         self.block = device.queue.borrow(array)
+
+
+class ForeignMemory(Memory):
+    """Another library's device array. `owner` keeps it alive."""
+
+    def __init__(self, device: Device, block: Any, owner: Any, read_only: bool) -> None:
+        super().__init__(device)
+        self.block, self.owner, self.read_only = block, owner, read_only

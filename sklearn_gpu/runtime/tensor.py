@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from . import layout, transfer
-from .backends import Pointer
+from .backends import Pointer, load_exchange
 from .device import Device
 from .discovery import resolve_device
 from .layout import Shape
 from .memory import BorrowedMemory, Memory, OwnedMemory
 from .regions import Regions
+
+DLPACK_CUDA, DLPACK_CUDA_HOST, DLPACK_CUDA_MANAGED = 2, 3, 13
 
 
 class Tensor:
@@ -201,6 +203,33 @@ class Tensor:
         array = np.empty(self.shape, self.dtype)
         self.download(array)
         return array
+
+    def _share(self, backend: str, refusal: type[Exception]) -> Any:
+        """Finish our work on the tensor, and return the back end's module for exchanging it."""
+        if self.device.backend != backend:
+            raise refusal(f"That exchange needs a tensor on {backend}. This is on {self.device}.")
+        self._memory.is_shared = True
+        self.device.queue.wait()
+        return load_exchange(backend)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return self._share("cuda", AttributeError).array_interface(self)
+
+    def __dlpack__(self, **request: Any) -> Any:
+        return self._share("cuda", BufferError).dlpack_capsule(self, **request)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        if self.device.backend != "cuda":
+            raise BufferError(f"DLPack needs a tensor on cuda. This is on {self.device}.")
+        if self._memory.host_visible:
+            return DLPACK_CUDA_HOST, 0
+        return DLPACK_CUDA, self.device.index
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False and not self._memory.host_visible:
+            raise ValueError("A tensor in device memory can't be viewed on the host.")
+        return np.array(self.numpy(), dtype, copy=True if copy else None)
 
     def __len__(self) -> int:
         if not self.shape:

@@ -2,27 +2,30 @@
 //   bits_t  a signed integer as wide as a value
 
 #define MAGNITUDE_MASK (sizeof(bits_t) == 4 ? (bits_t)INT_MAX : (bits_t)LONG_MAX)
-#define LANES 64
-#define OWN_LANES (GROUP == 1 ? LANES : 1)
+#define LANES 16
 
-// Each group writes its least magnitude, less one so that zero wraps to the top, and its greatest.
+// Less one, so that zero wraps to the top. It serves scalars and vectors.
+#define INCLUDE(least, greatest, bits)                                  \
+    least = min(least, (((bits) & MAGNITUDE_MASK) - 1) & MAGNITUDE_MASK), \
+    greatest = max(greatest, (bits) & MAGNITUDE_MASK)
+
+// Each group writes its least magnitude, less one, and its greatest.
 kernel void find_extent(global const bits_t* values, long size, global bits_t* extents) {
-    bits_t least[OWN_LANES], greatest[OWN_LANES];
-    for (int own = 0; own < OWN_LANES; own++) least[own] = MAGNITUDE_MASK, greatest[own] = 0;
-#define INCLUDE(own, i)                                              \
-    least[own] = min(least[own], ((values[i] & MAGNITUDE_MASK) - 1) & MAGNITUDE_MASK), \
-    greatest[own] = max(greatest[own], values[i] & MAGNITUDE_MASK)
+    bits_t least = MAGNITUDE_MASK, greatest = 0;
     const long stop = share_stop(size);
     long i = share_start(size) + ITEM;
-#pragma unroll 4
-    for (; i + OWN_LANES <= stop; i += OWN_LANES * GROUP)
-        for (int own = 0; own < OWN_LANES; own++) INCLUDE(own, i + own);
-    for (; i < stop; i++) INCLUDE(0, i);
-    for (int own = 1; own < OWN_LANES; own++)
-        least[0] = min(least[0], least[own]), greatest[0] = max(greatest[0], greatest[own]);
+#if GROUP == 1
+    PASTE(bits_t, LANES) leasts_by_lane = least, greatests_by_lane = greatest;
+    for (; i + LANES <= stop; i += LANES)
+        INCLUDE(leasts_by_lane, greatests_by_lane, PASTE(vload, LANES)(0, values + i));
+    for (int lane = 0; lane < LANES; lane++)
+        least = min(least, leasts_by_lane[lane]), greatest = max(greatest, greatests_by_lane[lane]);
+#endif
+#pragma unroll 8
+    for (; i < stop; i += GROUP) INCLUDE(least, greatest, values[i]);
 
     local bits_t leasts[GROUP], greatests[GROUP];
-    leasts[ITEM] = least[0], greatests[ITEM] = greatest[0];
+    leasts[ITEM] = least, greatests[ITEM] = greatest;
     for (int gap = GROUP / 2; gap > 0; gap /= 2) {
         sync_group();
         if (ITEM < gap) {

@@ -1,4 +1,4 @@
-"""Moving whole rows of contiguous tensors by int32 index."""
+"""Small chores on contiguous tensors: filling them, and moving rows by int32 index."""
 
 import math
 from functools import cache
@@ -30,3 +30,11 @@ def take_rows(source: Tensor, rows: Tensor, target: Tensor) -> Tensor:
 def put_rows(source: Tensor, rows: Tensor, target: Tensor) -> None:
     """Do ``target[rows] = source``."""
     _move("put_rows", source, rows, target)
+
+
+def full(shape: Any, value: float, dtype: Any, device: Device) -> Tensor:
+    """Return a new tensor that holds one value throughout."""
+    tensor = Tensor.empty(shape, dtype, device=device)
+    n_groups = groups_for(device, tensor.size, 16384)
+    _program(device, tensor.dtype).launch("fill", n_groups, tensor, tensor.size, value)
+    return tensor

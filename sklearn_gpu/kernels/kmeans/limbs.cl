@@ -27,6 +27,12 @@ ALWAYS_INLINE Wide add_wide(Wide sum, double value) {
     return result;
 }
 
+// As ldexp, which is slow on CPUs. Two factors reach exponents that one double can't hold.
+ALWAYS_INLINE double times_power_of_two(double value, int exponent) {
+    const long first = exponent / 2, second = exponent - first;
+    return value * as_double((first + 1023) << 52) * as_double((second + 1023) << 52);
+}
+
 // The value of one sum, over all its copies.
 ALWAYS_INLINE Wide read_sum(global const long* first, int n_copies, long copy_size, int n_limbs,
                             long limb_size, int bottom) {
@@ -35,8 +41,8 @@ ALWAYS_INLINE Wide read_sum(global const long* first, int n_copies, long copy_si
         long count = 0;
         for (int copy = 0; copy < n_copies; copy++) count += first[copy * copy_size + limb * limb_size];
         const long low_half = count % ((long)1 << LIMB_BITS);
-        sum = add_wide(sum, ldexp((double)(count - low_half), bottom + LIMB_BITS * limb));
-        sum = add_wide(sum, ldexp((double)low_half, bottom + LIMB_BITS * limb));
+        sum = add_wide(sum, times_power_of_two(count - low_half, bottom + LIMB_BITS * limb));
+        sum = add_wide(sum, times_power_of_two(low_half, bottom + LIMB_BITS * limb));
     }
     const Wide high_only = {sum.high, 0};
     return add_wide(high_only, sum.low);

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...runtime import Device, Tensor
 from ..basic.reduce import make_argmin_kernel, make_sum_kernel
+from ..basic.rows import full
 from ..factory import kernel_factory
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import Screen
@@ -35,8 +36,8 @@ class SeedingState:
         n_rows, device = shape[0], weights.device
         n_padded = n_rows + _BLOCK  # A screen reads and writes whole panels.
         self.weights = weights
-        self.nearest = Tensor.from_numpy(np.full(n_rows, np.inf), device=device)
-        self.limits = Tensor.from_numpy(np.full(n_padded, np.inf, np.float32), device=device)
+        self.nearest = full(n_rows, np.inf, "float64", device)
+        self.limits = full(n_padded, np.inf, "float32", device)
         self.masks = Tensor.empty((ceil_div(n_trials, _TRIALS), n_padded), "int32", device=device)
         self.totals = Tensor.empty((n_trials, ceil_div(n_rows, _BLOCK)), "float64", device=device)
         self.potentials = Tensor.empty(n_trials, "float64", device=device)

@@ -13,20 +13,25 @@ typedef PASTE(float, LANES) floats;
 typedef short codes_t __attribute__((ext_vector_type(2 * LANES)));
 typedef int products_t __attribute__((ext_vector_type(2 * LANES)));
 
-// Compilers turn this into one instruction: pmaddwd, or with the addition after it, vpdpwssd.
-ALWAYS_INLINE ints multiply_pairs(ints a, ints b) {
-    const products_t products = __builtin_convertvector(__builtin_astype(a, codes_t), products_t) *
-                                __builtin_convertvector(__builtin_astype(b, codes_t), products_t);
+// One instruction on x86: pmaddwd, or with the addition after it, vpdpwssd. It is named, because
+// compilers don't always recognise the portable form.
+#ifdef MULTIPLY_PAIRS_INTRINSIC
+ints multiply_pairs(codes_t a, codes_t b) __asm__(MULTIPLY_PAIRS_INTRINSIC);
+#else
+ALWAYS_INLINE ints multiply_pairs(codes_t a, codes_t b) {
+    const products_t products =
+        __builtin_convertvector(a, products_t) * __builtin_convertvector(b, products_t);
     return products.even + products.odd;
 }
+#endif
 
 ALWAYS_INLINE void multiply_tile(global const int* tile, global const int* panel, int n_words,
                                  ints dots[TILE][VECTORS]) {
     UNROLLED(t, TILE) UNROLLED(v, VECTORS) dots[t][v] = 0;
-#pragma unroll 2
     for (int word = 0; word < n_words; word++, tile += TILE, panel += PANEL)
         UNROLLED(t, TILE) UNROLLED(v, VECTORS)
-            dots[t][v] += multiply_pairs((ints)(tile[t]), load_lanes(v, panel));
+            dots[t][v] += multiply_pairs(__builtin_astype((ints)(tile[t]), codes_t),
+                                         __builtin_astype(load_lanes(v, panel), codes_t));
 }
 
 // |y|^2 - 2 q.y, where `factor` is -2 times the unit of q.

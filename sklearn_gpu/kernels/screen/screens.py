@@ -1,7 +1,7 @@
 """The screens, as data: how each stores rows, how large its tiles are, and how much it errs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,8 @@ class Screen:
         A dot product of d features errs by at most ``(a + b d) |q| |y|``, in float32 roundings.
     storage_error : (float, float)
         Packing moves a row by at most ``(a + b sqrt(d))`` times its norm.
+    intrinsic : str
+        LLVM's name for the instruction that multiplies words, if the device has it.
     """
 
     form: str
@@ -44,6 +46,7 @@ class Screen:
     lanes: int
     product_error: tuple[float, float]
     storage_error: tuple[float, float]
+    intrinsic: str = ""
 
     def n_words(self, n_features: int) -> int:
         return round_up(ceil_div(n_features, self.features_per_word), self.word_multiple)
@@ -58,7 +61,8 @@ class Screen:
         return self.storage_error[0] + self.storage_error[1] * math.sqrt(n_features)
 
     def macros(self) -> dict[str, Any]:
-        return {
+        named = {"MULTIPLY_PAIRS_INTRINSIC": f'"{self.intrinsic}"'} if self.intrinsic else {}
+        return named | {
             "word_t": self.word_dtype,
             "PANEL": self.panel_rows,
             "TILE": self.tile_rows,
@@ -82,7 +86,13 @@ def _int16_screen(lanes: int, tile_rows: int) -> Screen:
 
 
 # By vector width. A tile takes 2 * tile_rows registers: AVX-512 has 32, and the others 16.
-_VECTOR_SCREENS = {16: _int16_screen(16, 8), 8: _int16_screen(8, 4), 4: _int16_screen(4, 4)}
+_VECTOR_SCREENS = {16: _int16_screen(16, 8), 8: _int16_screen(8, 6), 4: _int16_screen(4, 6)}
+
+_X86_INTRINSICS = {
+    16: "llvm.x86.avx512.pmaddw.d.512",
+    8: "llvm.x86.avx2.pmadd.wd",
+    4: "llvm.x86.sse2.pmadd.wd",
+}
 
 FLOAT32_SCREEN = Screen(
     form="tiled",
@@ -99,5 +109,6 @@ FLOAT32_SCREEN = Screen(
 
 def screen_for(device: Device) -> Screen:
     if tuning_for(device).form == "vector":
-        return _VECTOR_SCREENS.get(device.vector_width, _VECTOR_SCREENS[4])
+        screen = _VECTOR_SCREENS.get(device.vector_width, _VECTOR_SCREENS[4])
+        return replace(screen, intrinsic=_X86_INTRINSICS[screen.lanes]) if device.is_x86 else screen
     return FLOAT32_SCREEN

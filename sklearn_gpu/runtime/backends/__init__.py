@@ -40,6 +40,17 @@ class Pointer(NamedTuple):
         return self.offset * self.itemsize
 
 
+class ForeignArray(NamedTuple):
+    """Another library's device array. Strides count elements, and are None if row-major."""
+
+    block: Any
+    owner: Any
+    dtype: np.dtype
+    shape: tuple[int, ...]
+    strides: tuple[int, ...] | None
+    read_only: bool
+
+
 class Queue(Protocol):
     """A device's in-order queue. Host arrays passed to it are flat and contiguous."""
 
@@ -78,6 +89,9 @@ class Queue(Protocol):
     def wait(self) -> None:
         """Return when all submitted work is done."""
 
+    def wait_for_device(self) -> None:
+        """Return when other libraries' work on the device is done too, as far as can be known."""
+
 
 def is_forked() -> bool:
     """Tell whether this process inherited drivers whose threads stayed with its parent."""
@@ -100,3 +114,8 @@ def load_backend(name: str) -> ModuleType:
     if name != "cuda":
         register_cpu_driver()
     return importlib.import_module(f".{name}_backend", __name__)
+
+
+def load_exchange(backend: str) -> ModuleType:
+    """Return the module through which a back end shares arrays with other libraries."""
+    return importlib.import_module(f".{backend}_exchange", __name__)

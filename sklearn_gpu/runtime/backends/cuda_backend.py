@@ -131,5 +131,8 @@ class CudaQueue:
     def wait(self) -> None:
         self._call(driver.cuStreamSynchronize, self.stream)
 
+    def wait_for_device(self) -> None:
+        self._call(driver.cuCtxSynchronize)
+
 
 open_queue = CudaQueue

@@ -31,11 +31,12 @@ def list_devices() -> list[Device]:
             kind="cpu" if found.is_cpu else "gpu",
             name=found.name.strip(),
             compute_units=found.max_compute_units,
-            vector_width=found.native_vector_width_float,
+            vector_width=found.native_vector_width_int,
             max_group_size=found.max_work_group_size,
             local_memory=found.local_mem_size,
             total_memory=found.global_mem_size,
             has_float64=found.has_aspect_fp64,
+            is_x86=found.is_cpu,
         )
         for index, found in enumerate(_sycl_devices())
     ]
@@ -109,6 +110,8 @@ class DpctlQueue:
 
     def wait(self) -> None:
         self.sycl_queue.wait()
+
+    wait_for_device = wait
 
 
 open_queue = DpctlQueue

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from platform import machine
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ def _cl_devices() -> list[Any]:
     return [device for platform in cl.get_platforms() for device in platform.get_devices()]
 
 
+def _is_x86(device: Any) -> bool:
+    is_llvm = device.platform.name.startswith(("Portable Computing Language", "Intel"))
+    return is_llvm and device.type == cl.device_type.CPU and machine() in ("x86_64", "AMD64")
+
+
 def list_devices() -> list[Device]:
     return [
         Device(
@@ -32,11 +38,12 @@ def list_devices() -> list[Device]:
             kind="gpu" if found.type & cl.device_type.GPU else "cpu",
             name=found.name.strip(),
             compute_units=found.max_compute_units,
-            vector_width=found.native_vector_width_float,
+            vector_width=found.native_vector_width_int,
             max_group_size=found.max_work_group_size,
             local_memory=found.local_mem_size,
             total_memory=found.global_mem_size,
             has_float64=bool(found.double_fp_config),
+            is_x86=_is_x86(found),
         )
         for index, found in enumerate(_cl_devices())
     ]
@@ -123,6 +130,8 @@ class OpenCLQueue:
 
     def wait(self) -> None:
         self._queue.finish()
+
+    wait_for_device = wait
 
 
 open_queue = OpenCLQueue

@@ -1,0 +1,59 @@
+"""Where our time goes, kernel by kernel: ``python -m benchmark.profile [SUBSTRING]``."""
+
+import sys
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+from benchmark.contenders import OURS
+from benchmark.cpu import WORKLOADS
+from benchmark.workloads import Workload
+from sklearn_gpu.runtime import Program
+
+
+def kernel_times(job: Callable[[], object]) -> str:
+    """Run a warm job, waiting for each kernel. Return milliseconds, and launches in brackets."""
+    spent: dict[str, float] = defaultdict(float)
+    launches: Counter[str] = Counter()
+    launch = Program.launch
+
+    def timed_launch(program: Program, name: str, *arguments: Any) -> None:
+        program.device.queue.wait()
+        start = time.perf_counter()
+        launch(program, name, *arguments)
+        program.device.queue.wait()
+        spent[name] += 1e3 * (time.perf_counter() - start)
+        launches[name] += 1
+
+    with mock.patch.object(Program, "launch", timed_launch):
+        start = time.perf_counter()
+        job()
+        total = 1e3 * (time.perf_counter() - start)
+    longest = sorted(spent, key=spent.__getitem__, reverse=True)[:8]
+    parts = ", ".join(f"{name} {spent[name]:.2f} ({launches[name]})" for name in longest)
+    return f"{total:.2f} ms: {parts}, host {total - sum(spent.values()):.2f}"
+
+
+def our_job(workload: Workload) -> Callable[[], object]:
+    X = workload.make_rows()
+    if workload.task == "knn":
+        Q = workload.make_queries(X)
+        return lambda: OURS.knn(X, workload.k)(Q)
+    if workload.task == "lloyd":
+        centres = workload.make_centres(X)
+        return lambda: OURS.lloyd(X, centres, workload.n_iterations)
+    return lambda: OURS.seeding(X, workload.k)
+
+
+def main() -> None:
+    for workload in WORKLOADS:
+        if "".join(sys.argv[1:]).lower() in workload.name.lower():
+            job = our_job(workload)
+            job()
+            print(f"{workload.name}\n  {kernel_times(job)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""Reading input from the host or from a device, and returning results to where it came from."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from ..kernels.basic.convert import as_contiguous_floats
+from ..runtime import Device, Tensor, resolve_device
+from ..runtime.exchange import as_tensor, device_of, in_library_of, library_of
+
+# For check_array. The device looks for NaN and infinity, in a pass that it makes anyway.
+MATRIX_RULES: dict[str, Any] = {
+    "accept_sparse": "csr",
+    "dtype": [np.float64, np.float32],
+    "order": "C",
+    "ensure_all_finite": False,
+}
+_TENSOR_DTYPES = ("float32", "float64", "int32", "int64")
+
+
+def device_for(*arrays: Any) -> Device:
+    """Return the device that holds the first device array, else the configured one."""
+    return next(filter(None, map(device_of, arrays)), None) or resolve_device()
+
+
+def _view(array: Any) -> Tensor:
+    """View a device array. Its library first widens a dtype that tensors lack, such as float16."""
+    dtype = str(array.dtype).removeprefix("torch.")
+    if dtype.startswith("complex"):
+        raise ValueError(f"Complex data not supported. Got {dtype}.")
+    if dtype not in _TENSOR_DTYPES:
+        widen = getattr(array, "astype", None) or array.to
+        array = widen(library_of(array).float64)
+    return as_tensor(array)
+
+
+def on_host(array: Any) -> Any:
+    """Download a device array. Return anything else as it is."""
+    if device_of(array) is None:
+        return array
+    values = _view(array).numpy()
+    dtype = str(array.dtype).removeprefix("torch.")
+    return values.astype(dtype, copy=False) if dtype in np.sctypeDict else values
+
+
+def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool = False) -> Any:
+    """Return X as the algorithms take it. With an estimator, record or check its features.
+
+    `copy` makes a host array the estimator's own. Device arrays are read in place.
+    """
+    if device_of(X) is None:
+        if estimator is None:
+            return check_array(X, input_name="X", copy=copy, **MATRIX_RULES)
+        return validate_data(estimator, X, reset=reset, copy=copy, **MATRIX_RULES)
+    tensor = _view(X)
+    if tensor.ndim != 2 or tensor.size == 0:
+        raise ValueError(f"Expected a 2D array that is not empty. Got shape {tensor.shape}.")
+    is_as_fitted = not reset and getattr(estimator, "n_features_in_", None) == tensor.shape[1]
+    if estimator is not None and not is_as_fitted:
+        validate_data(estimator, tensor, reset=reset, skip_check_array=True)
+    return as_contiguous_floats(tensor)
+
+
+def beside(example: Any, result: Any) -> Any:
+    """Return a tensor or an array where the example is: on the host, or in its own library."""
+    device = device_of(example)
+    if device is None:
+        return result.numpy() if isinstance(result, Tensor) else result
+    if not isinstance(result, Tensor):
+        if result.dtype.kind not in "biuf":  # Text labels have no place on a device.
+            return result
+        if result.dtype.name not in _TENSOR_DTYPES:
+            result = result.astype(np.float32 if result.dtype.kind == "f" else np.int64)
+        result = Tensor.from_numpy(result, device=device)
+    return in_library_of(example, result)

@@ -1,0 +1,46 @@
+"""Sharing memory with other CUDA libraries, without a copy."""
+
+from typing import Any
+
+import numpy as np
+from cuda.core import Buffer
+from cuda.core.utils import StridedMemoryView
+
+from . import ForeignArray
+from .cuda_backend import Block, CudaQueue, address_of
+
+
+def view_of(array: Any, queue: CudaQueue) -> ForeignArray:
+    """Describe an array, and order the queue after the work that its library has submitted."""
+    with queue.context:
+        view = StridedMemoryView.from_any_interface(array, int(queue.stream))
+        dtype = np.dtype(view.dtype)
+        return ForeignArray(
+            Block(view.ptr, 0), view, dtype, view.shape, view.strides, view.readonly
+        )
+
+
+def array_interface(tensor: Any) -> dict[str, Any]:
+    return {
+        "version": 3,
+        "data": (address_of(tensor._pointer) if tensor.size else 0, tensor.read_only),
+        "typestr": tensor.dtype.str,
+        "shape": tensor.shape,
+        "strides": tuple(stride * tensor.dtype.itemsize for stride in tensor.strides),
+        "stream": None,
+    }
+
+
+def dlpack_capsule(tensor: Any, **request: Any) -> Any:
+    """The capsule keeps the tensor alive. The caller has waited for the queue."""
+    if min(tensor.strides, default=0) < 0:
+        raise BufferError("DLPack's consumers don't take negative strides: copy the tensor first.")
+    steps = zip(tensor.shape, tensor.strides, strict=True)
+    span = 1 + sum((size - 1) * stride for size, stride in steps) if tensor.size else 0
+    with tensor.device.queue.context:
+        address = address_of(tensor._pointer)
+        buffer = Buffer.from_handle(address, span * tensor.dtype.itemsize, owner=tensor)
+        view = StridedMemoryView.from_buffer(
+            buffer, tensor.shape, tensor.strides, dtype=tensor.dtype, is_readonly=tensor.read_only
+        )
+        return view.__dlpack__(**request)

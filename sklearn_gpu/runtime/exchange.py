@@ -1,0 +1,52 @@
+"""Other libraries' device arrays as tensors, and tensors as theirs, without a copy."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .backends import load_exchange
+from .device import Device
+from .discovery import resolve_device
+from .layout import checked_dtype, checked_shape, dense_strides
+from .memory import ForeignMemory
+from .tensor import DLPACK_CUDA, DLPACK_CUDA_MANAGED, Tensor
+
+
+def device_of(array: Any) -> Device | None:
+    """Return the device that holds a tensor or a device array. For anything else, None."""
+    if isinstance(array, Tensor):
+        return array.device
+    if isinstance(array, np.ndarray) or not hasattr(type(array), "__dlpack_device__"):
+        return None
+    kind, index = array.__dlpack_device__()
+    return resolve_device(f"cuda:{index}") if kind in (DLPACK_CUDA, DLPACK_CUDA_MANAGED) else None
+
+
+def as_tensor(array: Any) -> Tensor:
+    """View a CuPy array or a PyTorch tensor on a GPU, in order with its library's stream."""
+    if isinstance(array, Tensor):
+        return array
+    device = device_of(array)
+    if device is None:
+        raise TypeError(
+            f"A {type(array).__name__} on the host can't be viewed: use Tensor.from_numpy."
+        )
+    if getattr(array, "requires_grad", False):
+        array = array.detach()
+    view = load_exchange(device.backend).view_of(array, device.queue)
+    dtype, shape = checked_dtype(view.dtype), checked_shape(view.shape)
+    memory = ForeignMemory(device, view.block, view.owner, view.read_only)
+    return Tensor(memory, dtype, shape, view.strides or dense_strides(shape))
+
+
+def library_of(array: Any) -> Any:
+    """Return the module, such as torch or cupy, that a device array's class comes from."""
+    packages = (sys.modules.get(cls.__module__.partition(".")[0]) for cls in type(array).__mro__)
+    return next((package for package in packages if hasattr(package, "from_dlpack")), None)
+
+
+def in_library_of(example: Any, tensor: Tensor) -> Any:
+    """Return the tensor as an array of the example's library, or as it is if that is unknown."""
+    library = None if isinstance(example, Tensor) else library_of(example)
+    return tensor if library is None else library.from_dlpack(tensor)
