@@ -53,6 +53,8 @@ class Program:
             if parameter.is_pointer:
                 values.append(self._pointer(parameter, argument))
             elif parameter.length:
+                if len(argument) > parameter.length:
+                    raise ValueError(f"{parameter.name} takes at most {parameter.length} numbers.")
                 padded = [*argument, *[0] * (parameter.length - len(argument))]
                 values += [_scalar(parameter, item) for item in padded]
             else:

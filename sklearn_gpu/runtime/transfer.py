@@ -99,6 +99,8 @@ def download(source: "Tensor", host: np.ndarray, regions: Regions) -> None:
 
 
 def copy(source: "Tensor", target: "Tensor", regions: Regions) -> None:
+    if not isinstance(target, type(source)):
+        raise TypeError(f"Can only copy to a Tensor: see download. Got {type(target).__name__}.")
     if source.dtype != target.dtype:
         raise TypeError(f"Can't copy a tensor of {source.dtype} to one of {target.dtype}.")
     _check_target(target)

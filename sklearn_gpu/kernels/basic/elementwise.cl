@@ -2,10 +2,17 @@
 //   T         the type of every input, and of the result
 //   N_INPUTS
 
+// The expression sees only the inputs that exist, so that naming another doesn't compile.
+#if N_INPUTS == 1
+ALWAYS_INLINE T evaluate(const T x) { return (T)(EXPRESSION); }
+#define EVALUATE_AT(x_at, y_at, g_at) evaluate(xs[x_at])
+#elif N_INPUTS == 2
+ALWAYS_INLINE T evaluate(const T x, const T y) { return (T)(EXPRESSION); }
+#define EVALUATE_AT(x_at, y_at, g_at) evaluate(xs[x_at], ys[y_at])
+#else
 ALWAYS_INLINE T evaluate(const T x, const T y, const T g) { return (T)(EXPRESSION); }
-
-#define EVALUATE_AT(x_at, y_at, g_at) \
-    evaluate(xs[x_at], N_INPUTS > 1 ? ys[y_at] : 0, N_INPUTS > 2 ? gs[g_at] : 0)
+#define EVALUATE_AT(x_at, y_at, g_at) evaluate(xs[x_at], ys[y_at], gs[g_at])
+#endif
 
 #define BATCH 4  // Loads that a GPU's item has in flight before it stores.
 
