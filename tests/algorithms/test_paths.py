@@ -36,7 +36,10 @@ def test_search_ends_in_the_public_closures(
     model, found = NearestNeighbors(n_neighbors=k).fit(rows), []
     ran = programs(lambda: found.extend(model.kneighbors(X[:100])))
     assert_equal(tuple(found), reference.nearest(X[:100], rows, k))
-    assert (any(name.startswith("screen") for name in ran), "pairwise" in ran) == (screens, is_direct)
+    assert (any(name.startswith("screen") for name in ran), "pairwise" in ran) == (
+        screens,
+        is_direct,
+    )
     for factory in (make_pairwise_distance_kernel, make_topk_kernel):
         assert factory.cache_info().currsize == is_direct
     if is_direct:
