@@ -10,14 +10,19 @@ from sklearn_gpu.runtime import resolve_device
 
 
 def _forms():
-    """The configured device and, if it is a CPU, the same device posing as a GPU.
+    """The configured device, and the same device posing as others that run other kernels.
 
     Without a device this raises, so the suite fails and doesn't skip.
     """
     device = resolve_device()
-    if device.kind == "gpu":
-        return {"tiled": device}
-    return {"vector": device, "tiled": dataclasses.replace(device, kind="gpu")}
+    if device.kind == "cpu":
+        return {"vector": device, "tiled": dataclasses.replace(device, kind="gpu")}
+    forms = {"tiled": dataclasses.replace(device, compute_capability=0)}
+    if device.compute_capability >= 80:
+        forms["mma"] = dataclasses.replace(device, compute_capability=80)
+    if device.compute_capability == 90:
+        forms["wgmma"] = device
+    return forms
 
 
 FORMS = _forms()

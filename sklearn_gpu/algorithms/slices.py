@@ -117,7 +117,7 @@ class PackedSlices:
     """Iterating gives each slice's first row number, and its rows packed for the screen."""
 
     def __init__(self, rows: SlicedRows, frame: Frame, role: str) -> None:
-        self.rows, self.frame, self.screen = rows, frame, screen_for(rows.device)
+        self.rows, self.frame, self.screen = rows, frame, screen_for(rows.device, rows.shape[1])
         self._pack = make_pack_kernel(
             *(rows.slice_shape, rows.dtype, self.screen, role),
             reuse_result_buffer=not rows.is_kept,

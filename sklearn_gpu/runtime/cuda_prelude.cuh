@@ -6,8 +6,9 @@ typedef unsigned int uint;
 typedef unsigned short ushort;
 typedef unsigned char uchar;
 
-// A source may redefine this, to trade registers for work-groups per multiprocessor.
-#define MIN_RESIDENT_GROUPS 1
+// For names that a macro pastes together from a type.
+#define as_cl_long as_long
+#define as_cl_ulong as_ulong
 
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fffffff)

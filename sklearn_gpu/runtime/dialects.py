@@ -113,7 +113,9 @@ def to_opencl(source: str, group_size: int) -> str:
 
 
 def to_cuda(source: str, group_size: int) -> str:
-    opening = f'extern "C" __global__ void __launch_bounds__({group_size}, MIN_RESIDENT_GROUPS)'
+    # A source may define this macro, to trade registers for work-groups per multiprocessor.
+    residency = ", MIN_RESIDENT_GROUPS" if "MIN_RESIDENT_GROUPS" in source else ""
+    opening = f'extern "C" __global__ void __launch_bounds__({group_size}{residency})'
     source = _rewrite_kernels(source, opening, with_offsets=False)
     for pattern, replacement in _CUDA_REPLACEMENTS:
         source = _replace_outside_quotes(pattern, replacement, source)

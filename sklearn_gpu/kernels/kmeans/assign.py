@@ -10,6 +10,7 @@ from ..screen.screens import Screen
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up, rows_per_slice
 from ..workspace import Workspace
+from .assign_tensor import tensor_assign
 
 
 @kernel_factory
@@ -20,10 +21,12 @@ def make_assign_kernel(
 
     It overwrites the int32 labels, and adds to ``n_changed[0]`` how many of them changed.
     """
+    if screen.form == "tensor":
+        return tensor_assign(dtype, centres_dtype, screen, device)
     program = load_program(
         device,
-        *("basic/distance.cl", "screen/bound.cl", f"screen/product_{screen.form}.cl"),
-        f"kmeans/assign_{screen.form}.cl",
+        *("basic/distance.cl", "screen/bound.cl"),
+        *(screen.source("screen/product"), screen.source("kmeans/assign")),
         x_t=dtype,
         y_t=centres_dtype,
         BOUND_LANES=max(1, screen.lanes // 2),
@@ -55,7 +58,7 @@ def make_own_distances_kernel(
     dtype: Any, centres_dtype: Any, *, device: Any = None
 ) -> Callable[[Tensor, Tensor, Tensor, Tensor], None]:
     """Return ``f(rows, centres, labels, out)``: each row's squared distance to its own centre."""
-    paths = ("basic/distance.cl", "kmeans/own_distances.cl")
+    paths = ("basic/distance.cl", "basic/team_distance.cl", "kmeans/own_distances.cl")
     program = load_program(device, *paths, x_t=dtype, y_t=centres_dtype)
 
     def own_distances(rows: Tensor, centres: Tensor, labels: Tensor, out: Tensor) -> None:

@@ -53,15 +53,16 @@ class Seeding:
         self._n_features, self._screen, self._device = n_features, screen, device
         self._program = load_program(
             device,
-            *("basic/distance.cl", "screen/bound.cl", f"screen/product_{screen.form}.cl"),
-            *(f"kmeans/trials_{screen.form}.cl", "kmeans/seeding.cl"),
+            *("basic/distance.cl", "screen/bound.cl"),
+            "kmeans/seeding.cl",
             x_t=dtype,
             y_t=dtype,
             BOUND_LANES=1,
             BLOCK=_BLOCK,
             TRIALS=_TRIALS,
-            **screen.macros(),
         )
+        paths = screen.source("screen/product"), screen.source("kmeans/trials")
+        self._screening = load_program(device, *paths, TRIALS=_TRIALS, **screen.macros())
         self._pack = make_pack_kernel(
             (_TRIALS, n_features), dtype, screen, "tiles", reuse_result_buffer=True, device=device
         )
@@ -73,9 +74,11 @@ class Seeding:
         for batch, first in enumerate(range(0, n_trials, _TRIALS)):
             trials = state.trials[first : min(first + _TRIALS, n_trials)]
             masks, packed = state.masks[batch, start:], self._pack(trials, rows.frame)
-            self._program.launch(
+            self._screening.launch(
                 "screen_trials",
-                n_groups,
+                min(
+                    n_groups, self._screen.resident_groups * self._device.compute_units or n_groups
+                ),
                 *(rows.words, rows.units, n_rows, state.limits[start:]),
                 *(*packed.scored, len(trials), n_words, masks),
             )

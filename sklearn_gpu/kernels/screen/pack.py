@@ -79,7 +79,7 @@ def make_pack_kernel(
     """
     program = load_program(
         device,
-        *("screen/bound.cl", "screen/packing.cl", f"screen/pack_{screen.form}.cl"),
+        *("screen/bound.cl", "screen/packing.cl", screen.source("screen/pack")),
         x_t=dtype,
         word_t=screen.word_dtype,
         BOUND_LANES=1,
@@ -95,7 +95,7 @@ def make_pack_kernel(
             ((2,), "float32"),
         ]
     ]
-    rows_per_group = max(program.group_size, 16384 // (n_features + 16))
+    rows_per_group = max(64, 16384 // (n_features + 16)) if screen.form == "vector" else 64
 
     def pack(rows: Tensor, frame: Frame) -> PackedRows:
         step = _scattering_step(len(rows)) if role == "scattered" else 1

@@ -11,7 +11,6 @@
 #define DOWN (ITEM / SIDE)
 #define ACROSS (ITEM % SIDE)
 
-#undef MIN_RESIDENT_GROUPS
 #define MIN_RESIDENT_GROUPS 2
 
 ALWAYS_INLINE void fetch(global const float* panel, int start, int n_words, float* staged) {

@@ -35,6 +35,10 @@ class Screen:
         Packing moves a row by at most ``(a + b sqrt(d))`` times its norm.
     intrinsic : str
         LLVM's name for the instruction that multiplies words, if the device has it.
+    uses_wgmma : bool
+        Whether tensor cores are driven by Hopper's instruction.
+    resident_groups : int
+        Work-groups of a tensor-core kernel that a multiprocessor holds at once.
     """
 
     form: str
@@ -47,6 +51,12 @@ class Screen:
     product_error: tuple[float, float]
     storage_error: tuple[float, float]
     intrinsic: str = ""
+    uses_wgmma: bool = False
+    resident_groups: int = 0
+
+    def source(self, stem: str) -> str:
+        """Return the path of this screen's form of a kernel."""
+        return f"{stem}_{self.form}.{'cuh' if self.form == 'tensor' else 'cl'}"
 
     def n_words(self, n_features: int) -> int:
         return round_up(ceil_div(n_features, self.features_per_word), self.word_multiple)
@@ -67,6 +77,7 @@ class Screen:
             "PANEL": self.panel_rows,
             "TILE": self.tile_rows,
             "LANES": self.lanes,
+            "USES_WGMMA": int(self.uses_wgmma),
         }
 
 
@@ -107,7 +118,26 @@ FLOAT32_SCREEN = Screen(
 )
 
 
-def screen_for(device: Device) -> Screen:
+# Tensor cores align a few products and truncate them. No generation loses more than five
+# truncations, of two roundings each, per four features.
+FLOAT16_SCREEN = Screen(
+    form="tensor",
+    word_dtype=np.dtype("int32"),
+    features_per_word=2,
+    word_multiple=8,
+    panel_rows=128,
+    tile_rows=128,
+    lanes=1,
+    product_error=(12, 2.5),
+    storage_error=(1.01 * 2.0**-11, 2.0**-26),
+    resident_groups=2,
+)
+_MOST_FLOAT16_FEATURES = 2**16
+
+
+def screen_for(device: Device, n_features: int = 1) -> Screen:
+    if device.compute_capability >= 80 and n_features <= _MOST_FLOAT16_FEATURES:
+        return replace(FLOAT16_SCREEN, uses_wgmma=device.compute_capability == 90)
     if tuning_for(device).form == "vector":
         screen = _VECTOR_SCREENS.get(device.vector_width, _VECTOR_SCREENS[4])
         return replace(screen, intrinsic=_X86_INTRINSICS[screen.lanes]) if device.is_x86 else screen

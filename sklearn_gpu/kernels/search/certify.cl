@@ -85,10 +85,12 @@ kernel void rescore(global const x_t* queries, long n_queries, global const y_t*
             if (ITEM == 0) overflowed[atomic_inc(n_overflowed)] = query;
             continue;
         }
-        for (long i = query * capacity + ITEM; i < query * capacity + counts[query]; i += GROUP) {
+        const long stop = query * capacity + counts[query];
+        for (long i = query * capacity + TEAM_ID; i < stop; i += N_TEAMS) {
             const long row = positions[i] * step % n_rows;
-            positions[i] = row;
-            distances[i] = squared_distance(queries + query * n_features, rows + row * n_features, n_features);
+            const double distance =
+                team_squared_distance(queries + query * n_features, rows + row * n_features, n_features);
+            if (LEADS_TEAM) positions[i] = row, distances[i] = distance;
         }
     }
 }

@@ -17,11 +17,42 @@ from ..screen.screens import screen_for
 from ..tuning import rows_per_slice
 from ..workspace import Workspace
 from .direct import Top, make_direct_search_kernel
-from .screened import list_capacity, make_screened_search_kernel, screening_pays
+from .screened import list_capacity, long_list_capacity, make_screened_search_kernel, screening_pays
 
 
 def queries_per_slice(device: Device, n_queries: int, n_features: int, k: int) -> int:
     return rows_per_slice(device, n_queries, max(8 * n_features, 8 * list_capacity(k)))
+
+
+Level = Callable[[Tensor, PackedRows, Top], None]
+
+
+def _with_escalation(
+    x_shape: Any, dtype: Any, y_dtype: Any, k: int, capacity: int, escalate: Level, device: Device
+) -> Level:
+    """Return a search with lists of that capacity, which hands on the queries that overflow."""
+    slice_shape = (min(x_shape[0], rows_per_slice(device, x_shape[0], 8 * capacity)), x_shape[1])
+    top_shape = (slice_shape[0], k)
+    escalated = Workspace(
+        device, queries=(slice_shape, dtype), distances=(top_shape, "f8"), indices=(top_shape, "i8")
+    )
+
+    def search(x: Tensor, y: PackedRows, top: Top) -> None:
+        screened = make_screened_search_kernel(
+            slice_shape, dtype, y_dtype, k, y.screen, capacity, device=device
+        )
+        for start in range(0, len(x), slice_shape[0]):
+            part = slice(start, start + slice_shape[0])
+            queries, targets = x[part], (top[0][part], top[1][part])
+            unsettled = screened(queries, y, targets)
+            if len(unsettled):
+                work = escalated.get()
+                found = work.distances[: len(unsettled)], work.indices[: len(unsettled)]
+                escalate(take_rows(queries, unsettled, work.queries), y, found)
+                for source, target in zip(found, targets, strict=True):
+                    put_rows(source, unsettled, target)
+
+    return search
 
 
 @kernel_factory
@@ -31,27 +62,24 @@ def make_slice_search_kernel(
     """Return ``f(x, y, top)``, which writes the squared distances and indices of the k nearest.
 
     x is a slice of valid, contiguous queries. y is screened if it is packed, and if that pays.
+    Queries with many near-ties are screened again with longer lists, and last searched directly.
     """
-    top_shape = (x_shape[0], k)
-    escalated = Workspace(
-        device, queries=(x_shape, dtype), distances=(top_shape, "f8"), indices=(top_shape, "i8")
-    )
 
-    def search_directly(x: Tensor, y: Tensor, top: Top) -> None:
-        make_direct_search_kernel(x_shape, y_shape, dtype, y_dtype, k, device=device)(x, y, top)
+    def search_directly(x: Tensor, y: Tensor | PackedRows, top: Top) -> None:
+        direct = make_direct_search_kernel(x_shape, y_shape, dtype, y_dtype, k, device=device)
+        direct(x, y if isinstance(y, Tensor) else y.rows, top)
+
+    if not screening_pays(y_shape[0], k):
+        return search_directly
+    screened: Level = search_directly
+    for capacity in filter(None, (long_list_capacity(y_shape[0], k), list_capacity(k))):
+        screened = _with_escalation(x_shape, dtype, y_dtype, k, capacity, screened, device)
 
     def search(x: Tensor, y: Tensor | PackedRows, top: Top) -> None:
-        if isinstance(y, Tensor) or not screening_pays(y_shape[0], k):
-            search_directly(x, y if isinstance(y, Tensor) else y.rows, top)
-            return
-        screened = make_screened_search_kernel(x_shape, dtype, y_dtype, k, y.screen, device=device)
-        unsettled = screened(x, y, top)
-        if len(unsettled):
-            work = escalated.get()
-            found = work.distances[: len(unsettled)], work.indices[: len(unsettled)]
-            search_directly(take_rows(x, unsettled, work.queries), y.rows, found)
-            for source, target in zip(found, top, strict=True):
-                put_rows(source, unsettled, target)
+        if isinstance(y, Tensor):
+            search_directly(x, y, top)
+        else:
+            screened(x, y, top)
 
     return search
 
@@ -109,7 +137,12 @@ def make_search_kernel(
             take_rows(y, work.positions, work.sample).numpy(), greatest, work.origin
         )
         pack = make_pack_kernel(
-            y_shape, dtype, screen_for(device), "scattered", reuse_result_buffer=True, device=device
+            y_shape,
+            dtype,
+            screen_for(device, n_features),
+            "scattered",
+            reuse_result_buffer=True,
+            device=device,
         )
         return pack(y, frame)
 

@@ -23,6 +23,7 @@ _FEWEST_ROWS = 1024
 _GREATEST_K = 4096
 _QUERY_BYTES_IN_L2 = 128 * 2**10
 _FEW_QUERIES = 32
+_LONGEST_LIST = 2**17
 
 
 def screening_pays(n_rows: int, k: int) -> bool:
@@ -32,6 +33,12 @@ def screening_pays(n_rows: int, k: int) -> bool:
 def list_capacity(k: int) -> int:
     """Return the room for a query's candidates: for a phase's new ones, and for near-ties."""
     return max(2048, power_of_two_above(8 * k))
+
+
+def long_list_capacity(n_rows: int, k: int) -> int:
+    """Return the room for an escalated query's candidates, or 0 if longer lists wouldn't pay."""
+    capacity = min(_LONGEST_LIST, power_of_two_above(n_rows // 4))
+    return capacity if capacity >= 4 * list_capacity(k) else 0
 
 
 def _phases(screen: Screen, n_rows: int, n_queries: int, k: int) -> Iterator[tuple[int, int]]:
@@ -48,8 +55,12 @@ def _phases(screen: Screen, n_rows: int, n_queries: int, k: int) -> Iterator[tup
 
 
 def _screen_program(screen: Screen, device: Device) -> Program:
-    paths = (f"screen/product_{screen.form}.cl", "search/candidates.cl")
-    return load_program(device, *paths, f"search/screen_{screen.form}.cl", **screen.macros())
+    paths = (
+        screen.source("screen/product"),
+        "search/candidates.cl",
+        screen.source("search/screen"),
+    )
+    return load_program(device, *paths, **screen.macros())
 
 
 def launch_screen(
@@ -76,17 +87,25 @@ def launch_screen(
 
 @kernel_factory
 def make_screened_search_kernel(
-    x_shape: Any, dtype: Any, y_dtype: Any, k: int, screen: Screen, *, device: Any = None
+    x_shape: Any,
+    dtype: Any,
+    y_dtype: Any,
+    k: int,
+    screen: Screen,
+    capacity: int,
+    *,
+    device: Any = None,
 ) -> Callable[[Tensor, PackedRows, Top], Tensor]:
     """Return ``f(x, y, top)``, which writes the squared distances and indices of the k nearest.
 
-    ``f`` returns the numbers of the queries that it could not settle, in any order.
+    ``f`` returns the numbers of the queries that it could not settle, in any order: those with
+    more than `capacity` candidates.
     """
-    capacity, n_features = list_capacity(k), x_shape[1]
+    n_features = x_shape[1]
     screening = _screen_program(screen, device)
     program = load_program(
         device,
-        *("basic/distance.cl", "screen/bound.cl", "search/certify.cl"),
+        *("basic/distance.cl", "basic/team_distance.cl", "screen/bound.cl", "search/certify.cl"),
         x_t=dtype,
         y_t=y_dtype,
         BOUND_LANES=1,

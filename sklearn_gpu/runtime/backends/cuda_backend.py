@@ -51,7 +51,7 @@ def list_devices() -> list[Device]:
 
 class CudaQueue:
     def __init__(self, device: Device) -> None:
-        self._device = device
+        self._device = list_devices()[device.index]  # As it is, whatever a copy of it claims.
         self.context = PrimaryContext(device.index)
         with self.context:
             flags = driver.CUstream_flags.CU_STREAM_NON_BLOCKING

@@ -1,0 +1,1 @@
+"""The GPU benchmark. It needs PyTorch and FlashLib: ``python -m benchmark.gpu``."""

@@ -1,0 +1,52 @@
+"""Time the GPU workloads beside the peers, and save the results. Fails if we are wrong."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+import sklearn_gpu
+from benchmark.gpu.contenders import CONTENDERS, OURS
+from benchmark.gpu.measure import compare, float16_flops, single_timings
+from benchmark.gpu.workloads import WORKLOADS
+from sklearn_gpu.runtime import resolve_device
+
+GROUPS = [*dict.fromkeys(workload.group for workload in WORKLOADS), "single"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmark.gpu", description=__doc__)
+    parser.add_argument("--groups", nargs="+", default=GROUPS, choices=GROUPS)
+    parser.add_argument("--only", default="", metavar="SUBSTRING", help="of the workloads' names")
+    parser.add_argument("--libraries", nargs="+", default=[*CONTENDERS], choices=[*CONTENDERS])
+    parser.add_argument("--profile", action="store_true", help="also time each of our kernels")
+    parser.add_argument("--json", type=Path, default=Path(__file__).with_name("results.json"))
+    args = parser.parse_args()
+
+    sklearn_gpu.set_config(device="cuda")
+    results = {"device": resolve_device().name, "float16_flops": float16_flops(), "rows": []}
+    for workload in WORKLOADS:
+        if workload.group in args.groups and args.only.lower() in workload.name.lower():
+            row = compare(workload, args.libraries, args.profile)
+            results["rows"].append(row)
+            times = (
+                f"{name} {1e3 * found['seconds']:.2f} ms ({found['wrong_share']:.1%} wrong)"
+                for name, found in row["libraries"].items()
+            )
+            print(f"{workload.name}: {', '.join(times)}", flush=True)
+    if "single" in args.groups:
+        results["single"] = single_timings()
+        print(*(f"{name}: {1e3 * s:.1f} ms" for name, s in results["single"].items()), sep="\n")
+    args.json.write_text(json.dumps(results, indent=1) + "\n")
+
+    ours = {
+        row["name"]: row["libraries"][OURS] for row in results["rows"] if OURS in args.libraries
+    }
+    if bad := [
+        name for name, found in ours.items() if found["wrong_share"] or not found["repeatable"]
+    ]:
+        sys.exit(f"sklearn_gpu was wrong, or not repeatable, in: {'; '.join(bad)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""Time each library on a workload, side by side, and check what it returns."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+import sklearn_gpu
+from benchmark.gpu.checks import Truth
+from benchmark.gpu.contenders import CONTENDERS, FLOAT16, OURS
+from benchmark.gpu.workloads import N_ITERATIONS, ROWS, WORKLOADS, Workload
+from benchmark.profile import kernel_times
+
+_SECONDS_PER_JOB = 0.3
+_MOST_REPEATS = 50
+
+
+def median_seconds(job: Callable[[], Any]) -> tuple[float, Any, Any]:
+    """Warm up, then repeat. Return the median time, and the first and the last answer."""
+    first, times = job(), []
+    while not times or (sum(times) < _SECONDS_PER_JOB and len(times) < _MOST_REPEATS):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        last = job()
+        torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), first, last
+
+
+def float16_flops() -> float:
+    """The rate of a large float16 matrix product: the floor for any screen."""
+    matrix = torch.randn((8192, 8192), device="cuda", dtype=torch.float16)
+    return 2 * 8192**3 / median_seconds(lambda: matrix @ matrix)[0]
+
+
+def compare(workload: Workload, libraries: list[str], profile: bool) -> dict[str, Any]:
+    X, other = workload.make()
+    sample = 512 if workload.group == "table" else 64
+    truth = Truth(X, other, workload.k, sample) if workload.task == "knn" else None
+    results = {}
+    for name in libraries:
+        # FlashLib compiles for each shape, which would take the sweeps an hour.
+        if name.startswith("FlashLib") and workload.group != "table":
+            continue
+        job = CONTENDERS[name][workload.task](X, other, workload.k)
+        seconds, first, last = median_seconds(job)
+        judge = truth or Truth(last[1], X, 1, 4 * sample)
+        results[name] = {
+            "seconds": seconds,
+            "wrong_share": judge.wrong_share(last[0], strict=name == OURS),
+            "repeatable": all(map(torch.equal, first, last)),
+        }
+        if profile and name == OURS:
+            print(f"  {kernel_times(job)}")
+        del job, first, last
+        torch.cuda.empty_cache()
+    peers = [found["seconds"] for name, found in results.items() if name not in (OURS, FLOAT16)]
+    ratio = min(peers) / results[OURS]["seconds"] if peers and OURS in results else None
+    row = {"name": workload.name, "flops": workload.flops, "ratio": ratio, "libraries": results}
+    return asdict(workload) | row
+
+
+def single_timings() -> dict[str, float]:
+    """Seconds for what has no peer in the table."""
+    (X, Q), (_, initial) = WORKLOADS[0].make(), Workload("", "lloyd", (ROWS, 128), 1024).make()
+    X_host, Q_host, initial_host = (array.cpu().numpy() for array in (X, Q, initial))
+    target = sklearn_gpu.Tensor.empty(X_host.shape, "float32")
+    search = sklearn_gpu.NearestNeighbors(n_neighbors=10).fit(X_host)
+    lloyd = sklearn_gpu.KMeans(1024, init=initial_host, n_init=1, max_iter=N_ITERATIONS, tol=0)
+    jobs = {
+        "Upload 512 MiB from NumPy": lambda: target.upload(X_host),
+        "First KNN row from NumPy: fit": lambda: sklearn_gpu.NearestNeighbors().fit(X_host),
+        "First KNN row from NumPy: query": lambda: search.kneighbors(Q_host),
+        "First Lloyd row from NumPy": lambda: lloyd.fit(X_host),
+        "k-means++ of its rows, 1,024 centres": lambda: sklearn_gpu.kmeans_plusplus(X, 1024),
+        "Default KMeans(1024).fit of its rows": lambda: sklearn_gpu.KMeans(1024).fit(X),
+    }
+    return {name: median_seconds(job)[0] for name, job in jobs.items()}

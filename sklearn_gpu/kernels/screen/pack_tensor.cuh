@@ -1,0 +1,75 @@
+// Packs each row as float16 codes times a power of two of its own, in pieces of 8 features.
+// Four threads take a row.
+
+#define TOP_EXPONENT 14       // A row's greatest code is just below 2^14.
+#define LEAST_CODE 0x1p-14    // Lesser codes would be subnormal, and are stored as zero.
+
+ALWAYS_INLINE double add_over_row(double value) {
+    value += __shfl_xor_sync(0xffffffffu, value, 1);
+    return value + __shfl_xor_sync(0xffffffffu, value, 2);
+}
+
+// Returns the float16 bits, and replaces the value by what they hold.
+ALWAYS_INLINE uint round_to_half(float* value) {
+    ushort bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(fabs(*value) < (float)LEAST_CODE ? 0.0f : *value));
+    asm("cvt.f32.f16 %0, %1;" : "=f"(*value) : "h"(bits));
+    return bits;
+}
+
+kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
+                 global const double* origin, double scale, int panel_rows, int n_words,
+                 global word_t* words, global float* units, global float* norms,
+                 global float* residuals, global float* extremes) {
+    Extremes seen = {0, 0};
+    const long n_positions = CEIL_DIV(n_rows, panel_rows) * panel_rows;
+    for (long position = get_global_id(0) / 4; position < n_positions; position += get_global_size(0) / 4) {
+        const bool is_padding = position >= n_rows;
+        global const x_t* row = rows + (step == 1 ? position : position * step % n_rows) * n_features;
+        const auto shifted = [&](int j) {
+            return j < n_features && !is_padding ? (row[j] - origin[j]) * scale : 0.0;
+        };
+
+        double squares = 0, peak = 0;
+        for (int first = ITEM % 4 * 8; first < n_features; first += 32)
+#pragma unroll
+            for (int j = first; j < first + 8; j++) {
+                const double value = shifted(j);
+                squares = fma(value, value, squares), peak = fmax(peak, fabs(value));
+            }
+        squares = add_over_row(squares);
+        peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, 1));
+        peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, 2));
+        const bool stored = is_stored(squares);
+        const long exponent = stored ? (as_long(peak) >> 52) - 1022 - TOP_EXPONENT : 0;
+        const double unit = as_double((1023 + exponent) << 52), inverse = as_double((1023 - exponent) << 52);
+
+        const int lane = position & (panel_rows - 1);
+        uint4* pieces = (uint4*)(words + (position - lane) * n_words) + lane;
+        double code_squares = 0, error_squares = 0;
+        for (int piece = ITEM % 4; piece < n_words / 4; piece += 4) {
+            uint pairs[4] = {0};
+#pragma unroll
+            for (int j = 0; j < 8; j++) {
+                const double exact = stored ? shifted(8 * piece + j) * inverse : 0.0;
+                float rounded = exact;
+                pairs[j / 2] |= round_to_half(&rounded) << j % 2 * 16;
+                const double code = rounded;
+                code_squares = fma(code, code, code_squares);
+                error_squares = fma(exact - code, exact - code, error_squares);
+            }
+            pieces[(long)piece * panel_rows] = make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
+        }
+        code_squares = add_over_row(code_squares), error_squares = add_over_row(error_squares);
+        if (ITEM % 4 != 0) continue;
+        units[position] = stored ? unit : 0;
+        if (stored)
+            describe_stored(code_squares * unit * unit, error_squares * unit * unit, norms + position,
+                            residuals + position, &seen);
+        else
+            describe_unstored(is_padding, squares, norms + position, residuals + position);
+    }
+    seen.residual_ratio = as_float(__reduce_max_sync(0xffffffffu, as_int(seen.residual_ratio)));
+    seen.norm = as_float(__reduce_max_sync(0xffffffffu, as_int(seen.norm)));
+    if (ITEM % 32 == 0) publish(seen, extremes);
+}

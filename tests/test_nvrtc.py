@@ -1,0 +1,112 @@
+"""Every source that a GPU runs compiles as CUDA, which needs no GPU; and the cache of cubins."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sklearn_gpu
+from sklearn_gpu import KMeans, NearestNeighbors, Tensor, kernels
+from sklearn_gpu.kernels import sources
+from sklearn_gpu.kernels.kmeans.assign import make_assign_kernel
+from sklearn_gpu.kernels.kmeans.seeding import make_seeding_kernels
+from sklearn_gpu.kernels.screen.screens import screen_for
+from sklearn_gpu.kernels.search.screened import make_screened_search_kernel
+from sklearn_gpu.runtime import CompileError, program, resolve_device
+from sklearn_gpu.runtime.backends import cuda_compiler
+
+KERNEL = "kernel void fill(global float* x) { x[get_global_id(0)] = 1; }"
+
+
+def use_every_portable_kernel():
+    X = np.random.default_rng(0).standard_normal((1100, 3))
+    for rows in (X.astype(np.float32), Tensor.from_numpy((100 * X).astype(np.int32))):
+        NearestNeighbors().fit(rows).kneighbors(X[:2])
+        KMeans(3, max_iter=1).fit(rows).transform(X[:2])
+    kernels.make_arange_kernel(3, "int64")
+    kernels.make_topk_kernel((2, 9000), "int32", 3000, largest=True)
+    Tensor.from_numpy(X)[::2].numpy()
+
+
+def make_tensor_core_kernels(device):
+    screen = screen_for(device)
+    make_screened_search_kernel((8, 8), "f4", "f8", 3, screen, 2048, device=device)
+    make_assign_kernel((8, 8), "f4", "f4", screen, device=device)
+    make_seeding_kernels(8, "f8", screen, device=device)
+
+
+def test_every_gpu_source_compiles(monkeypatch):
+    # A name of its own keeps this device's programs and closures out of every cache.
+    posing = dataclasses.replace(resolve_device(), kind="gpu", compute_capability=0, name="NVRTC")
+    compiled, build = [], program.Program.__init__
+
+    def compile_too(self, device, source, group_size):
+        architecture = device.compute_capability or 75
+        assert cuda_compiler.compile_cubin(source, group_size, architecture).startswith(b"\x7fELF")
+        compiled.append(source)
+        self.group_size = group_size
+        if not device.compute_capability:
+            build(self, device, source, group_size)
+
+    monkeypatch.setattr(program.Program, "__init__", compile_too)
+    with sklearn_gpu.config_context(device=posing):
+        use_every_portable_kernel()
+    for capability in (80, 90):
+        make_tensor_core_kernels(dataclasses.replace(posing, compute_capability=capability))
+
+    root = Path(sources.__file__).parent
+    files = [path for path in root.rglob("*") if path.suffix in (".cl", ".cuh")]
+    expected = {path.relative_to(root).as_posix() for path in files if "_vector" not in path.name}
+    assert set(re.findall(r'#line 1 "(.*)"', "".join(compiled))) == expected
+    assert any("copy_strided" in source for source in compiled)
+
+
+def test_an_error_carries_the_log():
+    with pytest.raises(CompileError, match=r"\(2\).*missing_name"):
+        cuda_compiler.compile_cubin("kernel void f(global int* x) {\n*x = missing_name; }", 32, 90)
+
+
+@pytest.fixture
+def compilations(monkeypatch, tmp_path):
+    """Moves the cache to `tmp_path`, and lists the calls that reach the compiler."""
+    calls, compile_cubin = [], cuda_compiler.compile_cubin
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(
+        cuda_compiler, "compile_cubin", lambda *call: calls.append(call) or compile_cubin(*call)
+    )
+    cuda_compiler._disk_cache.cache_clear()
+    yield calls
+    cuda_compiler._disk_cache.cache_clear()
+
+
+def test_cubins_are_keyed_by_source_group_size_and_architecture(compilations):
+    calls = [
+        (KERNEL, 32, 90),
+        (KERNEL, 32, 80),
+        (KERNEL, 64, 90),
+        (KERNEL.replace("1", "2"), 32, 90),
+    ]
+    cubins = [cuda_compiler.cached_cubin(*call) for call in calls * 2]
+    assert compilations == calls
+    assert cubins[:4] == cubins[4:]
+    assert len(set(cubins)) == 4
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[::-1]]
+)
+def test_a_damaged_file_is_replaced(compilations, tmp_path, damage):
+    cubin = cuda_compiler.cached_cubin(KERNEL, 32, 90)
+    (entry,) = (path for path in tmp_path.rglob("*") if path.is_file())
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [cuda_compiler.cached_cubin(KERNEL, 32, 90) for _ in range(2)] == [cubin, cubin]
+    assert len(compilations) == 2
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(compilations, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    assert cuda_compiler.cached_cubin(KERNEL, 32, 90) == cuda_compiler.cached_cubin(KERNEL, 32, 90)
+    assert len(compilations) == 2
