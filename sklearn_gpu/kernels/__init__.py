@@ -25,9 +25,16 @@ from .basic.reduce import (
     make_sum_kernel,
 )
 from .basic.topk import make_topk_kernel
+from .custom import Launch, custom_factory
+from .factory import kernel_factory
 from .search.exact import make_search_kernel
+from .workspace import Workspace
 
 __all__ = [
+    "Launch",
+    "Workspace",
+    "custom_factory",
+    "kernel_factory",
     "make_arange_kernel",
     "make_argmax_kernel",
     "make_argmin_kernel",

@@ -11,6 +11,14 @@
 #define count_in_group(counter, amount) atomic_add(counter, amount)
 #endif
 
+// At most the value of a maximum that other items are raising. Looking first spares most atomics,
+// but between the items of an OpenCL work-group it is a data race.
+#if GROUP == 1 || defined(__CUDACC__)
+#define peek(maximum) (*(maximum))
+#else
+#define peek(maximum) 0
+#endif
+
 #define GROUP_ID ((long)get_group_id(0))
 #define N_GROUPS ((long)get_num_groups(0))
 #define CEIL_DIV(size, step) (((size) + (step) - 1) / (step))

@@ -16,12 +16,26 @@ def _read(path: str) -> str:
     return f'#line 1 "{path}"\n{files(__package__).joinpath(path).read_text()}'
 
 
-def load_program(device: Device, *paths: str, group_size: int = 0, **macros: Any) -> Program:
-    """Build the files, after ``common.cl``, as one program. A dtype's macro is its C type."""
+def fitting_group_size(device: Device) -> int:
+    """Return the tuned size of a work-group, halved until the device can run it."""
+    return min(tuning_for(device).group_size, 1 << (device.max_group_size.bit_length() - 1))
+
+
+def load_program(
+    device: Device, *paths: str, group_size: int | None = 0, code: str = "", **macros: Any
+) -> Program:
+    """Build ``common.cl``, the files and then `code` as one program.
+
+    A dtype's macro is its C type. `group_size` defaults to the tuned one, for which tiles are laid
+    out. None is for kernels that work with any power of two.
+    """
+    if group_size is None:
+        group_size = fitting_group_size(device)
     group_size = group_size or tuning_for(device).group_size
     lines = [
         f"#define {name} {C_TYPES[value.name] if isinstance(value, np.dtype) else value}\n"
         for name, value in ({"GROUP": group_size} | macros).items()
     ]
     lines += map(_read, ("common.cl", *paths))
+    lines += ['#line 1 "source"\n', code] if code else []
     return build_program(device, "".join(lines), group_size)

@@ -13,6 +13,7 @@ from .discovery import describe_backends, devices, resolve_device
 from .errors import CompileError, DeviceError, OutOfMemoryError
 from .exchange import as_tensor
 from .memory import memory_stats
+from .packed import PackedTensor
 from .program import Program, build_program
 from .regions import CopyRegion
 from .tensor import Tensor
@@ -23,6 +24,7 @@ __all__ = [
     "Device",
     "DeviceError",
     "OutOfMemoryError",
+    "PackedTensor",
     "Program",
     "Tensor",
     "as_tensor",

@@ -35,7 +35,7 @@ def _find(name: str) -> Device:
     family, _, number = name.partition(":")
     if family == "auto":
         found = next((gpu for gpu in _matching("gpu") if gpu.has_float64), None)
-        found = found or next(_matching("cpu"), None)
+        found = found or next(_matching("cpu"), None) or next(_matching("gpu"), None)
     else:
         found = next(islice(_matching(family), int(number or 0), None), None)
     if found is None:

@@ -1,8 +1,10 @@
 """The errors that the runtime raises."""
 
+WORK_ITEMS, LOCAL_BYTES = "work-items", "bytes of local memory"
+
 
 class DeviceError(RuntimeError):
-    """The device asked for is missing, or cannot be used from this process."""
+    """The device asked for is missing, lacks what a kernel needs, or was opened before a fork."""
 
 
 class CompileError(RuntimeError):
@@ -11,3 +13,11 @@ class CompileError(RuntimeError):
 
 class OutOfMemoryError(MemoryError):
     """A device could not provide the memory asked for."""
+
+
+def check_limit(device_name: str, kernel: str, unit: str, needed: int, allowed: int) -> None:
+    if needed > allowed:
+        raise DeviceError(
+            f"{kernel} needs {needed:,} {unit} in a work-group, and {device_name} allows "
+            f"{allowed:,}. Use another device, such as device='cpu'."
+        )

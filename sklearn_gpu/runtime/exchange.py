@@ -17,14 +17,18 @@ def device_of(array: Any) -> Device | None:
     """Return the device that holds a tensor or a device array. For anything else, None."""
     if isinstance(array, Tensor):
         return array.device
-    if isinstance(array, np.ndarray) or not hasattr(type(array), "__dlpack_device__"):
+    if isinstance(array, np.ndarray):
+        return None
+    if hasattr(type(array), "__sycl_usm_array_interface__"):
+        return resolve_device(f"dpctl:{load_exchange('dpctl').device_index_of(array)}")
+    if not hasattr(type(array), "__dlpack_device__"):
         return None
     kind, index = array.__dlpack_device__()
     return resolve_device(f"cuda:{index}") if kind in (DLPACK_CUDA, DLPACK_CUDA_MANAGED) else None
 
 
 def as_tensor(array: Any) -> Tensor:
-    """View a CuPy array or a PyTorch tensor on a GPU, in order with its library's stream."""
+    """View a CuPy, PyTorch or dpnp array on a device, after the work that is queued on it."""
     if isinstance(array, Tensor):
         return array
     device = device_of(array)
@@ -37,7 +41,7 @@ def as_tensor(array: Any) -> Tensor:
     view = load_exchange(device.backend).view_of(array, device.queue)
     dtype, shape = checked_dtype(view.dtype), checked_shape(view.shape)
     memory = ForeignMemory(device, view.block, view.owner, view.read_only)
-    return Tensor(memory, dtype, shape, view.strides or dense_strides(shape))
+    return Tensor(memory, dtype, shape, view.strides or dense_strides(shape), view.offset)
 
 
 def library_of(array: Any) -> Any:
@@ -49,4 +53,8 @@ def library_of(array: Any) -> Any:
 def in_library_of(example: Any, tensor: Tensor) -> Any:
     """Return the tensor as an array of the example's library, or as it is if that is unknown."""
     library = None if isinstance(example, Tensor) else library_of(example)
-    return tensor if library is None else library.from_dlpack(tensor)
+    if library is None:
+        return tensor
+    if tensor.device.backend == "dpctl":
+        return load_exchange("dpctl").in_library(library, example, tensor)
+    return library.from_dlpack(tensor)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .device import Device
 from .dialects import Parameter, kernel_signatures
+from .errors import WORK_ITEMS, CompileError, DeviceError, check_limit
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -22,19 +23,36 @@ _SCALARS: dict[str, Any] = {
 }
 
 
+# With these, a device whose float64 is switched off refuses what one without it would.
+_NO_FLOAT64 = "missing_float64"
+_WITHOUT_FLOAT64 = "".join(f"#define double{n} {_NO_FLOAT64}\n" for n in ("", 2, 4, 8, 16))
+
+
+def _compile(device: Device, source: str, group_size: int) -> dict[str, Any]:
+    if device.has_float64:
+        return device.queue.compile(source, group_size)
+    try:
+        return device.queue.compile(f"{_WITHOUT_FLOAT64}#line 1\n{source}", group_size)
+    except CompileError as error:
+        if _NO_FLOAT64 not in str(error):
+            raise
+        raise DeviceError(
+            f"This kernel computes in float64, which {device} lacks. Use float32, or another "
+            "device, such as device='cpu'."
+        ) from None
+
+
 class Program:
     """The kernels of one source, compiled for one device. :func:`build_program` makes it."""
 
     def __init__(self, device: Device, source: str, group_size: int) -> None:
-        if not 1 <= group_size <= device.max_group_size:
-            raise ValueError(
-                f"group_size must be from 1 to {device.max_group_size} on {device}. "
-                f"Got {group_size}."
-            )
+        if group_size < 1:
+            raise ValueError(f"group_size must be at least 1. Got {group_size}.")
+        check_limit(device.name, "A kernel", WORK_ITEMS, group_size, device.max_group_size)
         self.device = device
         self.group_size = group_size
         self._signatures = kernel_signatures(source)
-        self._kernels = device.queue.compile(source, group_size)
+        self._kernels = _compile(device, source, group_size)
 
     def launch(self, name: str, n_groups: int, /, *arguments: Any) -> None:
         """Queue a kernel on `n_groups` work-groups.

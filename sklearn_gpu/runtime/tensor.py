@@ -216,6 +216,10 @@ class Tensor:
     def __cuda_array_interface__(self) -> dict[str, Any]:
         return self._share("cuda", AttributeError).array_interface(self)
 
+    @property
+    def __sycl_usm_array_interface__(self) -> dict[str, Any]:
+        return self._share("dpctl", AttributeError).array_interface(self)
+
     def __dlpack__(self, **request: Any) -> Any:
         return self._share("cuda", BufferError).dlpack_capsule(self, **request)
 
@@ -229,7 +233,7 @@ class Tensor:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False and not self._memory.host_visible:
             raise ValueError("A tensor in device memory can't be viewed on the host.")
-        return np.array(self.numpy(), dtype, copy=True if copy else None)
+        return (np.array if copy else np.asarray)(self.numpy(), dtype)
 
     def __len__(self) -> int:
         if not self.shape:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sklearn_gpu import CompileError, Tensor
+from sklearn_gpu import CompileError, DeviceError, Tensor
 from sklearn_gpu.runtime import build_program, resolve_device
 from tests.tools import assert_equal, variant
 
@@ -64,5 +64,5 @@ def test_compile_error_holds_the_log_with_true_line_numbers():
 
 
 def test_group_size_beyond_the_device():
-    with pytest.raises(ValueError, match="group_size must be from 1 to 64"):
+    with pytest.raises(DeviceError, match=r"needs 128 work-items .* allows 64"):
         build_program(variant(max_group_size=64), SOURCE, 128)

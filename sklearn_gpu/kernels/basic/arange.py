@@ -24,7 +24,7 @@ def make_arange_kernel(
     """
     if n < 0 or (dtype.kind == "i" and n - 1 > np.iinfo(dtype).max):
         raise ValueError(f"n must be at least 0, and n - 1 must fit {dtype}. Got {n}.")
-    program = load_program(device, "basic/arange.cl", value_t=dtype)
+    program = load_program(device, "basic/arange.cl", group_size=None, value_t=dtype)
     result = Result((n,), dtype, device, reuse_result_buffer)
 
     def arange(*, out: Tensor | None = None) -> Tensor:

@@ -14,7 +14,7 @@ def as_contiguous_floats(tensor: Tensor) -> Tensor:
     if tensor.dtype.kind == "f":
         return tensor
     floats = Tensor.empty(tensor.shape, "float64", device=device)
-    program = load_program(device, "basic/convert.cl", value_t=tensor.dtype)
+    program = load_program(device, "basic/convert.cl", group_size=None, value_t=tensor.dtype)
     program.launch(
         "to_float64", groups_for(device, tensor.size, 16384), tensor, tensor.size, floats
     )

@@ -75,6 +75,7 @@ def _make_map(
     program = load_program(
         device,
         "basic/elementwise.cl",
+        group_size=None,
         T=dtype,
         N_INPUTS=n_inputs,
         EXPRESSION=" ".join(expression.splitlines()),

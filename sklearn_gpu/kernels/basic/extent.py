@@ -41,7 +41,7 @@ def check_magnitude(greatest: float, name: str, dtype: np.dtype) -> None:
 def make_extent_kernel(dtype: Any, *, device: Any = None) -> Callable[[Tensor, str], Extent]:
     """Return ``f(t, name)``, which measures a contiguous tensor, and refuses unusable values."""
     bits_dtype = np.dtype(f"i{dtype.itemsize}")
-    program = load_program(device, "basic/extent.cl", bits_t=bits_dtype)
+    program = load_program(device, "basic/extent.cl", group_size=None, bits_t=bits_dtype)
     work = Workspace(device, extents=((groups_for(device, MAX_LENGTH), 2), bits_dtype))
 
     def find_extent(tensor: Tensor, name: str) -> Extent:
@@ -54,7 +54,9 @@ def make_extent_kernel(dtype: Any, *, device: Any = None) -> Callable[[Tensor, s
         greatest = float(found[:, 1].max().view(dtype))
         check_magnitude(greatest, name, dtype)
         return (
-            Extent(float((found[:, 0].min() + 1).view(dtype)), greatest) if greatest else Extent()
+            Extent(float((found[:, 0].min(keepdims=True) + 1).view(dtype)[0]), greatest)
+            if greatest
+            else Extent()
         )
 
     return find_extent

@@ -10,7 +10,7 @@ from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
 from ..factory import Operand, Result, kernel_factory
 from ..sources import load_program
-from ..tuning import ceil_div, groups_for, tuning_for
+from ..tuning import ceil_div, groups_for
 from ..workspace import Workspace
 
 # These fix the order of summation, so they are the same on every device.
@@ -30,6 +30,7 @@ def _program(operation: str, dtypes: tuple[np.dtype, ...], device: Device) -> Pr
     return load_program(
         device,
         "basic/reduce.cl",
+        group_size=None,
         value_t=dtype,
         total_t=total_dtype,
         result_t=result_dtype,
@@ -76,7 +77,7 @@ def _make_reduction(
     work = Workspace(device, totals=((2, n_partials), dtypes[1]), indices=((2, n_partials), "i8"))
     operand = Operand("The tensor", shape, dtype, device)
     result = Result(outer + inner, dtypes[2], device, reuse)
-    group_size = tuning_for(device).group_size
+    group_size = program.group_size
 
     def reduce(tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
         tensor, out, buffers = operand.contiguous(tensor), result.get(out), work.get()

@@ -11,7 +11,7 @@ from ..tuning import groups_for
 
 @cache
 def _program(device: Device, dtype: Any) -> Program:
-    return load_program(device, "basic/rows.cl", value_t=dtype)
+    return load_program(device, "basic/rows.cl", group_size=None, value_t=dtype)
 
 
 def _move(kernel: str, source: Tensor, rows: Tensor, target: Tensor) -> None:

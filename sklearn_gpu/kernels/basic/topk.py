@@ -39,6 +39,7 @@ class _Selection:
             device,
             "basic/topk_keys.cl",
             f"basic/topk_{form}.cl",
+            group_size=None,
             value_t=dtype,
             key_t="uint" if dtype.itemsize == 4 else "ulong",
             index_t=np.dtype(index_dtype),

@@ -34,7 +34,7 @@ ALWAYS_INLINE void describe_stored(double squared_norm, double squared_residual,
 
 // The bits of floats that aren't negative order as integers.
 ALWAYS_INLINE void publish(Extremes seen, global float* extremes) {
-    if (seen.residual_ratio > extremes[0])
+    if (seen.residual_ratio > peek(extremes))
         atomic_max((global int*)extremes, as_int(seen.residual_ratio));
-    if (seen.norm > extremes[1]) atomic_max((global int*)extremes + 1, as_int(seen.norm));
+    if (seen.norm > peek(extremes + 1)) atomic_max((global int*)extremes + 1, as_int(seen.norm));
 }

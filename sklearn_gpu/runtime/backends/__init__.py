@@ -49,6 +49,7 @@ class ForeignArray(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...] | None
     read_only: bool
+    offset: int = 0
 
 
 class Queue(Protocol):
@@ -119,3 +120,7 @@ def load_backend(name: str) -> ModuleType:
 def load_exchange(backend: str) -> ModuleType:
     """Return the module through which a back end shares arrays with other libraries."""
     return importlib.import_module(f".{backend}_exchange", __name__)
+
+
+def load_dpex_launcher() -> ModuleType:
+    return importlib.import_module(".dpex_launcher", __name__)

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,12 +13,13 @@ import numpy as np
 
 from ..device import Device
 from ..dialects import kernel_signatures, to_opencl
-from ..errors import CompileError
+from ..errors import WORK_ITEMS, CompileError, check_limit
 from . import Pointer
 from .opencl_log import build_log
 
 
-def _sycl_devices() -> list[Any]:
+@cache
+def sycl_devices() -> list[Any]:
     # Only SYCL's OpenCL back end compiles source. It lists PoCL too, which lacks USM.
     found = dpctl.get_devices(backend="opencl")
     return [d for d in found if d.has_aspect_usm_device_allocations and (d.is_cpu or d.is_gpu)]
@@ -38,7 +40,7 @@ def list_devices() -> list[Device]:
             has_float64=found.has_aspect_fp64,
             is_x86=found.is_cpu,
         )
-        for index, found in enumerate(_sycl_devices())
+        for index, found in enumerate(sycl_devices())
     ]
 
 
@@ -46,7 +48,7 @@ class DpctlQueue:
     """Its blocks are USM allocations or, borrowed on a CPU, NumPy arrays."""
 
     def __init__(self, device: Device) -> None:
-        self._sycl_device = _sycl_devices()[device.index]
+        self._sycl_device = sycl_devices()[device.index]
         self.sycl_queue = dpctl.SyclQueue(self._sycl_device, property="in_order")
         # Kernels accept only USM pointers, so a borrowed array is an offset from this one.
         self._anchor = dpctl.memory.MemoryUSMDevice(64, alignment=64, queue=self.sycl_queue)
@@ -75,10 +77,11 @@ class DpctlQueue:
         return dpctl.memory.as_usm_memory(SimpleNamespace(__sycl_usm_array_interface__=interface))
 
     def write(self, target: Pointer, array: np.ndarray) -> None:
+        array = array.view(np.uint8)  # The dpctl that numba-dpex needs copies nothing else.
         self.sycl_queue.memcpy(self._span(target, array.nbytes), array, array.nbytes)
 
     def read(self, source: Pointer, array: np.ndarray) -> None:
-        self.sycl_queue.memcpy(array, self._span(source, array.nbytes), array.nbytes)
+        self.sycl_queue.memcpy(array.view(np.uint8), self._span(source, array.nbytes), array.nbytes)
 
     def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
         self.sycl_queue.memcpy(self._span(target, n_bytes), self._span(source, n_bytes), n_bytes)
@@ -93,7 +96,12 @@ class DpctlQueue:
         except dpctl.program.SyclProgramCompilationError:
             raise CompileError(build_log(self._sycl_device.name, translated)) from None
         names = filter(program.has_sycl_kernel, kernel_signatures(source))
-        return {name: (program.get_sycl_kernel(name), program) for name in names}
+        kernels = {name: (program.get_sycl_kernel(name), program) for name in names}
+        for name, (kernel, _) in kernels.items():
+            check_limit(
+                self._sycl_device.name, name, WORK_ITEMS, group_size, kernel.work_group_size
+            )
+        return kernels
 
     def launch(self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Any]) -> None:
         values = []

@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from ..device import Device
 from ..dialects import to_opencl
-from ..errors import CompileError
+from ..errors import LOCAL_BYTES, WORK_ITEMS, CompileError, check_limit
 from . import Pointer
 
 
@@ -114,7 +114,14 @@ class OpenCLQueue:
             program.build(["-w"])
         except cl.RuntimeError as error:
             raise CompileError(str(error)) from None
-        return {kernel.function_name: kernel for kernel in program.all_kernels()}
+        kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
+        device, query = self._cl_device, cl.kernel_work_group_info
+        for name, kernel in kernels.items():
+            most_items = kernel.get_work_group_info(query.WORK_GROUP_SIZE, device)
+            local_bytes = kernel.get_work_group_info(query.LOCAL_MEM_SIZE, device)
+            check_limit(device.name, name, WORK_ITEMS, group_size, most_items)
+            check_limit(device.name, name, LOCAL_BYTES, local_bytes, device.local_mem_size)
+        return kernels
 
     def launch(self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Any]) -> None:
         values = []

@@ -1,0 +1,82 @@
+"""Every work-group kernel, at sizes that a simulator can run. `make test-oclgrind` runs these.
+
+Oclgrind exits with 0 whatever it finds, so each test reads what it wrote to stderr.
+"""
+
+import os
+import re
+
+import numpy as np
+import pytest
+
+from sklearn_gpu import KMeans, NearestNeighbors, Tensor, config_context, kernels
+from sklearn_gpu.runtime import build_program, resolve_device
+from tests import reference
+from tests.tools import assert_equal, random, strided, variant
+
+UNDER_OCLGRIND = bool(os.environ.get("SKLEARN_GPU_TEST_OCLGRIND"))
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_reported(capfd):
+    # Pooled blocks have room to spare, which would hide an access just out of bounds.
+    with config_context(device=variant(kind="gpu"), fast_alloc=False):
+        yield
+        resolve_device().queue.wait()
+    report = re.sub(r"\d+ warnings? generated.\n", "", capfd.readouterr().err)
+    assert not (UNDER_OCLGRIND and report), report[:3000]
+
+
+@pytest.mark.skipif(not UNDER_OCLGRIND, reason="these kernels are safe only in a simulator")
+@pytest.mark.parametrize(
+    ("statement", "complaint"),
+    [("y[0] = get_local_id(0)", "data race"), ("y[get_local_id(0)] = 1", "Invalid write")],
+)
+def test_the_checks_are_on(capfd, statement, complaint):
+    device = resolve_device()
+    assert "Oclgrind" in device.name
+    program = build_program(device, f"kernel void wrong(global int* y) {{ {statement}; }}", 2)
+    program.launch("wrong", 1, Tensor.empty(1, "i4"))
+    device.queue.wait()
+    assert complaint in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(("shape", "k"), [((2, 2100), 3), ((1, 1100), 1100)])
+def test_topk(shape, k):
+    values = random(shape, "int32")
+    _, indices = kernels.make_topk_kernel(shape, "i4", k)(Tensor.from_numpy(values))
+    assert_equal(indices, values.argsort(kind="stable")[:, :k])
+
+
+@pytest.mark.parametrize("operation", ["sum", "argmax"])
+@pytest.mark.parametrize(("shape", "axis"), [((2, 300), 1), ((130, 3), 0), ((16400,), 0)])
+def test_reductions(operation, shape, axis):
+    values = random(shape, "int32")
+    reduce = getattr(kernels, f"make_{operation}_kernel")(shape, "i4", axis)
+    assert_equal(reduce(Tensor.from_numpy(values)), getattr(np, operation)(values, axis))
+
+
+@pytest.mark.parametrize("place", [Tensor.from_numpy, strided])
+def test_elementwise(place):
+    x = random((11, 101))
+    add = kernels.make_binary_kernel(x.shape, x.shape, "f4", "add")
+    assert_equal(add(place(x), place(x)), x + x)
+
+
+def test_pairwise_distances():
+    x, y = random((33, 19), "f8"), random((5, 19), "f8", seed=1)
+    pairwise = kernels.make_pairwise_distance_kernel(x.shape, y.shape, "f8", "sqeuclidean")
+    assert_equal(pairwise(*map(Tensor.from_numpy, (x, y))), reference.squared_distances(x, y))
+
+
+@pytest.mark.parametrize("n_copies", [0, 2100])
+def test_search(n_copies):
+    X = random((1030, 9))
+    X = np.vstack([X, np.repeat(X[:1], n_copies, axis=0)])
+    found = NearestNeighbors(n_neighbors=3).fit(X).kneighbors(X[:3])
+    assert_equal(found, reference.nearest(X[:3], X, 3))
+
+
+def test_seeding_and_lloyd():
+    X = random((270, 9)).round()
+    reference.assert_exact_clustering(KMeans(3, max_iter=2, random_state=0).fit(X), X)
