@@ -11,7 +11,16 @@ touches no device. Each layer imports only those before it:
 
 from . import kernels
 from .estimators.kmeans import KMeans, kmeans_plusplus
-from .estimators.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from .estimators.neighbors import (
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    KNeighborsTransformer,
+    LocalOutlierFactor,
+    NearestNeighbors,
+    RadiusNeighborsClassifier,
+    RadiusNeighborsRegressor,
+)
+from .estimators.pairwise import pairwise_distances_argmin_min
 from .kernels.factory import clear_caches
 from .runtime import (
     CompileError,
@@ -39,9 +48,13 @@ __all__ = [
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
+    "KNeighborsTransformer",
+    "LocalOutlierFactor",
     "NearestNeighbors",
     "OutOfMemoryError",
     "PackedTensor",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
     "Tensor",
     "as_tensor",
     "clear_caches",
@@ -51,5 +64,6 @@ __all__ = [
     "kernels",
     "kmeans_plusplus",
     "memory_stats",
+    "pairwise_distances_argmin_min",
     "set_config",
 ]

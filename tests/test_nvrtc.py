@@ -10,6 +10,7 @@ import pytest
 import sklearn_gpu
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, kernels
 from sklearn_gpu.kernels import sources
+from sklearn_gpu.kernels.basic.metrics import FORMULAS, Metric
 from sklearn_gpu.kernels.kmeans.assign import make_assign_kernel
 from sklearn_gpu.kernels.kmeans.seeding import make_seeding_kernels
 from sklearn_gpu.kernels.screen.screens import screen_for
@@ -25,6 +26,9 @@ def use_every_portable_kernel():
     for rows in (X.astype(np.float32), Tensor.from_numpy((100 * X).astype(np.int32))):
         NearestNeighbors().fit(rows).kneighbors(X[:2])
         KMeans(3, max_iter=1).fit(rows).transform(X[:2])
+    NearestNeighbors(metric="correlation").fit(X).radius_neighbors(X[:2])
+    for metric in [*map(Metric, FORMULAS), Metric("minkowski", 1.5, (1, 2))]:
+        kernels.make_pairwise_distance_kernel((2, 2), (2, 2), "float32", metric)
     kernels.make_arange_kernel(3, "int64")
     kernels.make_topk_kernel((2, 9000), "int32", 3000, largest=True)
     Tensor.from_numpy(X)[::2].numpy()

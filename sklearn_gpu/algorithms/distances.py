@@ -40,24 +40,3 @@ def all_distances(X: Matrix, rows: SlicedRows) -> Any:
         else:
             block.download(target)
     return distances
-
-
-def find_within(
-    rows: SlicedRows, queries: Matrix | None, radius: Any
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Return, for each query, the distances and indices of the rows within the radius.
-
-    Without queries, they are the rows themselves, and none is its own neighbour.
-    """
-    X = rows.X if queries is None else queries
-    radii = np.broadcast_to(np.asarray(radius, np.float64), X.shape[0])
-    distances: list[list[np.ndarray]] = [[] for _ in radii]
-    indices: list[list[np.ndarray]] = [[] for _ in radii]
-    for start, first_column, block in _distance_blocks(X, rows, np.float64):
-        for query, to_rows in enumerate(block.numpy(), start):
-            near = np.flatnonzero(to_rows <= radii[query])
-            if queries is None:
-                near = near[near + first_column != query]
-            distances[query].append(to_rows[near])
-            indices[query].append(near + first_column)
-    return [*map(np.concatenate, distances)], [*map(np.concatenate, indices)]

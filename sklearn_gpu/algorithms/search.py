@@ -1,16 +1,20 @@
 """Exact nearest neighbours of any number of queries."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..kernels.basic.metrics import EUCLIDEAN, Metric
+from ..kernels.basic.topk import make_topk_kernel
 from ..kernels.screen.pack import PackedRows
-from ..kernels.search.direct import Top
+from ..kernels.search.direct import Top, make_direct_search_kernel
 from ..kernels.search.exact import make_slice_search_kernel, queries_per_slice
 from ..kernels.search.finish import make_finish_kernel
 from ..kernels.search.screened import screening_pays
 from ..runtime import Device, Tensor
+from .directions import compared_queries, compared_rows
 from .output import Output
 from .slices import Matrix, PackedSlices, SlicedRows
 
@@ -18,13 +22,20 @@ Neighbours = tuple[np.ndarray, np.ndarray]
 
 
 class SearchIndex:
-    """Rows that are ready to be searched on a device. They must not change afterwards."""
+    """Rows that are ready to be searched on a device. They must not change afterwards.
 
-    def __init__(self, X: Matrix, device: Device) -> None:
-        self.rows = SlicedRows(X, device)
-        greatest = self.rows.extent().greatest
+    With precomputed distances there is nothing to prepare, and `rows` is not set.
+    """
+
+    def __init__(self, X: Matrix, device: Device, metric: Metric = EUCLIDEAN) -> None:
+        metric.check_features(X.shape[1])
+        self.X, self.device, self.metric = X, device, metric
         self._packed = None
-        if screening_pays(self.rows.capacity, k=1):
+        if metric.name == "precomputed":
+            return
+        self.rows = compared_rows(X, metric, device)
+        greatest = self.rows.extent().greatest
+        if metric.is_screened and screening_pays(self.rows.capacity, k=1):
             self._packed = PackedSlices(self.rows, self.rows.frame(greatest), "scattered")
 
     def __iter__(self) -> Iterator[tuple[int, Tensor | PackedRows]]:
@@ -39,7 +50,7 @@ def _merge(first: Neighbours, second: Neighbours, k: int) -> Neighbours:
 
 
 class _SliceSearch:
-    """Finds the squared distances and indices of the k nearest rows, for a slice of queries."""
+    """Finds the keys and indices of the k nearest rows, for a slice of queries."""
 
     def __init__(self, index: SearchIndex, queries: SlicedRows, k: int) -> None:
         self._index, self._queries, self._k = index, queries, k
@@ -53,11 +64,12 @@ class _SliceSearch:
     def _among(self, x: Tensor, y: Tensor | PackedRows) -> Top:
         rows = y if isinstance(y, Tensor) else y.rows
         k = min(self._k, len(rows))
-        search = make_slice_search_kernel(
-            self._queries.slice_shape, rows.shape, x.dtype, rows.dtype, k, device=x.device
-        )
-        top = self._room(len(x), k)
-        search(x, y, top)
+        top, metric = self._room(len(x), k), self._index.metric
+        sizes = self._queries.slice_shape, rows.shape, x.dtype, rows.dtype, k
+        if metric.is_screened:
+            make_slice_search_kernel(*sizes, device=x.device)(x, y, top)
+        else:
+            make_direct_search_kernel(*sizes, metric, device=x.device)(x, rows, top)
         return top
 
     def __call__(self, x: Tensor) -> Top:
@@ -79,10 +91,19 @@ def find_neighbours(index: SearchIndex, queries: Matrix | None, k: int) -> tuple
 
     Without queries, they are the rows themselves, and none is its own neighbour.
     """
-    device = index.rows.device
-    X, n_searched = (index.rows.X, k + 1) if queries is None else (queries, k)
-    sliced = SlicedRows(X, device, queries_per_slice(device, X.shape[0], X.shape[1], n_searched))
-    search, finish = _SliceSearch(index, sliced, n_searched), make_finish_kernel(device=device)
+    device, metric = index.device, index.metric
+    X, n_searched = (index.X, k + 1) if queries is None else (queries, k)
+    capacity = queries_per_slice(device, X.shape[0], X.shape[1], n_searched)
+    sliced = compared_queries(X, metric, device, capacity)
+    search: Callable[[Tensor], Top]
+    if metric.name == "precomputed":
+        topk = make_topk_kernel(
+            sliced.slice_shape, X.dtype, n_searched, reuse_result_buffer=True, device=device
+        )
+        search, key_dtype = partial(topk, partial=True), X.dtype
+    else:
+        search, key_dtype = _SliceSearch(index, sliced, n_searched), "float64"
+    finish = make_finish_kernel(metric, key_dtype, device=device)
     distances, indices = Output(sliced, (k,), "float64"), Output(sliced, (k,), "int64")
     for start, x in sliced.validated():
         finish(search(x), start, (distances.slice(start, len(x)), indices.slice(start, len(x))))

@@ -2,21 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn import neighbors
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.metaestimators import available_if
 
-from ..algorithms.distances import find_within
 from .arrays import beside, on_host
-from .neighbors_base import DeviceNeighborsMixin, ForHost
+from .neighbors_base import DeviceKNeighborsMixin, DeviceNeighborsMixin, DeviceRadiusMixin, ForHost
 
 
-def _ragged(arrays: list[np.ndarray]) -> np.ndarray:
-    return np.fromiter(arrays, dtype=object, count=len(arrays))
-
-
-class NearestNeighbors(DeviceNeighborsMixin, neighbors.NearestNeighbors):
-    """Exact Euclidean neighbour search, on the configured device.
+class NearestNeighbors(DeviceKNeighborsMixin, DeviceRadiusMixin, neighbors.NearestNeighbors):
+    """Exact neighbour search, on the configured device.
 
     It has the parameters, attributes and methods of :class:`sklearn.neighbors.NearestNeighbors`.
     `algorithm`, `leaf_size` and `n_jobs` are checked, and change nothing.
@@ -27,32 +21,6 @@ class NearestNeighbors(DeviceNeighborsMixin, neighbors.NearestNeighbors):
     >>> NearestNeighbors(n_neighbors=2).fit([[0], [1], [3]]).kneighbors([[2]])
     (array([[1., 1.]]), array([[1, 2]]))
     """
-
-    def radius_neighbors(
-        self,
-        X: Any = None,
-        radius: Any = None,
-        return_distance: bool = True,
-        sort_results: bool = False,
-    ) -> Any:
-        """Find the fitted rows whose distance to each query is at most `radius`.
-
-        They come by ascending index or, with `sort_results`, by distance and then index. The
-        parameters and results are those of scikit-learn's method.
-        """
-        check_is_fitted(self)
-        if sort_results and not return_distance:
-            raise ValueError("return_distance must be True if sort_results is True.")
-        radius = self.radius if radius is None else radius
-        if radius is None or not np.all(np.asarray(radius) >= 0):
-            raise ValueError(f"radius must be >= 0. Got {radius!r}.")
-        index, queries = self._read_queries(X)
-        distances, indices = find_within(index.rows, queries, radius)
-        if sort_results:
-            for query, near in enumerate(distances):
-                order = np.argsort(near, kind="stable")
-                distances[query], indices[query] = near[order], indices[query][order]
-        return (_ragged(distances), _ragged(indices)) if return_distance else _ragged(indices)
 
 
 class _PredictsFromNeighbors(DeviceNeighborsMixin):
@@ -72,8 +40,16 @@ class _PredictsFromNeighbors(DeviceNeighborsMixin):
         return super().score(self._for_host(X), on_host(y), on_host(sample_weight))
 
 
-class KNeighborsClassifier(_PredictsFromNeighbors, neighbors.KNeighborsClassifier):
-    """A vote among the exact Euclidean neighbours, found on the configured device.
+class _VotesAmongNeighbors(_PredictsFromNeighbors):
+    def predict_proba(self, X: Any) -> Any:
+        """Return each class's share of the vote, as scikit-learn's method does."""
+        return self._beside(X, super().predict_proba(self._for_host(X)))
+
+
+class KNeighborsClassifier(
+    _VotesAmongNeighbors, DeviceKNeighborsMixin, neighbors.KNeighborsClassifier
+):
+    """A vote among the exact neighbours, found on the configured device.
 
     It has the parameters, attributes and methods of
     :class:`sklearn.neighbors.KNeighborsClassifier`. `algorithm`, `leaf_size` and `n_jobs` are
@@ -86,13 +62,11 @@ class KNeighborsClassifier(_PredictsFromNeighbors, neighbors.KNeighborsClassifie
     array(['a'], dtype='<U1')
     """
 
-    def predict_proba(self, X: Any) -> Any:
-        """Return each class's share of the vote, as scikit-learn's method does."""
-        return self._beside(X, super().predict_proba(self._for_host(X)))
 
-
-class KNeighborsRegressor(_PredictsFromNeighbors, neighbors.KNeighborsRegressor):
-    """An average over the exact Euclidean neighbours, found on the configured device.
+class KNeighborsRegressor(
+    _PredictsFromNeighbors, DeviceKNeighborsMixin, neighbors.KNeighborsRegressor
+):
+    """An average over the exact neighbours, found on the configured device.
 
     It has the parameters, attributes and methods of
     :class:`sklearn.neighbors.KNeighborsRegressor`. `algorithm`, `leaf_size` and `n_jobs` are
@@ -104,3 +78,78 @@ class KNeighborsRegressor(_PredictsFromNeighbors, neighbors.KNeighborsRegressor)
     >>> KNeighborsRegressor(2).fit([[0], [1], [3]], [0, 10, 30]).predict([[0.4]])
     array([5.])
     """
+
+
+class RadiusNeighborsClassifier(
+    _VotesAmongNeighbors, DeviceRadiusMixin, neighbors.RadiusNeighborsClassifier
+):
+    """A vote among the rows within a radius, found exactly on the configured device.
+
+    It has the parameters, attributes and methods of
+    :class:`sklearn.neighbors.RadiusNeighborsClassifier`. `algorithm`, `leaf_size` and `n_jobs` are
+    checked, and change nothing.
+
+    Examples
+    --------
+    >>> from sklearn_gpu import RadiusNeighborsClassifier
+    >>> RadiusNeighborsClassifier(1).fit([[0], [1], [2], [3]], [0, 0, 1, 1]).predict([[2.5]])
+    array([1])
+    """
+
+
+class RadiusNeighborsRegressor(
+    _PredictsFromNeighbors, DeviceRadiusMixin, neighbors.RadiusNeighborsRegressor
+):
+    """An average over the rows within a radius, found exactly on the configured device.
+
+    It has the parameters, attributes and methods of
+    :class:`sklearn.neighbors.RadiusNeighborsRegressor`. `algorithm`, `leaf_size` and `n_jobs` are
+    checked, and change nothing.
+
+    Examples
+    --------
+    >>> from sklearn_gpu import RadiusNeighborsRegressor
+    >>> RadiusNeighborsRegressor(1).fit([[0], [1], [3]], [0, 10, 30]).predict([[0]])
+    array([5.])
+    """
+
+
+class KNeighborsTransformer(DeviceKNeighborsMixin, neighbors.KNeighborsTransformer):
+    """The sparse graph of the exact neighbours, found on the configured device.
+
+    It has the parameters, attributes and methods of
+    :class:`sklearn.neighbors.KNeighborsTransformer`. `algorithm`, `leaf_size` and `n_jobs` are
+    checked, and change nothing. The graph is always on the host.
+
+    Examples
+    --------
+    >>> from sklearn_gpu import KNeighborsTransformer
+    >>> KNeighborsTransformer(n_neighbors=1).fit([[0], [1], [3]]).transform([[3]]).toarray()
+    array([[0., 2., 0.]])
+    """
+
+
+class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
+    """Outlier scores from the exact neighbours, found on the configured device.
+
+    It has the parameters, attributes and methods of :class:`sklearn.neighbors.LocalOutlierFactor`.
+    `algorithm`, `leaf_size` and `n_jobs` are checked, and change nothing. Its results are always
+    on the host, where scikit-learn computes the scores.
+
+    Examples
+    --------
+    >>> from sklearn_gpu import LocalOutlierFactor
+    >>> LocalOutlierFactor(2).fit_predict([[0], [1], [2], [50]])
+    array([ 1,  1,  1, -1])
+    """
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Find each query's nearest fitted rows, as :class:`NearestNeighbors` does."""
+        return super().kneighbors(self._for_host(X), n_neighbors, return_distance)
+
+    @available_if(neighbors.LocalOutlierFactor._check_novelty_score_samples)
+    def score_samples(self, X: Any) -> Any:
+        """Return minus each new row's local outlier factor. It needs ``novelty=True``."""
+        return super().score_samples(on_host(X))

@@ -3,6 +3,7 @@
 import numbers
 import warnings
 import weakref
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,11 +17,14 @@ from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from ..algorithms.radius import find_within
 from ..algorithms.search import SearchIndex, find_neighbours
+from ..kernels.basic.metrics import Metric
 from ..runtime import Device, Tensor
 from ..runtime.exchange import device_of
 from .arrays import beside, device_for, on_host, read_matrix
 from .base import VersionedPickleMixin, all_or_nothing
+from .precomputed import graph_reader, read_distances
 
 # Kept beside the estimators, so that neither a query nor a pickle sees a device in their state.
 _indexes: "weakref.WeakKeyDictionary[Any, tuple[Any, SearchIndex]]" = weakref.WeakKeyDictionary()
@@ -35,7 +39,7 @@ class ForHost:
 
 
 class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
-    """Replaces scikit-learn's fit and search. Its votes, averages and graphs build on these."""
+    """Replaces scikit-learn's fit. Its votes, averages and graphs build on the searches below."""
 
     def _fit(self, X: Any, y: Any = None) -> "DeviceNeighborsMixin":
         if isinstance(X, NeighborsBase | BallTree | KDTree):
@@ -46,7 +50,7 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
                 # Validating y forgets the feature names, so it comes before X.
                 y = validate_data(self, y=on_host(y), multi_output=True)
                 self._keep_targets(y)
-            rows = read_matrix(X, self, reset=True, copy=True)
+            rows = self._read(X, reset=True)
             if get_tags(self).target_tags.required:
                 check_consistent_length(rows, y)
             if sparse.issparse(X) and self.algorithm not in ("auto", "brute"):
@@ -55,22 +59,41 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
             self.n_samples_fit_ = rows.shape[0]
             # With "brute", the classifier would vote through scikit-learn's own search.
             self._fit_method, self._tree = "device", None
-            self._index(device_for(rows), rows)
+            if not self._is_graph(rows):
+                self._index(device_for(rows), rows)
         return self
 
     def _resolve_metric(self) -> None:
+        name, parameters = self.metric, dict(self.metric_params or {})
+        if name == "minkowski":
+            parameters = {"p": self.p, "w": None} | parameters
+        metric = Metric.named(name, parameters)
         self._check_algorithm_metric()
-        parameters = dict(self.metric_params or {})
-        p, weights = parameters.pop("p", self.p), parameters.pop("w", None)
-        is_euclidean = self.metric in ("euclidean", "l2") or (self.metric == "minkowski" and p == 2)
-        if not is_euclidean or weights is not None or parameters:
-            raise ValueError(
-                "sklearn_gpu computes Euclidean distances only: metric must be 'euclidean', 'l2', "
-                f"or 'minkowski' with p=2 and no weights. Got metric={self.metric!r}, p={p!r} and "
-                f"metric_params={self.metric_params!r}."
-            )
-        self.effective_metric_ = "euclidean" if self.metric == "minkowski" else self.metric
-        self.effective_metric_params_: dict[str, Any] = {}
+        if name == "minkowski" and metric.name != name and metric.weights is None:
+            name, parameters = metric.name, {}
+        if metric.p < 1:
+            if self.algorithm not in ("auto", "brute"):
+                raise ValueError(
+                    f'algorithm="{self.algorithm}" does not support 0 < p < 1 for the Minkowski '
+                    'metric. Set p >= 1 or algorithm="brute".'
+                )
+            message = "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics."
+            warnings.warn(message, stacklevel=5)
+        self.effective_metric_, self.effective_metric_params_ = name, deepcopy(parameters)
+
+    @property
+    def _metric(self) -> Metric:
+        return Metric.named(self.effective_metric_, self.effective_metric_params_)
+
+    def _read(self, X: Any, reset: bool = False) -> Any:
+        if self.effective_metric_ == "precomputed":
+            return read_distances(X, self, reset)
+        return read_matrix(X, self, reset=reset, copy=reset)
+
+    def _is_graph(self, X: Any) -> bool:
+        """Tell whether the queries are a sparse graph, which already lists their neighbours."""
+        is_sparse = sparse.issparse(self._fit_X if X is None else X)
+        return is_sparse and self.effective_metric_ == "precomputed"
 
     def _keep_targets(self, y: Any) -> None:
         if sparse.issparse(y):
@@ -95,20 +118,31 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
     def _index(self, device: Device, rows: Any = None) -> SearchIndex:
         """Return the fitted rows on a device. `rows` spares reading `_fit_X` again."""
         source, index = _indexes.get(self, (None, None))
-        if index is None or source is not self._fit_X or index.rows.device != device:
+        if index is None or source is not self._fit_X or index.device != device:
             del index
             _indexes.pop(self, None)  # Frees the old copy first.
             if rows is None:
                 is_there = device_of(self._fit_X) == device
                 rows = read_matrix(self._fit_X if is_there else on_host(self._fit_X))
-            index = SearchIndex(rows, device)
+            index = SearchIndex(rows, device, self._metric)
             _indexes[self] = self._fit_X, index
         return index
 
     def _read_queries(self, X: Any) -> tuple[SearchIndex, Any]:
         """Return the index on the device of the queries, or else of the fitted rows, and them."""
-        queries = None if X is None else read_matrix(X, self)
+        queries = None if X is None else self._read(X)
         return self._index(device_for(queries, self._fit_X)), queries
+
+    def _for_host(self, X: Any) -> Any:
+        """Mark queries whose neighbours would otherwise stay on a device."""
+        example: Any = getattr(self, "_fit_X", None) if X is None else X
+        if isinstance(X, ForHost) or device_of(example) is None:
+            return X
+        return ForHost(X, example.shape)
+
+
+class DeviceKNeighborsMixin(DeviceNeighborsMixin):
+    """The search for a number of neighbours."""
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -138,6 +172,8 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
         if not isinstance(k, numbers.Integral):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
+        if self._is_graph(X):
+            return graph_reader(self._fit_X, X).kneighbors(X, k, return_distance)
         k, (index, queries) = int(k), self._read_queries(X)
         if k + (X is None) > self.n_samples_fit_:
             relation, n_queries = (
@@ -152,13 +188,37 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
             return beside(example, indices)
         return beside(example, distances), beside(example, indices)
 
-    def _for_host(self, X: Any) -> Any:
-        """Mark queries whose neighbours would otherwise stay on a device."""
-        example: Any = getattr(self, "_fit_X", None) if X is None else X
-        return X if device_of(example) is None else ForHost(X, example.shape)
-
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
         """Return scikit-learn's sparse graph of the exact neighbours. It is always on the host."""
         return super().kneighbors_graph(self._for_host(X), n_neighbors, mode)
+
+
+class DeviceRadiusMixin(DeviceNeighborsMixin):
+    """The search within a radius. Its results are ragged, and always on the host."""
+
+    def radius_neighbors(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Any:
+        """Find the fitted rows whose distance to each query is at most `radius`.
+
+        They come by ascending index or, with `sort_results`, by distance and then index. The
+        parameters and results are those of scikit-learn's method.
+        """
+        check_is_fitted(self, "_fit_X")
+        X = X.queries if isinstance(X, ForHost) else X
+        if sort_results and not return_distance:
+            raise ValueError("return_distance must be True if sort_results is True.")
+        radius = self.radius if radius is None else on_host(radius)
+        if radius is None or not np.all(np.asarray(radius) >= 0):
+            raise ValueError(f"radius must be >= 0. Got {radius!r}.")
+        if self._is_graph(X):
+            reader = graph_reader(self._fit_X, X)
+            return reader.radius_neighbors(X, radius, return_distance, sort_results)
+        distances, indices = find_within(*self._read_queries(X), radius, sort_results)
+        return (distances, indices) if return_distance else indices

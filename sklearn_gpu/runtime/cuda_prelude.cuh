@@ -25,6 +25,8 @@ typedef unsigned char uchar;
 #define get_global_size(dimension) ((cl_long)gridDim.x * blockDim.x)
 #define barrier(fences) __syncthreads()
 
+#define popcount __popc
+
 #define atomic_add atomicAdd
 #define atomic_min atomicMin
 #define atomic_max atomicMax

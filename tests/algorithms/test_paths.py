@@ -17,9 +17,9 @@ def programs(job):
     return {name: program for name, _, program in seen}
 
 
-def public_programs(k):
+def public_programs(k, metric="sqeuclidean"):
     x, y = Tensor.from_numpy(X[:4]), Tensor.from_numpy(X)
-    pairwise = make_pairwise_distance_kernel(x.shape, y.shape, "f8", "sqeuclidean")
+    pairwise = make_pairwise_distance_kernel(x.shape, y.shape, "f8", metric)
     topk = make_topk_kernel((4, len(X)), "f8", k)
     return programs(lambda: topk(pairwise(x, y)))
 
@@ -49,7 +49,8 @@ def test_search_ends_in_the_public_closures(
 def test_transform_is_the_public_pairwise_closure(every_form):
     model = KMeans(3, max_iter=1).fit(X)
     make_pairwise_distance_kernel.cache_clear()
-    assert programs(lambda: model.transform(X))["pairwise"] is public_programs(1)["pairwise"]
+    ran = programs(lambda: model.transform(X))
+    assert ran["pairwise"] is public_programs(1, "euclidean")["pairwise"]
     assert make_pairwise_distance_kernel.cache_info().currsize == 2
 
 

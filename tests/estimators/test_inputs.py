@@ -9,7 +9,6 @@ from sklearn_gpu import KMeans, KNeighborsClassifier, KNeighborsRegressor, Neare
 from tests import hostile
 from tests.estimators.common import (
     CLASSES,
-    NEIGHBOR_CLASSES,
     TUNED_ROWS,
     answers,
     build,
@@ -127,28 +126,6 @@ def test_values_out_of_range_are_refused(value, message, convert, cls):
         if hasattr(model, method):
             with pytest.raises(ValueError, match=message):
                 getattr(model, method)(convert(Q))
-
-
-@pytest.mark.filterwarnings("ignore:Parameter p is found in metric_params")
-@pytest.mark.parametrize("cls", NEIGHBOR_CLASSES)
-@pytest.mark.parametrize(
-    "params",
-    [
-        {"p": 1},
-        {"p": 3},
-        {"metric": "manhattan"},
-        {"metric": "cosine"},
-        {"metric": "sqeuclidean"},
-        {"metric": "precomputed"},
-        {"metric": lambda a, b: abs(a - b).sum()},
-        {"metric_params": {"p": 1}},
-        {"metric_params": {"w": np.arange(1.0, 7)}},
-    ],
-)
-def test_other_metrics_are_refused(params, cls):
-    X = np.eye(6)
-    with pytest.raises(ValueError, match=r"(?i)euclidean"):
-        cls(**params).fit(X, targets(X))
 
 
 @every_class

@@ -10,6 +10,7 @@ from ...runtime.layout import Shape
 from ..factory import MAX_LENGTH, Operand, Result, kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for, tuning_for
+from .metrics import FORMULAS, Metric
 
 METRICS = ("euclidean", "sqeuclidean")
 MAX_FEATURES = 2**21  # Beyond this, the screens' error bounds no longer hold.
@@ -35,7 +36,7 @@ def make_pairwise_distance_kernel(
     x_shape: Any,
     y_shape: Any,
     dtype: Any,
-    metric: str = "euclidean",
+    metric: str | Metric = "euclidean",
     *,
     y_dtype: Any = None,
     result_dtype: Any = None,
@@ -44,8 +45,10 @@ def make_pairwise_distance_kernel(
 ) -> Callable[..., Tensor]:
     """Return ``f(x, y)``, which gives the distance from each row of x to each row of y.
 
-    `metric` is ``"euclidean"`` or ``"sqeuclidean"``. The arithmetic is float64, whatever the
-    input. `y_dtype` defaults to `dtype`, and so does `result_dtype` (to float64 for integers).
+    `metric` is ``"euclidean"``, ``"sqeuclidean"``, ``"manhattan"``, ``"chebyshev"``,
+    ``"canberra"``, ``"braycurtis"``, ``"hamming"`` or ``"haversine"``. The arithmetic is float64,
+    whatever the input. `y_dtype` defaults to `dtype`, and so does `result_dtype` (to float64 for
+    integers).
     With ``partial=True``, ``f`` takes an x with fewer rows.
 
     Examples
@@ -55,26 +58,35 @@ def make_pairwise_distance_kernel(
     >>> distances(x, y).numpy()
     array([[5., 1.]])
     """
-    check_pair(x_shape, y_shape, metric)
+    if not isinstance(metric, Metric):
+        if metric not in FORMULAS:
+            raise ValueError(f"metric must be one of {tuple(FORMULAS)}. Got {metric!r}.")
+        metric = Metric.named(metric)
+    check_pair(x_shape, y_shape, "euclidean")
+    metric.check_features(x_shape[1])
     y_dtype = dtype if y_dtype is None else y_dtype
     if result_dtype is None:
         result_dtype = dtype if dtype.kind == "f" else np.dtype("float64")
     if result_dtype.kind != "f":
         raise ValueError(f"result_dtype must be float32 or float64. Got {result_dtype}.")
+    form, lanes = tuning_for(device).form, min(8, max(2, device.vector_width // 2))
+    weights = None if metric.weights is None else Tensor.from_numpy(metric.weights, device=device)
     program = load_program(
         device,
-        "basic/distance.cl",
-        f"basic/pairwise_{tuning_for(device).form}.cl",
+        *("basic/pairwise_metric.cl", f"basic/pairwise_{form}.cl"),
+        real=f"double{lanes}" if form == "vector" else "double",
+        weight_t=y_dtype if weights is None else weights.dtype,
         x_t=dtype,
         y_t=y_dtype,
         result_t=result_dtype,
         TILE_X=32,
-        TILE_Y=min(8, max(2, device.vector_width // 2)),
+        TILE_Y=lanes,
+        **metric.macros(),
     )
     x_operand = Operand("x", x_shape, dtype, device)
     y_operand = Operand("y", y_shape, y_dtype, device)
     result = Result((x_shape[0], y_shape[0]), result_dtype, device, reuse_result_buffer)
-    takes_root = int(metric == "euclidean")
+    p = metric.p
 
     def pairwise(
         x: Tensor, y: Tensor, *, out: Tensor | None = None, partial: bool = False
@@ -82,7 +94,8 @@ def make_pairwise_distance_kernel(
         x, y = x_operand.contiguous(x, partial), y_operand.contiguous(y)
         out = result.get(out, len(x))
         n_groups = groups_for(device, out.size, _PAIRS_PER_GROUP)
-        program.launch("pairwise", n_groups, x, len(x), y, len(y), x_shape[1], takes_root, out)
+        w = y if weights is None else weights  # Without weights, the kernel reads none.
+        program.launch("pairwise", n_groups, x, len(x), y, len(y), x_shape[1], w, p, out)
         return out
 
     return pairwise

@@ -2,17 +2,18 @@
 //
 // A task takes TILE_Y rows of y, one per vector lane, and transposes them to float64 once for its
 // TILE_X rows of x. Wide rows go through in chunks of features.
-//   result_t
+//   result_t, weight_t
 //   TILE_X, TILE_Y  TILE_Y doubles fill a vector register
 
 #define CHUNK 256
-typedef PASTE(double, TILE_Y) doubles;
+#define X(j) ((real)x_tile[i][j])
+#define Y(j) y_tile[j]
 
 kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_y, int n_features,
-                     int takes_root, global result_t* result) {
+                     global const weight_t* weights, double p, global result_t* result) {
     const long n_x_tiles = CEIL_DIV(n_x, TILE_X), n_y_tiles = CEIL_DIV(n_y, TILE_Y);
     double x_tile[TILE_X][CHUNK];
-    doubles y_tile[CHUNK], carried[TILE_X][8];
+    real y_tile[CHUNK], carried[TILE_X][8], seconds[TILE_X];
     long held_x = -1;
     FOR_EACH(task, n_x_tiles * n_y_tiles) {
         const long first_x = task / n_y_tiles * TILE_X, first_y = task % n_y_tiles * TILE_Y;
@@ -30,31 +31,36 @@ kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_
             }
 
             for (int i = 0; i < height; i++) {
-                doubles s[8], total = 0;
+                real s[8], total = 0, second = HAS_SECOND && start ? seconds[i] : 0;
+                for (int j = 0; HAS_SECOND && j < size; j++) second += second_term(X(j), Y(j));
+                if (HAS_SECOND) seconds[i] = second;
                 int j = 0;
                 if (n_features >= 8) {
 #pragma unroll
                     for (int sum = 0; sum < 8; sum++) s[sum] = start ? carried[i][sum] : 0;
                     for (; j + 8 <= size; j += 8)
 #pragma unroll
-                        for (int sum = 0; sum < 8; sum++) {
-                            const doubles gaps = x_tile[i][j + sum] - y_tile[j + sum];
-                            s[sum] += gaps * gaps;
-                        }
+                        for (int sum = 0; sum < 8; sum++)
+                            s[sum] = fold(s[sum], term(X(j + sum), Y(j + sum), WEIGHT(start + j + sum), p));
                     if (start + CHUNK < n_features) {
 #pragma unroll
                         for (int sum = 0; sum < 8; sum++) carried[i][sum] = s[sum];
                         continue;
                     }
-                    total = COMBINE_ARRAY(s);
+                    total = FOLD_ARRAY(s);
                 }
-                for (; j < size; j++) total += (x_tile[i][j] - y_tile[j]) * (x_tile[i][j] - y_tile[j]);
-                if (takes_root) total = sqrt(total);
+                for (; j < size; j++) total = fold(total, term(X(j), Y(j), WEIGHT(start + j), p));
+                real distance = FINISH;
+#ifdef POWER
+                for (int lane = 0; lane < width; lane++)
+                    distance[lane] = mended(distance[lane], total[lane], x + (first_x + i) * n_features,
+                                            y + (first_y + lane) * n_features, n_features, weights, p);
+#endif
                 global result_t* target = result + (first_x + i) * n_y + first_y;
                 if (width == TILE_Y)
-                    PASTE(vstore, TILE_Y)(PASTE(convert_, PASTE(result_t, TILE_Y))(total), 0, target);
+                    PASTE(vstore, TILE_Y)(PASTE(convert_, PASTE(result_t, TILE_Y))(distance), 0, target);
                 else
-                    for (int lane = 0; lane < width; lane++) target[lane] = total[lane];
+                    for (int lane = 0; lane < width; lane++) target[lane] = distance[lane];
             }
         }
     }

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...runtime import Tensor
+from ..basic.metrics import SQEUCLIDEAN, Metric
 from ..basic.pairwise import make_pairwise_distance_kernel
 from ..basic.topk import make_topk_kernel
 from ..factory import kernel_factory
@@ -15,16 +16,23 @@ Top = tuple[Tensor, Tensor]
 
 @kernel_factory
 def make_direct_search_kernel(
-    x_shape: Any, y_shape: Any, dtype: Any, y_dtype: Any, k: int, *, device: Any = None
+    x_shape: Any,
+    y_shape: Any,
+    dtype: Any,
+    y_dtype: Any,
+    k: int,
+    metric: Metric = SQEUCLIDEAN,
+    *,
+    device: Any = None,
 ) -> Callable[[Tensor, Tensor, Top], None]:
-    """Return ``f(x, y, top)``, which writes the squared distances and indices of the k nearest."""
+    """Return ``f(x, y, top)``, which writes the distances and indices of the k nearest."""
     capacity = rows_per_slice(device, x_shape[0], 8 * y_shape[0])
     matrix_shape = (capacity, y_shape[0])
     pairwise = make_pairwise_distance_kernel(
         (capacity, x_shape[1]),
         y_shape,
         dtype,
-        "sqeuclidean",
+        metric,
         y_dtype=y_dtype,
         result_dtype="float64",
         device=device,

@@ -1,0 +1,133 @@
+"""Exact radius search, for any number of queries.
+
+Where the metric allows, the screen lists candidates. It also counts those that it has no room
+for, so a query whose list overflows is screened once more, with the room that it needs. A query
+near most rows gains nothing from a screen, and is compared with every row directly.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..kernels.basic.metrics import Metric
+from ..kernels.basic.pairwise import make_pairwise_distance_kernel
+from ..kernels.basic.rows import take_rows
+from ..kernels.screen.pack import PackedRows
+from ..kernels.search.reach import make_reach_kernel
+from ..kernels.search.within import Balls, Found, make_within_kernel
+from ..kernels.tuning import power_of_two_above, rows_per_slice
+from ..runtime import Tensor
+from .directions import compared_queries
+from .search import SearchIndex
+from .slices import Matrix
+
+_FIRST_ROOM = 1024
+_BYTES_PER_ENTRY = 8  # In the largest of the buffers.
+
+
+def _directly(x: Tensor, y: Tensor, first_row: int, balls: Balls, metric: Metric) -> Found:
+    device = x.device
+    capacity = rows_per_slice(device, len(x), _BYTES_PER_ENTRY * len(y))
+    pairwise = make_pairwise_distance_kernel(
+        *((capacity, x.shape[1]), y.shape, x.dtype, metric.of_keys),
+        y_dtype=y.dtype,
+        result_dtype="float64",
+        reuse_result_buffer=True,
+        device=device,
+    )
+    within = make_within_kernel((capacity, len(y)), "float64", metric, device=device)
+    found: Found = []
+    for start in range(0, len(x), capacity):
+        part = slice(start, start + capacity)
+        found += within(pairwise(x[part], y, partial=True), balls.take(part), first_row)
+    return found
+
+
+def _screened(
+    x: Tensor, y: PackedRows, first_row: int, balls: Balls, metric: Metric, room: int
+) -> tuple[Found, np.ndarray]:
+    """Also return each query's number of candidates. Those above `room` have found nothing."""
+    device = x.device
+    capacity = rows_per_slice(device, len(x), _BYTES_PER_ENTRY * room)
+    list_candidates = make_reach_kernel(
+        (capacity, x.shape[1]), y.rows.shape, x.dtype, y.rows.dtype, room, y.screen, device=device
+    )
+    within = make_within_kernel((capacity, room), "float64", metric, device=device)
+    found: Found = []
+    counts = []
+    for start in range(0, len(x), capacity):
+        part = slice(start, start + capacity)
+        keys, rows, n_listed = list_candidates(
+            x[part], y, metric.euclidean_reach(balls.radii[part])
+        )
+        found += within(keys, balls.take(part), first_row, (rows, n_listed))
+        counts.append(n_listed.numpy())
+    return found, np.concatenate(counts)
+
+
+def _among(
+    x: Tensor, y: Tensor | PackedRows, first_row: int, balls: Balls, metric: Metric
+) -> Found:
+    if isinstance(y, Tensor):
+        return _directly(x, y, first_row, balls, metric)
+    found, counts = _screened(x, y, first_row, balls, metric, _FIRST_ROOM)
+    is_near_most = counts > len(y.rows) // 2
+    for is_direct in (False, True):
+        queries = np.flatnonzero((counts > _FIRST_ROOM) & (is_near_most == is_direct))
+        if len(queries) == 0:
+            continue
+        numbers = Tensor.from_numpy(queries.astype(np.int32), device=x.device)
+        again = take_rows(x, numbers, Tensor.empty(x.shape, x.dtype, device=x.device))
+        if is_direct:
+            redone = _directly(again, y.rows, first_row, balls.take(queries), metric)
+        else:
+            room = power_of_two_above(int(counts[queries].max()))
+            redone, _ = _screened(again, y, first_row, balls.take(queries), metric, room)
+        for query, neighbours in zip(queries.tolist(), redone, strict=True):
+            found[query] = neighbours
+    return found
+
+
+def _in_index(x: Tensor, index: SearchIndex, balls: Balls) -> Found:
+    parts = [_among(x, y, first_row, balls, index.metric) for first_row, y in index]
+    if len(parts) == 1:
+        return parts[0]
+    return [
+        (np.concatenate([near for near, _ in pieces]), np.concatenate([rows for _, rows in pieces]))
+        for pieces in zip(*parts, strict=True)
+    ]
+
+
+def _by_distance(distances: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(distances, kind="stable")
+    return distances[order], indices[order]
+
+
+def find_within(
+    index: SearchIndex, queries: Matrix | None, radius: Any, by_distance: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return, as arrays of arrays, the distances and indices of the rows within each radius.
+
+    They come by index, or `by_distance` and then index. Without queries, these are the rows
+    themselves, and none is its own neighbour.
+    """
+    X, device, metric = index.X if queries is None else queries, index.device, index.metric
+    n_queries, n_features = X.shape
+    balls = Balls(
+        np.full(n_queries, radius, np.float64),
+        np.arange(n_queries) if queries is None else np.full(n_queries, -1),
+    )
+    capacity = rows_per_slice(device, n_queries, _BYTES_PER_ENTRY * max(n_features, _FIRST_ROOM))
+    sliced = compared_queries(X, metric, device, capacity)
+    found: Found = []
+    for start, x in sliced.validated():
+        own = balls.take(slice(start, start + len(x)))
+        if metric.name == "precomputed":
+            within = make_within_kernel(sliced.slice_shape, x.dtype, metric, device=device)
+            found += within(x, own, 0)
+        else:
+            found += _in_index(x, index, own)
+    if by_distance:
+        found = [_by_distance(*neighbours) for neighbours in found]
+    distances, indices = (np.fromiter(part, object, n_queries) for part in zip(*found, strict=True))
+    return distances, indices

@@ -1,0 +1,150 @@
+"""The metrics, as data. A new one is an entry in ``FORMULAS``."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Formula(NamedTuple):
+    """A metric as OpenCL C expressions, of the type ``real``: a double, or a vector of them.
+
+    Attributes
+    ----------
+    term : str
+        What a feature contributes, from its values ``x`` and ``y``, and its weight ``w``.
+    finish : str
+        The distance, from ``total``, ``second`` and ``n_features``. With few features, it may
+        read them as ``X(j)`` and ``Y(j)``.
+    fold : str
+        How two totals ``a`` and ``b`` combine.
+    second_term : str
+        What a feature contributes to the sum ``second``, if there is one.
+    """
+
+    term: str
+    finish: str = "total"
+    fold: str = "a + b"
+    second_term: str = ""
+
+
+FORMULAS = {
+    "euclidean": Formula("(x - y) * (x - y)", "sqrt(total)"),
+    "sqeuclidean": Formula("(x - y) * (x - y)"),
+    "manhattan": Formula("fabs(x - y)"),
+    "chebyshev": Formula("w > 0 ? fabs(x - y) : (real)0", fold="a > b ? a : b"),
+    "minkowski": Formula("w * POWER(fabs(x - y))", "ROOT(total)"),
+    "canberra": Formula("x != y ? fabs(x - y) / (fabs(x) + fabs(y)) : (real)0"),
+    "braycurtis": Formula(
+        "fabs(x - y)", "second > 0.0 ? total / second : (real)0", second_term="fabs(x) + fabs(y)"
+    ),
+    "hamming": Formula("x != y ? (real)1 : (real)0", "total / (double)n_features"),
+    "haversine": Formula(
+        "(real)0",
+        "arc_of(haversine(X(0) - Y(0)) + cos(X(0)) * cos(Y(0)) * haversine(X(1) - Y(1)))",
+    ),
+}
+
+# These are half the squared distance between rows of length 1. A row that has no direction gives
+# this distance, as in scikit-learn.
+ANGULAR = {"cosine": "1", "correlation": "NAN"}
+
+ALIASES = {
+    "l2": "euclidean",
+    "l1": "manhattan",
+    "cityblock": "manhattan",
+    "infinity": "chebyshev",
+    "p": "minkowski",
+}
+NAMES = tuple(sorted([*FORMULAS, *ANGULAR, *ALIASES, "precomputed"]))
+
+_NAMED_POWERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
+_LONGEST_PRODUCT = 8  # Whole powers up to this are products, which every device rounds alike.
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric with its parameters. A search ranks rows by a *key*, which grows with distance."""
+
+    name: str
+    p: float = 2.0
+    weights: tuple[float, ...] | None = None
+
+    @classmethod
+    def named(cls, name: Any, parameters: dict[str, Any] | None = None) -> "Metric":
+        """Read scikit-learn's `metric` and `metric_params`, and refuse what no kernel runs."""
+        if not isinstance(name, str) or name not in NAMES:
+            raise ValueError(
+                f"sklearn_gpu can't run the metric {name!r}. It runs {', '.join(NAMES)}."
+            )
+        name, unused = ALIASES.get(name, name), dict(parameters or {})
+        p, weights = unused.pop("p", 2), unused.pop("w", None) if name == "minkowski" else None
+        if name == "euclidean" and unused.pop("squared", False):
+            name = "sqeuclidean"
+        if unused := {key: value for key, value in unused.items() if value is not None}:
+            raise ValueError(f"sklearn_gpu's {name} metric has no parameter {min(unused)!r}.")
+        if name != "minkowski":
+            return cls(name)
+        if p is None or not p > 0:
+            raise ValueError(f"p must be greater than 0. Got {p!r}.")
+        if weights is None:
+            return cls(_NAMED_POWERS[p]) if p in _NAMED_POWERS else cls(name, float(p))
+        weights = np.asarray(weights, np.float64)
+        if weights.ndim != 1 or not np.all((weights >= 0) & np.isfinite(weights)):
+            raise ValueError("w must be a vector of finite weights, none of them negative.")
+        return cls("chebyshev" if p == math.inf else name, float(p), tuple(weights.tolist()))
+
+    def check_features(self, n_features: int) -> None:
+        if self.name == "haversine" and n_features != 2:
+            raise ValueError(f"Haversine distance only valid in 2 dimensions. Got {n_features}.")
+        if self.weights is not None and len(self.weights) != n_features:
+            raise ValueError(
+                f"The size of w must match the number of features ({n_features}). "
+                f"Currently len(w)={len(self.weights)}."
+            )
+
+    @property
+    def is_screened(self) -> bool:
+        """Whether the key is a squared Euclidean distance."""
+        return self.name in ("euclidean", "sqeuclidean", *ANGULAR)
+
+    @property
+    def of_keys(self) -> "Metric":
+        """The metric whose distances are this one's keys."""
+        return SQEUCLIDEAN if self.is_screened else self
+
+    @property
+    def distance_of_key(self) -> str:
+        """The distance, as an expression of ``key``."""
+        if self.name in ANGULAR:
+            return f"(key > 8 ? {ANGULAR[self.name]} : fmin(key / 2, 2.0))"
+        return "sqrt(key)" if self.name == "euclidean" else "key"
+
+    def euclidean_reach(self, radii: np.ndarray) -> np.ndarray:
+        """Return Euclidean distances that no key within these radii lies beyond."""
+        if self.name in ANGULAR:
+            radii = np.where(radii < 2, 2 * np.minimum(radii, 2) + 1e-300, np.inf)
+        with np.errstate(over="ignore", under="ignore"):
+            return (radii if self.name == "euclidean" else np.sqrt(radii)) * (1 + 2.0**-50)
+
+    def macros(self) -> dict[str, Any]:
+        """Return what ``pairwise_metric.cl`` needs."""
+        formula = FORMULAS[self.name]
+        macros = {
+            "TERM": formula.term,
+            "FINISH": formula.finish,
+            "FOLD": formula.fold,
+            "SECOND_TERM": formula.second_term or "(real)0",
+            "HAS_SECOND": str(int(bool(formula.second_term))),
+            "WEIGHT(j)": "1.0" if self.weights is None else "weights[j]",
+        }
+        if self.name == "minkowski":
+            is_product = self.p.is_integer() and self.p <= _LONGEST_PRODUCT
+            power = " * ".join(["(g)"] * int(self.p)) if is_product else "pow(g, (real)p)"
+            root = {1.0: "(t)", 2.0: "sqrt(t)"}.get(self.p, "pow(t, (real)(1 / p))")
+            macros |= {"POWER(g)": f"({power})", "ROOT(t)": root}
+        return macros
+
+
+EUCLIDEAN, SQEUCLIDEAN = Metric("euclidean"), Metric("sqeuclidean")
