@@ -22,11 +22,11 @@ def make_assign_kernel(
     It overwrites the int32 labels, and adds to ``n_changed[0]`` how many of them changed.
     """
     if screen.form == "tensor":
-        return tensor_assign(dtype, centres_dtype, screen, device)
+        return tensor_assign(centres_shape, dtype, centres_dtype, screen, device)
     program = load_program(
         device,
         *("basic/distance.cl", "screen/bound.cl"),
-        *(screen.source("screen/product"), screen.source("kmeans/assign")),
+        *(*screen.product_sources, screen.source("kmeans/assign")),
         x_t=dtype,
         y_t=centres_dtype,
         BOUND_LANES=max(1, screen.lanes // 2),

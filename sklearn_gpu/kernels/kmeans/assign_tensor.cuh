@@ -17,84 +17,91 @@ struct Best {
         second = fmin(second, fmax(least, score));
         least = fmin(least, score);
     }
+
+    // Swaps `offered` with the thread whose number differs in `bit`, and takes in what comes back.
+    __forceinline__ void merge(Best offered, int bit) {
+        const float other_least = __shfl_xor_sync(ALL_LANES, offered.least, bit);
+        const int other_label = __shfl_xor_sync(ALL_LANES, offered.label, bit);
+        second = fmin(second, __shfl_xor_sync(ALL_LANES, offered.second, bit));
+        if (other_least < least) label = other_label;
+        include(other_least);
+    }
 };
 
+// The centres are cut into `n_parts`, each ranked by a group of its own. Adjacent groups then read
+// the same rows, which keeps wide ones in cache. Results are stored as [part][row].
 kernel void rank_centres(global const word_t* words, global const float* units, long n_rows,
                          global const word_t* centre_words, global const float* centre_units,
                          global const float* centre_norms, int n_centres, int n_words,
-                         global float* leasts, global float* seconds, global int* proposals) {
-    const long first_panel = share_start(CEIL_DIV(n_rows, PANEL));
-    const int n_tiles = CEIL_DIV(n_centres, TILE);
-    const auto row_at = [&](int panel, int place) { return (first_panel + panel) * PANEL + place; };
-    float own_units[2];
-    Best best[2];
-    stream_products(
-        share_stop(CEIL_DIV(n_rows, PANEL)) - first_panel, n_tiles, n_words, centre_words, centre_units,
-        centre_norms, [&](int panel) { return pieces_of(words, n_words, row_at(panel, ITEM % PANEL)); },
-        [&](int panel) {
-            UNROLLED(half, 2) own_units[half] = units[row_at(panel, OWN_QUERY(half))], best[half] = Best();
-        },
-        [&](int panel, int tile, Products& products) {
-            products.to_scores({-2 * own_units[0], -2 * own_units[1]});
-            if ((tile + 1) * TILE > n_centres)  // fmax would skip the padding's NaN.
-                UNROLLED(i, 2 * OWN_COLUMNS) products.dots[i] = fmin(products.dots[i], NO_SCORE);
-            UNROLLED(half, 2) {
-                const float before = best[half].least;
-                UNROLLED(i, OWN_COLUMNS) best[half].include(as_float(as_int(products.at(half, i)) & ~COLUMN_MASK | i));
-                if (best[half].least < before) best[half].label = tile * TILE;
-            }
-            if (tile < n_tiles - 1) return;
+                         global const float* extremes, int n_parts, global float* leasts,
+                         global float* seconds, global int* proposals) {
+    const int n_panels = CEIL_DIV(n_rows, PANEL), n_tiles = CEIL_DIV(n_centres, TILE);
+    const int part = blockIdx.x % n_parts, share = blockIdx.x / n_parts, n_shares = gridDim.x / n_parts;
+    const int first_panel = (long)n_panels * share / n_shares, first_tile = n_tiles * part / n_parts;
+    const Panels own = Panels{words, units}.range(first_panel, (long)n_panels * (share + 1) / n_shares, n_words);
+    const Panels centres =
+        Panels{centre_words, centre_units, centre_norms}.range(first_tile, n_tiles * (part + 1) / n_parts, n_words);
+    const float weight = -2 * (1 + tilt_for(centre_norms, n_centres, extremes));
 
-            UNROLLED(half, 2) {
-                Best& own = best[half];
-                own.label += OWN_COLUMN(as_int(own.least) & COLUMN_MASK);
-                UNROLLED(round, 2) {
-                    const float least = __shfl_xor_sync(ALL_LANES, own.least, 1 << round);
-                    const int label = __shfl_xor_sync(ALL_LANES, own.label, 1 << round);
-                    own.second = fmin(own.second, __shfl_xor_sync(ALL_LANES, own.second, 1 << round));
-                    if (least < own.least) own.label = label;
-                    own.include(least);
-                }
-                const long row = row_at(panel, OWN_QUERY(half));
-                if (ITEM % 4 == 0 && row < n_rows)
-                    leasts[row] = own.least, seconds[row] = own.second, proposals[row] = own.label;
-            }
-        });
+    Best best[2];
+    stream_scores(own, centres, n_words, weight, [&](int panel, int tile, Scores& scores) {
+        const int first_centre = (first_tile + tile) * TILE;
+        if (first_centre + TILE > n_centres)  // fmax would skip the padding's NaN.
+            UNROLLED(i, 2 * OWN_COLUMNS) scores.values[i] = fmin(scores.values[i], NO_SCORE);
+        UNROLLED(half, 2) {
+            const float before = best[half].least;
+            UNROLLED(i, OWN_COLUMNS) best[half].include(as_float(as_int(scores.at(half, i)) & ~COLUMN_MASK | i));
+            if (best[half].least < before) best[half].label = first_centre;
+        }
+        if (tile < centres.count - 1) return;
+
+        // Of a row's four threads, the even ones take over the first row and the odd ones the second.
+        UNROLLED(half, 2) best[half].label += OWN_COLUMN(as_int(best[half].least) & COLUMN_MASK);
+        const int half = ITEM % 2;
+        Best kept = half ? best[1] : best[0];
+        kept.merge(half ? best[0] : best[1], 1);
+        kept.merge(kept, 2);
+        const long row = (long)(first_panel + panel) * PANEL + OWN_QUERY(half), at = part * n_rows + row;
+        if (ITEM % 4 < 2 && row < n_rows) leasts[at] = kept.least, seconds[at] = kept.second, proposals[at] = kept.label;
+        best[0] = best[1] = Best();
+    });
 }
 
-// Each group has PANEL shortlists of its own, each four counts followed by the centres.
+// Each group has a panel of its own, in which it gathers listed rows, and PANEL shortlists: four
+// counts, and then the centres. Each of a row's four threads fills every fourth place.
 kernel void settle(global const x_t* rows, global const word_t* words, global const float* units,
                    global const y_t* centres, global const word_t* centre_words,
                    global const float* centre_units, global const float* centre_norms, int n_centres,
                    int n_features, int n_words, global const float* limits, global const int* undecided,
-                   global const int* n_undecided, global int* all_shortlists, global int* labels,
+                   global const int* n_undecided, global word_t* gathered_words,
+                   global float* gathered_units, global int* all_shortlists, global int* labels,
                    global int* n_changed) {
     const auto shortlist = [&](int place) { return all_shortlists + (GROUP_ID * PANEL + place) * (4 + SHORTLIST); };
+    const Panels gathered = Panels{gathered_words, gathered_units}.range(GROUP_ID, GROUP_ID + 1, n_words);
+    const Panels all_centres = {centre_words, centre_units, centre_norms, CEIL_DIV(n_centres, TILE)};
     const long stop = share_stop(*n_undecided);
     int changed = 0;
     for (long first = share_start(*n_undecided); first < stop; first += PANEL) {
         const auto row_at = [&](int place) -> long { return undecided[min(first + place, stop - 1)]; };
-        float factors[2], own_limits[2];
-        UNROLLED(half, 2) {
-            factors[half] = -2 * units[row_at(OWN_QUERY(half))];
-            own_limits[half] = first + OWN_QUERY(half) < stop ? limits[row_at(OWN_QUERY(half))] : -INFINITY;
-        }
-        // Each of a row's four threads fills its own quarter of the shortlist.
+        const long own_row = row_at(ITEM % PANEL);
+        const uint4* pieces = (const uint4*)(words + own_row / PANEL * PANEL * n_words) + own_row % PANEL;
+#pragma unroll 4
+        for (int i = ITEM; i < n_words / 4 * PANEL; i += GROUP)
+            ((uint4*)gathered.words)[i] = __ldg(pieces + i / PANEL * PANEL);
+        if (ITEM < PANEL) gathered_units[GROUP_ID * PANEL + ITEM] = units[own_row];
+
+        float own_limits[2];
+        UNROLLED(half, 2) own_limits[half] = first + OWN_QUERY(half) < stop ? limits[row_at(OWN_QUERY(half))] : -INFINITY;
         int n_kept[2] = {0, 0};
-        stream_products(
-            1, CEIL_DIV(n_centres, TILE), n_words, centre_words, centre_units, centre_norms,
-            [&](int) { return pieces_of(words, n_words, row_at(ITEM % PANEL)); }, [](int) {},
-            [&](int, int tile, Products& products) {
-                products.to_scores(factors);
-                UNROLLED(half, 2) {
-                    uint passed = 0;
-                    UNROLLED(i, OWN_COLUMNS) passed |= (uint)(products.at(half, i) <= own_limits[half]) << i;
-                    for (; passed; passed &= passed - 1, n_kept[half]++)
-                        if (n_kept[half] < SHORTLIST / 4)
-                            shortlist(OWN_QUERY(half))[4 + 4 * n_kept[half] + ITEM % 4] =
-                                tile * TILE + OWN_COLUMN(__ffs(passed) - 1);
-                }
-            });
+        stream_scores(gathered, all_centres, n_words, -2, [&](int, int tile, Scores& scores) {
+            UNROLLED(half, 2) {
+                uint passed = 0;
+                UNROLLED(i, OWN_COLUMNS) if (scores.at(half, i) <= own_limits[half]) passed |= 1u << i;
+                for (; passed; passed &= passed - 1, n_kept[half]++)
+                    if (n_kept[half] < SHORTLIST / 4)
+                        shortlist(OWN_QUERY(half))[4 + 4 * n_kept[half] + ITEM % 4] = tile * TILE + OWN_COLUMN(__ffs(passed) - 1);
+            }
+        });
         UNROLLED(half, 2) shortlist(OWN_QUERY(half))[ITEM % 4] = n_kept[half];
         __syncthreads();
 
@@ -115,7 +122,7 @@ kernel void settle(global const x_t* rows, global const word_t* words, global co
                 const double distance = team_squared_distance(rows + row * n_features, centres + (long)centre * n_features, n_features);
                 if (distance < least || (distance == least && centre < label)) least = distance, label = centre;
             }
-            if (LEADS_TEAM) changed += relabel(labels + row, label);
+            if (LEADS_TEAM && labels[row] != label) labels[row] = label, changed++;
         }
     }
     count_changes(changed, n_changed);

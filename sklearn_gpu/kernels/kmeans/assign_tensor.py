@@ -1,70 +1,84 @@
 """Lloyd's assignment on tensor cores, where many rows are left for a second look."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from ...runtime import Device, Tensor
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..sources import load_program
-from ..tuning import ceil_div, groups_for, power_of_two_above
+from ..tuning import ceil_div, groups_for, power_of_two_above, rows_per_slice
 from ..workspace import Workspace
 
 _SHORTLIST = 256
+_WORDS_IN_L2 = 128  # Of each row, while every resident group streams a panel of its own.
+_MOST_PARTS = 8
 Assign = Callable[[PackedRows, PackedRows, Tensor, Tensor], None]
 
 
-def tensor_assign(dtype: Any, centres_dtype: Any, screen: Screen, device: Device) -> Assign:
+def _n_parts(screen: Screen, n_panels: int, n_centres: int, n_words: int, n_groups: int) -> int:
+    """Cut the centres into parts if the groups' rows would overflow L2, or are too few for them."""
+    wanted = max(ceil_div(n_words, _WORDS_IN_L2), n_groups // n_panels)
+    return min(wanted, _MOST_PARTS, ceil_div(n_centres, screen.tile_rows))
+
+
+def tensor_assign(
+    centres_shape: Any, dtype: Any, centres_dtype: Any, screen: Screen, device: Device
+) -> Assign:
     program = load_program(
         device,
-        *("basic/distance.cl", "basic/team_distance.cl", "screen/product_tensor.cuh"),
-        *("kmeans/relabel.cuh", "kmeans/assign_tensor.cuh"),
+        *("basic/distance.cl", "basic/team_distance.cl", *screen.product_sources),
+        *("kmeans/ranking.cuh", "kmeans/assign_tensor.cuh"),
         x_t=dtype,
         y_t=centres_dtype,
         SHORTLIST=_SHORTLIST,
         **screen.macros(),
     )
-    paths = ("screen/bound.cl", "kmeans/relabel.cuh", "kmeans/decide_tensor.cuh")
+    paths = ("screen/bound.cl", "kmeans/ranking.cuh", "kmeans/decide_tensor.cuh")
     deciding = load_program(device, *paths, BOUND_LANES=1)
-    n_resident = screen.resident_groups * device.compute_units
-    shared = Workspace(
+    n_centres, n_features = centres_shape
+    n_words, n_resident = screen.n_words(n_features), screen.resident_groups * device.compute_units
+    n_settling = min(
+        n_resident, rows_per_slice(device, n_resident, 4 * n_words * screen.panel_rows)
+    )
+    settling = Workspace(
         device,
-        shortlists=((n_resident, screen.panel_rows, 4 + _SHORTLIST), "int32"),
+        words=((n_settling, n_words, screen.panel_rows), screen.word_dtype),
+        units=((n_settling, screen.panel_rows), "float32"),
+        shortlists=((n_settling, screen.panel_rows, 4 + _SHORTLIST), "int32"),
         n_undecided=(1, "int32"),
     )
-    per_row: dict[int, Workspace] = {}
 
-    def workspace_for(n_rows: int) -> Workspace:
-        size = power_of_two_above(n_rows)
-        if size not in per_row:
-            floats, integers = (size, "float32"), (size, "int32")
-            per_row[size] = Workspace(
-                device, leasts=floats, seconds=floats, proposals=integers, undecided=integers
-            )
-        return per_row[size]
+    @lru_cache(maxsize=4)
+    def ranking(capacity: int) -> Workspace:
+        floats, integers = (capacity, "float32"), (capacity, "int32")
+        return Workspace(device, leasts=floats, seconds=floats, proposals=integers, listed=integers)
 
     def assign(rows: PackedRows, centres: PackedRows, labels: Tensor, n_changed: Tensor) -> None:
-        (n_centres, n_features), n_rows = centres.rows.shape, len(labels)
-        lists, work, n_words = shared.get(), workspace_for(n_rows).get(), screen.n_words(n_features)
-        ranked = work.leasts, work.seconds, work.proposals
-        lists.n_undecided._zero()
+        n_rows, n_panels = len(labels), ceil_div(len(labels), screen.panel_rows)
+        n_parts = _n_parts(screen, n_panels, n_centres, n_words, n_resident)
+        own, work = settling.get(), ranking(power_of_two_above(n_parts * n_rows)).get()
+        ranked = n_parts, work.leasts, work.seconds, work.proposals
+        own.n_undecided._zero()
         program.launch(
             "rank_centres",
-            min(n_resident, ceil_div(n_rows, screen.panel_rows)),
-            *(rows.words, rows.units, n_rows, *centres.scored, n_centres, n_words, *ranked),
+            n_parts * max(1, min(n_resident // n_parts, n_panels)),
+            *(rows.words, rows.units, n_rows),
+            *(*centres.scored, n_centres, n_words, centres.extremes, *ranked),
         )
         deciding.launch(
             "decide",
-            groups_for(device, n_rows, program.group_size),
-            *(rows.norms, rows.residuals, n_rows, n_features, *centres.errors, *ranked),
-            *(work.undecided, lists.n_undecided, labels, n_changed),
+            groups_for(device, n_rows, deciding.group_size),
+            *(rows.norms, rows.residuals, n_rows, centres.norms, n_centres, n_features),
+            *(*centres.errors, *ranked, work.listed, own.n_undecided, labels, n_changed),
         )
         program.launch(
             "settle",
-            n_resident,
+            n_settling,
             *(rows.rows, rows.words, rows.units, centres.rows, *centres.scored),
-            *(n_centres, n_features, n_words, work.leasts, work.undecided, lists.n_undecided),
-            *(lists.shortlists, labels, n_changed),
+            *(n_centres, n_features, n_words, work.leasts, work.listed, own.n_undecided),
+            *(own.words, own.units, own.shortlists, labels, n_changed),
         )
 
     return assign

@@ -2,21 +2,50 @@
 
 #define COLUMN_ERROR 0x1p-18  // A column number has replaced a score's last five bits.
 
+// Tells whether tilted scores prove the first centre nearest, by each centre's own error.
+ALWAYS_INLINE bool is_clear_lead(Bound bound, Query query, double tilt, double score, double norm, double second) {
+    const double length = sqrt(norm * (1 + 2 * ROUNDING));
+    const double distance = query.length + length + displacement(bound, query, length);
+    const double reach = distance * bound.growth + bound.blur;
+    const double allowed = score + score_error(bound, query, length) + packing_error(bound, query, length) +
+                           (reach - distance) * (reach + distance);
+    // E(b) + F(b) is at most c2 b^2 + c1 b + c0, and the tilt pays for all of that but a constant.
+    const double rho = bound.residual_ratio, c2 = NORM_ERROR + rho * (2 + rho);
+    const double c1 = 2 * ((bound.dot_error + rho) * query.length + (query.residual + LEAST_NORM) * (1 + rho));
+    const double c0 = score_error(bound, query, 0) + packing_error(bound, query, 0);
+    const double spare = tilt / (1 + tilt) * (1 - 2 * ROUNDING) - c2;
+    return spare > 0 && second - c1 * c1 * (0.25 / spare) - c0 > allowed;
+}
+
 // A listed row's least score is replaced by its limit.
 kernel void decide(global const float* norms, global const float* residuals, long n_rows,
-                   int n_features, global const float* extremes, double dot_error, double blur,
+                   global const float* centre_norms, int n_centres, int n_features,
+                   global const float* extremes, double dot_error, double blur, int n_parts,
                    global float* leasts, global const float* seconds, global const int* proposals,
                    global int* undecided, global int* n_undecided, global int* labels,
                    global int* n_changed) {
     const Bound bound = bound_of(dot_error, extremes[0], extremes[1], blur, n_features);
+    const double tilt = tilt_for(centre_norms, n_centres, extremes), untilt = 1 / (1 + tilt);
     const auto slack = [](double score) { return fabs(score) * COLUMN_ERROR + UNDERFLOW_ERROR; };
     int changed = 0;
     FOR_EACH(row, n_rows) {
-        const double least = leasts[row], second = seconds[row];
-        const int proposal = proposals[row];
-        const double limit = limit_for_score(bound, query_of(norms[row], residuals[row]), least + slack(least));
-        if (second - slack(second) > limit) changed += relabel(labels + row, proposal);
-        else undecided[atomic_inc(n_undecided)] = row, leasts[row] = limit;
+        float least = leasts[row], second = seconds[row];
+        int proposal = proposals[row];
+        const int label = labels[row];
+        const Query query = query_of(norms[row], residuals[row]);
+        for (long at = row + n_rows; at < n_parts * n_rows; at += n_rows) {
+            second = fmin(fmin(second, seconds[at]), fmax(least, leasts[at]));
+            if (leasts[at] < least) least = leasts[at], proposal = proposals[at];
+        }
+        const double norm = tilt ? centre_norms[proposal] : 0;
+        const double score = (least + slack(least) + tilt * norm) * untilt;
+        const double others = (second - slack(second)) * untilt;
+        const double limit = limit_for_score(bound, query, score);
+        if (others > limit || (tilt && is_clear_lead(bound, query, tilt, score, norm, others))) {
+            if (label != proposal) labels[row] = proposal, changed++;
+        } else {
+            undecided[atomic_inc(n_undecided)] = row, leasts[row] = limit;
+        }
     }
     count_changes(changed, n_changed);
 }

@@ -61,7 +61,7 @@ class Seeding:
             BLOCK=_BLOCK,
             TRIALS=_TRIALS,
         )
-        paths = screen.source("screen/product"), screen.source("kmeans/trials")
+        paths = *screen.product_sources, screen.source("kmeans/trials")
         self._screening = load_program(device, *paths, TRIALS=_TRIALS, **screen.macros())
         self._pack = make_pack_kernel(
             (_TRIALS, n_features), dtype, screen, "tiles", reuse_result_buffer=True, device=device

@@ -7,25 +7,16 @@ kernel void screen_trials(global const word_t* words, global const float* units,
                           global const float* limits, global const word_t* trial_words,
                           global const float* trial_units, global const float* trial_norms,
                           int n_trials, int n_words, global int* masks) {
-    const long first_panel = share_start(CEIL_DIV(n_rows, PANEL));
-    const auto row_at = [&](int panel, int place) { return (first_panel + panel) * PANEL + place; };
-    float own_units[2], own_limits[2];
-    stream_products(
-        share_stop(CEIL_DIV(n_rows, PANEL)) - first_panel, 1, n_words, trial_words, trial_units,
-        trial_norms, [&](int panel) { return pieces_of(words, n_words, row_at(panel, ITEM % PANEL)); },
-        [&](int panel) {
-            UNROLLED(half, 2) {
-                own_units[half] = units[row_at(panel, OWN_QUERY(half))];
-                own_limits[half] = limits[row_at(panel, OWN_QUERY(half))];
-            }
-        },
-        [&](int panel, int, Products& products) {
-            products.to_scores<2>({-2 * own_units[0], -2 * own_units[1]});
-            UNROLLED(half, 2) {
-                int mask = 0;
-                UNROLLED(i, 2) mask |= (products.at(half, i) <= own_limits[half]) << OWN_COLUMN(i);
-                UNROLLED(round, 2) mask |= __shfl_xor_sync(ALL_LANES, mask, 1 << round);
-                if (ITEM % 4 == 0) masks[row_at(panel, OWN_QUERY(half))] = mask;
-            }
-        });
+    const long n_panels = CEIL_DIV(n_rows, PANEL), first_panel = share_start(n_panels);
+    const Panels own = Panels{words, units}.range(first_panel, share_stop(n_panels), n_words);
+    const Panels trials = {trial_words, trial_units, trial_norms, 1};
+    stream_scores<2>(own, trials, n_words, -2, [&](int panel, int, Scores& scores) {
+        UNROLLED(half, 2) {
+            const long row = (first_panel + panel) * PANEL + OWN_QUERY(half);
+            int mask = 0;
+            UNROLLED(i, 2) mask |= (scores.at(half, i) <= limits[row]) << OWN_COLUMN(i);
+            UNROLLED(round, 2) mask |= __shfl_xor_sync(ALL_LANES, mask, 1 << round);
+            if (ITEM % 4 == 0) masks[row] = mask;
+        }
+    });
 }

@@ -35,7 +35,9 @@ class Limbs(NamedTuple):
             top += math.frexp(weights.greatest)[1]
             bottom = math.frexp(values.least)[1] + math.frexp(weights.least)[1] - 54
         bottom = max(bottom, _LEAST_EXPONENT)
-        return cls(bottom, ceil_div(top - bottom + 1, _LIMB_BITS), marker_exponent)
+        n_limbs = ceil_div(top - bottom + 1, _LIMB_BITS)
+        # With the spare bits at the bottom, most float32 values fit the top limb alone.
+        return cls(max(top + 1 - _LIMB_BITS * n_limbs, _LEAST_EXPONENT), n_limbs, marker_exponent)
 
 
 class Update:

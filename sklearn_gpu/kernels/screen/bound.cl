@@ -59,6 +59,12 @@ ALWAYS_INLINE doubles score_error(Bound bound, Query query, doubles length) {
     return (NORM_ERROR * length + 2 * bound.dot_error * query.length) * length + UNDERFLOW_ERROR;
 }
 
+// F: how far packing moves a score.
+ALWAYS_INLINE doubles packing_error(Bound bound, Query query, doubles length) {
+    const doubles moved = bound.residual_ratio * length + LEAST_NORM;
+    return moved * (2 * (length + query.length) + moved) + 2 * query.residual * (length + moved);
+}
+
 // No row within `reach` scores higher.
 ALWAYS_INLINE doubles limit_within(Bound bound, Query query, doubles reach) {
     const doubles length = longest_within(bound, query, reach);
@@ -88,10 +94,7 @@ ALWAYS_INLINE doubles limit_for_score(Bound bound, Query query, doubles score) {
 
     // The first limit is tight for near rows. The second is for rows much shorter than the query.
     const doubles length = longest_within(bound, query, reach);
-    const doubles moved = bound.residual_ratio * length + LEAST_NORM;
-    const doubles packing_error =                                                               // F
-        moved * (2 * (length + query.length) + moved) + 2 * query.residual * (length + moved);
-    const doubles by_products = score + 2 * (score_error(bound, query, length) + packing_error) +
+    const doubles by_products = score + 2 * (score_error(bound, query, length) + packing_error(bound, query, length)) +
                                 (reach - distance) * (reach + distance);
     return unless_out_of_range(query, lesser(limit_within(bound, query, reach), by_products));
 }

@@ -58,6 +58,15 @@ class Screen:
         """Return the path of this screen's form of a kernel."""
         return f"{stem}_{self.form}.{'cuh' if self.form == 'tensor' else 'cl'}"
 
+    @property
+    def product_sources(self) -> tuple[str, ...]:
+        """The paths of the sources that compute scores."""
+        if self.form != "tensor":
+            return (self.source("screen/product"),)
+        generation = "hopper" if self.uses_wgmma else "ampere"
+        parts = "tensor_tiles", f"tensor_{generation}", "product_tensor"
+        return tuple(f"screen/{part}.cuh" for part in parts)
+
     def n_words(self, n_features: int) -> int:
         return round_up(ceil_div(n_features, self.features_per_word), self.word_multiple)
 
@@ -77,7 +86,6 @@ class Screen:
             "PANEL": self.panel_rows,
             "TILE": self.tile_rows,
             "LANES": self.lanes,
-            "USES_WGMMA": int(self.uses_wgmma),
         }
 
 

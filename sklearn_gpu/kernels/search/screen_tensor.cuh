@@ -25,39 +25,31 @@ kernel void screen(global const word_t* query_words, global const float* query_u
                    int n_words, int first_panel, int stop_panel, int panels_per_task,
                    global int* counts, global float* scores, global int* positions, int capacity) {
     const Candidates lists = {counts, scores, positions, capacity};
-    const int first_query = blockIdx.x % n_tiles * PANEL;
+    const int task = blockIdx.x % n_tiles, first_query = task * PANEL;
     const int start = first_panel + blockIdx.x / n_tiles * panels_per_task;
-    const long first_row = (long)start * TILE;
-    float factors[2], own_limits[2];
-    UNROLLED(half, 2) {
-        factors[half] = -2 * query_units[first_query + OWN_QUERY(half)];
-        own_limits[half] = limits[first_query + OWN_QUERY(half)];
-    }
+    const Panels queries = Panels{query_words, query_units}.range(task, task + 1, n_words);
+    const Panels rows = Panels{words, units, norms}.range(start, min(start + panels_per_task, stop_panel), n_words);
+    const float own_limits[2] = {limits[first_query + OWN_QUERY(0)], limits[first_query + OWN_QUERY(1)]};
     Hit hits[2][BATCH + OWN_COLUMNS];
     int n_hits[2] = {0, 0};
 
-    stream_products(
-        1, min(panels_per_task, stop_panel - start), n_words, words + first_row * n_words,
-        units + first_row, norms + first_row,
-        [&](int) { return pieces_of(query_words, n_words, first_query + ITEM % PANEL); }, [](int) {},
-        [&](int, int tile, Products& products) {
-            products.to_scores(factors);
-            UNROLLED(half, 2) {
-                float least[OWN_COLUMNS / RUN];
-                UNROLLED(i, OWN_COLUMNS) least[i / RUN] =
-                    i % RUN ? fmin(least[i / RUN], products.at(half, i)) : products.at(half, i);
-                if (!(fmin(fmin(least[0], least[1]), fmin(least[2], least[3])) <= own_limits[half])) continue;
-                UNROLLED(run, OWN_COLUMNS / RUN) {
-                    if (!(least[run] <= own_limits[half])) continue;
-                    UNROLLED(i, RUN) {
-                        const Hit hit = {products.at(half, run * RUN + i), (start + tile) * TILE + OWN_COLUMN(run * RUN + i)};
-                        if (hit.score <= own_limits[half]) hits[half][n_hits[half]++] = hit;
-                    }
+    stream_scores(queries, rows, n_words, -2, [&](int, int tile, Scores& found) {
+        UNROLLED(half, 2) {
+            float least[OWN_COLUMNS / RUN];
+            UNROLLED(i, OWN_COLUMNS) least[i / RUN] =
+                i % RUN ? fmin(least[i / RUN], found.at(half, i)) : found.at(half, i);
+            if (!(fmin(fmin(least[0], least[1]), fmin(least[2], least[3])) <= own_limits[half])) continue;
+            UNROLLED(run, OWN_COLUMNS / RUN) {
+                if (!(least[run] <= own_limits[half])) continue;
+                UNROLLED(i, RUN) {
+                    const Hit hit = {found.at(half, run * RUN + i), (start + tile) * TILE + OWN_COLUMN(run * RUN + i)};
+                    if (hit.score <= own_limits[half]) hits[half][n_hits[half]++] = hit;
                 }
-                if (n_hits[half] < BATCH) continue;
-                add_hits(lists, first_query + OWN_QUERY(half), hits[half], n_hits[half]);
-                n_hits[half] = 0;
             }
-        });
+            if (n_hits[half] < BATCH) continue;
+            add_hits(lists, first_query + OWN_QUERY(half), hits[half], n_hits[half]);
+            n_hits[half] = 0;
+        }
+    });
     UNROLLED(half, 2) if (n_hits[half]) add_hits(lists, first_query + OWN_QUERY(half), hits[half], n_hits[half]);
 }

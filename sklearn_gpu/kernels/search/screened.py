@@ -56,7 +56,7 @@ def _phases(screen: Screen, n_rows: int, n_queries: int, k: int) -> Iterator[tup
 
 def _screen_program(screen: Screen, device: Device) -> Program:
     paths = (
-        screen.source("screen/product"),
+        *screen.product_sources,
         "search/candidates.cl",
         screen.source("search/screen"),
     )
