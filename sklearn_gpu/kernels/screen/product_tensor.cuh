@@ -33,12 +33,12 @@ template <int n_columns = OWN_COLUMNS, class UseTile>
 ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float weight, UseTile use_tile) {
     extern __shared__ __align__(128) uint4 dynamic_shared[];
     Pipeline& pipeline = *(Pipeline*)dynamic_shared;
-    const int n_pieces = n_words / 4;
+    const int n_pieces = n_words / 4, warp = warp_number();
     if (queries.count <= 0 || rows.count <= 0) return;
 
     Cursor ahead;
     const auto fetch_next = [&] {
-        if (!pipeline.fetches()) return;
+        if (!pipeline.fetches(warp)) return;
         if (ahead.panel >= queries.count) return pipeline.fetch_nothing();
         const auto pieces = [&](const word_t* words, long panel) {
             return (const uint4*)words + (panel * n_pieces + ahead.piece) * PANEL;
@@ -51,6 +51,7 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
                         rows.norms + (long)ahead.tile * TILE, min(n_pieces - ahead.piece, STEP_PIECES),
                         ahead.slot, ahead.query_slot},
                        ahead.parity);
+        __syncwarp();
         ahead.advance(n_pieces, rows.count);
     };
     pipeline.open();
@@ -71,14 +72,14 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
             pipeline.acquire(now.slot, now.parity);
             const uint4 *a = pipeline.queries[now.query_slot], *b = pipeline.rows[now.slot];
             if (now.piece + STEP_PIECES <= n_pieces) {
-                multiply_pieces<STEP_PIECES>(a, b, now.piece > 0, scores.values);
+                multiply_pieces<STEP_PIECES>(a, b, warp, now.piece > 0, scores.values);
                 fetch_next();
                 finish_products(scores.values);
             } else {
                 fetch_next();
 #pragma unroll 1
                 for (int i = 0; now.piece + i < n_pieces; i += 2) {
-                    multiply_pieces<2>(a + i * PANEL, b + i * TILE, now.piece + i > 0, scores.values);
+                    multiply_pieces<2>(a + i * PANEL, b + i * TILE, warp, now.piece + i > 0, scores.values);
                     finish_products(scores.values);
                 }
             }

@@ -7,7 +7,7 @@ struct Pipeline : Stages {
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(target)), "l"(source) : "memory");
     }
 
-    static __forceinline__ bool fetches() { return true; }
+    static __forceinline__ bool fetches(int) { return true; }
     __forceinline__ void open() { __syncthreads(); }
     __forceinline__ void close() { __syncthreads(); }
 
@@ -44,11 +44,11 @@ ALWAYS_INLINE void load_blocks(uint (&blocks)[4], const uint4* own_row) {
 }
 
 template <int n_pieces>
-ALWAYS_INLINE void multiply_pieces(const uint4* queries, const uint4* rows, bool, float (&d)[64]) {
+ALWAYS_INLINE void multiply_pieces(const uint4* queries, const uint4* rows, int warp, bool, float (&d)[64]) {
     const int own = ITEM % 32 / 16 * PANEL + ITEM % 16;
     UNROLLED(i, n_pieces / 2) {
         uint a[4], b[4];
-        load_blocks(a, queries + 2 * i * PANEL + ITEM / 32 * 16 + own);
+        load_blocks(a, queries + 2 * i * PANEL + warp * 16 + own);
         UNROLLED(pair, TILE / 16) {
             load_blocks(b, rows + 2 * i * PANEL + 16 * pair + own);
             UNROLLED(block, 2) {

@@ -3,12 +3,18 @@
 
 #define DYNAMIC_SHARED_BYTES 101424
 
+ALWAYS_INLINE bool is_elected() {
+    int elected;
+    asm volatile("{.reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one;}" : "=r"(elected));
+    return elected;
+}
+
 struct Pipeline : Stages {
     ulong full[STAGES], empty[STAGES];
 
     static __forceinline__ void wait(ulong& gate, int parity) {
         asm volatile("{.reg .pred open; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 open, [%0], %1;"
-                     "@!open bra AGAIN;}" ::"r"(shared_address(&gate)), "r"(parity) : "memory");
+                     "@!open bra.uni AGAIN;}" ::"r"(shared_address(&gate)), "r"(parity) : "memory");
     }
 
     __forceinline__ void copy(void* target, const void* source, int n_bytes, int slot) {
@@ -17,7 +23,7 @@ struct Pipeline : Stages {
                      : "memory");
     }
 
-    static __forceinline__ bool fetches() { return ITEM == 0; }
+    static __forceinline__ bool fetches(int warp) { return warp == 0; }
 
     __forceinline__ void open() {
         if (ITEM < STAGES) {
@@ -39,6 +45,7 @@ struct Pipeline : Stages {
     // `parity` is that of the number of times that the slot was filled before.
     __forceinline__ void fetch(const Step& step, int parity) {
         wait(empty[step.slot], parity ^ 1);
+        if (!is_elected()) return;
         const int n_bytes = step.n_pieces * PIECE_BYTES;
         const int total = (step.queries ? 2 : 1) * n_bytes + (step.units ? 8 * TILE : 0);
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
@@ -56,7 +63,7 @@ struct Pipeline : Stages {
 
     __forceinline__ void release(int slot) {
         __syncwarp();
-        if (ITEM % 32 == 0)
+        if (is_elected())
             asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(empty + slot)) : "memory");
     }
 };
@@ -74,9 +81,8 @@ ALWAYS_INLINE ulong descriptor_of(const uint4* first) {
     EIGHT_DOTS(32), EIGHT_DOTS(40), EIGHT_DOTS(48), EIGHT_DOTS(56)
 
 template <int n_pieces>
-ALWAYS_INLINE void multiply_pieces(const uint4* queries, const uint4* rows, bool continues, float (&d)[64]) {
-    // The shuffle tells the compiler that a warp agrees, so descriptors stay in uniform registers.
-    const ulong a = descriptor_of(queries + __shfl_sync(ALL_LANES, ITEM / 128, 0) * 64), b = descriptor_of(rows);
+ALWAYS_INLINE void multiply_pieces(const uint4* queries, const uint4* rows, int warp, bool continues, float (&d)[64]) {
+    const ulong a = descriptor_of(queries + warp / 4 * 64), b = descriptor_of(rows);
     asm volatile("wgmma.fence.sync.aligned;" : ALL_DOTS::"memory");
     UNROLLED(i, n_pieces / 2) {
         const int offset = i * (2 * PIECE_BYTES >> 4);

@@ -39,3 +39,6 @@ struct Scores {
 };
 
 ALWAYS_INLINE uint shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
+// The shuffle tells the compiler that a warp agrees, so what follows uses uniform registers.
+ALWAYS_INLINE int warp_number() { return __shfl_sync(ALL_LANES, ITEM / 32, 0); }
