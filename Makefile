@@ -4,9 +4,10 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+DPEX_VENV := .venv-dpex
 CUDA_IF_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo $(VENV)/installed-cuda)
 
-.PHONY: demo test bench lint
+.PHONY: demo test test-pocl test-oclgrind test-dpex bench bench-toolkit lint
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -15,6 +16,23 @@ demo: $(VENV)/installed-demo $(CUDA_IF_GPU)
 
 test: $(VENV)/installed-test
 	SKLEARN_GPU_DEVICE=cpu $(BIN)/python -m pytest $(ARGS)
+
+# These two need Debian's pocl-opencl-icd and oclgrind.
+test-pocl: $(VENV)/installed-test $(VENV)/installed-opencl
+	PYTHON=$(BIN)/python .ci/test-pocl $(ARGS)
+
+test-oclgrind: $(VENV)/installed-test $(VENV)/installed-opencl
+	PYTHON=$(BIN)/python .ci/test-oclgrind $(ARGS)
+
+# numba-dpex's old libraries don't find each other without the loader's path.
+test-dpex: $(DPEX_VENV)/installed
+	lib=$(abspath $(DPEX_VENV))/lib; \
+	LD_LIBRARY_PATH="$$lib:$$lib/python3.11/site-packages/dpctl" \
+	SKLEARN_GPU_DEVICE=dpctl SKLEARN_GPU_TEST_DPEX=1 \
+	$(DPEX_VENV)/bin/python -m pytest tests/dpex $(ARGS)
+
+bench-toolkit: $(VENV)/installed-bench $(CUDA_IF_GPU)
+	$(BIN)/python -m benchmark.toolkit $(ARGS)
 
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmark.cpu $(ARGS)
@@ -27,6 +45,13 @@ lint: $(VENV)/installed-lint
 # One stamp file per extra of setup.cfg.
 $(VENV)/installed-%: setup.cfg | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@
+
+$(DPEX_VENV)/installed: setup.cfg
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 11))' || { \
+	    echo "numba-dpex needs Python 3.11: make test-dpex PYTHON=python3.11" >&2; exit 1; }
+	$(PYTHON) -m venv $(DPEX_VENV)
+	$(DPEX_VENV)/bin/python -m pip install --quiet --editable '.[dpex]' pytest
 	@touch $@
 
 # pip arrives last, so a half-made environment is made again.

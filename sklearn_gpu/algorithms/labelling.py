@@ -8,6 +8,7 @@ from ..kernels.kmeans.assign import make_assign_kernel, make_own_distances_kerne
 from ..kernels.screen.pack import make_pack_kernel
 from ..kernels.tuning import rows_per_slice
 from ..runtime import Device, Tensor
+from .no_float64.lloyd import host_labels, weighted_total
 from .output import Output
 from .slices import Matrix, PackedSlices, SlicedRows
 from .weights import device_weights, weighted_sum
@@ -19,6 +20,8 @@ def label_rows(
     X: Matrix, centres: np.ndarray, device: Device, distances: Tensor | None = None
 ) -> Any:
     """Return each row's nearest centre, and write its squared distance to `distances`, if given."""
+    if not device.has_float64:
+        return host_labels(X, centres, device, distances)
     centre_rows = SlicedRows(centres, device)
     frame = centre_rows.frame(centre_rows.extent().greatest)
     row_bytes = (X.shape[1] + _NUMBERS_PER_ROW) * X.dtype.itemsize
@@ -45,5 +48,7 @@ def inertia_of(X: Matrix, centres: np.ndarray, weights: np.ndarray | None, devic
     """Return the weighted sum of the rows' squared distances to their nearest centres."""
     distances = Tensor.empty(X.shape[0], "float64", device=device)
     label_rows(X, centres, device, distances)
+    if not device.has_float64:
+        return weighted_total(distances.numpy(), weights)
     total = Tensor.empty((), "float64", device=device)
     return weighted_sum(distances, device_weights(weights, X.shape[0], device), total)

@@ -14,6 +14,7 @@ from ..kernels.tuning import power_of_two_above
 from ..runtime import CopyRegion, Tensor
 from .dataset import Dataset
 from .means import ClusterMeans
+from .no_float64.lloyd import HostRun, host_mean_variance
 from .weights import device_weights, uniform_weights, weighted_sum
 
 
@@ -43,6 +44,8 @@ def _measure(data: Dataset, centres: Tensor, labels: Tensor, distances: Tensor) 
 
 def mean_variance(data: Dataset) -> float:
     """Return the mean of the features' variances, without weights."""
+    if not data.device.has_float64:
+        return host_mean_variance(data)
     (n_rows, n_features), device = data.rows.shape, data.device
     means = ClusterMeans(data, 1, weights=None)
     labels = full(n_rows, 0, "int32", device)
@@ -122,7 +125,7 @@ def lloyd(
     data: Dataset, initial: np.ndarray, max_iter: int, tol: float, verbose: bool
 ) -> Clustering:
     """Iterate until no label changes, or the centres' total squared shift is at most `tol`."""
-    run = _Run(data, initial)
+    run = _Run(data, initial) if data.device.has_float64 else HostRun(data, initial)
     for iteration in range(max_iter):
         run.assign(counts_rows=True)
         n_changed, n_empty = run.weigh()

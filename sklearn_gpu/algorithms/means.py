@@ -14,17 +14,24 @@ from .weights import device_weights, rescaled
 _WEIGHT_EXPONENT = 400
 
 
+def fixed_point_format(
+    data: Dataset, weights: np.ndarray | None
+) -> tuple[Limbs, np.ndarray | None]:
+    """Return the format of the sums, and the weights to sum with: None if they are all equal."""
+    if weights is None or weights.min() == weights.max():
+        return Limbs.spanning(data.extent, data.rows.dtype, None), None
+    weights = rescaled(weights, _WEIGHT_EXPONENT)
+    extent = Extent(weights[weights > 0].min(), weights.max())
+    return Limbs.spanning(data.extent, data.rows.dtype, extent), weights
+
+
 class ClusterMeans:
     """Sums of the rows of a dataset by cluster. They start empty."""
 
     def __init__(self, data: Dataset, n_clusters: int, weights: np.ndarray | None) -> None:
         (n_rows, n_features), device = data.rows.shape, data.device
-        extent = None
-        if weights is not None and weights.min() < weights.max():
-            weights = rescaled(weights, _WEIGHT_EXPONENT)
-            extent = Extent(weights[weights > 0].min(), weights.max())
-        self._row_weights = device_weights(None if extent is None else weights, n_rows, device)
-        self._limbs = Limbs.spanning(data.extent, data.rows.dtype, extent)
+        self._limbs, weights = fixed_point_format(data, weights)
+        self._row_weights = device_weights(weights, n_rows, device)
         self._kernels = make_update_kernels(
             (n_clusters, n_features), data.rows.dtype, device=device
         )

@@ -98,6 +98,21 @@ def _in_index(x: Tensor, index: SearchIndex, balls: Balls) -> Found:
     ]
 
 
+def _in_slices(X: Matrix, index: SearchIndex, balls: Balls) -> Found:
+    (n_queries, n_features), device, metric = X.shape, index.device, index.metric
+    capacity = rows_per_slice(device, n_queries, _BYTES_PER_ENTRY * max(n_features, _FIRST_ROOM))
+    sliced = compared_queries(X, metric, device, capacity)
+    found: Found = []
+    for start, x in sliced.validated():
+        own = balls.take(slice(start, start + len(x)))
+        if metric.name == "precomputed":
+            within = make_within_kernel(sliced.slice_shape, x.dtype, metric, device=device)
+            found += within(x, own, 0)
+        else:
+            found += _in_index(x, index, own)
+    return found
+
+
 def _by_distance(distances: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(distances, kind="stable")
     return distances[order], indices[order]
@@ -111,22 +126,15 @@ def find_within(
     They come by index, or `by_distance` and then index. Without queries, these are the rows
     themselves, and none is its own neighbour.
     """
-    X, device, metric = index.X if queries is None else queries, index.device, index.metric
-    n_queries, n_features = X.shape
+    X = index.X if queries is None else queries
+    n_queries = X.shape[0]
     balls = Balls(
         np.full(n_queries, radius, np.float64),
         np.arange(n_queries) if queries is None else np.full(n_queries, -1),
     )
-    capacity = rows_per_slice(device, n_queries, _BYTES_PER_ENTRY * max(n_features, _FIRST_ROOM))
-    sliced = compared_queries(X, metric, device, capacity)
-    found: Found = []
-    for start, x in sliced.validated():
-        own = balls.take(slice(start, start + len(x)))
-        if metric.name == "precomputed":
-            within = make_within_kernel(sliced.slice_shape, x.dtype, metric, device=device)
-            found += within(x, own, 0)
-        else:
-            found += _in_index(x, index, own)
+    found = (
+        index.on_host.within(queries, balls.radii) if index.on_host else _in_slices(X, index, balls)
+    )
     if by_distance:
         found = [_by_distance(*neighbours) for neighbours in found]
     distances, indices = (np.fromiter(part, object, n_queries) for part in zip(*found, strict=True))

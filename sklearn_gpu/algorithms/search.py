@@ -15,6 +15,7 @@ from ..kernels.search.finish import make_finish_kernel
 from ..kernels.search.screened import screening_pays
 from ..runtime import Device, Tensor
 from .directions import compared_queries, compared_rows
+from .no_float64.search import HostIndex
 from .output import Output
 from .slices import Matrix, PackedSlices, SlicedRows
 
@@ -24,14 +25,15 @@ Neighbours = tuple[np.ndarray, np.ndarray]
 class SearchIndex:
     """Rows that are ready to be searched on a device. They must not change afterwards.
 
-    With precomputed distances there is nothing to prepare, and `rows` is not set.
+    With precomputed distances, or on a device without float64, `rows` is not set.
     """
 
     def __init__(self, X: Matrix, device: Device, metric: Metric = EUCLIDEAN) -> None:
         metric.check_features(X.shape[1])
         self.X, self.device, self.metric = X, device, metric
         self._packed = None
-        if metric.name == "precomputed":
+        self.on_host = None if device.has_float64 else HostIndex(X, device, metric.name)
+        if metric.name == "precomputed" or self.on_host:
             return
         self.rows = compared_rows(X, metric, device)
         greatest = self.rows.extent().greatest
@@ -91,6 +93,8 @@ def find_neighbours(index: SearchIndex, queries: Matrix | None, k: int) -> tuple
 
     Without queries, they are the rows themselves, and none is its own neighbour.
     """
+    if index.on_host:
+        return index.on_host.nearest(queries, k)
     device, metric = index.device, index.metric
     X, n_searched = (index.X, k + 1) if queries is None else (queries, k)
     capacity = queries_per_slice(device, X.shape[0], X.shape[1], n_searched)

@@ -7,6 +7,7 @@ import numpy as np
 from ..kernels.kmeans.seeding import SeedingState, make_seeding_kernels
 from ..runtime import Tensor
 from .dataset import Dataset
+from .no_float64.seeding import host_seeds
 from .weights import rescaled, uniform_weights
 
 
@@ -29,9 +30,12 @@ def choose_seeds(
     first = random_state.choice(rows.shape[0], p=data.probabilities())
     if n_clusters == 1:
         return np.array([first], np.int64)
+    draws = random_state.uniform(size=(n_clusters - 1, n_trials))
+    if not device.has_float64:
+        return host_seeds(rows, _seeding_weights(data).numpy(), first, draws)
     # The last centre draws no trials.
     uniforms = Tensor.empty((n_clusters, n_trials), "float64", device=device)
-    uniforms[:-1].upload(random_state.uniform(size=(n_clusters - 1, n_trials)))
+    uniforms[:-1].upload(draws)
 
     packed = data.packed()
     kernels = make_seeding_kernels(rows.shape[1], rows.dtype, packed.screen, device=device)

@@ -176,6 +176,8 @@ class BorrowedMemory(Memory):
 class ForeignMemory(Memory):
     """Another library's device array. `owner` keeps it alive."""
 
+    is_shared = True
+
     def __init__(self, device: Device, block: Any, owner: Any, read_only: bool) -> None:
         super().__init__(device)
         self.block, self.owner, self.read_only = block, owner, read_only

@@ -66,10 +66,11 @@ class Program:
         if len(arguments) != len(parameters):
             names = ", ".join(parameter.name for parameter in parameters)
             raise TypeError(f"{name} takes ({names}). Got {len(arguments)} arguments.")
-        values = []
+        values, writes_shared = [], False
         for parameter, argument in zip(parameters, arguments, strict=True):
             if parameter.is_pointer:
                 values.append(self._pointer(parameter, argument))
+                writes_shared |= argument._memory.is_shared and not parameter.is_const
             elif parameter.length:
                 if len(argument) > parameter.length:
                     raise ValueError(f"{parameter.name} takes at most {parameter.length} numbers.")
@@ -79,6 +80,8 @@ class Program:
                 values.append(_scalar(parameter, argument))
         if n_groups > 0:
             self.device.queue.launch(self._kernels[name], int(n_groups), self.group_size, values)
+        if writes_shared:  # The other library reads on a queue of its own.
+            self.device.queue.wait()
 
     def _pointer(self, parameter: Parameter, tensor: "Tensor") -> Any:
         pointer = getattr(tensor, "_pointer", None)

@@ -31,6 +31,8 @@ def _copy_region(source: "Tensor", target: "Tensor", region: CopyRegion) -> None
     device, itemsize = source.device, source.dtype.itemsize
     if source.is_contiguous and target.is_contiguous:
         device.queue.copy(source._at(source_start), target._at(target_start), size * itemsize)
+        if target._memory.is_shared:
+            device.queue.wait()
         return
     program = build_program(device, _copy_source(itemsize), min(256, device.max_group_size))
     program.launch(

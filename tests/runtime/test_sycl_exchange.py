@@ -34,6 +34,17 @@ def test_views_share_memory_both_ways(index):
 
 
 @on_dpctl
+def test_only_writes_to_shared_memory_wait(monkeypatch):
+    own, other = Tensor.empty((3, 3), "f4"), Tensor.empty((3, 3), "f4")
+    shared, waits = as_tensor(Foreign(other)), []
+    monkeypatch.setattr(own.device.queue, "wait", lambda: waits.append(1))
+    shared.T.copy_to(own)
+    assert not waits
+    own.T.copy_to(shared)
+    assert waits
+
+
+@on_dpctl
 def test_dpctl_reads_a_tensor():
     from dpctl.memory import as_usm_memory
 

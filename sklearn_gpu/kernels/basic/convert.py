@@ -13,6 +13,8 @@ def as_contiguous_floats(tensor: Tensor) -> Tensor:
         strided.copy_to(tensor)
     if tensor.dtype.kind == "f":
         return tensor
+    if not device.has_float64:
+        return Tensor.from_numpy(tensor.numpy().astype("float64", "C"), device=device)
     floats = Tensor.empty(tensor.shape, "float64", device=device)
     program = load_program(device, "basic/convert.cl", group_size=None, value_t=tensor.dtype)
     program.launch(

@@ -8,6 +8,7 @@ import numpy as np
 from ...runtime import Tensor
 from ...runtime.layout import Shape
 from ..factory import MAX_LENGTH, Operand, Result, kernel_factory
+from ..no_float64.closures import host_pairwise
 from ..sources import load_program
 from ..tuning import groups_for, tuning_for
 from .metrics import FORMULAS, Metric
@@ -69,6 +70,11 @@ def make_pairwise_distance_kernel(
         result_dtype = dtype if dtype.kind == "f" else np.dtype("float64")
     if result_dtype.kind != "f":
         raise ValueError(f"result_dtype must be float32 or float64. Got {result_dtype}.")
+    x_operand = Operand("x", x_shape, dtype, device)
+    y_operand = Operand("y", y_shape, y_dtype, device)
+    result = Result((x_shape[0], y_shape[0]), result_dtype, device, reuse_result_buffer)
+    if not device.has_float64:
+        return host_pairwise(x_operand, y_operand, result, metric.name, device)
     form, lanes = tuning_for(device).form, min(8, max(2, device.vector_width // 2))
     weights = None if metric.weights is None else Tensor.from_numpy(metric.weights, device=device)
     program = load_program(
@@ -83,9 +89,6 @@ def make_pairwise_distance_kernel(
         TILE_Y=lanes,
         **metric.macros(),
     )
-    x_operand = Operand("x", x_shape, dtype, device)
-    y_operand = Operand("y", y_shape, y_dtype, device)
-    result = Result((x_shape[0], y_shape[0]), result_dtype, device, reuse_result_buffer)
     p = metric.p
 
     def pairwise(

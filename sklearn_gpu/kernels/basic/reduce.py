@@ -10,13 +10,9 @@ from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
 from ..factory import Operand, Result, kernel_factory
 from ..sources import load_program
-from ..tuning import ceil_div, groups_for
+from ..tuning import groups_for
 from ..workspace import Workspace
-
-# These fix the order of summation, so they are the same on every device.
-_ROW_CHUNK = 16384
-_COLUMN_CHUNK = 128
-_SHORTEST_ROW = 129
+from .summation import COLUMN_CHUNK, ROW_CHUNK, reduction_passes, sum_on_host
 
 _LARGEST = {"float32": "INFINITY", "float64": "INFINITY", "int32": "INT_MAX", "int64": "LONG_MAX"}
 _LEAST = {"float32": "-INFINITY", "float64": "-INFINITY", "int32": "INT_MIN", "int64": "LONG_MIN"}
@@ -37,8 +33,8 @@ def _program(operation: str, dtypes: tuple[np.dtype, ...], device: Device) -> Pr
         IDENTITY=f"({identity})",
         IS_SUM=int(operation == "sum"),
         WANTS_INDEX=int(operation.startswith("arg")),
-        ROW_CHUNK=_ROW_CHUNK,
-        COLUMN_CHUNK=_COLUMN_CHUNK,
+        ROW_CHUNK=ROW_CHUNK,
+        COLUMN_CHUNK=COLUMN_CHUNK,
         **macros,
     )
 
@@ -51,12 +47,17 @@ def _dtypes(operation: str, dtype: np.dtype) -> tuple[np.dtype, ...]:
     return dtype, dtype, np.dtype("int64") if operation.startswith("arg") else dtype
 
 
-def _passes(length: int, n_inner: int) -> list[tuple[str, int, int]]:
-    """List each pass's kernel, and the length of the axis before and after it."""
-    along_rows = n_inner == 1 and length >= _SHORTEST_ROW
-    n_chunks = max(1, ceil_div(length, _ROW_CHUNK if along_rows else _COLUMN_CHUNK))
-    first = ("reduce_rows" if along_rows else "reduce_columns", length, n_chunks)
-    return [first] if n_chunks == 1 else [first, *_passes(n_chunks, n_inner)]
+def _host_sum(
+    operand: Operand, result: Result, n_outer: int, n_inner: int
+) -> Callable[..., Tensor]:
+    def add_up(tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
+        totals = sum_on_host(operand.contiguous(tensor).numpy(), n_outer, n_inner)
+        out = result.get(out)
+        with np.errstate(over="ignore", under="ignore"):
+            out.upload(totals)
+        return out
+
+    return add_up
 
 
 def _make_reduction(
@@ -71,12 +72,14 @@ def _make_reduction(
         raise ValueError(f"An empty axis has no {operation}.")
 
     dtypes = _dtypes(operation, dtype)
-    program = _program(operation, dtypes, device)
-    passes = _passes(length, n_inner)
-    n_partials = n_outer * n_inner * passes[0][2] if len(passes) > 1 else 1
-    work = Workspace(device, totals=((2, n_partials), dtypes[1]), indices=((2, n_partials), "i8"))
     operand = Operand("The tensor", shape, dtype, device)
     result = Result(outer + inner, dtypes[2], device, reuse)
+    if operation == "sum" and dtype.kind == "f" and not device.has_float64:
+        return _host_sum(operand, result, n_outer, n_inner)
+    program = _program(operation, dtypes, device)
+    passes = reduction_passes(length, n_inner)
+    n_partials = n_outer * n_inner * passes[0][2] if len(passes) > 1 else 1
+    work = Workspace(device, totals=((2, n_partials), dtypes[1]), indices=((2, n_partials), "i8"))
     group_size = program.group_size
 
     def reduce(tensor: Tensor, *, out: Tensor | None = None) -> Tensor:

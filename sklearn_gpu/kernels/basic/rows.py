@@ -17,6 +17,10 @@ def _program(device: Device, dtype: Any) -> Program:
 def _move(kernel: str, source: Tensor, rows: Tensor, target: Tensor) -> None:
     width = math.prod(source.shape[1:])
     n_groups = groups_for(source.device, len(rows) * width, 4096)
+    # As integers, so that float32 and int32 share a program, and float64 needs no support.
+    source, target = (
+        tensor._reinterpret(f"i{tensor.dtype.itemsize}") for tensor in (source, target)
+    )
     program = _program(source.device, source.dtype)
     program.launch(kernel, n_groups, source, rows, len(rows), width, target)
 

@@ -11,6 +11,7 @@ from ..basic.extent import make_extent_kernel
 from ..basic.pairwise import check_pair
 from ..basic.rows import put_rows, take_rows
 from ..factory import Operand, Result, kernel_factory
+from ..no_float64.closures import host_search
 from ..screen.frame import Frame, sample_positions
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import screen_for
@@ -113,6 +114,8 @@ def make_search_kernel(
             "A search needs float32 or float64, at least one feature, and k from 1 to the rows of "
             f"y. Got {dtype}, y of shape {y_shape} and k={k}."
         )
+    if not device.has_float64:
+        return host_search(x_shape, y_shape, dtype, k, metric, reuse_result_buffer, device)
     (n_queries, n_features), top_shape = x_shape, (x_shape[0], k)
     capacity = queries_per_slice(device, n_queries, n_features, k)
     search_slice = make_slice_search_kernel(

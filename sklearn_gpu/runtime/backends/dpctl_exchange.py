@@ -1,5 +1,6 @@
 """Sharing memory with dpnp and numba-dpex, without a copy."""
 
+import sys
 from types import SimpleNamespace
 from typing import Any
 
@@ -66,7 +67,8 @@ def array_interface(tensor: Any) -> dict[str, Any]:
 
 def in_library(library: Any, example: Any, tensor: Any) -> Any:
     """View a tensor as one of the library's arrays, on the example's queue."""
-    queue = _queue_of(example)
-    interface = tensor.__sycl_usm_array_interface__ | {"syclobj": queue}
+    interface = tensor.__sycl_usm_array_interface__ | {"syclobj": _queue_of(example)}
     view = SimpleNamespace(__sycl_usm_array_interface__=interface, owner=tensor)
-    return library.asarray(view, sycl_queue=queue)
+    # dpnp copies anything but a usm_ndarray, whose module has moved from dpctl to dpnp.
+    usm_arrays = sys.modules.get(f"{library.__name__}.tensor") or sys.modules["dpctl.tensor"]
+    return library.asarray(usm_arrays.asarray(view))

@@ -1,0 +1,115 @@
+"""Exact search from float32 lower bounds. docs/devices.md explains why they hold."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from ...runtime import Device, Program, Tensor
+from ..basic.topk import make_topk_kernel
+from ..screen.frame import sample_positions
+from ..sources import load_program
+from ..tuning import groups_for, rows_per_slice
+from .distance import VALUES_PER_STEP, listed_distances
+
+Neighbours = tuple[np.ndarray, np.ndarray]
+
+_TOP_EXPONENT = 48  # Leaves float32 room for the sums of squares.
+_BYTES_PER_PAIR = 32  # What the host needs for a query that top-k leaves unsettled.
+
+
+@cache
+def _program(device: Device) -> Program:
+    return load_program(device, "no_float64/bounds.cl", group_size=None)
+
+
+class Float32Screen:
+    """Valid rows on the host, with a centred, scaled float32 copy on the device."""
+
+    def __init__(self, rows: np.ndarray, device: Device) -> None:
+        self.rows, self._device = rows, device
+        self._origin = np.median(rows[sample_positions(*rows.shape)].astype(np.float64), axis=0)
+        greatest = max(float(rows.max()), -float(rows.min()))
+        self._scale = math.ldexp(1.0, min(_TOP_EXPONENT - math.frexp(greatest)[1], 600))
+        self._columns = Tensor.empty(rows.shape, "float32", "F", device=device)
+        self._slack = Tensor.empty(len(rows), "float32", device=device)
+        self._round(rows, self._columns, self._slack)
+
+    def _round(self, rows: np.ndarray, target: Tensor, slack: Tensor) -> None:
+        step = max(1, VALUES_PER_STEP // rows.shape[1])
+        for start in range(0, len(rows), step):
+            part = slice(start, min(start + step, len(rows)))
+            with np.errstate(over="ignore", under="ignore"):
+                shifted = (rows[part] - self._origin) * self._scale
+                is_too_far = np.abs(shifted).max(axis=1) > 2.0 ** (_TOP_EXPONENT + 3)
+                shifted[is_too_far] = 0
+                moved = np.linalg.norm(shifted, axis=1) * 2**-22 + rows.shape[1] ** 0.5 * 2**-61
+                target[part].upload(shifted)
+            slack[part].upload(np.where(is_too_far, np.inf, moved))
+
+    def reach(self, squared: np.ndarray) -> np.ndarray:
+        """Return the greatest lower bound of a row that float64 puts this near, or nearer."""
+        underflow = math.ldexp(self._scale, -536) * math.sqrt(self.rows.shape[1])
+        with np.errstate(over="ignore", under="ignore"):
+            return np.sqrt(squared) * self._scale * (1 + 2**-20) + underflow
+
+    def _capacity(self, n_queries: int) -> int:
+        row_bytes = max(_BYTES_PER_PAIR * len(self.rows), 4 * self.rows.shape[1])
+        return rows_per_slice(self._device, n_queries, row_bytes)
+
+    def lower_bounds(self, queries: np.ndarray) -> Iterator[tuple[slice, Tensor]]:
+        """Yield slices of the queries, each with its bounds, which the next one overwrites."""
+        (n_rows, n_features), device = self.rows.shape, self._device
+        capacity = self._capacity(len(queries))
+        x, slack, bounds = (
+            Tensor.empty((capacity, *shape), "float32", device=device)
+            for shape in [(n_features,), (), (n_rows,)]
+        )
+        for start in range(0, len(queries), capacity):
+            size = min(capacity, len(queries) - start)
+            self._round(queries[start : start + size], x, slack)
+            _program(device).launch(
+                "lower_bounds",
+                groups_for(device, size * n_rows, 2048),
+                *(x, slack, size, self._columns, self._slack, n_rows, n_features),
+                *(1 - (n_features + 16) * 2**-23, bounds),
+            )
+            yield slice(start, start + size), bounds[:size]
+
+    def nearest(self, queries: np.ndarray, k: int) -> Neighbours:
+        """Return the squared distances and indices of each query's k nearest rows."""
+        squared, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
+        shape = (self._capacity(len(queries)), len(self.rows))
+        topk = make_topk_kernel(
+            shape, "float32", min(k + 1, shape[1]), reuse_result_buffer=True, device=self._device
+        )
+        for part, bounds in self.lower_bounds(queries):
+            x = queries[part]
+            least, rows = (top.numpy() for top in topk(bounds, partial=True))
+            rows = np.sort(rows[:, :k], axis=1)
+            found = listed_distances(x, np.arange(len(x)).repeat(k), self.rows, rows.ravel())
+            squared[part], indices[part] = least_of(found.reshape(rows.shape), rows, k)
+
+            # These k are the nearest unless the next lower bound is within their reach.
+            reach = self.reach(squared[part, -1:])
+            unsettled = np.flatnonzero((least[:, k:] <= reach).any(axis=1))
+            if len(unsettled):
+                is_near = bounds.numpy()[unsettled] <= reach[unsettled]
+                places = part.start + unsettled
+                squared[places], indices[places] = self._among(x[unsettled], is_near, k)
+        return squared, indices
+
+    def _among(self, x: np.ndarray, is_near: np.ndarray, k: int) -> Neighbours:
+        """Re-score the marked pairs, of which each query has at least k."""
+        queries, rows = np.nonzero(is_near)
+        squared = listed_distances(x, queries, self.rows, rows)
+        firsts = np.searchsorted(queries, np.arange(len(x)))
+        chosen = np.lexsort((squared, queries))[firsts[:, None] + np.arange(k)]
+        return squared[chosen], rows[chosen]
+
+
+def least_of(squared: np.ndarray, indices: np.ndarray, k: int) -> Neighbours:
+    """Keep each row's k least distances, in order. Ties go to the earlier column."""
+    order = np.argsort(squared, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(squared, order, 1), np.take_along_axis(indices, order, 1)
