@@ -3,6 +3,7 @@
 import inspect
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, wraps
 from typing import Any, TypeVar, cast
 
@@ -44,11 +45,23 @@ def kernel_factory(make: Factory) -> Factory:
     cached = lru_cache(maxsize=_CLOSURES_PER_FACTORY)(make)
     _caches.append(cached)
 
-    @wraps(make)
-    def factory(*args: Any, **kwargs: Any) -> Any:
+    def normalise(*args: Any, **kwargs: Any) -> dict[str, Any]:
         bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        return cached(**{name: _normalised(name, value) for name, value in bound.arguments.items()})
+        return {name: _normalised(name, value) for name, value in bound.arguments.items()}
+
+    remembered = lru_cache(maxsize=_CLOSURES_PER_FACTORY, typed=True)(normalise)
+
+    def arguments_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        # Normalising costs as much as a launch. With a Device given, it is the same each time.
+        if isinstance(kwargs.get("device"), Device):
+            with suppress(TypeError):  # A list has no hash.
+                return remembered(*args, **kwargs)
+        return normalise(*args, **kwargs)
+
+    @wraps(make)
+    def factory(*args: Any, **kwargs: Any) -> Any:
+        return cached(**arguments_of(args, kwargs))
 
     factory.__dict__.update(cache_info=cached.cache_info, cache_clear=cached.cache_clear)
     return cast(Factory, factory)

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,22 +11,24 @@ import numpy as np
 MAX_RANK = 8
 Shape = tuple[int, ...]
 DTYPES = tuple(map(np.dtype, ["float32", "float64", "int32", "int64"]))
+_CANONICAL: dict[Any, np.dtype] = {dtype: dtype for dtype in DTYPES}
 
 
 def checked_dtype(dtype: Any) -> np.dtype:
-    if dtype is None or np.dtype(dtype) not in DTYPES:
-        name = dtype if dtype is None else np.dtype(dtype)
-        raise TypeError(f"dtype must be float32, float64, int32 or int64. Got {name}.")
-    return DTYPES[DTYPES.index(np.dtype(dtype))]
+    given = None if dtype is None else np.dtype(dtype)
+    if given not in _CANONICAL:
+        raise TypeError(f"dtype must be float32, float64, int32 or int64. Got {given}.")
+    return _CANONICAL[given]
 
 
 def checked_shape(shape: Any) -> Shape:
     sizes = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
-    if len(sizes) > MAX_RANK or any(size < 0 for size in sizes):
+    if len(sizes) > MAX_RANK or min(sizes, default=0) < 0:
         raise ValueError(f"A shape has at most {MAX_RANK} sizes, none negative. Got {sizes}.")
     return sizes
 
 
+@lru_cache(maxsize=1024)
 def dense_strides(shape: Shape, order: str = "C") -> Shape:
     if order == "F":
         return dense_strides(shape[::-1])[::-1]
@@ -34,6 +37,7 @@ def dense_strides(shape: Shape, order: str = "C") -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+@lru_cache(maxsize=1024)
 def is_row_major(shape: Shape, strides: Shape) -> bool:
     expected = 1
     for size, stride in zip(shape[::-1], strides[::-1], strict=True):

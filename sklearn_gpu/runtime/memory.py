@@ -48,7 +48,8 @@ class Pool:
 
     def count(self, **changes: int) -> None:
         with self._lock:
-            self.stats.update(changes)
+            for name, change in changes.items():
+                self.stats[name] += change
             self.stats["peak"] = max(self.stats["peak"], self.stats["in_use"])
 
     def take(self, n_bytes: int, host_visible: bool, pooled: bool) -> Any:

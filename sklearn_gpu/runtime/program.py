@@ -4,6 +4,8 @@ import ctypes
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .device import Device
 from .dialects import Parameter, kernel_signatures
 from .errors import WORK_ITEMS, CompileError, DeviceError, check_limit
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
     from .tensor import Tensor
 
 C_TYPES = {"float32": "float", "float64": "double", "int32": "int", "int64": "long"}
-_POINTEES = {"f4": "float", "f8": "double", "i4": "int", "i8": "long"}
+_POINTEES = {np.dtype(name): (c_type, f"u{c_type}") for name, c_type in C_TYPES.items()}
 _SCALARS: dict[str, Any] = {
     "float": ctypes.c_float,
     "double": ctypes.c_double,
@@ -87,7 +89,7 @@ class Program:
         pointer = getattr(tensor, "_pointer", None)
         if pointer is None:
             raise TypeError(f"{parameter.name} must be a Tensor. Got {type(tensor).__name__}.")
-        if _POINTEES[tensor.dtype.str[1:]] != parameter.type.removeprefix("u"):
+        if parameter.type not in _POINTEES[tensor.dtype]:
             raise TypeError(f"{parameter.name} points at {parameter.type}. Got {tensor.dtype}.")
         if tensor.device is not self.device and tensor.device != self.device:
             raise ValueError(f"{parameter.name} must be on {self.device}. Got {tensor.device}.")

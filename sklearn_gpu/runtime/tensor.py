@@ -144,7 +144,7 @@ class Tensor:
         return Tensor(self._memory, np.dtype(dtype), self.shape, self.strides, self._pointer.offset)
 
     def _at(self, position: int) -> Pointer:
-        return self._pointer._replace(offset=self._pointer.offset + position)
+        return Pointer(self._memory.block, self._pointer.offset + position, self.dtype.itemsize)
 
     def _zero(self) -> None:
         """Zero a tensor that has no gaps."""
@@ -152,6 +152,13 @@ class Tensor:
             self.device.queue.zero(self._pointer, self.nbytes)
 
     def __getitem__(self, index: Any) -> "Tensor":
+        if type(index) is slice and index.step is None and self.shape:  # The algorithms' slices.
+            start, stop, _ = index.indices(self.shape[0])
+            if stop - start == self.shape[0]:
+                return self
+            if start < stop:
+                shape = (stop - start, *self.shape[1:])
+                return self._view(shape, self.strides, start * self.strides[0])
         return self._view(*layout.index_view(self.shape, self.strides, index))
 
     def transpose(self, *axes: Any) -> "Tensor":
@@ -201,7 +208,10 @@ class Tensor:
         if not self.is_contiguous and self.T.is_contiguous:
             return self.T.numpy().T
         array = np.empty(self.shape, self.dtype)
-        self.download(array)
+        if self.is_contiguous and array.size:
+            transfer.read(self, 0, array.reshape(-1))
+        else:
+            self.download(array)
         return array
 
     def _share(self, backend: str, refusal: type[Exception]) -> Any:

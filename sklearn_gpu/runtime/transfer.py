@@ -1,5 +1,6 @@
 """Copies between the host and tensors, and between tensors, whatever their strides."""
 
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
@@ -77,6 +78,12 @@ def upload(host: Any, target: "Tensor", regions: Regions) -> None:
         pool_of(target.device).count(bytes_uploaded=values.nbytes)
 
 
+def read(source: "Tensor", start: int, values: np.ndarray) -> None:
+    """Fill a flat array from a contiguous tensor of its dtype."""
+    source.device.queue.read(source._at(start), values)
+    pool_of(source.device).count(bytes_downloaded=values.nbytes)
+
+
 def download(source: "Tensor", host: np.ndarray, regions: Regions) -> None:
     if not isinstance(host, np.ndarray):
         raise TypeError(f"Can only download to a NumPy array. Got {type(host).__name__}.")
@@ -86,18 +93,29 @@ def download(source: "Tensor", host: np.ndarray, regions: Regions) -> None:
         raise ValueError("Can't download to a read-only array.")
     host = np.asarray(host)
     in_place = host.flags.c_contiguous and host.dtype == source.dtype
-    queue = source.device.queue
     for source_start, target_start, size in checked_regions(regions, source.size, host.size):
         values = _host_range(host, target_start, size) if in_place else np.empty(size, source.dtype)
         if source.is_contiguous:
-            queue.read(source._at(source_start), values)
+            read(source, source_start, values)
         else:
             staging = _staging(source, size)
             _copy_region(source, staging, CopyRegion(source_start, 0, size))
-            queue.read(staging._pointer, values)
+            read(staging, 0, values)
         if not in_place:
             host.flat[target_start : target_start + size] = values
-        pool_of(source.device).count(bytes_downloaded=values.nbytes)
+
+
+def download_later(source: "Tensor") -> Callable[[], np.ndarray]:
+    """Start reading a few contiguous numbers, so that more work can be queued behind them."""
+    values = np.empty(source.shape, source.dtype)
+    finish = source.device.queue.read_later(source._pointer, values.reshape(-1))
+    pool_of(source.device).count(bytes_downloaded=values.nbytes)
+
+    def result() -> np.ndarray:
+        finish()
+        return values
+
+    return result
 
 
 def copy(source: "Tensor", target: "Tensor", regions: Regions) -> None:

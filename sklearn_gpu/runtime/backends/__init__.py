@@ -6,7 +6,7 @@ treats the blocks and kernels that a queue returns as opaque.
 
 import importlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
@@ -25,7 +25,7 @@ INSTALL_HINTS = {
     "pip install '.[opencl]' in sklearn_gpu's source folder.",
 }
 
-_loaded_by_process: int | None = None
+_is_loaded = _is_forked = False
 
 
 class Pointer(NamedTuple):
@@ -73,6 +73,9 @@ class Queue(Protocol):
     def read(self, source: Pointer, array: np.ndarray) -> None:
         """Copy to the host, and wait for it."""
 
+    def read_later(self, source: Pointer, array: np.ndarray) -> Callable[[], None]:
+        """Start a copy of at most 256 bytes to the host. Return what waits for that alone."""
+
     def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
         """Copy between places on the device that don't overlap."""
 
@@ -96,11 +99,20 @@ class Queue(Protocol):
 
 def is_forked() -> bool:
     """Tell whether this process inherited drivers whose threads stayed with its parent."""
-    return _loaded_by_process is not None and _loaded_by_process != os.getpid()
+    return _is_forked
+
+
+def _note_fork() -> None:
+    global _is_forked
+    _is_forked = _is_loaded
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 def refuse_after_fork() -> None:
-    if is_forked():
+    if _is_forked:
         raise DeviceError(
             "This process was forked after sklearn_gpu had opened a device, and drivers don't "
             "survive a fork. Start workers with spawn: multiprocessing.get_context('spawn'), or "
@@ -109,9 +121,9 @@ def refuse_after_fork() -> None:
 
 
 def load_backend(name: str) -> ModuleType:
-    global _loaded_by_process
+    global _is_loaded
     refuse_after_fork()
-    _loaded_by_process = os.getpid()
+    _is_loaded = True
     if name != "cuda":
         register_cpu_driver()
     return importlib.import_module(f".{name}_backend", __name__)

@@ -2,7 +2,8 @@
 
 import ctypes
 import re
-from collections.abc import Sequence
+from array import array as c_array
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +60,8 @@ class CudaQueue:
         self._stager = Stager(self.context, self.stream)
 
     def _call(self, function: Any, *arguments: Any) -> Any:
+        if self.context.is_current():
+            return checked(function(*arguments))
         with self.context:
             return checked(function(*arguments))
 
@@ -93,6 +96,9 @@ class CudaQueue:
         self._move(address_of(source), array.ctypes.data, array.nbytes)
         self.wait()
 
+    def read_later(self, source: Pointer, array: np.ndarray) -> Callable[[], None]:
+        return self._stager.download_later(address_of(source), array)
+
     def _move(self, source: int, target: int, n_bytes: int) -> None:
         self._call(driver.cuMemcpyAsync, target, source, n_bytes, self.stream)
 
@@ -122,10 +128,12 @@ class CudaQueue:
 
     def launch(self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Any]) -> None:
         function, shared_bytes, _ = kernel
-        values = [ctypes.c_uint64(address_of(a)) if type(a) is Pointer else a for a in arguments]
-        table = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        values = [
+            ctypes.c_uint64(a[0][0] + a[1] * a[2]) if type(a) is Pointer else a for a in arguments
+        ]  # address_of, without the calls: this is most of what a launch costs.
+        table = c_array("Q", map(ctypes.addressof, values))
         geometry = (n_groups, 1, 1, group_size, 1, 1, shared_bytes)
-        parameters = ctypes.addressof(table)
+        parameters = table.buffer_info()[0]
         self._call(driver.cuLaunchKernel, function, *geometry, self.stream, parameters, 0)
 
     def wait(self) -> None:

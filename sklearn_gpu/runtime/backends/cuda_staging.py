@@ -1,4 +1,4 @@
-"""Large copies between pageable host memory and a GPU.
+"""Copies between pageable host memory and a GPU.
 
 The driver moves pageable memory through one thread. Here several threads each fill a pinned
 buffer while the bus empties another.
@@ -9,6 +9,7 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from cuda.bindings import driver
@@ -16,14 +17,15 @@ from cuda.bindings import driver
 from .cuda_driver import PrimaryContext, checked
 
 CHUNK_BYTES = 4 * 2**20
+_SMALL_BYTES = 256
 _MOST_THREADS = 8
 
 
 class _Slot:
     """A pinned buffer, and the event that says when the bus is done with it."""
 
-    def __init__(self) -> None:
-        self.address = checked(driver.cuMemHostAlloc(CHUNK_BYTES, 0))
+    def __init__(self, n_bytes: int = CHUNK_BYTES) -> None:
+        self.address = checked(driver.cuMemHostAlloc(n_bytes, 0))
         self.event = checked(driver.cuEventCreate(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING))
 
 
@@ -33,6 +35,7 @@ class Stager:
         self._stream = stream
         self._threads = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1), "sklearn_gpu")
         self._local = threading.local()
+        self._small_slots: SimpleQueue[_Slot] = SimpleQueue()
 
     def _next_slot(self) -> _Slot:
         slots = getattr(self._local, "slots", None) or [_Slot(), _Slot()]
@@ -68,3 +71,21 @@ class Stager:
             ctypes.memmove(host + start, slot.address, size)
 
         self._in_chunks(n_bytes, move)
+
+    def download_later(self, source: int, array: Any) -> Callable[[], None]:
+        """Queue a small copy. Return what waits for it, but not for the work queued after it."""
+        assert array.nbytes <= _SMALL_BYTES
+        with self._context:
+            try:
+                slot = self._small_slots.get_nowait()
+            except Empty:
+                slot = _Slot(_SMALL_BYTES)
+            checked(driver.cuMemcpyDtoHAsync(slot.address, source, array.nbytes, self._stream))
+            checked(driver.cuEventRecord(slot.event, self._stream))
+
+        def finish() -> None:
+            checked(driver.cuEventSynchronize(slot.event))
+            ctypes.memmove(array.ctypes.data, slot.address, array.nbytes)
+            self._small_slots.put(slot)
+
+        return finish

@@ -1,7 +1,7 @@
 """x86-64 CPUs and Intel GPUs, through dpctl."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
@@ -82,6 +82,10 @@ class DpctlQueue:
 
     def read(self, source: Pointer, array: np.ndarray) -> None:
         self.sycl_queue.memcpy(array.view(np.uint8), self._span(source, array.nbytes), array.nbytes)
+
+    def read_later(self, source: Pointer, array: np.ndarray) -> Callable[[], None]:
+        self.read(source, array)
+        return lambda: None
 
     def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
         self.sycl_queue.memcpy(self._span(target, n_bytes), self._span(source, n_bytes), n_bytes)

@@ -1,7 +1,7 @@
 """Any OpenCL device, through pyopencl."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from platform import machine
 from typing import Any
@@ -93,6 +93,10 @@ class OpenCLQueue:
 
     def read(self, source: Pointer, array: np.ndarray) -> None:
         cl.enqueue_copy(self._queue, array, source.block.buffer, src_offset=source.byte_offset)
+
+    def read_later(self, source: Pointer, array: np.ndarray) -> Callable[[], None]:
+        self.read(source, array)
+        return lambda: None
 
     def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
         cl.enqueue_copy(
