@@ -1,5 +1,6 @@
 """Lloyd's algorithm, with scikit-learn's rules for stopping and for empty clusters."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..kernels.kmeans.distinct import count_distinct_labels
 from ..kernels.screen.pack import make_pack_kernel
 from ..kernels.tuning import power_of_two_above
 from ..runtime import CopyRegion, Tensor
+from ..runtime.transfer import download_later
 from .dataset import Dataset
 from .means import ClusterMeans
 from .no_float64.lloyd import HostRun, host_mean_variance
@@ -51,12 +53,13 @@ def mean_variance(data: Dataset) -> float:
     labels = full(n_rows, 0, "int32", device)
     for start, rows in data.rows:
         means.count(start, rows, labels[start:])
-    means.weigh(Tensor.empty(1, "int32", device=device))
+    n_empty, total = full(1, 0, "int32", device), Tensor.empty((), "float64", device=device)
+    means.weigh(n_empty)
     mean = full((1, n_features), 0, data.rows.dtype, device)
-    means.move_centres(mean)
+    means.move_centres(mean, n_empty, total)
     distances = _measure(data, mean, labels, Tensor.empty(n_rows, "float64", device=device))
     share = uniform_weights(1 / (n_rows * n_features), n_rows, device)
-    return weighted_sum(distances, share, Tensor.empty((), "float64", device=device))
+    return weighted_sum(distances, share, total)
 
 
 class _Run:
@@ -91,13 +94,29 @@ class _Run:
             if counts_rows:
                 self.means.count(start, part.rows, labels)
 
-    def weigh(self) -> tuple[int, int]:
-        """Return how many labels the last assignment changed, and how many clusters are empty."""
-        self.means.weigh(self._counters[1:])
-        n_changed, n_empty = self._counters.numpy()
-        return int(n_changed), int(n_empty)
+    def update(self) -> Callable[[], tuple[int, int, float]]:
+        """Queue the move of the centres to the means, which does nothing if a cluster is empty.
 
-    def fill_empty_clusters(self) -> None:
+        Return what waits for the number of changed labels, of empty clusters, and for the shift.
+        """
+        self.means.weigh(self._counters[1:])
+        self.means.move_centres(self.centres, self._counters[1:], self._total)
+        counters, shift = download_later(self._counters), download_later(self._total)
+
+        def outcome() -> tuple[int, int, float]:
+            n_changed, n_empty = counters().tolist()
+            return n_changed, n_empty, float(shift())
+
+        return outcome
+
+    def update_with_empty_clusters(self) -> float:
+        """Fill the empty clusters, move the centres, and return their total squared shift."""
+        self._fill_empty_clusters()
+        self._counters._zero()
+        self.means.move_centres(self.centres, self._counters[1:], self._total)
+        return float(self._total.numpy())
+
+    def _fill_empty_clusters(self) -> None:
         """Count the rows farthest from their centres in the empty clusters. Labels don't change."""
         empty = self.means.empty_clusters()
         distances = _measure(self.data, self.centres, self.labels, self._distances)
@@ -126,19 +145,21 @@ def lloyd(
 ) -> Clustering:
     """Iterate until no label changes, or the centres' total squared shift is at most `tol`."""
     run = _Run(data, initial) if data.device.has_float64 else HostRun(data, initial)
+    run.assign(counts_rows=True)
     for iteration in range(max_iter):
-        run.assign(counts_rows=True)
-        n_changed, n_empty = run.weigh()
         if verbose:
             print(f"Iteration {iteration}, inertia {run.inertia()}.")
+        # Whatever the update finds, an assignment follows. Queued first, it keeps a GPU busy.
+        outcome, may_go_on = run.update(), iteration < max_iter - 1
+        run.assign(counts_rows=may_go_on)
+        n_changed, n_empty, shift = outcome()
         if n_empty:
-            run.fill_empty_clusters()
-        shift = run.means.move_centres(run.centres)
+            shift = run.update_with_empty_clusters()
+            run.assign(counts_rows=may_go_on)
         if n_changed == 0 or shift <= tol:
             if verbose:
                 within = f"center shift {shift} within tolerance {tol}"
                 reason = within if n_changed else "strict convergence"
                 print(f"Converged at iteration {iteration}: {reason}.")
             break
-    run.assign(counts_rows=False)
     return Clustering(run.labels, run.inertia(), run.centres, iteration + 1)

@@ -52,6 +52,10 @@ class ClusterMeans:
     def empty_clusters(self) -> np.ndarray:
         return np.flatnonzero(self._cluster_weights[0].numpy() == 0)
 
-    def move_centres(self, centres: Tensor) -> float:
-        """Replace the centres by the means as last weighed. Return their total squared shift."""
-        return self._kernels.move_centres(self._sums, self._limbs, self._cluster_weights, centres)
+    def move_centres(self, centres: Tensor, unless: Tensor, shift: Tensor) -> None:
+        """Replace the centres by the means as last weighed, if ``unless[0]`` is 0.
+
+        Their total squared shift goes to `shift`.
+        """
+        weights = self._cluster_weights
+        self._kernels.move_centres(self._sums, self._limbs, weights, centres, unless, shift)

@@ -1,5 +1,6 @@
 """The steps of Lloyd's algorithm, and the inertia."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -58,15 +59,17 @@ class HostRun:
         if counts_rows:
             self.means.count(self._labels)
 
-    def weigh(self) -> tuple[int, int]:
-        return self._n_changed, len(self.means.empty_clusters())
+    def update(self) -> Callable[[], tuple[int, int, float]]:
+        n_changed, n_empty = self._n_changed, len(self.means.empty_clusters())
+        shift = 0.0 if n_empty else self.means.move_centres(self.centres)
+        return lambda: (n_changed, n_empty, shift)
 
-    def fill_empty_clusters(self) -> None:
-        if self._distances.max() == 0:  # There are fewer distinct rows than clusters.
-            return
-        empty, labels = self.means.empty_clusters(), self._labels.copy()
-        labels[np.argsort(-self._distances, kind="stable")[: len(empty)]] = empty
-        self.means.count(labels)
+    def update_with_empty_clusters(self) -> float:
+        if self._distances.max() > 0:  # Otherwise there are fewer distinct rows than clusters.
+            empty, labels = self.means.empty_clusters(), self._labels.copy()
+            labels[np.argsort(-self._distances, kind="stable")[: len(empty)]] = empty
+            self.means.count(labels)
+        return self.means.move_centres(self.centres)
 
     def inertia(self) -> float:
         return weighted_total(self._distances, self._data.weights)

@@ -18,13 +18,13 @@ kernel void weigh(global const long* sums, int n_copies, long copy_size, int bot
 kernel void move_centres(global const long* sums, int n_copies, long copy_size, int bottom,
                          int n_limbs, long n_clusters, int n_features, global const double* weights,
                          global const double* weight_remainders, global const long* heaviest,
-                         global x_t* centres, global double* squared_shifts) {
+                         global const int* unless, global x_t* centres, global double* squared_shifts) {
     FOR_EACH(i, n_clusters * n_features) {
         const long cluster = weights[i / n_features] > 0 ? i / n_features : *heaviest;
         const Wide weight = {weights[cluster], weight_remainders[cluster]};
         const Wide sum = read_sum(sums + cluster * n_limbs * (n_features + 1L) + i % n_features,
                                   n_copies, copy_size, n_limbs, n_features + 1L, bottom);
-        const x_t mean = weight.high > 0 ? (x_t)divide_wide(sum, weight) : centres[i];
+        const x_t mean = weight.high > 0 && !*unless ? (x_t)divide_wide(sum, weight) : centres[i];
         const double shift = (double)mean - centres[i];
         squared_shifts[i] = shift * shift;
         centres[i] = mean;

@@ -50,7 +50,7 @@ class Update:
         self._program = load_program(device, *paths, x_t=dtype)
         self._find_heaviest = make_argmax_kernel(shape[0], "float64", 0, device=device)
         self._add_shifts = make_sum_kernel(shape, "float64", None, device=device)
-        self._work = Workspace(device, shifts=(shape, "f8"), heaviest=((), "i8"), total=((), "f8"))
+        self._work = Workspace(device, shifts=(shape, "f8"), heaviest=((), "i8"))
 
     def allocate_sums(self, limbs: Limbs) -> Tensor:
         """Return room for sums. Copies spare a CPU its atomics, and a GPU some contention."""
@@ -90,17 +90,25 @@ class Update:
             *(weights[0], weights[1], n_empty),
         )
 
-    def move_centres(self, sums: Tensor, limbs: Limbs, weights: Tensor, centres: Tensor) -> float:
-        """Replace the centres by the means, and return the sum of their squared shifts."""
+    def move_centres(
+        self,
+        sums: Tensor,
+        limbs: Limbs,
+        weights: Tensor,
+        centres: Tensor,
+        unless: Tensor,
+        shift: Tensor,
+    ) -> None:
+        """If ``unless[0]`` is 0, move the centres to the means. Write the total squared shift."""
         work = self._work.get()
         self._find_heaviest(weights[0], out=work.heaviest)
         self._program.launch(
             "move_centres",
             groups_for(self._device, centres.size, 256),
             *(sums, len(sums), sums.strides[0], limbs.bottom, limbs.n_limbs, *self._shape),
-            *(weights[0], weights[1], work.heaviest, centres, work.shifts),
+            *(weights[0], weights[1], work.heaviest, unless, centres, work.shifts),
         )
-        return float(self._add_shifts(work.shifts, out=work.total).numpy())
+        self._add_shifts(work.shifts, out=shift)
 
 
 @kernel_factory
