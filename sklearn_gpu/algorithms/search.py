@@ -8,10 +8,12 @@ import numpy as np
 
 from ..kernels.basic.metrics import EUCLIDEAN, Metric
 from ..kernels.basic.topk import make_topk_kernel
+from ..kernels.screen.frame import sample_positions
 from ..kernels.screen.pack import PackedRows
 from ..kernels.search.direct import Top, make_direct_search_kernel
 from ..kernels.search.exact import make_slice_search_kernel, queries_per_slice
 from ..kernels.search.finish import make_finish_kernel
+from ..kernels.search.manhattan import code_rows, coding_pays, make_manhattan_search_kernel
 from ..kernels.search.screened import screening_pays
 from ..runtime import Device, Tensor
 from .directions import compared_queries, compared_rows
@@ -31,7 +33,7 @@ class SearchIndex:
     def __init__(self, X: Matrix, device: Device, metric: Metric = EUCLIDEAN) -> None:
         metric.check_features(X.shape[1])
         self.X, self.device, self.metric = X, device, metric
-        self._packed = None
+        self._packed = self.coded = None
         self.on_host = None if device.has_float64 else HostIndex(X, device, metric.name)
         if metric.name == "precomputed" or self.on_host:
             return
@@ -39,6 +41,9 @@ class SearchIndex:
         greatest = self.rows.extent().greatest
         if metric.is_screened and screening_pays(self.rows.capacity, k=1):
             self._packed = PackedSlices(self.rows, self.rows.frame(greatest), "scattered")
+        if metric.name == "manhattan" and self.rows.is_kept and coding_pays(device, X.shape[0], 1):
+            ((_, rows),) = self.rows
+            self.coded = code_rows(rows, self.rows.host_rows(sample_positions(*X.shape)))
 
     def __iter__(self) -> Iterator[tuple[int, Tensor | PackedRows]]:
         return iter(self.rows if self._packed is None else self._packed)
@@ -70,6 +75,10 @@ class _SliceSearch:
         sizes = self._queries.slice_shape, rows.shape, x.dtype, rows.dtype, k
         if metric.is_screened:
             make_slice_search_kernel(*sizes, device=x.device)(x, y, top)
+        elif (coded := self._index.coded) and coding_pays(x.device, len(rows), k):
+            make_manhattan_search_kernel(sizes[0], x.dtype, rows.dtype, device=x.device)(
+                x, coded, top
+            )
         else:
             make_direct_search_kernel(*sizes, metric, device=x.device)(x, rows, top)
         return top

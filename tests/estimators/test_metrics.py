@@ -86,8 +86,19 @@ def test_ties_go_to_the_lower_index_at_any_width(name, n_features):
 @pytest.mark.parametrize("dtype", hostile.DTYPES)
 def test_manhattan_on_hostile_data(data, dtype):
     X, Q = hostile.make_with_queries(data, 2100, 70, 19, dtype)
-    found = NearestNeighbors(n_neighbors=10, p=1).fit(X).kneighbors(Q)
-    assert_nearest(found, reference(Q, X, "cityblock"), atol=0)
+    model = NearestNeighbors(p=1).fit(X)
+    distances, indices = model.kneighbors(Q, 300)  # So many are never screened.
+    assert_nearest((distances, indices), reference(Q, X, "cityblock"), atol=0)
+    for k in (1, 30):
+        assert_same(model.kneighbors(Q, k), (distances[:, :k], indices[:, :k]))
+
+
+@pytest.mark.parametrize("n_features", [1, 7, 8, 300])
+def test_manhattan_queries_outside_the_rows_range(n_features):
+    X, Q = hostile.make_with_queries("gaussian", 3001, 301, n_features, "float32")
+    Q = Q * np.geomspace(1e-3, 1e30, len(Q))[:, None]
+    model = NearestNeighbors(p=1).fit(X)
+    assert_same(model.kneighbors(Q, 7), tuple(part[:, :7] for part in model.kneighbors(Q, 300)))
 
 
 @every_form

@@ -1,0 +1,96 @@
+"""Fit and search under other metrics than the Euclidean, from NumPy, beside the peers.
+
+Each library runs in a process of its own. Fails if we give a wrong answer.
+"""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from benchmark.timing import in_own_process, timed
+
+K = 10
+CHECKED_QUERIES = 32
+OURS = "sklearn_gpu"
+MODULES = {OURS: OURS, "scikit-learn": "sklearn.neighbors", "intelex": "sklearnex.neighbors"}
+LIBRARIES = (*MODULES, "faiss")
+FAISS_METRICS = {
+    "cosine": "METRIC_INNER_PRODUCT",
+    "cityblock": "METRIC_L1",
+    "chebyshev": "METRIC_Linf",
+    "canberra": "METRIC_Canberra",
+}
+
+
+def make_data(n_rows: int, n_features: int, n_queries: int) -> list[np.ndarray]:
+    rng = np.random.default_rng(0)
+    return [rng.standard_normal((n, n_features), np.float32) for n in (n_rows, n_queries)]
+
+
+def search(library: str, metric: str, X: np.ndarray, Q: np.ndarray) -> np.ndarray:
+    if library in MODULES:
+        name = "manhattan" if metric == "cityblock" else metric  # intelex knows only this name.
+        estimator = import_module(MODULES[library]).NearestNeighbors
+        return estimator(n_neighbors=K, algorithm="brute", metric=name).fit(X).kneighbors(Q)[1]
+    import faiss
+
+    if metric == "cosine":
+        X, Q = X.copy(), Q.copy()
+        faiss.normalize_L2(X), faiss.normalize_L2(Q)
+    index = faiss.IndexFlat(X.shape[1], getattr(faiss, FAISS_METRICS[metric]))
+    index.add(X)
+    return index.search(Q, K)[1]
+
+
+def time_best(library: str, metric: str, sizes: tuple, repeats: int) -> tuple[float, np.ndarray]:
+    X, Q = make_data(*sizes)
+    search(library, metric, X, Q[:CHECKED_QUERIES])  # Warms up.
+    runs = [timed(lambda: search(library, metric, X, Q)) for _ in range(repeats)]
+    return min(seconds for seconds, _ in runs), runs[0][1][:CHECKED_QUERIES]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmark.metrics", description=__doc__)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument(
+        "--metrics", nargs="+", choices=FAISS_METRICS, default=["cosine", "cityblock"]
+    )
+    parser.add_argument("--libraries", nargs="+", choices=LIBRARIES[1:], default=LIBRARIES[1:])
+    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--features", type=int, nargs="+", default=[32, 128])
+    parser.add_argument("--queries", type=int, default=2400)
+    parser.add_argument("--repeats", type=int, default=2)
+    args = parser.parse_args()
+    os.environ["SKLEARN_GPU_DEVICE"] = args.device
+    if missing := [n for n in args.libraries if not find_spec(MODULES.get(n, n).split(".")[0])]:
+        parser.error(f"not installed: {', '.join(missing)}. Use --libraries.")
+    libraries = [OURS, *args.libraries]
+
+    print(f"| Metric | Data | {' | '.join(libraries)} | Fastest peer / ours |")
+    print("|---|---|" + "---:|" * (len(libraries) + 1))
+    for metric in args.metrics:
+        for n_features in args.features:
+            sizes = args.rows, n_features, args.queries
+            runs = [
+                in_own_process(time_best, name, metric, sizes, args.repeats) for name in libraries
+            ]
+            X, Q = make_data(*sizes)
+            expected = np.argsort(cdist(Q[:CHECKED_QUERIES], X, metric), kind="stable")[:, :K]
+            if not np.array_equal(runs[0][1], expected):
+                sys.exit(f"sklearn_gpu gave wrong neighbours for {metric}.")
+            times = [seconds for seconds, _ in runs]
+            cells = [metric, f"{args.queries:,} in {args.rows:,} × {n_features}"]
+            cells += [
+                *(f"{seconds:.3f} s" for seconds in times),
+                f"{min(times[1:]) / times[0]:.1f}×",
+            ]
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
