@@ -7,10 +7,12 @@ touches no device. Each layer imports only those before it:
 - ``kernels``: cached factories of closures, each beside its kernel sources.
 - ``algorithms``: plain functions that call the closures slice by slice.
 - ``estimators``: validation and attributes.
+- ``engine``: the plugin, which runs unchanged scikit-learn code on these kernels.
 """
 
-from . import kernels
+from . import engine, kernels
 from .estimators.kmeans import KMeans, kmeans_plusplus
+from .estimators.minibatch import MiniBatchKMeans
 from .estimators.neighbors import (
     KNeighborsClassifier,
     KNeighborsRegressor,
@@ -50,6 +52,7 @@ __all__ = [
     "KNeighborsRegressor",
     "KNeighborsTransformer",
     "LocalOutlierFactor",
+    "MiniBatchKMeans",
     "NearestNeighbors",
     "OutOfMemoryError",
     "PackedTensor",
@@ -60,6 +63,7 @@ __all__ = [
     "clear_caches",
     "config_context",
     "devices",
+    "engine",
     "get_config",
     "kernels",
     "kmeans_plusplus",
@@ -67,3 +71,13 @@ __all__ = [
     "pairwise_distances_argmin_min",
     "set_config",
 ]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """Switch the plugin on, for ``%load_ext sklearn_gpu``."""
+    engine.enable()
+
+
+def unload_ipython_extension(shell: object) -> None:
+    """Switch it off again, for ``%unload_ext sklearn_gpu``."""
+    engine.disable()

@@ -44,11 +44,17 @@ def label_rows(
     return labels.values
 
 
-def inertia_of(X: Matrix, centres: np.ndarray, weights: np.ndarray | None, device: Device) -> float:
-    """Return the weighted sum of the rows' squared distances to their nearest centres."""
+def labels_and_inertia(
+    X: Matrix, centres: np.ndarray, weights: np.ndarray | None, device: Device
+) -> tuple[Any, float]:
+    """Return each row's nearest centre, and the weighted sum of the squared distances to them."""
     distances = Tensor.empty(X.shape[0], "float64", device=device)
-    label_rows(X, centres, device, distances)
+    labels = label_rows(X, centres, device, distances)
     if not device.has_float64:
-        return weighted_total(distances.numpy(), weights)
+        return labels, weighted_total(distances.numpy(), weights)
     total = Tensor.empty((), "float64", device=device)
-    return weighted_sum(distances, device_weights(weights, X.shape[0], device), total)
+    return labels, weighted_sum(distances, device_weights(weights, X.shape[0], device), total)
+
+
+def inertia_of(X: Matrix, centres: np.ndarray, weights: np.ndarray | None, device: Device) -> float:
+    return labels_and_inertia(X, centres, weights, device)[1]

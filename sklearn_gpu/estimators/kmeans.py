@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import cluster
+from sklearn.cluster._kmeans import _BaseKMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, validate_params
@@ -23,16 +24,16 @@ from .arrays import MATRIX_RULES, beside, device_for, on_host, read_matrix
 from .base import VersionedPickleMixin, all_or_nothing
 
 
-def _stand_in(X: Any) -> np.ndarray:
+def stand_in(X: Any) -> np.ndarray:
     """Return an array as long as X, for scikit-learn's checks, which can't read a tensor."""
     return np.broadcast_to(np.float32(0), (X.shape[0], 1))
 
 
-def _read_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
+def read_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
     if sample_weight is None:
         return None
     weights = _check_sample_weight(
-        on_host(sample_weight), _stand_in(X), dtype=np.float64, ensure_non_negative=True
+        on_host(sample_weight), stand_in(X), dtype=np.float64, ensure_non_negative=True
     )
     if not np.isfinite(weights).all():
         raise ValueError("Input sample_weight contains NaN or infinity.")
@@ -76,7 +77,7 @@ def kmeans_plusplus(
            [ 1.]])
     """
     given, X = X, read_matrix(X)
-    weights = _read_weights(sample_weight, X)
+    weights = read_weights(sample_weight, X)
     if X.shape[0] < n_clusters:
         raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={n_clusters}.")
     if x_squared_norms is not None:
@@ -91,7 +92,84 @@ def kmeans_plusplus(
     return beside(given, data.rows.host_rows(seeds)), beside(given, seeds)
 
 
-class KMeans(VersionedPickleMixin, cluster.KMeans):
+def resolve_parameters(model: Any, X: Any) -> None:
+    """Apply scikit-learn's rules for n_clusters, n_init and algorithm, but not yet for tol."""
+    rules = cluster.KMeans(
+        model.n_clusters, init=model.init, n_init=model.n_init, algorithm=model.algorithm, tol=0
+    )
+    rules._check_params_vs_input(stand_in(X))
+    model._n_init, model._algorithm = rules._n_init, rules._algorithm
+
+
+def initial_centres(
+    model: Any, data: Dataset, X: Any, random_state: np.random.RandomState
+) -> np.ndarray:
+    """Follow the model's `init`. A callable one is given X."""
+    rows, n_clusters = data.rows, int(model.n_clusters)
+    if isinstance(model.init, str):
+        if model.init == "k-means++":
+            return rows.host_rows(choose_seeds(data, n_clusters, random_state))
+        chances = data.probabilities()
+        return rows.host_rows(random_state.choice(len(chances), n_clusters, False, chances))
+    given = model.init
+    if callable(given):
+        given = given(X, n_clusters, random_state=random_state)
+    centres = check_array(on_host(given), dtype=rows.dtype, order="C", ensure_all_finite=False)
+    model._validate_center_shape(rows, centres)
+    return centres
+
+
+def warn_of_missing_clusters(n_found: int, n_clusters: int) -> None:
+    if n_found < n_clusters:
+        warnings.warn(
+            f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
+            f"({n_clusters}). Possibly due to duplicate points in X.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+
+
+def read_centres(model: Any, X: Any) -> np.ndarray:
+    """Return the centres: read afresh at each call, since users may edit them."""
+    rules = MATRIX_RULES | {"accept_sparse": False}
+    centres = check_array(on_host(model.cluster_centers_), **rules)
+    check_magnitude(float(np.abs(centres).max()), "cluster_centers_", centres.dtype)
+    if centres.shape[1] != X.shape[1]:
+        raise ValueError(
+            f"cluster_centers_ has {centres.shape[1]} features, and X has {X.shape[1]}."
+        )
+    return centres
+
+
+class NearestCentreMixin(VersionedPickleMixin, _BaseKMeans):
+    """What a fitted k-means model says about new rows."""
+
+    def _read_query(self, X: Any) -> tuple[Any, np.ndarray]:
+        check_is_fitted(self)
+        X = read_matrix(X, self)
+        return X, read_centres(self, X)
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's nearest centre, as int32. Ties go to the lower index."""
+        rows, centres = self._read_query(X)
+        return beside(X, label_rows(rows, centres, device_for(rows)))
+
+    def transform(self, X: Any) -> Any:
+        """Return the distance from each row to each centre."""
+        return self._transform(X)
+
+    def _transform(self, X: Any) -> Any:
+        """scikit-learn's fit_transform calls this with X as the user gave it."""
+        rows, centres = self._read_query(X)
+        return beside(X, all_distances(rows, SlicedRows(centres, device_for(rows))))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the weighted sum of the rows' squared distances to their nearest centres."""
+        rows, centres = self._read_query(X)
+        return -inertia_of(rows, centres, read_weights(sample_weight, rows), device_for(rows))
+
+
+class KMeans(NearestCentreMixin, cluster.KMeans):
     """K-means with exact assignments and exact means, on the configured device.
 
     It has the parameters, attributes and methods of :class:`sklearn.cluster.KMeans`. `algorithm`
@@ -111,19 +189,12 @@ class KMeans(VersionedPickleMixin, cluster.KMeans):
         self._validate_params()
         with all_or_nothing(self):
             given, X = X, read_matrix(X, self, reset=True)
-            self._resolve_parameters(X)
-            data = Dataset(X, _read_weights(sample_weight, X), device_for(X))
+            resolve_parameters(self, X)
+            data = Dataset(X, read_weights(sample_weight, X), device_for(X))
             self._tol = self.tol and self.tol * mean_variance(data)
             best = self._best_run(data, X if device_of(given) is None else given)
 
-            n_found = best.n_clusters_found()
-            if n_found < self.n_clusters:
-                warnings.warn(
-                    f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
-                    f"({self.n_clusters}). Possibly due to duplicate points in X.",
-                    ConvergenceWarning,
-                    stacklevel=2,
-                )
+            warn_of_missing_clusters(best.n_clusters_found(), self.n_clusters)
             self.labels_ = beside(given, best.labels)
             self.cluster_centers_ = beside(given, best.centres)
             self.inertia_, self.n_iter_ = best.inertia, best.n_iter
@@ -131,19 +202,11 @@ class KMeans(VersionedPickleMixin, cluster.KMeans):
             self._n_threads = 1  # For scikit-learn's helpers that are handed a fitted model.
         return self
 
-    def _resolve_parameters(self, X: Any) -> None:
-        """Apply scikit-learn's rules for n_clusters, n_init and algorithm, but not yet for tol."""
-        rules = cluster.KMeans(
-            self.n_clusters, init=self.init, n_init=self.n_init, algorithm=self.algorithm, tol=0
-        )
-        rules._check_params_vs_input(_stand_in(X))
-        self._n_init, self._algorithm = rules._n_init, rules._algorithm
-
     def _best_run(self, data: Dataset, X: Any) -> Clustering:
         random_state = check_random_state(self.random_state)
 
         def run() -> Clustering:
-            initial = self._initial_centres(data, X, random_state)
+            initial = initial_centres(self, data, X, random_state)
             if self.verbose:
                 print("Initialization complete")
             return lloyd(data, initial, self.max_iter, self._tol, bool(self.verbose))
@@ -154,51 +217,3 @@ class KMeans(VersionedPickleMixin, cluster.KMeans):
             if other.inertia < best.inertia and not other.is_relabelling_of(best):
                 best = other
         return best
-
-    def _initial_centres(
-        self, data: Dataset, X: Any, random_state: np.random.RandomState
-    ) -> np.ndarray:
-        rows, n_clusters = data.rows, int(self.n_clusters)
-        if isinstance(self.init, str):
-            if self.init == "k-means++":
-                return rows.host_rows(choose_seeds(data, n_clusters, random_state))
-            chances = data.probabilities()
-            return rows.host_rows(random_state.choice(len(chances), n_clusters, False, chances))
-        given = self.init
-        if callable(given):
-            given = given(X, n_clusters, random_state=random_state)
-        centres = check_array(on_host(given), dtype=rows.dtype, order="C", ensure_all_finite=False)
-        self._validate_center_shape(rows, centres)
-        return centres
-
-    def _read_query(self, X: Any) -> tuple[Any, np.ndarray]:
-        """Return X, and the centres: read afresh at each call, since users may edit them."""
-        check_is_fitted(self)
-        X = read_matrix(X, self)
-        rules = MATRIX_RULES | {"accept_sparse": False}
-        centres = check_array(on_host(self.cluster_centers_), **rules)
-        check_magnitude(float(np.abs(centres).max()), "cluster_centers_", centres.dtype)
-        if centres.shape[1] != X.shape[1]:
-            raise ValueError(
-                f"cluster_centers_ has {centres.shape[1]} features, and X has {X.shape[1]}."
-            )
-        return X, centres
-
-    def predict(self, X: Any) -> Any:
-        """Return each row's nearest centre, as int32. Ties go to the lower index."""
-        rows, centres = self._read_query(X)
-        return beside(X, label_rows(rows, centres, device_for(rows)))
-
-    def transform(self, X: Any) -> Any:
-        """Return the distance from each row to each centre."""
-        return self._transform(X)
-
-    def _transform(self, X: Any) -> Any:
-        """scikit-learn's fit_transform calls this with X as the user gave it."""
-        rows, centres = self._read_query(X)
-        return beside(X, all_distances(rows, SlicedRows(centres, device_for(rows))))
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return minus the weighted sum of the rows' squared distances to their nearest centres."""
-        rows, centres = self._read_query(X)
-        return -inertia_of(rows, centres, _read_weights(sample_weight, rows), device_for(rows))

@@ -109,7 +109,7 @@ class RadiusNeighborsRegressor(
     Examples
     --------
     >>> from sklearn_gpu import RadiusNeighborsRegressor
-    >>> RadiusNeighborsRegressor(1).fit([[0], [1], [3]], [0, 10, 30]).predict([[0]])
+    >>> RadiusNeighborsRegressor(1).fit([[0], [1], [3]], [0.0, 10, 30]).predict([[0]])
     array([5.])
     """
 

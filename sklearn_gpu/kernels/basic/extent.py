@@ -15,6 +15,10 @@ from ..workspace import Workspace
 MAX_MAGNITUDE = 1e150  # Squared distances must not overflow float64.
 
 
+class MagnitudeError(ValueError):
+    """A value is NaN, infinite or too large."""
+
+
 class Extent(NamedTuple):
     """The least magnitude other than zero (infinity if there is none), and the greatest."""
 
@@ -27,11 +31,11 @@ class Extent(NamedTuple):
 
 def check_magnitude(greatest: float, name: str, dtype: np.dtype) -> None:
     if math.isnan(greatest):
-        raise ValueError(f"Input {name} contains NaN.")
+        raise MagnitudeError(f"Input {name} contains NaN.")
     if math.isinf(greatest):
-        raise ValueError(f"Input {name} contains infinity or a value too large for {dtype!r}.")
+        raise MagnitudeError(f"Input {name} contains infinity or a value too large for {dtype!r}.")
     if greatest > MAX_MAGNITUDE:
-        raise ValueError(
+        raise MagnitudeError(
             f"Input {name} holds a value of magnitude {greatest:.3g}. Beyond 1e150, squared "
             "distances overflow float64: rescale the data."
         )

@@ -1,0 +1,139 @@
+"""The replacements for scikit-learn's k-means methods, which drive :class:`KMeansEngine`."""
+
+import numbers
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sklearn.base import _fit_context
+from sklearn.cluster import KMeans
+from sklearn.utils import check_array
+from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
+
+from ..estimators.kmeans import warn_of_missing_clusters
+from ..kernels.basic.metrics import EUCLIDEAN
+from ..kernels.basic.pairwise import MAX_FEATURES
+from ..runtime import Device
+from . import costs, verification
+from .kmeans_engine import KMeansEngine
+from .routing import Call, Settings, UnsupportedError, shape_of
+
+_LIKELY_PASSES = 10
+
+
+def _route(
+    call: Callable[[str], Call], X: Any, n_clusters: int, cost: Callable, serve: Callable
+) -> Any:
+    shape = shape_of(X)
+
+    def estimate() -> costs.Estimate:
+        if len(shape) == 2 and shape[1] > MAX_FEATURES:
+            raise UnsupportedError(f"there are over {MAX_FEATURES:,} features")
+        return cost(X, shape if len(shape) == 2 else (0, 0), n_clusters)
+
+    return call(f"{' x '.join(map(str, shape))}, k={n_clusters}").route(estimate, serve)
+
+
+def _call(
+    settings: Settings, model: Any, method: str, run_stock: Callable
+) -> Callable[[str], Call]:
+    return partial(Call, settings, f"{type(model).__name__}.{method}", run_stock=run_stock)
+
+
+def _check_weights(engine: KMeansEngine, X: Any, sample_weight: Any) -> None:
+    if not engine.accepts(X, None, sample_weight):
+        raise UnsupportedError("a sample weight is negative")
+
+
+@_fit_context(prefer_skip_nested_validation=True)
+def _fit_with_engine(model: Any, X: Any, y: Any, sample_weight: Any, verify: bool) -> Any:
+    engine = KMeansEngine(model)
+    _check_weights(engine, X, sample_weight)
+    if getattr(model._init_centroids, "__func__", None) is not KMeans._init_centroids:
+        raise UnsupportedError("a subclass chooses its own initial centres")
+    X, y, sample_weight = engine.prepare_fit(X, y, sample_weight)
+
+    def run() -> tuple[Any, float, Any, int]:
+        initial = engine.init_centroids(X, sample_weight)
+        if model.verbose:
+            print("Initialization complete")
+        return engine.kmeans_single(X, sample_weight, initial)
+
+    best = run()
+    for _ in range(model._n_init - 1):
+        other = run()
+        if other[1] < best[1] and not engine.is_same_clustering(other[0], best[0], len(best[2])):
+            best = other
+    labels, _, centres, _ = best
+    engine.unshift_centers(X, centres)
+    if verify:
+        verification.check_nearest(X, centres, EUCLIDEAN, labels[:, None])
+    warn_of_missing_clusters(engine.count_distinct_clusters(labels), len(centres))
+    model.labels_, model.inertia_, model.cluster_centers_, model.n_iter_ = best
+    model._n_features_out, model._n_threads = len(centres), _openmp_effective_n_threads()
+    return model
+
+
+def fit(
+    settings: Settings, stock: Callable, self: Any, X: Any, y: Any = None, sample_weight: Any = None
+) -> Any:
+    run_stock = partial(stock, self, X, y, sample_weight)
+    if not all(isinstance(n, numbers.Integral) for n in (self.n_clusters, self.max_iter)):
+        return run_stock()  # It raises the error.
+    seeds = isinstance(self.init, str) and self.init == "k-means++"
+    return _route(
+        *(_call(settings, self, "fit", run_stock), X, int(self.n_clusters)),
+        partial(costs.kmeans_fit, n_passes=min(self.max_iter, _LIKELY_PASSES), seeds=seeds),
+        lambda device: _fit_with_engine(self, X, y, sample_weight, settings.verify),
+    )
+
+
+def _query(
+    settings: Settings, model: Any, method: str, run_stock: Callable, X: Any, serve: Callable
+) -> Any:
+    if not hasattr(model, "cluster_centers_"):
+        return run_stock()  # It raises the error.
+    cost = costs.kmeans_transform if method == "transform" else costs.kmeans_predict
+    call = _call(settings, model, method, run_stock)
+    return _route(call, X, len(model.cluster_centers_), cost, serve)
+
+
+def predict(settings: Settings, stock: Callable, self: Any, X: Any) -> Any:
+    def serve(device: Device) -> Any:
+        engine = KMeansEngine(self)
+        rows, weights = engine.prepare_prediction(X, None)
+        labels = engine.get_labels(rows, weights)
+        if settings.verify:
+            verification.check_nearest(rows, self.cluster_centers_, EUCLIDEAN, labels[:, None])
+        return labels
+
+    return _query(settings, self, "predict", partial(stock, self, X), X, serve)
+
+
+def score(
+    settings: Settings, stock: Callable, self: Any, X: Any, y: Any = None, sample_weight: Any = None
+) -> Any:
+    def serve(device: Device) -> float:
+        engine = KMeansEngine(self)
+        _check_weights(engine, X, sample_weight)
+        rows, weights = engine.prepare_prediction(X, sample_weight)
+        inertia = engine.get_score(rows, weights)
+        if settings.verify:
+            sample = rows[verification.sample_of(rows.shape[0])]
+            verification.check_inertia(
+                sample, self.cluster_centers_, engine.get_score(sample, None)
+            )
+        return -inertia
+
+    return _query(settings, self, "score", partial(stock, self, X, y, sample_weight), X, serve)
+
+
+def transform(settings: Settings, stock: Callable, self: Any, X: Any) -> Any:
+    def serve(device: Device) -> Any:
+        distances = KMeansEngine(self).get_euclidean_distances(X)
+        if settings.verify:
+            rows = check_array(X, accept_sparse="csr")
+            verification.check_distances(rows, self.cluster_centers_, EUCLIDEAN, distances)
+        return distances
+
+    return _query(settings, self, "transform", partial(stock, self, X), X, serve)

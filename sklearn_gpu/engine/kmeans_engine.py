@@ -1,0 +1,104 @@
+"""K-means behind the methods of scikit-learn's draft engine API."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import _check_sample_weight, validate_data
+
+from ..algorithms.dataset import Dataset
+from ..algorithms.distances import all_distances
+from ..algorithms.labelling import inertia_of, label_rows
+from ..algorithms.lloyd import is_relabelling, lloyd, mean_variance
+from ..algorithms.slices import SlicedRows
+from ..estimators.arrays import MATRIX_RULES, on_host
+from ..estimators.kmeans import initial_centres, read_centres, read_weights, resolve_parameters
+from ..runtime import resolve_device
+
+
+class KMeansEngine:
+    """Fits and queries a :class:`sklearn.cluster.KMeans` on the configured device.
+
+    The plugin drives it. It is also registered as ``kmeans`` in the entry-point group
+    ``sklearn_engines``, which no released scikit-learn reads.
+
+    Parameters
+    ----------
+    estimator : sklearn.cluster.KMeans
+    """
+
+    engine_name = "sklearn_gpu"
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    @staticmethod
+    def convert_to_sklearn_types(name: str, value: Any) -> Any:
+        """Return a fitted attribute as scikit-learn would hold it."""
+        return on_host(value)
+
+    def accepts(self, X: Any, y: Any, sample_weight: Any) -> bool:
+        """Tell whether the kernels can run this fit. They take no negative weight."""
+        return sample_weight is None or not np.any(np.asarray(sample_weight, np.float64) < 0)
+
+    def _read(self, X: Any, reset: bool) -> Any:
+        rules = MATRIX_RULES | {"accept_large_sparse": False}
+        return validate_data(self.estimator, X, reset=reset, **rules)
+
+    def prepare_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, Any, Any]:
+        """Validate the input, and bring it to the device for the calls that follow."""
+        estimator, X = self.estimator, self._read(X, reset=True)
+        resolve_parameters(estimator, X)
+        self._data = Dataset(X, read_weights(sample_weight, X), resolve_device())
+        estimator._tol = estimator.tol and estimator.tol * mean_variance(self._data)
+        self._random_state = check_random_state(estimator.random_state)
+        return X, y, _check_sample_weight(sample_weight, X, dtype=X.dtype)
+
+    def init_centroids(self, X: Any, sample_weight: Any) -> np.ndarray:
+        """Return the centres that a run starts from."""
+        if not callable(self.estimator.init) or sparse.issparse(X):
+            return initial_centres(self.estimator, self._data, X, self._random_state)
+        mean = X.mean(axis=0)  # scikit-learn shows a callable the centred rows.
+        return initial_centres(self.estimator, self._data, X - mean, self._random_state) + mean
+
+    def kmeans_single(
+        self, X: Any, sample_weight: Any, centers_init: np.ndarray
+    ) -> tuple[np.ndarray, float, np.ndarray, int]:
+        """Run Lloyd's algorithm, and return the labels, inertia, centres and iterations."""
+        model = self.estimator
+        run = lloyd(self._data, centers_init, model.max_iter, model._tol, bool(model.verbose))
+        return run.labels.numpy(), run.inertia, run.centres.numpy(), run.n_iter
+
+    def is_same_clustering(self, labels: Any, best_labels: Any, n_clusters: int) -> bool:
+        """Tell whether two runs differ only in how they number the clusters."""
+        return is_relabelling(labels, best_labels, n_clusters)
+
+    def unshift_centers(self, X: Any, best_centers: np.ndarray) -> None:
+        """Leave both as they are: this engine never shifts the rows."""
+
+    def count_distinct_clusters(self, cluster_labels: np.ndarray) -> int:
+        """Return the number of clusters that have a row."""
+        return int(np.count_nonzero(np.bincount(cluster_labels)))
+
+    def prepare_prediction(self, X: Any, sample_weight: Any) -> tuple[Any, Any]:
+        """Validate the input of :meth:`get_labels` or :meth:`get_score`."""
+        X = self._read(X, reset=False)
+        return X, read_weights(sample_weight, X)
+
+    def get_labels(self, X: Any, sample_weight: Any) -> np.ndarray:
+        """Return each row's nearest centre."""
+        return label_rows(X, read_centres(self.estimator, X), resolve_device())
+
+    def get_score(self, X: Any, sample_weight: Any) -> float:
+        """Return the inertia, which the estimator's ``score`` negates."""
+        return inertia_of(X, read_centres(self.estimator, X), sample_weight, resolve_device())
+
+    def prepare_transform(self, X: Any) -> Any:
+        """Validate the input of :meth:`get_euclidean_distances`."""
+        return self._read(X, reset=False)
+
+    def get_euclidean_distances(self, X: Any) -> np.ndarray:
+        """Return the distance from each row to each centre."""
+        X = check_array(X, **MATRIX_RULES)  # fit_transform passes X as the user gave it.
+        return all_distances(X, SlicedRows(read_centres(self.estimator, X), resolve_device()))

@@ -1,0 +1,244 @@
+"""The replacements for scikit-learn's searches. Each takes the settings and the stock method."""
+
+import numbers
+import weakref
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context
+from sklearn.neighbors._base import _check_precomputed
+from sklearn.utils.validation import validate_data
+
+from ..algorithms.radius import find_within
+from ..algorithms.search import SearchIndex, find_neighbours
+from ..kernels.basic.metrics import NAMES, Metric
+from ..kernels.basic.pairwise import MAX_FEATURES
+from ..runtime import Device
+from . import costs, verification
+from .routing import Call, Settings, UnsupportedError, shape_of
+
+_STOCK_METHODS = ("brute", "kd_tree", "ball_tree")
+_NEIGHBOURS_IN_A_RADIUS = 30  # A guess, for the estimate.
+_NORM_HINTS = ("X_norm_squared", "Y_norm_squared")
+
+# Kept beside the estimators, whose own state stays as scikit-learn left it.
+indexes: "weakref.WeakKeyDictionary[Any, tuple[Any, SearchIndex]]" = weakref.WeakKeyDictionary()
+keeps_indexes = True  # It is False if refits would go unnoticed.
+
+
+def _metric(name: Any, parameters: Any, n_features: int) -> Metric:
+    if not isinstance(name, str):
+        raise UnsupportedError(f"the metric is {'a callable' if callable(name) else 'an object'}")
+    if name not in NAMES:
+        raise UnsupportedError(f"no kernel runs the metric {name!r}")
+    if n_features > MAX_FEATURES:
+        raise UnsupportedError(f"there are over {MAX_FEATURES:,} features")
+    try:
+        metric = Metric.named(name, parameters)
+        metric.check_features(n_features)
+    except ValueError as error:
+        raise UnsupportedError(str(error)) from None
+    return metric
+
+
+def _floats(X: Any, copy: bool = False) -> Any:
+    """Return a valid matrix as the algorithms take it."""
+    dtype = X.dtype if X.dtype in (np.float32, np.float64) else np.float64
+    if sparse.issparse(X):
+        return X.astype(dtype, copy=copy)
+    return np.array(X, dtype, order="C") if copy else np.ascontiguousarray(X, dtype)
+
+
+class _Search:
+    """A search of a fitted stock estimator, for queries that are not yet validated."""
+
+    def __init__(self, model: Any, X: Any, k: int | None) -> None:
+        self.model, self.X, self.k = model, X, k
+        # A model that was fitted to a tree holds a memoryview.
+        self.rows = model._fit_X if sparse.issparse(model._fit_X) else np.asarray(model._fit_X)
+        self.n_queries = (shape_of(self.rows if X is None else X) or (0,))[0]
+        n_rows, n_features = self.rows.shape
+        extent = "radius" if k is None else f"k={k}"
+        self.shape = f"{self.n_queries} in {n_rows} x {n_features}, {extent}"
+
+    @property
+    def metric(self) -> Metric:
+        model = self.model
+        return _metric(model.effective_metric_, model.effective_metric_params_, self.rows.shape[1])
+
+    def estimate(self) -> costs.Estimate:
+        metric, has_tree = self.metric, self.model._fit_method != "brute"
+        if sparse.issparse(self.rows if self.X is None else self.X):
+            if metric.name == "precomputed":
+                raise UnsupportedError("a sparse graph already lists the neighbours")
+            if has_tree:
+                raise UnsupportedError("scikit-learn refuses sparse queries to a tree")
+        k = self.k or _NEIGHBOURS_IN_A_RADIUS
+        return costs.search(self.rows, self.n_queries, k, metric, has_tree)
+
+    def queries(self) -> Any:
+        if self.X is None:
+            return None
+        if self.model.effective_metric_ != "precomputed":
+            return _floats(validate_data(self.model, self.X, accept_sparse="csr", reset=False))
+        distances = _check_precomputed(self.X)
+        if distances.shape[1] != self.rows.shape[0]:
+            raise UnsupportedError("the distances don't match the fitted rows")
+        return _floats(distances)
+
+    def index(self, device: Device) -> SearchIndex:
+        """Return the model's index. It has its own copy: `_fit_X` may be the user's array."""
+        source, index = indexes.get(self.model, (None, None))
+        metric = self.metric
+        if metric.name == "precomputed":
+            return SearchIndex(_floats(self.rows) if self.X is None else self.rows, device, metric)
+        is_current = index is not None and (index.device, index.metric) == (device, metric)
+        if index is None or source is not self.model._fit_X or not is_current:
+            del index
+            indexes.pop(self.model, None)  # Frees the old copy first.
+            index = SearchIndex(_floats(self.rows, copy=True), device, metric)
+            if keeps_indexes:
+                indexes[self.model] = self.model._fit_X, index
+        return index
+
+    def stock_dtype(self, queries: Any) -> Any:
+        """Return the dtype of scikit-learn's distances: some of its routes keep float32."""
+        queries, name = self.rows if queries is None else queries, self.metric.name
+        if name == "precomputed":
+            return queries.dtype if queries.dtype == np.float32 else np.float64
+        are_sparse = sparse.issparse(queries) and sparse.issparse(self.rows)
+        keeps = name == "cosine" or (self.model.effective_metric_ == "euclidean" and are_sparse)
+        return (
+            np.float32 if keeps and queries.dtype == self.rows.dtype == np.float32 else np.float64
+        )
+
+
+def _is_fitted_by_stock(model: Any) -> bool:
+    return getattr(model, "_fit_method", None) in _STOCK_METHODS and hasattr(model, "_fit_X")
+
+
+def _is_valid_k(k: Any, model: Any, X: Any) -> bool:
+    return isinstance(k, numbers.Integral) and 0 < int(k) <= model.n_samples_fit_ - (X is None)
+
+
+def fit(settings: Settings | None, stock: Callable, self: Any, X: Any, y: Any = None) -> Any:
+    """A refit may bring the same array with other values."""
+    if indexes:
+        indexes.pop(self, None)
+    return stock(self, X, y)
+
+
+def kneighbors(
+    settings: Settings,
+    stock: Callable,
+    self: Any,
+    X: Any = None,
+    n_neighbors: Any = None,
+    return_distance: bool = True,
+) -> Any:
+    run_stock = partial(stock, self, X, n_neighbors, return_distance)
+    k = getattr(self, "n_neighbors", None) if n_neighbors is None else n_neighbors
+    if not _is_fitted_by_stock(self) or not _is_valid_k(k, self, X):
+        return run_stock()  # It raises the error.
+    search = _Search(self, X, n_searched := int(k))  # type: ignore[arg-type]
+
+    def serve(device: Device) -> Any:
+        queries, index = search.queries(), search.index(device)
+        distances, indices = find_neighbours(index, queries, n_searched)
+        if settings.verify:
+            verification.check_nearest(queries, index.X, index.metric, indices, distances)
+        if not return_distance:
+            return indices
+        return distances.astype(search.stock_dtype(queries), copy=False), indices
+
+    call = Call(settings, f"{type(self).__name__}.kneighbors", search.shape, run_stock)
+    return call.route(search.estimate, serve)
+
+
+def radius_neighbors(
+    settings: Settings,
+    stock: Callable,
+    self: Any,
+    X: Any = None,
+    radius: Any = None,
+    return_distance: bool = True,
+    sort_results: bool = False,
+) -> Any:
+    run_stock = partial(stock, self, X, radius, return_distance, sort_results)
+    if not _is_fitted_by_stock(self) or (sort_results and not return_distance):
+        return run_stock()  # It raises the error.
+    search, radii = _Search(self, X, None), self.radius if radius is None else radius
+
+    def serve(device: Device) -> Any:
+        one_each = self._fit_method != "brute" and np.shape(radii) == (search.n_queries,)
+        if not (isinstance(radii, numbers.Real) or one_each) or not np.all(np.less_equal(0, radii)):
+            raise UnsupportedError("the radius is not a number from 0 up")
+        queries, index = search.queries(), search.index(device)
+        distances, indices = find_within(index, queries, radii, sort_results)
+        if settings.verify:
+            verification.check_within(queries, index.X, index.metric, radii, indices, distances)
+        if not return_distance:
+            return indices
+        if search.stock_dtype(queries) == np.float32:
+            for query, near in enumerate(distances):
+                distances[query] = near.astype(np.float32)
+        return distances, indices
+
+    call = Call(settings, f"{type(self).__name__}.radius_neighbors", search.shape, run_stock)
+    return call.route(search.estimate, serve)
+
+
+def predict_proba(settings: Settings, stock: Callable, self: Any, X: Any) -> Any:
+    """The classifiers have a short cut that would bypass the searches, and so the report."""
+    run_stock = partial(stock, self, X)
+    k = getattr(self, "n_neighbors", None)
+    if not _is_fitted_by_stock(self) or not (k is None or _is_valid_k(k, self, X)):
+        return run_stock()
+    search = _Search(self, X, k)
+    call = Call(settings, f"{type(self).__name__}.predict_proba", search.shape, run_stock)
+    device = call.choose_device(search.estimate)
+    if isinstance(device, str):
+        return call.fall_back(device)
+    with config_context(enable_cython_pairwise_dist=False):
+        return run_stock()
+
+
+def argkmin(
+    settings: Settings,
+    stock: Callable,
+    cls: type,
+    X: Any,
+    Y: Any,
+    k: Any,
+    metric: Any = "euclidean",
+    chunk_size: Any = None,
+    metric_kwargs: Any = None,
+    strategy: Any = None,
+    return_distance: bool = False,
+) -> Any:
+    """The search behind ``pairwise_distances_argmin`` and ``pairwise_distances_argmin_min``."""
+    arguments = X, Y, k, metric, chunk_size, metric_kwargs, strategy, return_distance
+    run_stock = partial(stock, cls, *arguments)
+    x_shape, y_shape = shape_of(X), shape_of(Y)
+    are_matrices = len(x_shape) == len(y_shape) == 2 and x_shape[1] == y_shape[1]
+    if not (are_matrices and isinstance(k, numbers.Integral) and 0 < int(k) <= y_shape[0]):
+        return run_stock()
+    parameters = {key: v for key, v in (metric_kwargs or {}).items() if key not in _NORM_HINTS}
+    resolve = partial(_metric, metric, parameters, y_shape[1])
+
+    def serve(device: Device) -> Any:
+        if not cls.is_usable_for(X, Y, metric):  # type: ignore[attr-defined]
+            raise UnsupportedError("the input is not what ArgKmin takes")
+        index = SearchIndex(_floats(Y), device, resolve())
+        distances, indices = find_neighbours(index, _floats(X), int(k))
+        if settings.verify:
+            verification.check_nearest(X, Y, index.metric, indices, distances)
+        return (distances, indices) if return_distance else indices
+
+    shape = f"{x_shape[0]} in {y_shape[0]} x {y_shape[1]}, k={k}"
+    return Call(settings, "pairwise_distances_argmin", shape, run_stock).route(
+        lambda: costs.search(Y, x_shape[0], int(k), resolve(), has_tree=False), serve
+    )

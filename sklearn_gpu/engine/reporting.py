@@ -1,0 +1,102 @@
+"""The record of what ran where."""
+
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+STOCK = "scikit-learn"
+
+_MOST_ENTRIES = 1000
+
+
+class Entry(NamedTuple):
+    """Calls that were alike. `reason` says why they fell back, and is None if they were served."""
+
+    operation: str
+    shape: str
+    device: str
+    reason: str | None
+    n_calls: int
+    seconds: float
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The calls that the plugin has seen. It prints as a table.
+
+    Attributes
+    ----------
+    calls : tuple
+        The last 1,000 kinds of call, each with an ``operation``, a ``shape``, a ``device``, the
+        ``reason`` for a fallback or None, ``n_calls`` and their total ``seconds``.
+    n_served, n_fallbacks : int
+        Counts of all calls, listed or not.
+    """
+
+    calls: tuple[Entry, ...]
+    n_served: int
+    n_fallbacks: int
+
+    def __repr__(self) -> str:
+        n_unlisted = self.n_served + self.n_fallbacks - sum(call.n_calls for call in self.calls)
+        title = f"sklearn_gpu: {self.n_served:,} served, {self.n_fallbacks:,} left to {STOCK}"
+        lines = [title + (f" ({n_unlisted:,} earlier calls not listed)" if n_unlisted else "")]
+        table = [("operation", "shape", "device", "calls", "seconds", "reason")] * bool(self.calls)
+        for operation, shape, device, reason, n_calls, seconds in self.calls:
+            table.append((operation, shape, device, f"{n_calls:,}", f"{seconds:.4f}", reason or ""))
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for row in table:
+            cells = zip(row, "<<<>><", widths, strict=True)
+            lines.append("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+        return "\n".join(lines)
+
+
+class _Log:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.lock = threading.RLock()
+        self.entries: dict[tuple, Entry] = {}
+        self.n_served = self.n_fallbacks = 0
+
+    def add(self, entries: Iterable[Entry], n_served: int, n_fallbacks: int) -> None:
+        with self.lock:
+            self.n_served += n_served
+            self.n_fallbacks += n_fallbacks
+            for entry in entries:
+                kind = entry[:4]
+                if earlier := self.entries.get(kind):
+                    totals = earlier.n_calls + entry.n_calls, earlier.seconds + entry.seconds
+                    entry = Entry(*kind, *totals)
+                elif len(self.entries) == _MOST_ENTRIES:
+                    del self.entries[next(iter(self.entries))]
+                self.entries[kind] = entry
+
+
+_log = _Log()
+if hasattr(os, "register_at_fork"):
+    # A worker sends its calls to its parent, which must not get its own back.
+    os.register_at_fork(after_in_child=_log.reset)
+
+
+def record(operation: str, shape: str, device: str, reason: str | None, seconds: float) -> None:
+    entry = Entry(operation, shape, device, reason, 1, seconds)
+    _log.add([entry], reason is None, reason is not None)
+
+
+def merge(other: Report) -> None:
+    """Add another process's calls."""
+    _log.add(other.calls, other.n_served, other.n_fallbacks)
+
+
+def report(*, clear: bool = False) -> Report:
+    """Return the calls so far, those in joblib's workers included. `clear` then starts afresh."""
+    with _log.lock:
+        result = Report(tuple(_log.entries.values()), _log.n_served, _log.n_fallbacks)
+        if clear:
+            _log.entries.clear()
+            _log.n_served = _log.n_fallbacks = 0
+        return result

@@ -1,0 +1,119 @@
+"""Running a call on the device, or else on scikit-learn's code, and recording which."""
+
+import warnings
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+from ..kernels.basic.extent import MagnitudeError
+from ..runtime import Device, DeviceError, OutOfMemoryError, resolve_device
+from .costs import Estimate
+from .reporting import STOCK, record
+
+
+class FallbackError(RuntimeError):
+    """A call would have fallen back to scikit-learn's code, and the plugin is strict."""
+
+
+class UnsupportedError(Exception):
+    """The kernels can't run this call. The message is the reason to report."""
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    force: bool
+    strict: bool
+    verify: bool
+
+
+# One entry for each time that the plugin was switched on. The last is in force.
+layers: list[Settings] = []
+
+# scikit-learn's code reaches other hooks, which must not route the same call again.
+_is_falling_back = ContextVar("is_falling_back", default=False)
+
+
+def settings_in_force() -> Settings | None:
+    return None if _is_falling_back.get() else next(reversed(layers), None)
+
+
+def shape_of(X: Any) -> tuple[int, ...]:
+    """Return the shape of input that is not yet validated, as far as that is cheap to tell."""
+    try:
+        return tuple(X.shape) if hasattr(X, "shape") else (len(X), len(X[0]))
+    except (TypeError, LookupError):
+        return ()
+
+
+@dataclass
+class Call:
+    """A call to a replaced method.
+
+    Attributes
+    ----------
+    settings : Settings
+    operation, shape : str
+        For the report.
+    run_stock : callable
+        Makes the call as it would be made without the plugin.
+    """
+
+    settings: Settings
+    operation: str
+    shape: str
+    run_stock: Callable[[], Any]
+
+    def choose_device(self, estimate: Callable[[], Estimate]) -> Device | str:
+        """Return the device to run on, or the reason to fall back."""
+        try:
+            costs = estimate()
+        except UnsupportedError as error:
+            return str(error)
+        force = self.settings.force
+        # Finding a device loads its driver, which a script of small calls is spared.
+        if not force and not (costs.pays("cpu") or costs.pays("gpu")):
+            return costs.objection
+        try:
+            device = resolve_device()
+        except DeviceError as error:
+            return self._device_failed(error)
+        if not force and not device.has_float64:
+            return "scikit-learn is faster than a device without float64"
+        return device if force or costs.pays(device.kind) else costs.objection
+
+    def _device_failed(self, error: Exception) -> str:
+        reason = str(error).partition("\n")[0]
+        if not self.settings.strict:
+            warnings.warn(f"sklearn_gpu leaves a call to {STOCK}: {reason}", RuntimeWarning, 1)
+        return reason
+
+    def fall_back(self, reason: str) -> Any:
+        if self.settings.strict:
+            raise FallbackError(f"{self.operation} on {self.shape} would fall back: {reason}")
+        token, start = _is_falling_back.set(True), perf_counter()
+        try:
+            result = self.run_stock()
+        finally:
+            _is_falling_back.reset(token)
+        record(self.operation, self.shape, STOCK, reason, perf_counter() - start)
+        return result
+
+    def route(self, estimate: Callable[[], Estimate], serve: Callable[[Device], Any]) -> Any:
+        """Serve the call if that is possible and pays. Either callable may find it unsupported."""
+        device = self.choose_device(estimate)
+        if isinstance(device, str):
+            return self.fall_back(device)
+        start = perf_counter()
+        try:
+            result = serve(device)
+        except (UnsupportedError, MagnitudeError) as error:
+            reason = str(error)
+        except (DeviceError, OutOfMemoryError) as error:
+            reason = self._device_failed(error)
+        else:
+            name = f"{device.backend}:{device.index} ({device.kind})"
+            record(self.operation, self.shape, name, None, perf_counter() - start)
+            return result
+        return self.fall_back(reason)

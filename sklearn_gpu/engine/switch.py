@@ -1,0 +1,68 @@
+"""Switching the plugin on and off, for the whole process."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from . import hooks
+from .routing import Settings, layers
+
+_lock = threading.RLock()
+
+
+def _add(settings: Settings) -> None:
+    with _lock:
+        if not layers:
+            try:
+                hooks.install()
+            except BaseException:  # A filter may turn its warning into an error.
+                hooks.uninstall()
+                raise
+        layers.append(settings)
+
+
+def _remove(settings: Settings) -> None:
+    with _lock:
+        if settings in layers:
+            layers.remove(settings)
+        if not layers:
+            hooks.uninstall()
+
+
+def enable(*, force: bool = False, strict: bool = False, verify: bool = False) -> None:
+    """Switch the plugin on, in every thread, until the matching :func:`disable`.
+
+    Parameters
+    ----------
+    force : bool
+        Serve every supported call, even where scikit-learn's code is faster.
+    strict : bool
+        Raise :class:`FallbackError` where a call would fall back to scikit-learn's code.
+    verify : bool
+        Check a sample of each answer in float64 on the host, and raise
+        :class:`VerificationError` if it differs.
+    """
+    _add(Settings(force, strict, verify))
+
+
+def disable() -> None:
+    """Undo the last :func:`enable`, if any. Undoing the first restores scikit-learn's methods."""
+    with _lock:
+        if layers:
+            _remove(layers[-1])
+
+
+@contextmanager
+def enabled(*, force: bool = False, strict: bool = False, verify: bool = False) -> Iterator[None]:
+    """Switch the plugin on within a ``with`` block. The parameters are those of :func:`enable`."""
+    settings = Settings(force, strict, verify)
+    _add(settings)
+    try:
+        yield
+    finally:
+        _remove(settings)
+
+
+def is_enabled() -> bool:
+    """Tell whether the plugin is on."""
+    return bool(layers)

@@ -1,0 +1,122 @@
+"""Checks on a sample of an answer, in float64 on the host. They share no code with the kernels."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.metrics import DistanceMetric
+
+from ..kernels.basic.metrics import ANGULAR, Metric
+
+_SAMPLE = 16
+_VALUES_PER_BLOCK = 2**22
+_ROUNDING = 1e-11  # Sums of the same terms in two orders agree far better than this.
+
+
+class VerificationError(AssertionError):
+    """An answer from the device differs from the one computed in float64 on the host."""
+
+
+def _floats(X: Any) -> np.ndarray:
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+
+
+def _directions(X: np.ndarray, centres: bool) -> np.ndarray:
+    """Return rows of length 1, or of NaN."""
+    if centres:
+        X = X - X[:, :1]
+    X = X / np.abs(X).max(axis=1, keepdims=True)
+    if centres:
+        X = X - X.mean(axis=1, keepdims=True)
+    return X / np.linalg.norm(X, axis=1, keepdims=True)
+
+
+def _distances(query: np.ndarray, rows: np.ndarray, metric: Metric) -> np.ndarray:
+    """Return the distances from a matrix of one row."""
+    name = metric.name
+    if name in ANGULAR:
+        query, rows = (_directions(X, name == "correlation") for X in (query, rows))
+        distances = 1 - rows @ query[0]
+        return np.nan_to_num(distances, nan=1) if name == "cosine" else distances
+    if name in ("braycurtis", "haversine"):
+        return DistanceMetric.get_metric(name).pairwise(query, rows)[0]
+    if name in ("minkowski", "chebyshev"):
+        weights = np.ones(rows.shape[1]) if metric.weights is None else np.array(metric.weights)
+        gaps = np.abs(rows - query) * (weights > 0)
+        greatest = gaps.max(axis=1)
+        if name == "chebyshev":
+            return greatest
+        powers = np.nan_to_num(gaps / greatest[:, None]) ** metric.p
+        return greatest * (powers @ weights) ** (1 / metric.p)
+    return cdist(query, rows, "cityblock" if name == "manhattan" else name)[0]
+
+
+def sample_of(n_rows: int) -> np.ndarray:
+    return np.unique(np.linspace(0, n_rows - 1, _SAMPLE).astype(np.intp))
+
+
+def _sampled_distances(queries: Any, rows: Any, metric: Metric) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield some queries' distances to all rows. Without queries, a row's own distance is NaN."""
+    X, step = rows if queries is None else queries, max(1, _VALUES_PER_BLOCK // rows.shape[1])
+    for i in sample_of(X.shape[0]).tolist():
+        query = _floats(X[i : i + 1])
+        if metric.name == "precomputed":
+            distances = query[0].copy()
+        else:
+            blocks = (
+                _floats(rows[start : start + step]) for start in range(0, rows.shape[0], step)
+            )
+            with np.errstate(all="ignore"):
+                distances = np.concatenate([_distances(query, block, metric) for block in blocks])
+        if queries is None:
+            distances[i] = np.nan
+        yield i, distances
+
+
+def _slack(metric: Metric) -> float:
+    return 1e-13 if metric.name in ANGULAR else 1e-300
+
+
+def require_close(found: Any, expected: Any, what: str, slack: float = 1e-300) -> None:
+    rtol = 1e-6 if np.asarray(found).dtype == np.float32 else _ROUNDING
+    if not np.allclose(found, expected, rtol=rtol, atol=slack, equal_nan=True):
+        raise VerificationError(f"{what}: the device gave {found}, and float64 gives {expected}.")
+
+
+def check_nearest(
+    queries: Any, rows: Any, metric: Metric, indices: np.ndarray, distances: Any = None
+) -> None:
+    for i, expected in _sampled_distances(queries, rows, metric):
+        if len(set(indices[i].tolist())) < indices.shape[1]:
+            raise VerificationError(f"Query {i} has a neighbour twice: {indices[i]}.")
+        least, slack = np.sort(expected)[: indices.shape[1]], _slack(metric)
+        require_close(expected[indices[i]], least, f"Query {i}'s neighbours", slack)
+        if distances is not None:
+            require_close(distances[i], least, f"Query {i}'s distances", slack)
+
+
+def check_within(
+    queries: Any, rows: Any, metric: Metric, radius: Any, indices: Any, distances: Any
+) -> None:
+    radii = np.broadcast_to(radius, len(indices))
+    for i, expected in _sampled_distances(queries, rows, metric):
+        require_close(distances[i], expected[indices[i]], f"Query {i}'s distances", _slack(metric))
+        inside = np.flatnonzero(expected < radii[i] * (1 - _ROUNDING) - _slack(metric))
+        if not np.isin(inside, indices[i]).all() or not np.all(distances[i] <= radii[i]):
+            raise VerificationError(
+                f"Query {i}'s neighbours: the device gave {indices[i]}, and float64 gives {inside}."
+            )
+
+
+def check_distances(queries: Any, rows: Any, metric: Metric, distances: np.ndarray) -> None:
+    slack = float(np.finfo(distances.dtype).tiny)
+    for i, expected in _sampled_distances(queries, rows, metric):
+        require_close(distances[i], expected, f"Row {i}'s distances", slack)
+
+
+def check_inertia(queries: Any, centres: np.ndarray, inertia: float) -> None:
+    """The queries must be a sample already."""
+    least = [row.min() for _, row in _sampled_distances(queries, centres, Metric("sqeuclidean"))]
+    require_close(inertia, sum(least), "The inertia of a sample")

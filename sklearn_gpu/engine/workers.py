@@ -1,0 +1,61 @@
+"""Carrying the plugin and the configuration to joblib's workers, and their calls back."""
+
+import os
+import uuid
+from collections.abc import Callable, Iterable, Sized
+from dataclasses import asdict
+from typing import Any
+
+from ..runtime import config_context, get_config
+from .reporting import Report, merge, report
+from .routing import Settings
+
+_INTERPRETER = uuid.uuid4()  # Process numbers repeat between machines, and a fork keeps this.
+
+
+def _this_process() -> tuple[uuid.UUID, int]:
+    return _INTERPRETER, os.getpid()
+
+
+def _deliver(result: Any, calls: Report) -> Any:
+    merge(calls)
+    return result
+
+
+class _Parcel:
+    """A worker's result. Unpickling it gives the bare result, and reports the worker's calls."""
+
+    def __init__(self, result: Any, calls: Report) -> None:
+        self._contents = result, calls
+
+    def __reduce__(self) -> Any:
+        return _deliver, self._contents
+
+
+class _Task:
+    """A function that runs under the settings and configuration of the thread that sent it."""
+
+    def __init__(self, function: Callable, settings: Settings, config: dict[str, Any]) -> None:
+        self._function, self._settings, self._config = function, settings, config
+        self._home = _this_process()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        with config_context(**self._config):
+            if self._home == _this_process():
+                return self._function(*args, **kwargs)
+            from .switch import enabled  # It imports the hooks, and so this module.
+
+            # joblib gives each worker its share of the cores, under a name that Intel's CPU driver
+            # doesn't read.
+            if share := os.environ.get("OMP_NUM_THREADS"):
+                os.environ.setdefault("DPCPP_CPU_NUM_CUS", share)
+            with enabled(**asdict(self._settings)):
+                result = self._function(*args, **kwargs)
+            return _Parcel(result, report(clear=True))
+
+
+def parallel(settings: Settings, stock: Callable, self: Any, iterable: Iterable) -> Any:
+    config = get_config()
+    tasks = ((_Task(task, settings, config), args, kwargs) for task, args, kwargs in iterable)
+    # joblib's progress messages use the length, if there is one.
+    return stock(self, list(tasks) if isinstance(iterable, Sized) else tasks)

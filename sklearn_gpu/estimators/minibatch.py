@@ -1,0 +1,155 @@
+"""Mini-batch k-means."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import cluster
+from sklearn.utils import check_random_state
+
+from ..algorithms.dataset import Dataset
+from ..algorithms.labelling import inertia_of, labels_and_inertia
+from ..algorithms.lloyd import mean_variance
+from ..algorithms.minibatch import absorb, draw_batches, reassign, subset
+from ..kernels.basic.extent import check_magnitude
+from ..runtime import Device
+from .arrays import beside, device_for, on_host, read_matrix
+from .base import all_or_nothing
+from .kmeans import NearestCentreMixin, initial_centres, read_centres, read_weights, stand_in
+
+
+def _sample(data: Dataset, size: int, random_state: np.random.RandomState) -> tuple[Any, Any]:
+    """Draw rows with replacement, and return them with their weights."""
+    numbers = random_state.randint(0, data.rows.shape[0], size)
+    return subset(data.rows, numbers), None if data.weights is None else data.weights[numbers]
+
+
+class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
+    """K-means from small random batches, with exact assignments, on the configured device.
+
+    It has the parameters, attributes and methods of :class:`sklearn.cluster.MiniBatchKMeans`.
+    Weights may not be negative.
+
+    Examples
+    --------
+    >>> from sklearn_gpu import MiniBatchKMeans
+    >>> model = MiniBatchKMeans(2, init=[[0], [9]])
+    >>> model.partial_fit([[0], [10]]).partial_fit([[1], [12]]).cluster_centers_
+    array([[ 0.5],
+           [11. ]])
+    """
+
+    n_steps_: int
+    _counts: np.ndarray
+    _ewa_inertia: float | None
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "MiniBatchKMeans":
+        """Cluster the rows of X, which batches draw by their `sample_weight`. y is ignored."""
+        self._validate_params()
+        with all_or_nothing(self):
+            given, X = X, read_matrix(X, self, reset=True)
+            self._start(X)
+            data = Dataset(X, read_weights(sample_weight, X), device_for(X))
+            self._tol = self.tol and self.tol * mean_variance(data)
+            random_state = check_random_state(self.random_state)
+            centres = self._descend(data, self._best_start(data, random_state), random_state)
+            self.n_iter_ = -(-self.n_steps_ * self._batch_size // X.shape[0])
+            if not self.compute_labels:
+                total_weight = X.shape[0] if data.weights is None else data.weights.sum()
+                self.inertia_ = (self._ewa_inertia or self._first_inertia) * total_weight
+            self._finish(given, data, centres)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "MiniBatchKMeans":
+        """Take one step, with all of X as the batch. y is ignored."""
+        self._validate_params()
+        with all_or_nothing(self):
+            is_first = not hasattr(self, "cluster_centers_")
+            given, X = X, read_matrix(X, self, reset=is_first)
+            data = Dataset(X, read_weights(sample_weight, X), device_for(X))
+            if not hasattr(self, "_random_state"):
+                self._random_state = check_random_state(self.random_state)
+            if is_first:
+                self._start(X)
+                centres = self._initial_centres(data, self._random_state)
+            else:
+                centres, self._counts = read_centres(self, X), self._counts.copy()
+            weights = np.ones(X.shape[0]) if data.weights is None else data.weights
+            centres, _ = self._step(on_host(X), weights, centres, data.device, self._random_state)
+            self._finish(given, data, centres)
+        return self
+
+    def _start(self, X: Any) -> None:
+        """Apply scikit-learn's rules for the parameters, but not yet for tol."""
+        names = "n_clusters", "init", "n_init", "batch_size", "init_size"
+        rules = cluster.MiniBatchKMeans(tol=0, **{name: getattr(self, name) for name in names})
+        rules._check_params_vs_input(stand_in(X))
+        self._n_init, self._batch_size = rules._n_init, rules._batch_size
+        self._init_size, self._n_threads = rules._init_size, 1
+        self._counts = np.zeros(self.n_clusters)
+        self._ewa_inertia = self._ewa_inertia_min = None
+        self._no_improvement = self._n_since_last_reassign = self.n_steps_ = 0
+
+    def _initial_centres(self, data: Dataset, random_state: np.random.RandomState) -> np.ndarray:
+        if self._init_size < data.rows.shape[0]:
+            rows, weights = _sample(data, self._init_size, random_state)
+            is_weightless = weights is not None and not weights.any()
+            data = data if is_weightless else Dataset(rows, weights, data.device)
+        shown = on_host(data.rows.X) if callable(self.init) else None
+        centres = initial_centres(self, data, shown, random_state)
+        check_magnitude(float(np.abs(centres).max()), "init", centres.dtype)
+        return centres
+
+    def _best_start(self, data: Dataset, random_state: np.random.RandomState) -> np.ndarray:
+        rows, weights = _sample(data, self._init_size, random_state)
+
+        def attempt(number: int) -> tuple[float, np.ndarray]:
+            if self.verbose:
+                print(f"Init {number}/{self._n_init} with method {self.init}")
+            centres = self._initial_centres(data, random_state)
+            inertia = inertia_of(rows, centres, weights, data.device)
+            if self.verbose:
+                print(f"Inertia for init {number}/{self._n_init}: {inertia}")
+            return inertia, centres
+
+        return min(map(attempt, range(1, self._n_init + 1)), key=lambda start: start[0])[1]
+
+    def _descend(
+        self, data: Dataset, centres: np.ndarray, random_state: np.random.RandomState
+    ) -> np.ndarray:
+        n_rows, weights = data.rows.shape[0], np.ones(self._batch_size)
+        n_steps = self.max_iter * n_rows // self._batch_size
+        batches = draw_batches(data.probabilities(), self._batch_size, random_state)
+        for step in range(n_steps):
+            batch, previous = subset(data.rows, next(batches)), centres
+            centres, inertia = self._step(batch, weights, centres, data.device, random_state)
+            if step == 0:  # The running average starts at the second step, if there is one.
+                self._first_inertia = inertia / self._batch_size
+            shift = np.square(np.subtract(centres, previous, dtype=np.float64)).sum()
+            if self._mini_batch_convergence(step, n_steps, n_rows, shift, inertia):
+                break
+        return centres
+
+    def _step(
+        self,
+        batch: Any,
+        weights: np.ndarray,
+        centres: np.ndarray,
+        device: Device,
+        random_state: np.random.RandomState,
+    ) -> tuple[np.ndarray, float]:
+        reassigns = self._random_reassign()
+        centres, inertia = absorb(batch, weights, centres, self._counts, device)
+        if reassigns:
+            n_moved = reassign(batch, centres, self._counts, self.reassignment_ratio, random_state)
+            if n_moved and self.verbose:
+                print(f"[MiniBatchKMeans] Reassigning {n_moved} cluster centers.")
+        self.n_steps_ += 1
+        return centres, inertia
+
+    def _finish(self, given: Any, data: Dataset, centres: np.ndarray) -> None:
+        self.cluster_centers_, self._n_features_out = beside(given, centres), len(centres)
+        if self.compute_labels:
+            labels, self.inertia_ = labels_and_inertia(
+                data.rows.X, centres, data.weights, data.device
+            )
+            self.labels_ = beside(given, labels)

@@ -1,0 +1,219 @@
+"""What the plugin serves, what it leaves to scikit-learn, and what it says about both."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from scipy import sparse
+from sklearn import cluster, manifold, metrics, neighbors
+from sklearn.pipeline import make_pipeline
+
+import sklearn_gpu
+from sklearn_gpu import engine
+from sklearn_gpu.engine import costs, kmeans_engine, reporting
+from sklearn_gpu.engine import neighbors as hooked
+from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN
+from tests import hostile
+from tests.reference import assert_exact_clustering, assert_same, nearest
+
+X = hostile.make("gaussian", 1100, 20)
+Q, y = hostile.make("gaussian", 30, 20, seed=1), np.arange(len(X)) % 3
+
+
+def kmeans(**parameters):
+    return cluster.KMeans(5, random_state=0, **parameters)
+
+
+SCRIPTS = {
+    "DBSCAN": lambda: cluster.DBSCAN(eps=3.8).fit_predict(X),
+    "LOF": lambda: neighbors.LocalOutlierFactor().fit(X).negative_outlier_factor_,
+    "tree": lambda: neighbors.NearestNeighbors().fit(X[:, :3]).kneighbors()[1],
+    "Manhattan vote": lambda: neighbors.KNeighborsClassifier(p=1).fit(X, y).predict(Q),
+    "radius vote": lambda: neighbors.RadiusNeighborsClassifier(25, p=1).fit(X, y).predict_proba(Q),
+    "float32 cosine": lambda: (
+        neighbors.NearestNeighbors(metric="cosine").fit(X.astype("f4")).kneighbors()[0]
+    ),
+    "sparse": lambda: neighbors.KNeighborsRegressor().fit(sparse.csr_array(X), y).predict(Q),
+    "frame": lambda: (
+        neighbors.NearestNeighbors().fit(pd.DataFrame(X)).kneighbors(pd.DataFrame(Q))[0]
+    ),
+    "Isomap": lambda: manifold.Isomap().fit(X[:99]).dist_matrix_,
+    "argmin": lambda: metrics.pairwise_distances_argmin_min(Q, X)[1],
+    "KMeans": lambda: kmeans(n_init=3).fit(X, sample_weight=y).cluster_centers_,
+    "callable init": lambda: kmeans(init=lambda *_, **__: Q[:5]).fit(X + 1).labels_,
+    "predict": lambda: kmeans().fit(X).predict(Q),
+    "transform": lambda: kmeans().fit_transform(X.tolist()),
+    "score": lambda: kmeans().fit(X).score(X, sample_weight=y),
+}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_served_calls_answer_as_stock_does(name):
+    expected = SCRIPTS[name]()
+    with engine.enabled(force=True, strict=True, verify=True):
+        found = SCRIPTS[name]()
+    tolerance = 1e-5 if name.startswith("float32") else 1e-9
+    np.testing.assert_allclose(found, expected, rtol=tolerance, strict=True)
+    assert engine.report().n_served > 0
+
+
+def test_served_calls_are_exact():
+    rows, queries = hostile.make_with_queries("offset", 1100, 30, 20, "float32")
+    with engine.enabled(force=True):
+        found = neighbors.NearestNeighbors().fit(rows).kneighbors(queries)
+        assert_exact_clustering(kmeans().fit(rows), rows)
+    assert_same(found, nearest(queries, rows, 5))
+
+
+def test_fitted_state_is_stocks():
+    def state():
+        search = neighbors.NearestNeighbors().fit(X)
+        search.kneighbors(Q)
+        return [{k: type(v) for k, v in vars(m).items()} for m in (search, kmeans(tol=0).fit(X))]
+
+    expected = state()
+    with engine.enabled(force=True):
+        assert state() == expected
+
+
+def test_an_index_ignores_edits_until_a_refit():
+    rows = X.copy()
+    with engine.enabled(force=True):
+        model = neighbors.NearestNeighbors().fit(rows)
+        model.kneighbors(Q)
+        rows *= -1
+        assert_same(model.kneighbors(Q), nearest(Q, X, 5))
+        assert_same(model.fit(rows).kneighbors(Q), nearest(Q, -X, 5))
+
+
+def test_weights_are_still_routed():
+    with sklearn.config_context(enable_metadata_routing=True), engine.enabled(force=True):
+        pipeline = make_pipeline(kmeans().set_fit_request(sample_weight=True))
+        assert_exact_clustering(pipeline.fit(X, sample_weight=y)[-1], X, y)
+
+
+def search(rows, **parameters):
+    return neighbors.NearestNeighbors(**parameters).fit(rows).kneighbors(rows[:3])[1]
+
+
+FALLBACKS = {
+    "callable": lambda: search(X[:30], metric=lambda a, b: abs(a - b).sum()),
+    "'seuclidean'": lambda: search(X, metric="seuclidean", metric_params={"V": np.ones(20)}),
+    "1e150": lambda: search(X * 1e151),
+    "negative": lambda: kmeans(init=X[:5]).fit(X, sample_weight=y - 0.1).labels_,
+}
+
+
+@pytest.mark.parametrize("reason", FALLBACKS)
+def test_unsupported_calls_fall_back_and_say_why(reason):
+    expected = FALLBACKS[reason]()
+    with engine.enabled(force=True):
+        assert_same(FALLBACKS[reason](), expected)
+    report = engine.report()
+    assert (report.n_served, report.n_fallbacks) == (0, 1)
+    assert reason in report.calls[0].reason
+    assert reason in str(report)
+    with engine.enabled(force=True, strict=True), pytest.raises(engine.FallbackError, match=reason):
+        FALLBACKS[reason]()
+
+
+def test_a_missing_device_is_a_warning_and_a_fallback():
+    warns = pytest.warns(RuntimeWarning, match="No device matches")
+    with sklearn_gpu.config_context(device="cuda:99"), engine.enabled(force=True), warns:
+        assert search(X)[:, 0].tolist() == [0, 1, 2]
+    assert engine.report().n_fallbacks == 1
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda: neighbors.NearestNeighbors().kneighbors(Q),
+        lambda: neighbors.NearestNeighbors().fit(X).kneighbors(Q, 0),
+        lambda: neighbors.NearestNeighbors().fit(X).kneighbors(Q[:, :3]),
+        lambda: neighbors.NearestNeighbors().fit(X).radius_neighbors(Q * np.nan),
+        lambda: neighbors.NearestNeighbors().fit(X).radius_neighbors(Q, -1),
+        lambda: kmeans().fit(X * np.nan),
+        lambda: kmeans().fit(X[:2]),
+        lambda: kmeans().fit(X[0]),
+        lambda: kmeans(tol=-1).fit(X),
+        lambda: kmeans().predict(X),
+    ],
+)
+def test_mistakes_raise_stocks_errors(mistake):
+    with pytest.raises(ValueError) as expected:
+        mistake()
+    with engine.enabled(force=True), pytest.raises(expected.type) as found:
+        mistake()
+    assert str(found.value) == str(expected.value)
+
+
+def test_small_calls_are_left_and_large_ones_served():
+    large = hostile.make("gaussian", 6000, 48, "float32")
+    with engine.enabled():
+        for _ in range(3):
+            neighbors.KNeighborsClassifier(p=1).fit(X[:50], y[:50]).predict(Q)
+        neighbors.NearestNeighbors().fit(large).kneighbors()
+    small, served = engine.report().calls
+    assert (small.device, small.n_calls) == ("scikit-learn", 3)
+    assert small.reason == "scikit-learn is faster at this size"
+    assert (served.shape, served.reason) == ("6000 in 6000 x 48, k=5", None)
+    assert served.seconds > 0
+
+
+def test_very_sparse_rows_and_trees_in_few_dimensions_are_left_on_a_cpu():
+    words = sparse.random(20_000, 50_000, 1e-4, "csr", random_state=np.random.default_rng(0))
+    estimate = costs.search(words, 20_000, 5, EUCLIDEAN, has_tree=False)
+    assert not estimate.pays("cpu") and "sparse" in estimate.objection
+    for n_features, pays in [(3, False), (14, True)]:
+        rows = np.broadcast_to(0.0, (200_000, n_features))
+        assert costs.search(rows, 5000, 5, EUCLIDEAN, has_tree=True).pays("cpu") == pays
+
+
+def test_the_report_is_bounded():
+    for size in range(1500):
+        reporting.record("search", str(size), "cpu", None, 1.0)
+    report = engine.report(clear=True)
+    assert (len(report.calls), report.n_served) == (1000, 1500)
+    assert "500 earlier calls not listed" in str(report)
+    assert dataclasses.astuple(engine.report()) == ((), 0, 0)
+
+
+def drop_first(found):
+    return tuple(np.array([row[1:] for row in part], object) for part in found)
+
+
+@pytest.mark.parametrize(
+    ("script", "module", "function", "damage"),
+    [
+        ("tree", hooked, "find_neighbours", lambda found: (found[0], found[1] // 2)),
+        ("argmin", hooked, "find_neighbours", lambda found: (found[0] * (1 + 1e-9), found[1])),
+        ("DBSCAN", hooked, "find_within", drop_first),
+        ("KMeans", kmeans_engine, "lloyd", lambda run: run._replace(centres=run.centres[::-1])),
+        ("predict", kmeans_engine, "label_rows", lambda labels: labels // 2),
+        ("transform", kmeans_engine, "all_distances", lambda distances: distances * np.nan),
+        ("score", kmeans_engine, "inertia_of", lambda inertia: inertia + 1),
+    ],
+)
+def test_verify_catches_wrong_answers(script, module, function, damage, monkeypatch):
+    right = getattr(module, function)
+    monkeypatch.setattr(module, function, lambda *arguments: damage(right(*arguments)))
+    with engine.enabled(force=True, verify=True), pytest.raises(engine.VerificationError):
+        SCRIPTS[script]()
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        *({"metric": name} for name in ("correlation", "braycurtis", "haversine", "hamming")),
+        {"p": 3, "metric_params": {"w": [0, 2]}},
+        {"p": np.inf},
+    ],
+    ids=str,
+)
+def test_verify_accepts_right_answers(parameters):
+    with engine.enabled(force=True, strict=True, verify=True):
+        model = neighbors.NearestNeighbors(**parameters).fit(X[:99, :2].round(1))
+        model.kneighbors(), model.radius_neighbors()
+    assert engine.report().n_served == 2

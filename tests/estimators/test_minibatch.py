@@ -1,0 +1,99 @@
+"""MiniBatchKMeans takes scikit-learn's steps, and labels exactly."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import cluster
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from sklearn_gpu import MiniBatchKMeans, Tensor, config_context
+from tests import hostile
+from tests.reference import assert_exact_clustering, assert_same
+from tests.tools import variant
+
+X = hostile.make("gaussian", 900, 5)
+WEIGHTS = np.arange(len(X)) % 4 / 2
+
+
+def assert_like_stock(ours, theirs):
+    np.testing.assert_allclose(ours.cluster_centers_, theirs.cluster_centers_, atol=1e-12)
+    np.testing.assert_allclose(ours.inertia_, theirs.inertia_, rtol=1e-10)
+    assert ours.n_steps_ == theirs.n_steps_
+    if theirs.compute_labels:
+        assert_same(ours.labels_, theirs.labels_)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"init": "random", "n_init": 3},
+        {"init": X[:7] * 9},
+        {"tol": 1e-2, "max_no_improvement": None},
+        {"reassignment_ratio": 0.5, "init_size": 50},
+        {"compute_labels": False, "max_iter": 2},
+    ],
+    ids=lambda parameters: ",".join(parameters),
+)
+def test_a_seed_gives_stocks_fit(parameters, weights):
+    ours, theirs = (
+        cls(7, batch_size=100, random_state=0, **parameters).fit(X, sample_weight=weights)
+        for cls in (MiniBatchKMeans, cluster.MiniBatchKMeans)
+    )
+    assert_like_stock(ours, theirs)
+    assert ours.n_iter_ == theirs.n_iter_
+
+
+def test_partial_fits_match_stock_across_a_pickle():
+    ours, theirs = (cls(7, random_state=0) for cls in (MiniBatchKMeans, cluster.MiniBatchKMeans))
+    for batch, weights in zip(np.split(X, 6), np.split(WEIGHTS, 6), strict=True):
+        ours = pickle.loads(pickle.dumps(ours.partial_fit(batch, sample_weight=weights)))
+        assert_like_stock(ours, theirs.partial_fit(batch, sample_weight=weights))
+
+
+@pytest.mark.usefixtures("every_form")
+@pytest.mark.parametrize("dtype", hostile.DTYPES)
+@pytest.mark.parametrize("name", ["offset", "outliers", "huge", "tiny", "duplicates", "zeros"])
+def test_labels_and_inertia_are_exact(name, dtype):
+    rows = hostile.make(name, 500, 9, dtype)
+    model = MiniBatchKMeans(5, batch_size=128, max_iter=2, random_state=0).fit(rows)
+    assert model.cluster_centers_.dtype == dtype
+    assert_exact_clustering(model, rows)
+
+
+@pytest.mark.parametrize("convert", [sparse.csr_array, Tensor.from_numpy])
+def test_every_kind_of_input_gives_the_same_bits(convert):
+    def answers(rows):
+        model = MiniBatchKMeans(7, batch_size=100, random_state=0).fit(rows).partial_fit(rows)
+        return tuple(map(np.asarray, (model.cluster_centers_, model.labels_, model.predict(rows))))
+
+    assert_same(answers(convert(X)), answers(X))
+
+
+def test_a_device_without_float64_gives_the_same_bits():
+    expected = MiniBatchKMeans(7, batch_size=100, random_state=0).fit(X)
+    with config_context(device=variant(has_float64=False)):
+        found = MiniBatchKMeans(7, batch_size=100, random_state=0).fit(X)
+    assert_same(found.cluster_centers_, expected.cluster_centers_)
+    assert found.inertia_ == expected.inertia_
+
+
+def test_a_bad_batch_leaves_the_model_as_it_was():
+    model, expected = (MiniBatchKMeans(3, random_state=0).partial_fit(X) for _ in range(2))
+    with pytest.raises(ValueError, match="NaN"):
+        model.partial_fit(X * np.nan)
+    assert_same(model.partial_fit(-X).cluster_centers_, expected.partial_fit(-X).cluster_centers_)
+
+
+@parametrize_with_checks(
+    [MiniBatchKMeans(2, n_init=2, max_iter=5, batch_size=10)],
+    expected_failed_checks=lambda estimator: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "as in stock, the draws differ"
+        for kind in ("dense", "sparse")
+    },
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
