@@ -30,13 +30,10 @@ class Clustering(NamedTuple):
         return count_distinct_labels(self.labels, len(self.centres))
 
     def is_relabelling_of(self, other: "Clustering") -> bool:
-        return is_relabelling(self.labels.numpy(), other.labels.numpy(), len(self.centres))
-
-
-def is_relabelling(labels: np.ndarray, other_labels: np.ndarray, n_clusters: int) -> bool:
-    renamed = np.zeros(n_clusters, other_labels.dtype)
-    renamed[labels] = other_labels
-    return np.array_equal(renamed[labels], other_labels)
+        labels, other_labels = self.labels.numpy(), other.labels.numpy()
+        renamed = np.zeros(len(self.centres), other_labels.dtype)
+        renamed[labels] = other_labels
+        return np.array_equal(renamed[labels], other_labels)
 
 
 def _measure(data: Dataset, centres: Tensor, labels: Tensor, distances: Tensor) -> Tensor:

@@ -21,7 +21,8 @@ from .directions import compared_queries
 from .search import SearchIndex
 from .slices import Matrix
 
-_FIRST_ROOM = 1024
+_LEAST_ROOM = 1024
+_N_PROBES = 16
 _BYTES_PER_ENTRY = 8  # In the largest of the buffers.
 
 
@@ -65,15 +66,27 @@ def _screened(
     return found, np.concatenate(counts)
 
 
+def _likely_room(x: Tensor, y: PackedRows, balls: Balls, metric: Metric) -> int:
+    """Return the room that a typical query needs, judged by the first few if there are many."""
+    if len(x) < 16 * _N_PROBES:
+        return _LEAST_ROOM
+    probes = slice(_N_PROBES)
+    _, counts = _screened(x[probes], y, 0, balls.take(probes), metric, _LEAST_ROOM)
+    return max(_LEAST_ROOM, power_of_two_above(int(1.5 * np.median(counts))))
+
+
 def _among(
     x: Tensor, y: Tensor | PackedRows, first_row: int, balls: Balls, metric: Metric
 ) -> Found:
     if isinstance(y, Tensor):
         return _directly(x, y, first_row, balls, metric)
-    found, counts = _screened(x, y, first_row, balls, metric, _FIRST_ROOM)
+    first_room = _likely_room(x, y, balls, metric)
+    if first_room > max(len(y.rows), _LEAST_ROOM):
+        return _directly(x, y.rows, first_row, balls, metric)
+    found, counts = _screened(x, y, first_row, balls, metric, first_room)
     is_near_most = counts > len(y.rows) // 2
     for is_direct in (False, True):
-        queries = np.flatnonzero((counts > _FIRST_ROOM) & (is_near_most == is_direct))
+        queries = np.flatnonzero((counts > first_room) & (is_near_most == is_direct))
         if len(queries) == 0:
             continue
         numbers = Tensor.from_numpy(queries.astype(np.int32), device=x.device)
@@ -100,7 +113,7 @@ def _in_index(x: Tensor, index: SearchIndex, balls: Balls) -> Found:
 
 def _in_slices(X: Matrix, index: SearchIndex, balls: Balls) -> Found:
     (n_queries, n_features), device, metric = X.shape, index.device, index.metric
-    capacity = rows_per_slice(device, n_queries, _BYTES_PER_ENTRY * max(n_features, _FIRST_ROOM))
+    capacity = rows_per_slice(device, n_queries, _BYTES_PER_ENTRY * max(n_features, _LEAST_ROOM))
     sliced = compared_queries(X, metric, device, capacity)
     found: Found = []
     for start, x in sliced.validated():

@@ -14,6 +14,7 @@ from ..kernels.basic.metrics import ANGULAR, Metric
 from ..kernels.search.screened import screening_pays
 
 _GPU_SPEED_UP = 20  # In arithmetic. It does nothing for launches and transfers.
+_MARGIN = 1.3  # A near tie goes to scikit-learn.
 _LAUNCHES = 1e6  # Those of a search, or of a pass over the rows.
 
 # For a feature of a pair, outside the screen: scikit-learn's time, and ours.
@@ -31,7 +32,7 @@ class Estimate(NamedTuple):
 
     def pays(self, kind: str) -> bool:
         speed = _GPU_SPEED_UP if kind == "gpu" else 1
-        return self.overhead + self.arithmetic / speed < self.stock
+        return _MARGIN * (self.overhead + self.arithmetic / speed) < self.stock
 
 
 def _density(X: Any) -> float:
@@ -62,16 +63,20 @@ def search(rows: Any, n_queries: int, k: int, metric: Metric, has_tree: bool) ->
     if metric.name == "haversine":
         stock_pair, our_pair = 20, 15
     if metric.is_screened:
-        by_products = 0.3 * d * density**2 if sparse.issparse(rows) else 0.015 * d
-        stock_pair = by_products + (3 if metric.name in ANGULAR else 0.7)
+        by_products = 0.3 * d * density**2 if sparse.issparse(rows) else 0.02 * d
+        stock_pair = by_products + (3 if metric.name in ANGULAR else 1)
         our_pair = 0.1 + 0.005 * d if screening_pays(n_rows, k) else 1.5 + 0.1 * d
+    if metric.name == "manhattan" and screening_pays(n_rows, 8 * k):
+        our_pair = 0.5 + 0.04 * d
+    if metric.name in ANGULAR:
+        overhead += 2 * _transfer(rows, n_rows + n_queries)
     stock = n_pairs * stock_pair + 30 * n_queries * k
     if has_tree:
         # Data often has fewer dimensions than features, so the guess is one for such data.
-        n_visited = min(n_rows, (k + 30) * 1.5 ** min(d, 40))
+        n_visited = min(n_rows, (k + 30) * 1.4 ** min(d, 40))
         stock = n_queries * n_visited * (4 + d)
         objection = "scikit-learn's tree is faster at this size"
-    arithmetic = n_pairs * our_pair + n_queries * (1000 + k * (100 + d))
+    arithmetic = n_pairs * our_pair + n_queries * (2500 + k * (200 + d))
     return Estimate(stock, overhead + _transfer(rows, n_rows), arithmetic, objection)
 
 
@@ -95,7 +100,7 @@ def kmeans_fit(
     n_seeds, n_values = n_clusters * seeds, math.prod(shape)
     stock = n_passes * stock_pass + 2 * n_values * _density(X)
     stock += n_seeds * (1e5 + 15 * shape[0] + 0.4 * n_values * _density(X))
-    overhead = (3 + 0.5 * n_passes + 0.25 * n_seeds) * _LAUNCHES + 2 * _reading(X, shape)
+    overhead = (3 + 0.5 * n_passes + 0.35 * n_seeds) * _LAUNCHES + 2 * _reading(X, shape)
     arithmetic = n_passes * our_pass + n_seeds * (5 * shape[0] + 0.1 * n_values)
     return Estimate(stock, overhead, arithmetic, _objection(X))
 

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.cluster._kmeans import _is_same_clustering
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from ..algorithms.dataset import Dataset
 from ..algorithms.distances import all_distances
 from ..algorithms.labelling import inertia_of, label_rows
-from ..algorithms.lloyd import is_relabelling, lloyd, mean_variance
+from ..algorithms.lloyd import lloyd, mean_variance
 from ..algorithms.slices import SlicedRows
 from ..estimators.arrays import MATRIX_RULES, on_host
 from ..estimators.kmeans import initial_centres, read_centres, read_weights, resolve_parameters
@@ -72,7 +73,7 @@ class KMeansEngine:
 
     def is_same_clustering(self, labels: Any, best_labels: Any, n_clusters: int) -> bool:
         """Tell whether two runs differ only in how they number the clusters."""
-        return is_relabelling(labels, best_labels, n_clusters)
+        return bool(_is_same_clustering(labels, best_labels, n_clusters))
 
     def unshift_centers(self, X: Any, best_centers: np.ndarray) -> None:
         """Leave both as they are: this engine never shifts the rows."""

@@ -182,6 +182,17 @@ def test_radii_that_hold_few_rows_many_and_all(name):
 
 
 @every_form
+@pytest.mark.parametrize("first_rank", [3, 1200, 3000])
+def test_many_queries_whose_first_radii_mislead(first_rank):
+    X, Q = hostile.make_with_queries("gaussian", 4999, 260, 3, "float32")
+    distances = np.sqrt(squared_distances(Q, X))
+    radii = np.sort(distances)[np.arange(260), [first_rank] * 20 + [0, 1100, 2200, 4000] * 60]
+    found = NearestNeighbors().fit(X).radius_neighbors(Q, radii)
+    inside = distances <= radii[:, None]
+    assert_same(tuple(map(np.hstack, found)), (distances[inside], inside.nonzero()[1]))
+
+
+@every_form
 @pytest.mark.parametrize("convert", [np.asarray, Tensor.from_numpy])
 def test_precomputed_distances(convert):
     X = hostile.make("grid", 70, 3)
