@@ -80,3 +80,17 @@ def test_search(n_copies):
 def test_seeding_and_lloyd():
     X = random((270, 9)).round()
     reference.assert_exact_clustering(KMeans(3, max_iter=2, random_state=0).fit(X), X)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_radius_search(metric):
+    X = random((1030, 3))
+    found = NearestNeighbors(radius=1e-9, metric=metric).fit(X).radius_neighbors(X[:2])[1]
+    assert [rows.tolist() for rows in found] == [[0], [1]]
+
+
+def test_search_without_float64():
+    X = random((50, 3))
+    with config_context(device=variant(kind="gpu", has_float64=False)):
+        found = NearestNeighbors(n_neighbors=3).fit(X).kneighbors(X[:9])
+    assert_equal(found, reference.nearest(X[:9], X, 3))
