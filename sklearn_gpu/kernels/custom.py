@@ -90,6 +90,7 @@ def _make_closure(kernel: Any, plan: Launch, reuse: bool, device: Device) -> Cal
 
     operands = {name: Operand(name, s, t, device) for name, s, t in checked(plan.inputs)}
     results = {name: Result(s, t, device, reuse) for name, s, t in checked(plan.results)}
+    # The prefix lets a buffer have the name of one of Workspace's own parameters.
     work = Workspace(device, False, **{f"_{name}": (s, t) for name, s, t in checked(plan.work)})
 
     def closure(*tensors: Tensor, **numbers: Any) -> Any:
