@@ -32,6 +32,10 @@ def use_every_portable_kernel():
     kernels.make_arange_kernel(3, "int64")
     kernels.make_topk_kernel((2, 9000), "int32", 3000, largest=True)
     Tensor.from_numpy(X)[::2].numpy()
+    with sklearn_gpu.config_context(
+        device=dataclasses.replace(resolve_device(), has_float64=False)
+    ):
+        NearestNeighbors().fit(X).kneighbors(X[:2])
 
 
 def make_tensor_core_kernels(device):
