@@ -31,6 +31,7 @@ typedef unsigned char uchar;
 #define atomic_min atomicMin
 #define atomic_max atomicMax
 #define atomic_or atomicOr
+#define atomic_xchg atomicExch
 #define atomic_inc(counter) atomicAdd(counter, 1)
 inline cl_long atom_add(cl_long* sum, cl_long value) { return atomicAdd((cl_ulong*)sum, value); }
 

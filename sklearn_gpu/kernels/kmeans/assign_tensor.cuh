@@ -5,8 +5,10 @@
 // that their limits are known, and re-scores the centres that pass.
 //   SHORTLIST  centres that a listed row can keep. With more, it is compared with all of them.
 
-// A score carries its column in its last bits, so that the least score names its centre.
-#define COLUMN_MASK (OWN_COLUMNS - 1)
+// A thread's scores form a grid: runs of RUN scores down, and places within a run across. Any two
+// scores differ in run or in place, so the two least scores follow from the least of each run and
+// of each place, at little more than two comparisons per score.
+#define RUN 8
 #define NO_SCORE 0x1p127f
 
 struct Best {
@@ -17,6 +19,10 @@ struct Best {
         second = fmin(second, fmax(least, score));
         least = fmin(least, score);
     }
+
+    // The number replaces the last three bits, so that the least score tells where it came from.
+    __forceinline__ void include(float score, int number) { include(as_float(as_int(score) & -RUN | number)); }
+    __forceinline__ int number() const { return as_int(least) & (RUN - 1); }
 
     // Swaps `offered` with the thread whose number differs in `bit`, and takes in what comes back.
     __forceinline__ void merge(Best offered, int bit) {
@@ -44,19 +50,30 @@ kernel void rank_centres(global const word_t* words, global const float* units, 
     const float weight = -2 * (1 + tilt_for(centre_norms, n_centres, extremes));
 
     Best best[2];
+    float by_place[2][RUN];
+    UNROLLED(half, 2) UNROLLED(place, RUN) by_place[half][place] = NO_SCORE;
     stream_scores(own, centres, n_words, weight, [&](int panel, int tile, Scores& scores) {
-        const int first_centre = (first_tile + tile) * TILE;
-        if (first_centre + TILE > n_centres)  // fmax would skip the padding's NaN.
-            UNROLLED(i, 2 * OWN_COLUMNS) scores.values[i] = fmin(scores.values[i], NO_SCORE);
         UNROLLED(half, 2) {
             const float before = best[half].least;
-            UNROLLED(i, OWN_COLUMNS) best[half].include(as_float(as_int(scores.at(half, i)) & ~COLUMN_MASK | i));
-            if (best[half].least < before) best[half].label = first_centre;
+            UNROLLED(run, OWN_COLUMNS / RUN) {
+                float least = NO_SCORE;  // fmin skips the padding's NaN.
+                UNROLLED(place, RUN) {
+                    least = fmin(least, scores.at(half, run * RUN + place));
+                    by_place[half][place] = fmin(by_place[half][place], scores.at(half, run * RUN + place));
+                }
+                best[half].include(least, run);
+            }
+            if (best[half].least < before) best[half].label = (first_tile + tile) * TILE;
         }
         if (tile < centres.count - 1) return;
 
+        UNROLLED(half, 2) {
+            Best across;
+            UNROLLED(place, RUN) across.include(by_place[half][place], place), by_place[half][place] = NO_SCORE;
+            best[half].label += OWN_COLUMN(best[half].number() * RUN + across.number());
+            best[half].second = fmin(best[half].second, across.second);
+        }
         // Of a row's four threads, the even ones take over the first row and the odd ones the second.
-        UNROLLED(half, 2) best[half].label += OWN_COLUMN(as_int(best[half].least) & COLUMN_MASK);
         const int half = ITEM % 2;
         Best kept = half ? best[1] : best[0];
         kept.merge(half ? best[0] : best[1], 1);

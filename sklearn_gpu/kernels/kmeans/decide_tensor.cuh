@@ -1,6 +1,6 @@
 // The step between the two kernels of assign_tensor.cuh. It needs none of their shared memory.
 
-#define COLUMN_ERROR 0x1p-18  // A column number has replaced a score's last five bits.
+#define COLUMN_ERROR 0x1p-19  // A number has replaced a score's last three bits.
 
 // Tells whether tilted scores prove the first centre nearest, by each centre's own error.
 ALWAYS_INLINE bool is_clear_lead(Bound bound, Query query, double tilt, double score, double norm, double second) {
@@ -37,11 +37,13 @@ kernel void decide(global const float* norms, global const float* residuals, lon
             second = fmin(fmin(second, seconds[at]), fmax(least, leasts[at]));
             if (leasts[at] < least) least = leasts[at], proposal = proposals[at];
         }
-        const double norm = tilt ? centre_norms[proposal] : 0;
+        // In a near-tie, the least run and the least place may cross at some other centre.
+        const bool is_named = second - slack(second) > least + slack(least);
+        const double norm = !tilt ? 0 : is_named ? centre_norms[proposal] : extremes[1];
         const double score = (least + slack(least) + tilt * norm) * untilt;
         const double others = (second - slack(second)) * untilt;
         const double limit = limit_for_score(bound, query, score);
-        if (others > limit || (tilt && is_clear_lead(bound, query, tilt, score, norm, others))) {
+        if (is_named && (others > limit || (tilt && is_clear_lead(bound, query, tilt, score, norm, others)))) {
             if (label != proposal) labels[row] = proposal, changed++;
         } else {
             undecided[atomic_inc(n_undecided)] = row, leasts[row] = limit;

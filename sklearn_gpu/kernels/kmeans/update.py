@@ -15,7 +15,7 @@ from ..workspace import Workspace
 
 _LIMB_BITS = 32
 _LEAST_EXPONENT = -1074
-_MOST_GPU_COPIES = 8
+_MOST_GPU_COPIES = 32
 
 
 class Limbs(NamedTuple):

@@ -1,7 +1,12 @@
-// Packs each row as float16 codes times a power of two of its own, in pieces of 8 features.
-// Four threads take a row.
+// Packs each row as float16 codes times a power of two, in pieces of 8 features. Four threads take
+// a row.
+//
+// A row's greatest code is from 2^3 to 2^15, so units come in steps of 2^12. Most rows then have the
+// usual unit, which suits the frame's greatest values, and a tile of them is cheaper to score.
 
-#define TOP_EXPONENT 14       // A row's greatest code is just below 2^14.
+#define TOP_EXPONENT 15
+#define UNIT_STEP 12
+#define USUAL_EXPONENT 34
 #define LEAST_CODE 0x1p-14    // Lesser codes would be subnormal, and are stored as zero.
 
 ALWAYS_INLINE double add_over_row(double value) {
@@ -41,7 +46,9 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, 1));
         peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, 2));
         const bool stored = is_stored(squares);
-        const long exponent = stored ? (as_long(peak) >> 52) - 1022 - TOP_EXPONENT : 0;
+        const int room = USUAL_EXPONENT + TOP_EXPONENT - ((int)(as_long(peak) >> 52) - 1022);
+        const int n_steps = (room + 2 * UNIT_STEP) / UNIT_STEP - 2;  // Rounded down, though negative.
+        const long exponent = USUAL_EXPONENT - (stored ? n_steps * UNIT_STEP : 0);
         const double unit = as_double((1023 + exponent) << 52), inverse = as_double((1023 - exponent) << 52);
 
         const int lane = position & (panel_rows - 1);
@@ -62,7 +69,7 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         }
         code_squares = add_over_row(code_squares), error_squares = add_over_row(error_squares);
         if (ITEM % 4 != 0) continue;
-        units[position] = stored ? unit : 0;
+        units[position] = unit;
         if (stored)
             describe_stored(code_squares * unit * unit, error_squares * unit * unit, norms + position,
                             residuals + position, &seen);

@@ -27,6 +27,29 @@ struct Cursor {
     }
 };
 
+// Units are powers of two, so only the last addition rounds.
+template <int n_columns>
+ALWAYS_INLINE void to_scores(Scores& scores, const float (&factors)[2], const float* units, const float* norms) {
+    const float4 some = ((const float4*)units)[ITEM % 32];
+    const float unit = units[0];
+    const bool is_uniform = __all_sync(ALL_LANES, some.x == unit & some.y == unit & some.z == unit & some.w == unit);
+    // Both units together must not underflow.
+    const bool is_shared = is_uniform && unit >= 1;
+    if (!is_shared)
+        UNROLLED(pair, n_columns / 2) {
+            const float2 own = *(const float2*)(units + OWN_COLUMN(2 * pair));
+            UNROLLED(half, 2) scores.at(half, 2 * pair) *= own.x, scores.at(half, 2 * pair + 1) *= own.y;
+        }
+    UNROLLED(pair, n_columns / 2) {
+        const float2 norm = *(const float2*)(norms + OWN_COLUMN(2 * pair));
+        UNROLLED(half, 2) {
+            const float factor = is_shared ? factors[half] * unit : factors[half];
+            float &first = scores.at(half, 2 * pair), &second = scores.at(half, 2 * pair + 1);
+            first = fma(first, factor, norm.x), second = fma(second, factor, norm.y);
+        }
+    }
+}
+
 // Calls use_tile(panel, tile, scores) for each panel of queries and each tile of rows, in order.
 // A score is |y|^2 + weight q.y, and each thread gets the first n_columns of its own.
 template <int n_columns = OWN_COLUMNS, class UseTile>
@@ -88,15 +111,7 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
             now.advance(n_pieces, rows.count);
         }
 
-        UNROLLED(pair, n_columns / 2) {
-            const float2 unit = *(const float2*)(pipeline.units[now.slot] + OWN_COLUMN(2 * pair));
-            const float2 norm = *(const float2*)(pipeline.norms[now.slot] + OWN_COLUMN(2 * pair));
-            UNROLLED(half, 2) {
-                float &first = scores.at(half, 2 * pair), &second = scores.at(half, 2 * pair + 1);
-                first = fma(first * unit.x, factors[half], norm.x);
-                second = fma(second * unit.y, factors[half], norm.y);
-            }
-        }
+        to_scores<n_columns>(scores, factors, pipeline.units[now.slot], pipeline.norms[now.slot]);
         pipeline.release(now.slot);
         use_tile(now.panel, now.tile, scores);
         now.advance(n_pieces, rows.count);

@@ -137,7 +137,7 @@ FLOAT16_SCREEN = Screen(
     tile_rows=128,
     lanes=1,
     product_error=(12, 2.5),
-    storage_error=(1.01 * 2.0**-11, 2.0**-26),
+    storage_error=(1.01 * 2.0**-11, 2.0**-17),
     resident_groups=2,
 )
 _MOST_FLOAT16_FEATURES = 2**16

@@ -86,8 +86,9 @@ class CudaQueue:
         if array.nbytes > CHUNK_BYTES and not target.block.host_visible:
             self._stager.upload(array.ctypes.data, address_of(target), array.nbytes)
             return
-        self._move(array.ctypes.data, address_of(target), array.nbytes)
-        self.wait()  # The array may be pinned, and then the driver hasn't read it yet.
+        # The driver reads pageable memory before it returns, but the caller's may be pinned.
+        pageable = array.copy()
+        self._move(pageable.ctypes.data, address_of(target), array.nbytes)
 
     def read(self, source: Pointer, array: np.ndarray) -> None:
         if array.nbytes > CHUNK_BYTES and not source.block.host_visible:
