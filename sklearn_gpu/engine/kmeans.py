@@ -16,28 +16,28 @@ from ..kernels.basic.pairwise import MAX_FEATURES
 from ..runtime import Device
 from . import costs, verification
 from .kmeans_engine import KMeansEngine
-from .routing import Call, Settings, UnsupportedError, shape_of
+from .routing import Call, Settings, UnsupportedError
 
 _LIKELY_PASSES = 10
+_TOO_WIDE = f"there are over {MAX_FEATURES:,} features"
 
 
 def _route(
-    call: Callable[[str], Call], X: Any, n_clusters: int, cost: Callable, serve: Callable
+    settings: Settings,
+    operation: str,
+    run_stock: Callable,
+    X: Any,
+    n_clusters: int,
+    cost: Callable,
+    serve: Callable,
 ) -> Any:
-    shape = shape_of(X)
-
-    def estimate() -> costs.Estimate:
-        if len(shape) == 2 and shape[1] > MAX_FEATURES:
-            raise UnsupportedError(f"there are over {MAX_FEATURES:,} features")
-        return cost(X, shape if len(shape) == 2 else (0, 0), n_clusters)
-
-    return call(f"{' x '.join(map(str, shape))}, k={n_clusters}").route(estimate, serve)
-
-
-def _call(
-    settings: Settings, model: Any, method: str, run_stock: Callable
-) -> Callable[[str], Call]:
-    return partial(Call, settings, f"{type(model).__name__}.{method}", run_stock=run_stock)
+    size = costs.size_of(X)
+    call = Call(
+        settings, operation, f"{size.n_rows} x {size.n_features}, k={n_clusters}", run_stock
+    )
+    if size.n_features > MAX_FEATURES:
+        return call.fall_back(_TOO_WIDE)
+    return call.route(partial(cost, size, n_clusters), serve)
 
 
 def _check_weights(engine: KMeansEngine, X: Any, sample_weight: Any) -> None:
@@ -82,7 +82,7 @@ def fit(
         return run_stock()  # It raises the error.
     seeds = isinstance(self.init, str) and self.init == "k-means++"
     return _route(
-        *(_call(settings, self, "fit", run_stock), X, int(self.n_clusters)),
+        *(settings, f"{type(self).__name__}.fit", run_stock, X, int(self.n_clusters)),
         partial(costs.kmeans_fit, n_passes=min(self.max_iter, _LIKELY_PASSES), seeds=seeds),
         lambda device: _fit_with_engine(self, X, y, sample_weight, settings.verify),
     )
@@ -94,8 +94,8 @@ def _query(
     if not hasattr(model, "cluster_centers_"):
         return run_stock()  # It raises the error.
     cost = costs.kmeans_transform if method == "transform" else costs.kmeans_predict
-    call = _call(settings, model, method, run_stock)
-    return _route(call, X, len(model.cluster_centers_), cost, serve)
+    operation = f"{type(model).__name__}.{method}"
+    return _route(settings, operation, run_stock, X, len(model.cluster_centers_), cost, serve)
 
 
 def predict(settings: Settings, stock: Callable, self: Any, X: Any) -> Any:

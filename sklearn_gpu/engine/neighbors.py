@@ -18,10 +18,11 @@ from ..kernels.basic.metrics import NAMES, Metric
 from ..kernels.basic.pairwise import MAX_FEATURES
 from ..runtime import Device
 from . import costs, verification
-from .routing import Call, Settings, UnsupportedError, shape_of
+from .routing import Call, Settings, UnsupportedError
 
 _STOCK_METHODS = ("brute", "kd_tree", "ball_tree")
-_NEIGHBOURS_IN_A_RADIUS = 30  # A guess, for the estimate.
+_NEIGHBOURS_IN_A_RADIUS = 15  # A guess, for the estimate.
+_PLAIN_METRICS = {name: Metric.named(name) for name in NAMES if name != "haversine"}
 _NORM_HINTS = ("X_norm_squared", "Y_norm_squared")
 
 # Kept beside the estimators, whose own state stays as scikit-learn left it.
@@ -36,6 +37,8 @@ def _metric(name: Any, parameters: Any, n_features: int) -> Metric:
         raise UnsupportedError(f"no kernel runs the metric {name!r}")
     if n_features > MAX_FEATURES:
         raise UnsupportedError(f"there are over {MAX_FEATURES:,} features")
+    if not parameters and name in _PLAIN_METRICS:
+        return _PLAIN_METRICS[name]
     try:
         metric = Metric.named(name, parameters)
         metric.check_features(n_features)
@@ -57,27 +60,32 @@ class _Search:
 
     def __init__(self, model: Any, X: Any, k: int | None) -> None:
         self.model, self.X, self.k = model, X, k
-        # A model that was fitted to a tree holds a memoryview.
-        self.rows = model._fit_X if sparse.issparse(model._fit_X) else np.asarray(model._fit_X)
-        self.n_queries = (shape_of(self.rows if X is None else X) or (0,))[0]
-        n_rows, n_features = self.rows.shape
+        self.size = size = costs.size_of(model._fit_X)
+        self.queries_size = size if X is None else costs.size_of(X)
         extent = "radius" if k is None else f"k={k}"
-        self.shape = f"{self.n_queries} in {n_rows} x {n_features}, {extent}"
+        self.shape = f"{self.queries_size.n_rows} in {size.n_rows} x {size.n_features}, {extent}"
+
+    @property
+    def rows(self) -> Any:
+        """A model that was fitted to a tree holds them as a memoryview."""
+        return self.model._fit_X if self.size.is_sparse else np.asarray(self.model._fit_X)
 
     @property
     def metric(self) -> Metric:
         model = self.model
-        return _metric(model.effective_metric_, model.effective_metric_params_, self.rows.shape[1])
+        return _metric(
+            model.effective_metric_, model.effective_metric_params_, self.size.n_features
+        )
 
     def estimate(self) -> costs.Estimate:
         metric, has_tree = self.metric, self.model._fit_method != "brute"
-        if sparse.issparse(self.rows if self.X is None else self.X):
+        if self.queries_size.is_sparse:
             if metric.name == "precomputed":
                 raise UnsupportedError("a sparse graph already lists the neighbours")
             if has_tree:
                 raise UnsupportedError("scikit-learn refuses sparse queries to a tree")
         k = self.k or _NEIGHBOURS_IN_A_RADIUS
-        return costs.search(self.rows, self.n_queries, k, metric, has_tree)
+        return costs.search(self.size, self.queries_size.n_rows, k, metric, has_tree)
 
     def queries(self) -> Any:
         if self.X is None:
@@ -120,8 +128,8 @@ def _is_fitted_by_stock(model: Any) -> bool:
     return getattr(model, "_fit_method", None) in _STOCK_METHODS and hasattr(model, "_fit_X")
 
 
-def _is_valid_k(k: Any, model: Any, X: Any) -> bool:
-    return isinstance(k, numbers.Integral) and 0 < int(k) <= model.n_samples_fit_ - (X is None)
+def _is_valid_k(k: Any, n_rows: int) -> bool:
+    return isinstance(k, int | np.integer) and bool(0 < k <= n_rows)
 
 
 def fit(settings: Settings | None, stock: Callable, self: Any, X: Any, y: Any = None) -> Any:
@@ -140,14 +148,14 @@ def kneighbors(
     return_distance: bool = True,
 ) -> Any:
     run_stock = partial(stock, self, X, n_neighbors, return_distance)
-    k = getattr(self, "n_neighbors", None) if n_neighbors is None else n_neighbors
-    if not _is_fitted_by_stock(self) or not _is_valid_k(k, self, X):
+    k: Any = getattr(self, "n_neighbors", None) if n_neighbors is None else n_neighbors
+    if not _is_fitted_by_stock(self) or not _is_valid_k(k, self.n_samples_fit_ - (X is None)):
         return run_stock()  # It raises the error.
-    search = _Search(self, X, n_searched := int(k))  # type: ignore[arg-type]
+    search = _Search(self, X, k)
 
     def serve(device: Device) -> Any:
         queries, index = search.queries(), search.index(device)
-        distances, indices = find_neighbours(index, queries, n_searched)
+        distances, indices = find_neighbours(index, queries, int(k))
         if settings.verify:
             verification.check_nearest(queries, index.X, index.metric, indices, distances)
         if not return_distance:
@@ -173,7 +181,7 @@ def radius_neighbors(
     search, radii = _Search(self, X, None), self.radius if radius is None else radius
 
     def serve(device: Device) -> Any:
-        one_each = self._fit_method != "brute" and np.shape(radii) == (search.n_queries,)
+        one_each = self._fit_method != "brute" and np.shape(radii) == (search.queries_size.n_rows,)
         if not (isinstance(radii, numbers.Real) or one_each) or not np.all(np.less_equal(0, radii)):
             raise UnsupportedError("the radius is not a number from 0 up")
         queries, index = search.queries(), search.index(device)
@@ -195,7 +203,9 @@ def predict_proba(settings: Settings, stock: Callable, self: Any, X: Any) -> Any
     """The classifiers have a short cut that would bypass the searches, and so the report."""
     run_stock = partial(stock, self, X)
     k = getattr(self, "n_neighbors", None)
-    if not _is_fitted_by_stock(self) or not (k is None or _is_valid_k(k, self, X)):
+    if not _is_fitted_by_stock(self) or not (
+        k is None or _is_valid_k(k, self.n_samples_fit_ - (X is None))
+    ):
         return run_stock()
     search = _Search(self, X, k)
     call = Call(settings, f"{type(self).__name__}.predict_proba", search.shape, run_stock)
@@ -222,12 +232,11 @@ def argkmin(
     """The search behind ``pairwise_distances_argmin`` and ``pairwise_distances_argmin_min``."""
     arguments = X, Y, k, metric, chunk_size, metric_kwargs, strategy, return_distance
     run_stock = partial(stock, cls, *arguments)
-    x_shape, y_shape = shape_of(X), shape_of(Y)
-    are_matrices = len(x_shape) == len(y_shape) == 2 and x_shape[1] == y_shape[1]
-    if not (are_matrices and isinstance(k, numbers.Integral) and 0 < int(k) <= y_shape[0]):
+    x_size, y_size = costs.size_of(X), costs.size_of(Y)
+    if x_size.n_features != y_size.n_features or not _is_valid_k(k, y_size.n_rows):
         return run_stock()
     parameters = {key: v for key, v in (metric_kwargs or {}).items() if key not in _NORM_HINTS}
-    resolve = partial(_metric, metric, parameters, y_shape[1])
+    resolve = partial(_metric, metric, parameters, y_size.n_features)
 
     def serve(device: Device) -> Any:
         if not cls.is_usable_for(X, Y, metric):  # type: ignore[attr-defined]
@@ -238,7 +247,7 @@ def argkmin(
             verification.check_nearest(X, Y, index.metric, indices, distances)
         return (distances, indices) if return_distance else indices
 
-    shape = f"{x_shape[0]} in {y_shape[0]} x {y_shape[1]}, k={k}"
+    shape = f"{x_size.n_rows} in {y_size.n_rows} x {y_size.n_features}, k={k}"
     return Call(settings, "pairwise_distances_argmin", shape, run_stock).route(
-        lambda: costs.search(Y, x_shape[0], int(k), resolve(), has_tree=False), serve
+        lambda: costs.search(y_size, x_size.n_rows, k, resolve(), has_tree=False), serve
     )

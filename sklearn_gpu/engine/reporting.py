@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -59,21 +58,17 @@ class _Log:
 
     def reset(self) -> None:
         self.lock = threading.RLock()
-        self.entries: dict[tuple, Entry] = {}
+        self.totals: dict[tuple, list] = {}  # For each kind of call, its count and its time.
         self.n_served = self.n_fallbacks = 0
 
-    def add(self, entries: Iterable[Entry], n_served: int, n_fallbacks: int) -> None:
-        with self.lock:
-            self.n_served += n_served
-            self.n_fallbacks += n_fallbacks
-            for entry in entries:
-                kind = entry[:4]
-                if earlier := self.entries.get(kind):
-                    totals = earlier.n_calls + entry.n_calls, earlier.seconds + entry.seconds
-                    entry = Entry(*kind, *totals)
-                elif len(self.entries) == _MOST_ENTRIES:
-                    del self.entries[next(iter(self.entries))]
-                self.entries[kind] = entry
+    def add(self, kind: tuple, n_calls: int, seconds: float) -> None:
+        totals = self.totals.get(kind)
+        if totals is None:
+            if len(self.totals) == _MOST_ENTRIES:
+                del self.totals[next(iter(self.totals))]
+            totals = self.totals[kind] = [0, 0.0]
+        totals[0] += n_calls
+        totals[1] += seconds
 
 
 _log = _Log()
@@ -83,20 +78,27 @@ if hasattr(os, "register_at_fork"):
 
 
 def record(operation: str, shape: str, device: str, reason: str | None, seconds: float) -> None:
-    entry = Entry(operation, shape, device, reason, 1, seconds)
-    _log.add([entry], reason is None, reason is not None)
+    with _log.lock:
+        _log.add((operation, shape, device, reason), 1, seconds)
+        _log.n_served += reason is None
+        _log.n_fallbacks += reason is not None
 
 
 def merge(other: Report) -> None:
     """Add another process's calls."""
-    _log.add(other.calls, other.n_served, other.n_fallbacks)
+    with _log.lock:
+        for call in other.calls:
+            _log.add(call[:4], call.n_calls, call.seconds)
+        _log.n_served += other.n_served
+        _log.n_fallbacks += other.n_fallbacks
 
 
 def report(*, clear: bool = False) -> Report:
     """Return the calls so far, those in joblib's workers included. `clear` then starts afresh."""
     with _log.lock:
-        result = Report(tuple(_log.entries.values()), _log.n_served, _log.n_fallbacks)
+        calls = tuple(Entry._make([*kind, *totals]) for kind, totals in _log.totals.items())
+        result = Report(calls, _log.n_served, _log.n_fallbacks)
         if clear:
-            _log.entries.clear()
+            _log.totals.clear()
             _log.n_served = _log.n_fallbacks = 0
         return result

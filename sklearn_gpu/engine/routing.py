@@ -39,15 +39,7 @@ def settings_in_force() -> Settings | None:
     return None if _is_falling_back.get() else next(reversed(layers), None)
 
 
-def shape_of(X: Any) -> tuple[int, ...]:
-    """Return the shape of input that is not yet validated, as far as that is cheap to tell."""
-    try:
-        return tuple(X.shape) if hasattr(X, "shape") else (len(X), len(X[0]))
-    except (TypeError, LookupError):
-        return ()
-
-
-@dataclass
+@dataclass(slots=True)
 class Call:
     """A call to a replaced method.
 
@@ -73,7 +65,7 @@ class Call:
             return str(error)
         force = self.settings.force
         # Finding a device loads its driver, which a script of small calls is spared.
-        if not force and not (costs.pays("cpu") or costs.pays("gpu")):
+        if not force and not costs.kinds:
             return costs.objection
         try:
             device = resolve_device()
@@ -81,7 +73,7 @@ class Call:
             return self._device_failed(error)
         if not force and not device.has_float64:
             return "scikit-learn is faster than a device without float64"
-        return device if force or costs.pays(device.kind) else costs.objection
+        return device if force or device.kind in costs.kinds else costs.objection
 
     def _device_failed(self, error: Exception) -> str:
         reason = str(error).partition("\n")[0]

@@ -164,11 +164,11 @@ def test_small_calls_are_left_and_large_ones_served():
 
 def test_very_sparse_rows_and_trees_in_few_dimensions_are_left_on_a_cpu():
     words = sparse.random(20_000, 50_000, 1e-4, "csr", random_state=np.random.default_rng(0))
-    estimate = costs.search(words, 20_000, 5, EUCLIDEAN, has_tree=False)
-    assert not estimate.pays("cpu") and "sparse" in estimate.objection
-    for n_features, pays in [(3, False), (14, True)]:
-        rows = np.broadcast_to(0.0, (200_000, n_features))
-        assert costs.search(rows, 5000, 5, EUCLIDEAN, has_tree=True).pays("cpu") == pays
+    estimate = costs.search(costs.size_of(words), 20_000, 5, EUCLIDEAN, has_tree=False)
+    assert "cpu" not in estimate.kinds and "sparse" in estimate.objection
+    for n_features, pays in [(3, False), (15, True)]:
+        rows = costs.Size(200_000, n_features)
+        assert ("cpu" in costs.search(rows, 50_000, 5, EUCLIDEAN, has_tree=True).kinds) == pays
 
 
 def test_the_report_is_bounded():
