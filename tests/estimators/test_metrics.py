@@ -7,11 +7,12 @@ from scipy.spatial.distance import cdist
 from sklearn import metrics
 from sklearn import neighbors as stock
 
-from sklearn_gpu import NearestNeighbors, Tensor, pairwise_distances_argmin_min
+from sklearn_gpu import NearestNeighbors, Tensor, config_context, pairwise_distances_argmin_min
 from sklearn_gpu.kernels.basic.metrics import NAMES
 from tests import hostile
 from tests.estimators.common import TUNED_ROWS
 from tests.reference import assert_same, squared_distances
+from tests.tools import cpu_only, variant
 
 every_form = pytest.mark.usefixtures("every_form")
 pytestmark = pytest.mark.filterwarnings("ignore:Mind that", "ignore:Parameter p is found")
@@ -109,6 +110,15 @@ def test_angles_ignore_each_rows_scale(name):
     expected = NearestNeighbors(metric=name).fit(X).kneighbors(Q)
     found = NearestNeighbors(metric=name).fit(X * scales).kneighbors(Q * scales[:20])
     assert_same(found, expected)
+
+
+@cpu_only
+@pytest.mark.parametrize("name", ["correlation", "manhattan", "canberra", "braycurtis"])
+def test_both_forms_give_the_same_bits(name):
+    X, Q = hostile.make_with_queries("gaussian", TUNED_ROWS, 20, 275)
+    expected = NearestNeighbors(metric=name).fit(X).kneighbors(Q)
+    with config_context(device=variant(kind="gpu")):
+        assert_same(NearestNeighbors(metric=name).fit(X).kneighbors(Q), expected)
 
 
 def test_correlation_far_from_the_origin():
