@@ -63,8 +63,8 @@ def main() -> None:
     parser.add_argument("--libraries", nargs="+", choices=LIBRARIES[1:], default=LIBRARIES[1:])
     parser.add_argument("--rows", type=int, default=200_000)
     parser.add_argument("--features", type=int, nargs="+", default=[32, 128])
-    parser.add_argument("--queries", type=int, default=2400)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--queries", type=int, default=4800)
+    parser.add_argument("--repeats", type=int, default=1)
     args = parser.parse_args()
     os.environ["SKLEARN_GPU_DEVICE"] = args.device
     if missing := [n for n in args.libraries if not find_spec(MODULES.get(n, n).split(".")[0])]:

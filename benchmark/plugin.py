@@ -1,7 +1,7 @@
 """Time whole unchanged scikit-learn scripts, with the plugin off and on.
 
 Each run is a fresh interpreter. "Whole" is its wall time, with imports and compilation. "Warm" is
-the script's work, done a second time in the same process. Fails if the answers differ.
+the work alone: with the plugin, on its second run in one process. Fails if the answers differ.
 """
 
 import argparse
@@ -48,7 +48,7 @@ SCRIPTS = (
         60_000,
         "GridSearchCV(KNeighborsClassifier(), {'n_neighbors': [1, 5, 25]}).fit(X, y).best_score_",
     ),
-    Script("KMeans", 400_000, "KMeans(256, random_state=0).fit(X).inertia_"),
+    Script("KMeans", 200_000, "KMeans(256, random_state=0).fit(X).inertia_"),
 )
 
 
@@ -58,13 +58,13 @@ class Times(NamedTuple):
     answer: float
 
 
-def measure(command: list[str], repeats: int) -> Times:
-    def run(n_jobs: int) -> list[float]:
-        done = subprocess.run([*command, str(n_jobs)], check=True, stdout=subprocess.PIPE)
+def measure(command: list[str], repeats: int, compiles: bool) -> Times:
+    def run(n_times: int) -> list[float]:
+        done = subprocess.run([*command, str(n_times)], check=True, stdout=subprocess.PIPE)
         return json.loads(done.stdout)
 
-    whole = min(timed(lambda: run(1))[0] for _ in range(repeats))
-    return Times(whole, *run(2))
+    whole, cold = min(timed(lambda: run(1)) for _ in range(repeats))
+    return Times(whole, *(run(2) if compiles else cold))
 
 
 def main() -> None:
@@ -85,7 +85,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "script.py")
             path.write_text(TEMPLATE.format(**script._asdict()))
-            off, on = (measure([*by, str(path)], args.repeats) for by in ([sys.executable], plugin))
+            off = measure([sys.executable, str(path)], args.repeats, compiles=False)
+            on = measure([*plugin, str(path)], args.repeats, compiles=True)
         if not math.isclose(off.answer, on.answer, rel_tol=1e-9):
             sys.exit(f"{script.name} gave {on.answer} with the plugin, and {off.answer} without.")
         cells = [script.name, f"{script.n_rows:,} × {script.n_features}"]

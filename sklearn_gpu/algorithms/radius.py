@@ -75,18 +75,14 @@ def _likely_room(x: Tensor, y: PackedRows, balls: Balls, metric: Metric) -> int:
     return max(_LEAST_ROOM, power_of_two_above(int(1.5 * np.median(counts))))
 
 
-def _among(
-    x: Tensor, y: Tensor | PackedRows, first_row: int, balls: Balls, metric: Metric
+def _with_room(
+    x: Tensor, y: PackedRows, first_row: int, balls: Balls, metric: Metric, room: int
 ) -> Found:
-    if isinstance(y, Tensor):
-        return _directly(x, y, first_row, balls, metric)
-    first_room = _likely_room(x, y, balls, metric)
-    if first_room > max(len(y.rows), _LEAST_ROOM):
-        return _directly(x, y.rows, first_row, balls, metric)
-    found, counts = _screened(x, y, first_row, balls, metric, first_room)
+    """Screen with lists of that length, and escalate the queries that overflow."""
+    found, counts = _screened(x, y, first_row, balls, metric, room)
     is_near_most = counts > len(y.rows) // 2
     for is_direct in (False, True):
-        queries = np.flatnonzero((counts > first_room) & (is_near_most == is_direct))
+        queries = np.flatnonzero((counts > room) & (is_near_most == is_direct))
         if len(queries) == 0:
             continue
         numbers = Tensor.from_numpy(queries.astype(np.int32), device=x.device)
@@ -94,11 +90,22 @@ def _among(
         if is_direct:
             redone = _directly(again, y.rows, first_row, balls.take(queries), metric)
         else:
-            room = power_of_two_above(int(counts[queries].max()))
-            redone, _ = _screened(again, y, first_row, balls.take(queries), metric, room)
+            needed = power_of_two_above(int(counts[queries].max()))
+            redone = _with_room(again, y, first_row, balls.take(queries), metric, needed)
         for query, neighbours in zip(queries.tolist(), redone, strict=True):
             found[query] = neighbours
     return found
+
+
+def _among(
+    x: Tensor, y: Tensor | PackedRows, first_row: int, balls: Balls, metric: Metric
+) -> Found:
+    if isinstance(y, Tensor):
+        return _directly(x, y, first_row, balls, metric)
+    room = _likely_room(x, y, balls, metric)
+    if room > max(len(y.rows), _LEAST_ROOM):
+        return _directly(x, y.rows, first_row, balls, metric)
+    return _with_room(x, y, first_row, balls, metric, room)
 
 
 def _in_index(x: Tensor, index: SearchIndex, balls: Balls) -> Found:
