@@ -33,7 +33,7 @@ def as_array(result):
 @pytest.mark.parametrize(("name", "parameters", "method"), CASES)
 def test_answers_match_stock_also_after_pickling(name, parameters, method, convert):
     X, Q = hostile.make("gaussian", TUNED_ROWS, 3), hostile.make("gaussian", 40, 3, seed=1)
-    y = (X[:, 0] * X[:, 1] > 0).astype(int)
+    y = (X[:, 0] * X[:, 1] > 0).astype(float)
     expected = getattr(getattr(stock, name)(**parameters).fit(X, y), method)(Q)
     model = getattr(sklearn_gpu, name)(**parameters).fit(convert(X), convert(y))
     for each in (model, pickle.loads(pickle.dumps(model))):

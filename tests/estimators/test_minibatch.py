@@ -4,9 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn import cluster
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.fixes import parse_version
 
 from sklearn_gpu import MiniBatchKMeans, Tensor, config_context
 from tests import hostile
@@ -25,6 +27,9 @@ def assert_like_stock(ours, theirs):
         assert_same(ours.labels_, theirs.labels_)
 
 
+@pytest.mark.skipif(
+    parse_version(sklearn.__version__) < parse_version("1.9"), reason="it may draw other batches"
+)
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 @pytest.mark.parametrize(
     "parameters",
