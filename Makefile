@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DPEX_VENV := .venv-dpex
 CUDA_IF_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo $(VENV)/installed-cuda)
 
-.PHONY: demo test test-pocl test-oclgrind test-dpex bench bench-toolkit lint
+.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-gpu bench-toolkit lint
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -30,6 +30,13 @@ test-dpex: $(DPEX_VENV)/installed
 	LD_LIBRARY_PATH="$$lib:$$lib/python3.11/site-packages/dpctl" \
 	SKLEARN_GPU_DEVICE=dpctl SKLEARN_GPU_TEST_DPEX=1 \
 	$(DPEX_VENV)/bin/python -m pytest tests/dpex $(ARGS)
+
+# These two use the GPU. PyTorch and CuPy, if installed, add the tests of device arrays.
+test-gpu: $(VENV)/installed-test
+	SKLEARN_GPU_DEVICE=cuda $(BIN)/python -m pytest $(ARGS)
+
+bench-gpu: $(VENV)/installed-peers $(VENV)/installed-cuda
+	$(BIN)/python -m benchmark.gpu $(ARGS)
 
 bench-toolkit: $(VENV)/installed-bench $(CUDA_IF_GPU)
 	$(BIN)/python -m benchmark.toolkit $(ARGS)

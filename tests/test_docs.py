@@ -19,6 +19,8 @@ def run_examples(page, needs=""):
     return attempted > 0 and failed == 0
 
 
-@pytest.mark.parametrize("page", ["toolkit.md", "devices.md", "estimators.md", "plugin.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "toolkit.md", "devices.md", "estimators.md", "plugin.md"]
+)
 def test_examples(page):
     assert run_examples(page)

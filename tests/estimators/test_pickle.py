@@ -85,7 +85,8 @@ loaded = {"dpctl", "pyopencl", "cuda.core"} & set(sys.modules)
 assert not loaded, f"unpickling imported {loaded}"
 
 import sklearn_gpu
-with sklearn_gpu.config_context(device="cpu"):
+has_cpu = any(device.kind == "cpu" for device in sklearn_gpu.devices())
+with sklearn_gpu.config_context(device="cpu" if has_cpu else None):
     results = [(getattr(model, "predict", None) or model.kneighbors)(Q) for model in models]
 with open(sys.argv[1], "wb") as file:
     pickle.dump(results, file)

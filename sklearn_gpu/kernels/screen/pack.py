@@ -26,7 +26,8 @@ class PackedRows:
     step : int
         Position p holds row ``p * step % len(rows)``.
     words : Tensor
-        ``[panel][word][row of the panel]``. A packed row is its codes times its unit.
+        ``[panel][word][row of the panel]``, where tensor cores take four words as one. A packed
+        row is its codes times its unit.
     units, norms, residuals : Tensor
         Each packed row's unit, squared length, and distance from the row that it stands for.
     extremes : Tensor

@@ -1,0 +1,77 @@
+"""Turn the saved results into Markdown tables and a chart: ``python -m benchmark.gpu.report``.
+
+This needs no GPU.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+
+RESULTS = Path(__file__).with_name("results.json")
+CHART = Path(__file__).parents[2] / "docs" / "h100.png"
+OURS = "sklearn_gpu"
+SWEEPS = {
+    "k": lambda row: row["k"],
+    "features": lambda row: row["shape"][1],
+    "queries": lambda row: row["n_queries"],
+    "centres": lambda row: row["k"],
+}
+Row = dict[str, Any]
+
+
+def _cell(found: Row) -> str:
+    notes = [f"{found['wrong_share']:.1%} wrong"] if found["wrong_share"] else []
+    notes += [] if found["repeatable"] else ["varies"]
+    milliseconds = f"{1e3 * found['seconds']:.{2 if found['seconds'] < 0.01 else 1}f}"
+    return f"{milliseconds} ({', '.join(notes)})" if notes else milliseconds
+
+
+def table(rows: list[Row], float16_flops: float) -> str:
+    libraries = list(rows[0]["libraries"])
+    lines = [["Workload", *libraries, "Ratio", "Target", "Share of floor"]]
+    lines.append(["---"] * len(lines[0]))
+    for row in rows:
+        share = row["flops"] / float16_flops / row["libraries"][OURS]["seconds"]
+        ratio = f"{row['ratio']:.2f}" + (", missed" if row["ratio"] < row["target_ratio"] else "")
+        cells = [_cell(row["libraries"][name]) for name in libraries]
+        lines.append([row["name"], *cells, ratio, f"{row['target_ratio']:g}", f"{share:.0%}"])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def draw(results: Row) -> None:
+    figure, axes = plt.subplot_mosaic(
+        [["table"] * len(SWEEPS), list(SWEEPS)],
+        figsize=(11, 7),
+        height_ratios=(3, 2),
+        layout="constrained",
+    )
+    top, bottom = axes["table"], [axes[name] for name in SWEEPS]
+    rows = [row for row in results["rows"] if row["group"] == "table"][::-1]
+    bars = top.barh([row["name"] for row in rows], [row["ratio"] for row in rows])
+    top.bar_label(bars, fmt="%.1f×", padding=3)
+    top.scatter([row["target_ratio"] for row in rows], range(len(rows)), 200, "black", "|")
+    top.set_title(f"{results['device']}: the fastest float32 peer's time over ours (|: target)")
+    top.set_yticks(range(len(rows)), [row["name"] for row in rows], fontsize=8)
+    for plot, (name, size_of) in zip(bottom, SWEEPS.items(), strict=True):
+        swept = [row for row in results["rows"] if row["group"] == name]
+        plot.loglog([*map(size_of, swept)], [row["ratio"] for row in swept], "o-")
+        plot.axhline(1, color="black", linewidth=1)
+        plot.set(xlabel=name, ylim=(0.2, 100))
+    bottom[0].set_ylabel("PyTorch's time over ours")
+    figure.savefig(CHART, dpi=90)
+
+
+def main() -> None:
+    results = json.loads(RESULTS.read_text())
+    for groups in (["table"], ["hard", "float64"]):
+        rows = [row for row in results["rows"] if row["group"] in groups]
+        print(table(rows, results["float16_flops"]), end="\n\n")
+    for name, seconds in results["single"].items():
+        print(f"| {name} | {1e3 * seconds:,.0f} |")
+    draw(results)
+
+
+if __name__ == "__main__":
+    main()
