@@ -3,7 +3,10 @@
 import argparse
 import json
 import sys
+import warnings
 from pathlib import Path
+
+from sklearn.exceptions import ConvergenceWarning
 
 import sklearn_gpu
 from benchmark.gpu.contenders import CONTENDERS, OURS
@@ -23,6 +26,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path, default=Path(__file__).with_name("results.json"))
     args = parser.parse_args()
 
+    warnings.simplefilter("ignore", ConvergenceWarning)  # Duplicates leave clusters empty.
     sklearn_gpu.set_config(device="cuda")
     results = {"device": resolve_device().name, "float16_flops": float16_flops(), "rows": []}
     for workload in WORKLOADS:
@@ -34,6 +38,7 @@ def main() -> None:
                 for name, found in row["libraries"].items()
             )
             print(f"{workload.name}: {', '.join(times)}", flush=True)
+            args.json.write_text(json.dumps(results, indent=1) + "\n")
     if "single" in args.groups:
         results["single"] = single_timings()
         print(*(f"{name}: {1e3 * s:.1f} ms" for name, s in results["single"].items()), sep="\n")

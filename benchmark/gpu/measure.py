@@ -1,6 +1,8 @@
 """Time each library on a workload, side by side, and check what it returns."""
 
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -16,6 +18,14 @@ from benchmark.profile import kernel_times
 
 _SECONDS_PER_JOB = 0.3
 _MOST_REPEATS = 50
+_FIRST_SEARCH = """
+import time, numpy, sklearn_gpu
+start = time.perf_counter()
+sklearn_gpu.set_config(device="cuda")
+X = numpy.random.default_rng(0).random((10_000, 32), "float32")
+sklearn_gpu.NearestNeighbors().fit(X).kneighbors(X[:100])
+print(time.perf_counter() - start)
+"""
 
 
 def median_seconds(job: Callable[[], Any]) -> tuple[float, Any, Any]:
@@ -78,4 +88,7 @@ def single_timings() -> dict[str, float]:
         "k-means++ of its rows, 1,024 centres": lambda: sklearn_gpu.kmeans_plusplus(X, 1024),
         "Default KMeans(1024).fit of its rows": lambda: sklearn_gpu.KMeans(1024).fit(X),
     }
-    return {name: median_seconds(job)[0] for name, job in jobs.items()}
+    seconds = {name: median_seconds(job)[0] for name, job in jobs.items()}
+    command = [sys.executable, "-c", _FIRST_SEARCH]
+    printed = [subprocess.check_output(command) for _ in range(2)]
+    return seconds | {"A second process: from import to its first search": float(printed[1])}

@@ -28,11 +28,20 @@ kernel void decide(global const float* norms, global const float* residuals, lon
     const double tilt = tilt_for(centre_norms, n_centres, extremes), untilt = 1 / (1 + tilt);
     const auto slack = [](double score) { return fabs(score) * COLUMN_ERROR + UNDERFLOW_ERROR; };
     int changed = 0;
-    FOR_EACH(row, n_rows) {
-        float least = leasts[row], second = seconds[row];
-        int proposal = proposals[row];
-        const int label = labels[row];
-        const Query query = query_of(norms[row], residuals[row]);
+    struct Loaded {
+        float least, second, norm, residual;
+        int proposal, label;
+    };
+    const auto load = [&](long row) {
+        return Loaded{leasts[row], seconds[row], norms[row], residuals[row], proposals[row], labels[row]};
+    };
+    // The next row's loads are in flight during this one's long chain of float64 arithmetic.
+    const long start = share_start(n_rows) + ITEM, stop = share_stop(n_rows);
+    Loaded next = start < stop ? load(start) : Loaded{};
+    for (long row = start; row < stop; row += GROUP) {
+        auto [least, second, row_norm, residual, proposal, label] = next;
+        if (row + GROUP < stop) next = load(row + GROUP);
+        const Query query = query_of(row_norm, residual);
         for (long at = row + n_rows; at < n_parts * n_rows; at += n_rows) {
             second = fmin(fmin(second, seconds[at]), fmax(least, leasts[at]));
             if (leasts[at] < least) least = leasts[at], proposal = proposals[at];

@@ -45,7 +45,7 @@ def _phases(screen: Screen, n_rows: int, n_queries: int, k: int) -> Iterator[tup
     """Yield ranges of panels. With few queries, launches cost more than candidates do."""
     first_rows, growth = 4 * k, 4
     if n_queries <= _FEW_QUERIES:
-        first_rows, growth = list_capacity(k) // 4, max(4, min(32, list_capacity(k) // (6 * k)))
+        first_rows, growth = list_capacity(k) // 2, max(4, min(32, list_capacity(k) // (6 * k)))
     start, stop = 0, ceil_div(first_rows, screen.panel_rows)
     n_panels = ceil_div(n_rows, screen.panel_rows)
     while 3 * stop < 2 * n_panels:

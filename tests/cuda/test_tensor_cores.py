@@ -1,0 +1,34 @@
+"""The tensor-core loop's cases: queries that stay or stream, and part steps, tiles and panels."""
+
+import numpy as np
+import pytest
+
+from sklearn_gpu import KMeans, NearestNeighbors
+from tests.reference import assert_same, nearest
+
+pytestmark = pytest.mark.usefixtures("every_form")
+every_width = pytest.mark.parametrize("n_features", [16, 80, 192, 330])
+
+
+@every_width
+def test_search(n_features):
+    X = np.random.default_rng(0).standard_normal((2500, n_features), dtype=np.float32)
+    X[::300] *= 1e5  # Their tiles have more than one unit.
+    assert_same(NearestNeighbors().fit(X).kneighbors(X[:140]), nearest(X[:140], X, 5))
+
+
+@every_width
+@pytest.mark.parametrize("n_long", [0, 3], ids=["plain", "tilted"])
+def test_assignment_with_near_ties(n_features, n_long):
+    rng = np.random.default_rng(0)
+    centres = rng.standard_normal((300, n_features))
+    centres[100 : 100 + n_long] *= 6
+    centres[200:210] = centres[95:105]
+    first, second = centres[rng.integers(90, 300, (2, 700))]
+    shares = 0.5 + rng.standard_normal((700, 1)) * 10.0 ** -rng.integers(1, 12, (700, 1))
+    X = shares * first + (1 - shares) * second
+    model = KMeans(2, max_iter=1).fit(X)
+    model.cluster_centers_ = centres
+    # Enough rows for each work-group to take several panels.
+    labels = model.predict(np.tile(X, (120, 1))).reshape(120, -1)
+    assert (labels == nearest(X, centres, 1)[1][:, 0]).all()
