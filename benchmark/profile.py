@@ -11,6 +11,7 @@ from benchmark.contenders import OURS
 from benchmark.cpu import WORKLOADS
 from benchmark.workloads import Workload
 from sklearn_gpu.runtime import Program
+from sklearn_gpu.runtime.replay import Replayed
 
 
 def kernel_times(job: Callable[[], object]) -> str:
@@ -27,7 +28,8 @@ def kernel_times(job: Callable[[], object]) -> str:
         spent[name] += 1e3 * (time.perf_counter() - start)
         launches[name] += 1
 
-    with mock.patch.object(Program, "launch", timed_launch):
+    never_replayed = mock.patch.object(Replayed, "__call__", lambda replayed: replayed.job())
+    with mock.patch.object(Program, "launch", timed_launch), never_replayed:
         start = time.perf_counter()
         job()
         total = 1e3 * (time.perf_counter() - start)

@@ -1,6 +1,8 @@
 """Lloyd's algorithm, with scikit-learn's rules for stopping and for empty clusters."""
 
+import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from ..kernels.kmeans.distinct import count_distinct_labels
 from ..kernels.screen.pack import make_pack_kernel
 from ..kernels.tuning import power_of_two_above
 from ..runtime import CopyRegion, Tensor
+from ..runtime.replay import Replayed
 from ..runtime.transfer import download_later
 from .dataset import Dataset
 from .means import ClusterMeans
@@ -83,9 +86,18 @@ class _Run:
         self._total = Tensor.empty((), "float64", device=device)
         self._counters = Tensor.empty(2, "int32", device=device)
         self._farthest = [Tensor.empty(len(initial), of, device=device) for of in ("f8", "i8")]
+        # Not bound methods: a cycle through self would hold the device's memory until a collection.
+        self._relabel = data.rows.repeatable(partial(_Run._assign_rows, weakref.proxy(self), True))
+        self._move = Replayed(partial(_Run._move_centres, weakref.proxy(self)))
 
     def assign(self, counts_rows: bool) -> None:
-        """Label the rows, in one pass that also moves them between the clusters' sums."""
+        """Label the rows, in one pass that can also move them between the clusters' sums."""
+        if counts_rows:
+            self._relabel()
+        else:
+            self._assign_rows(False)
+
+    def _assign_rows(self, counts_rows: bool) -> None:
         self._counters._zero()
         centres = self._pack(self.centres, self.packed.frame)
         for start, part in self.packed:
@@ -94,13 +106,16 @@ class _Run:
             if counts_rows:
                 self.means.count(start, part.rows, labels)
 
+    def _move_centres(self) -> None:
+        self.means.weigh(self._counters[1:])
+        self.means.move_centres(self.centres, self._counters[1:], self._total)
+
     def update(self) -> Callable[[], tuple[int, int, float]]:
         """Queue the move of the centres to the means, which does nothing if a cluster is empty.
 
         Return what waits for the number of changed labels, of empty clusters, and for the shift.
         """
-        self.means.weigh(self._counters[1:])
-        self.means.move_centres(self.centres, self._counters[1:], self._total)
+        self._move()
         counters, shift = download_later(self._counters), download_later(self._total)
 
         def outcome() -> tuple[int, int, float]:

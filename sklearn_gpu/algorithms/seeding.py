@@ -1,6 +1,7 @@
 """Greedy k-means++, making scikit-learn's choices from the same random numbers."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -42,14 +43,21 @@ def choose_seeds(
     state = SeedingState(rows.shape, rows.dtype, _seeding_weights(data), n_trials)
     seeds = Tensor.empty(n_clusters, "int32", device=device)
     state.trial_rows[:1].upload([first])
-    for centre in range(n_clusters):
-        n_live = n_trials if centre else 1
+
+    def keep_best_trial(n_live: int) -> None:
         rows.take(state.trial_rows[:n_live], state.trials)
         for start, part in packed:
             kernels.try_trials(state, n_live, start, part)
         kernels.pick_winner(state, n_live)
         for start, part in packed:
             kernels.keep_winner(state, start, part)
+
+    first_step, step = (
+        partial(keep_best_trial, 1),
+        rows.repeatable(partial(keep_best_trial, n_trials)),
+    )
+    for centre in range(n_clusters):
+        (step if centre else first_step)()
         n_draws = n_trials if centre < n_clusters - 1 else 0
         kernels.draw_trials(state, uniforms[centre, :n_draws], seeds[centre:])
     return seeds.numpy().astype(np.int64)

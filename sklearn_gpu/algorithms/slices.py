@@ -1,6 +1,6 @@
 """A matrix as the device sees it: a slice of dense rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..kernels.screen.screens import screen_for
 from ..kernels.tuning import rows_per_slice
 from ..kernels.workspace import Workspace
 from ..runtime import Device, Tensor
+from ..runtime.replay import Replayed
 
 Matrix = Any  # A NumPy array, a CSR matrix or a tensor.
 
@@ -67,6 +68,10 @@ class SlicedRows:
     @property
     def slice_shape(self) -> tuple[int, int]:
         return self.capacity, self.shape[1]
+
+    def repeatable(self, job: Callable[[], None]) -> Callable[[], None]:
+        """Make a pass over these rows cheaper to repeat, unless it has to bring them again."""
+        return Replayed(job) if self.is_kept else job
 
     def __iter__(self) -> Iterator[tuple[int, Tensor]]:
         for start in range(0, self.shape[0], self.capacity):

@@ -1,6 +1,7 @@
 """A strided view of device memory."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .discovery import resolve_device
 from .layout import Shape
 from .memory import BorrowedMemory, Memory, OwnedMemory
 from .regions import Regions
+from .replay import submit
 
 DLPACK_CUDA, DLPACK_CUDA_HOST, DLPACK_CUDA_MANAGED = 2, 3, 13
 
@@ -83,8 +85,8 @@ class Tensor:
         n_bytes = math.prod(shape) * dtype.itemsize
         owned = OwnedMemory(resolve_device(device), n_bytes, memory == "host", fast_alloc)
         tensor = Tensor(owned, dtype, shape, strides)
-        if not owned.pooled:
-            tensor._zero()
+        if not owned.pooled and tensor.size:  # Not _zero: an allocation is never replayed.
+            owned.device.queue.zero(tensor._pointer, tensor.nbytes)
         return tensor
 
     @staticmethod
@@ -149,7 +151,7 @@ class Tensor:
     def _zero(self) -> None:
         """Zero a tensor that has no gaps."""
         if self.size:
-            self.device.queue.zero(self._pointer, self.nbytes)
+            submit(partial(self.device.queue.zero, self._pointer, self.nbytes), self)
 
     def __getitem__(self, index: Any) -> "Tensor":
         if type(index) is slice and index.step is None and self.shape:  # The algorithms' slices.

@@ -1,7 +1,7 @@
 """Copies between the host and tensors, and between tensors, whatever their strides."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from .layout import merge_axes
 from .memory import pool_of
 from .program import build_program
 from .regions import CopyRegion, Regions, checked_regions
+from .replay import submit
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -31,7 +32,8 @@ def _copy_region(source: "Tensor", target: "Tensor", region: CopyRegion) -> None
     source_start, target_start, size = region
     device, itemsize = source.device, source.dtype.itemsize
     if source.is_contiguous and target.is_contiguous:
-        device.queue.copy(source._at(source_start), target._at(target_start), size * itemsize)
+        places = source._at(source_start), target._at(target_start)
+        submit(partial(device.queue.copy, *places, size * itemsize), (source, target))
         if target._memory.is_shared:
             device.queue.wait()
         return

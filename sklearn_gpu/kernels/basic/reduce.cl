@@ -30,7 +30,8 @@ ALWAYS_INLINE void merge(total_t* total, long* index, total_t value, long positi
 
 #define WRITE_TOTAL(offset, total, index)                                              \
     if (n_chunks == 1) result[offset] = WANTS_INDEX ? (result_t)(index) : (result_t)(total); \
-    else totals_out[offset] = total, indices_out[offset] = index
+    else if (WANTS_INDEX) totals_out[offset] = total, indices_out[offset] = index;     \
+    else totals_out[offset] = total
 
 kernel void reduce_rows(global const value_t* values, global const total_t* totals_in,
                         global const long* indices_in, int is_first, long n_outer, long length,

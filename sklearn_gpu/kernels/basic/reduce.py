@@ -8,9 +8,9 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
-from ..factory import Operand, Result, kernel_factory
+from ..factory import MAX_LENGTH, Operand, Result, kernel_factory
 from ..sources import load_program
-from ..tuning import groups_for
+from ..tuning import ceil_div, groups_for
 from ..workspace import Workspace
 from .summation import COLUMN_CHUNK, ROW_CHUNK, reduction_passes, sum_on_host
 
@@ -87,7 +87,9 @@ def _make_reduction(
         source, target = ((buffers.totals[i], buffers.indices[i]) for i in range(2))
         for step, (kernel, before, after) in enumerate(passes):
             n_tasks = n_outer * after * n_inner
-            n_groups = groups_for(device, n_tasks, 1 if kernel == "reduce_rows" else group_size)
+            n_groups = groups_for(device, n_tasks)
+            if kernel == "reduce_columns" and group_size > 1:  # One column per item balances best.
+                n_groups = min(ceil_div(n_tasks, group_size), MAX_LENGTH)
             sizes = (int(step == 0), n_outer, before, n_inner)
             program.launch(kernel, n_groups, tensor, *source, *sizes, *target, out)
             source, target = target, source

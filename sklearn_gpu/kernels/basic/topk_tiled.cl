@@ -1,7 +1,9 @@
-// Top-k with a buffer. Items append whatever precedes the k-th best so far; when the buffer might
-// not take another round, the group sorts it and keeps the first k.
+// Top-k with a buffer. Items append whatever precedes the k-th best so far. When the buffer might
+// not take another round, the group thins it to about k, and sorts it only if ties leave too many.
 //   LOCAL_CAPACITY  entries of a buffer in local memory, or 0 to use the scratch arrays
 //   ROUND           values that the group reads between barriers
+
+#define FEWEST_THINNED 512  // Fewer are sorted as quickly.
 
 #if LOCAL_CAPACITY
 #define BUFFER(type) local type*
@@ -26,6 +28,39 @@ ALWAYS_INLINE void sort_buffer(BUFFER(key_t) keys, BUFFER(int) ids, int size) {
             }
             sync_group();
         }
+}
+
+// Drops the entries above a key that k or a few more don't exceed, and returns that key.
+// `count` becomes the number that are left. With a size of 0, nothing happens.
+ALWAYS_INLINE key_t thin_buffer(BUFFER(key_t) keys, BUFFER(int) ids, int size, int k, key_t high,
+                                local int* count) {
+    key_t low = size ? 0 : high;
+    while (low < high) {
+        const key_t middle = low + (high - low) / 2;
+        sync_group();
+        if (ITEM == 0) *count = 0;
+        int n_below = 0;
+        for (int i = ITEM; i < size; i += GROUP) n_below += keys[i] <= middle;
+        sync_group();
+        if (n_below) atomic_add(count, n_below);
+        sync_group();
+        if (*count >= k) high = middle;
+        if (*count < k) low = middle + 1;
+        else if (*count <= k + k / 64) low = high;
+    }
+    for (int start = 0; start < size; start += GROUP) {
+        const int i = min(start + ITEM, size - 1), id = ids[i];
+        const key_t key = keys[i];
+        sync_group();
+        if (ITEM == 0 && start == 0) *count = 0;
+        sync_group();
+        if (start + ITEM < size && key <= high) {
+            const int slot = atomic_inc(count);
+            keys[slot] = key, ids[slot] = id;
+        }
+        sync_group();
+    }
+    return high;
 }
 
 kernel void select_top(global const value_t* values, global const int* given_ids, int has_ids,
@@ -64,8 +99,13 @@ kernel void select_top(global const value_t* values, global const int* given_ids
             }
             sync_group();
             size = n_held;
-            const bool is_full = size > capacity - ROUND || (last_id == NO_ID && size >= 4L * k);
-            const bool sorts = is_full || start + ROUND >= part.stop;
+            const bool is_last = start + ROUND >= part.stop;
+            const bool is_full = size > capacity - ROUND || (last_key == LAST_KEY && size >= 4L * k);
+            const bool thins = (is_full || is_last) && size > max(k, FEWEST_THINNED);
+            const key_t highest = thin_buffer(keys, ids, thins ? size : 0, k, last_key, &n_held);
+            if (highest < last_key) last_key = highest, last_id = NO_ID;
+            size = n_held;
+            const bool sorts = is_last || (is_full && size > k + k / 2);
             sort_buffer(keys, ids, sorts ? size : 0);
             if (sorts && size > k) {
                 size = k, last_key = keys[k - 1], last_id = ids[k - 1];

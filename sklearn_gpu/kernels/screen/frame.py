@@ -32,7 +32,7 @@ class Frame:
         `greatest` is the greatest magnitude among the rows that will be searched. The median is
         written to `origin`, a float64 tensor.
         """
-        origin.upload(np.sort(sample, axis=0)[len(sample) // 2])
+        origin.upload(np.sort(sample.T.copy())[:, len(sample) // 2])
         exponent = min(_TOP_EXPONENT - math.frexp(greatest)[1], 600)
         return cls(origin, math.ldexp(1.0, exponent))
 
