@@ -29,5 +29,13 @@ class Dataset:
 
     def probabilities(self) -> np.ndarray:
         """Return each row's chance in a draw by weight."""
-        weights = np.ones(self.rows.shape[0]) if self.weights is None else self.weights
-        return weights / weights.sum()
+        if self.weights is None:
+            return np.full(self.rows.shape[0], 1 / self.rows.shape[0])
+        return self.weights / self.weights.sum()
+
+    def draw_row(self, random_state: np.random.RandomState) -> int:
+        """Draw the row that ``random_state.choice`` would, without its copy of the chances."""
+        chances = self.probabilities()
+        np.cumsum(chances, out=chances)
+        chances /= chances[-1]
+        return int(chances.searchsorted(random_state.random_sample(), side="right"))

@@ -28,7 +28,7 @@ def choose_seeds(
     """Return the row numbers of the seeds. For rows that stay on the device, so does the loop."""
     rows, device = data.rows, data.device
     n_trials = n_trials or 2 + int(np.log(n_clusters))
-    first = random_state.choice(rows.shape[0], p=data.probabilities())
+    first = data.draw_row(random_state)
     if n_clusters == 1:
         return np.array([first], np.int64)
     draws = random_state.uniform(size=(n_clusters - 1, n_trials))

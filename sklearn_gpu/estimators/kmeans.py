@@ -39,6 +39,8 @@ def read_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
         raise ValueError("Input sample_weight contains NaN or infinity.")
     if not weights.any():
         raise ValueError("Sample weights must contain at least one non-zero number.")
+    if np.log10(weights.max()) - np.log10(weights.min(where=weights > 0, initial=np.inf)) > 400:
+        raise ValueError("Sample weights other than zero must be within 1e400 times each other.")
     return np.asarray(weights)
 
 
@@ -89,6 +91,8 @@ def kmeans_plusplus(
             )
     data = Dataset(X, weights, device_for(X))
     seeds = choose_seeds(data, int(n_clusters), check_random_state(random_state), n_local_trials)
+    if isinstance(given, np.ndarray) and given.dtype.kind in "biuf":  # Integers stay integers.
+        return np.asarray(given[seeds]), seeds
     return beside(given, data.rows.host_rows(seeds)), beside(given, seeds)
 
 

@@ -282,3 +282,11 @@ def test_verbose_reports_each_iteration(capsys):
     output = capsys.readouterr().out
     assert output.count("Iteration ") == model.n_iter_
     assert "Converged at iteration" in output
+
+
+def test_weights_too_far_apart_for_an_exact_mean_are_refused():
+    X = np.array([[0.0], [1], [10], [12]]) * 1e140
+    model = KMeans(2, init=X[[0, 2]]).fit(X, sample_weight=[1e190, 1e190, 1e-190, 1e-190])
+    np.testing.assert_allclose(model.cluster_centers_, [[5e139], [1.1e141]], rtol=1e-15)
+    with pytest.raises(ValueError, match="1e400"):
+        model.fit(X, sample_weight=[1e250, 1e250, 1e-250, 1e-250])

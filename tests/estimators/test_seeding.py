@@ -119,3 +119,9 @@ def test_given_norms_are_accepted():
 def test_bad_arguments(X, params, message):
     with pytest.raises(ValueError, match=message):
         kmeans_plusplus(X, **params)
+
+
+def test_integer_arrays_give_integer_centres():
+    X = np.random.default_rng(0).integers(-50, 50, (40, 3), dtype=np.int16)
+    centres, indices = kmeans_plusplus(X, 4, random_state=0)
+    np.testing.assert_array_equal(centres, X[indices], strict=True)

@@ -1,4 +1,8 @@
-"""Lloyd's assignment on tensor cores, where many rows are left for a second look."""
+"""Lloyd's assignment on tensor cores, in three kernels.
+
+``rank_centres`` finds each row's two least scores. ``decide`` accepts the first if the bound rules
+out the second, and lists the other rows. ``settle`` re-scores their few possible centres.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -29,7 +33,7 @@ def tensor_assign(
     program = load_program(
         device,
         *("basic/distance.cl", "basic/team_distance.cl", *screen.product_sources),
-        *("kmeans/ranking.cuh", "kmeans/assign_tensor.cuh"),
+        *("kmeans/ranking.cuh", "kmeans/rank_tensor.cuh", "kmeans/settle_tensor.cuh"),
         x_t=dtype,
         y_t=centres_dtype,
         SHORTLIST=_SHORTLIST,
@@ -73,11 +77,12 @@ def tensor_assign(
             *(rows.norms, rows.residuals, n_rows, centres.norms, n_centres, n_features),
             *(*centres.errors, *ranked, work.listed, own.n_undecided, labels, n_changed),
         )
+        limits = work.leasts  # For the listed rows, `decide` has replaced one by the other.
         program.launch(
             "settle",
             n_settling,
             *(rows.rows, rows.words, rows.units, centres.rows, *centres.scored),
-            *(n_centres, n_features, n_words, work.leasts, work.listed, own.n_undecided),
+            *(n_centres, n_features, n_words, limits, work.listed, own.n_undecided),
             *(own.words, own.units, own.shortlists, labels, n_changed),
         )
 

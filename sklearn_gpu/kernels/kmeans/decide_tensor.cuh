@@ -1,4 +1,4 @@
-// The step between the two kernels of assign_tensor.cuh. It needs none of their shared memory.
+// The second kernel of the tensor-core assignment. It needs none of the others' shared memory.
 
 #define COLUMN_ERROR 0x1p-19  // A number has replaced a score's last three bits.
 

@@ -14,7 +14,7 @@ kernel void weigh(global const long* sums, int n_copies, long copy_size, int bot
     }
 }
 
-// A cluster without weight goes where the heaviest is, as in scikit-learn.
+// A cluster without weight goes to the heaviest one's mean.
 kernel void move_centres(global const long* sums, int n_copies, long copy_size, int bottom,
                          int n_limbs, long n_clusters, int n_features, global const double* weights,
                          global const double* weight_remainders, global const long* heaviest,

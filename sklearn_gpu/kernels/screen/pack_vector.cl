@@ -27,8 +27,15 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
     const double longest = LONGEST_CODES - sqrt((double)n_features) / 2;
     FOR_EACH(panel, CEIL_DIV(n_rows, panel_rows)) {
         long source = panel * panel_rows * step % n_rows;
+        if ((panel + 1) * panel_rows > n_rows)
+            for (long i = 0; i < (long)panel_rows * n_words; i++) words[panel * panel_rows * n_words + i] = 0;
         for (int lane = 0; lane < panel_rows; lane++) {
             const long position = panel * panel_rows + lane;
+            if (position >= n_rows) {
+                units[position] = 0;
+                describe_unstored(true, 0, norms + position, residuals + position);
+                continue;
+            }
             global word_t* column = words + panel * panel_rows * n_words + lane;
             global const x_t* row = rows + source * n_features;
             source += source + step < n_rows ? step : step - n_rows;
@@ -42,10 +49,10 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                 peaks = greater(peaks, values * values);
             }
             const double squared_norm = add_lanes(squares);
-            if (position >= n_rows || !is_stored(squared_norm)) {
+            if (!is_stored(squared_norm)) {
                 for (int word = 0; word < n_words; word++) column[word * panel_rows] = 0;
                 units[position] = 0;
-                describe_unstored(position >= n_rows, squared_norm, norms + position, residuals + position);
+                describe_unstored(false, squared_norm, norms + position, residuals + position);
                 continue;
             }
 
