@@ -1,9 +1,15 @@
 """``python -m sklearn_gpu``: run a script or a module under the plugin, or list the devices."""
 
 import argparse
+import atexit
+import builtins
+import os
+import pkgutil
 import runpy
 import sys
+from importlib.machinery import SourceFileLoader, SourcelessFileLoader
 from pathlib import Path
+from types import ModuleType
 
 from . import __version__, engine
 from .runtime import DeviceError, describe_backends, get_config, resolve_device, set_config
@@ -42,14 +48,30 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def run(command: list[str], is_module: bool) -> None:
-    """Run a program as ``python`` would."""
+    """Run a program as ``python`` would. Unlike ``runpy.run_path``, it stays ``__main__``."""
     sys.argv[:] = command
+    program = sys.modules["__main__"] = ModuleType("__main__")
+    vars(program)["__builtins__"] = builtins
+    run_as_main = vars(runpy)["_run_module_as_main"]  # What ``python -m`` itself calls.
     if is_module:
-        runpy.run_module(command[0], run_name="__main__", alter_sys=True)
+        run_as_main(command[0])
+        return
+    path = os.path.join(os.getcwd(), command[0])
+    if pkgutil.get_importer(path) is not None:  # A directory or a zip file.
+        sys.path[: int(not sys.flags.safe_path)] = [path]
+        run_as_main("__main__", alter_argv=False)
         return
     if not sys.flags.safe_path:
-        sys.path[0] = str(Path(command[0]).resolve().parent)
-    runpy.run_path(command[0], run_name="__main__")
+        sys.path[0] = str(Path(path).resolve().parent)
+    vars(program).update(__file__=path, __cached__=None)
+    if path.endswith(".pyc"):
+        program.__loader__ = loader = SourcelessFileLoader("__main__", path)
+        code = loader.get_code("__main__")
+    else:
+        program.__loader__ = SourceFileLoader("__main__", path)
+        code = compile(Path(path).read_bytes(), path, "exec", dont_inherit=True)
+    assert code is not None
+    exec(code, vars(program))
 
 
 def main() -> int:
@@ -69,12 +91,12 @@ def main() -> int:
         return 0
     if not is_module and not Path(command[0]).exists():
         parser.error(f"there is no script {command[0]!r}")
-    try:
-        with engine.enabled(force=options.force, strict=options.strict, verify=options.verify):
-            run(command, is_module)
-    finally:
-        if options.report:
-            print(engine.report(), file=sys.stderr)
+    # The program's threads and exit handlers outlive this call, so the plugin stays on. Handlers
+    # run in reverse, so the report comes after theirs.
+    engine.enable(force=options.force, strict=options.strict, verify=options.verify)
+    if options.report:
+        atexit.register(lambda: print(engine.report(), file=sys.stderr))
+    run(command, is_module)
     return 0
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache, wraps
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from . import kmeans, neighbors, workers
+from . import kmeans, neighbors, private, workers
 from .routing import settings_in_force
 
 
@@ -21,6 +21,7 @@ class Hook(NamedTuple):
     owner: str
     method: str
     replacement: Callable
+    needs: tuple[private.Private, ...] = ()
     runs_in_fallbacks: bool = False
 
 
@@ -28,14 +29,37 @@ _NEIGHBORS, _KMEANS = "sklearn.neighbors._base", "sklearn.cluster._kmeans"
 _REDUCTIONS = "sklearn.metrics._pairwise_distances_reduction"
 HOOKS = (
     Hook(_NEIGHBORS, "NeighborsBase", "_fit", neighbors.fit, runs_in_fallbacks=True),
-    Hook(_NEIGHBORS, "KNeighborsMixin", "kneighbors", neighbors.kneighbors),
-    Hook(_NEIGHBORS, "RadiusNeighborsMixin", "radius_neighbors", neighbors.radius_neighbors),
-    Hook("sklearn.neighbors", "KNeighborsClassifier", "predict_proba", neighbors.predict_proba),
+    Hook(_NEIGHBORS, "KNeighborsMixin", "kneighbors", neighbors.kneighbors, private.FOR_SEARCHES),
     Hook(
-        "sklearn.neighbors", "RadiusNeighborsClassifier", "predict_proba", neighbors.predict_proba
+        _NEIGHBORS,
+        "RadiusNeighborsMixin",
+        "radius_neighbors",
+        neighbors.radius_neighbors,
+        private.FOR_SEARCHES,
+    ),
+    Hook(
+        "sklearn.neighbors",
+        "KNeighborsClassifier",
+        "predict_proba",
+        neighbors.predict_proba,
+        private.FOR_SEARCHES,
+    ),
+    Hook(
+        "sklearn.neighbors",
+        "RadiusNeighborsClassifier",
+        "predict_proba",
+        neighbors.predict_proba,
+        private.FOR_SEARCHES,
     ),
     Hook(_REDUCTIONS, "ArgKmin", "compute", neighbors.argkmin),
-    Hook(_KMEANS, "KMeans", "fit", kmeans.fit),
+    Hook(
+        "sklearn.metrics",
+        "pairwise",
+        "pairwise_distances_chunked",
+        neighbors.chunked_argmin,
+        private.FOR_ARGMIN,
+    ),
+    Hook(_KMEANS, "KMeans", "fit", kmeans.fit, private.FOR_KMEANS),
     Hook(_KMEANS, "_BaseKMeans", "predict", kmeans.predict),
     Hook(_KMEANS, "_BaseKMeans", "score", kmeans.score),
     Hook(_KMEANS, "_BaseKMeans", "_transform", kmeans.transform),
@@ -72,8 +96,11 @@ def install() -> None:
             owner = getattr(import_module(hook.module), hook.owner)
             attribute = vars(owner)[hook.method]
             wrapper = _wrapper(hook, attribute)
-        except (ImportError, AttributeError, KeyError, TypeError) as error:
-            why = error if isinstance(error, TypeError) else f"it is not in {hook.module}"
+            for function in hook.needs:
+                function.find()
+        except (ImportError, AttributeError, LookupError, TypeError) as error:
+            is_absent = isinstance(error, ImportError | AttributeError | KeyError)
+            why = f"it is not in {hook.module}" if is_absent else error
             message = f"sklearn_gpu leaves {hook.owner}.{hook.method} as it is: {why}."
             warnings.warn(message, RuntimeWarning, stacklevel=4)
             neighbors.keeps_indexes &= hook.replacement is not neighbors.fit
@@ -89,4 +116,5 @@ def uninstall() -> None:
         if vars(owner).get(method) is wrapper:
             setattr(owner, method, attribute)
     neighbors.indexes.clear()
+    neighbors.borrowers.clear()
     neighbors.keeps_indexes = True

@@ -5,16 +5,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sklearn.base import _fit_context
 from sklearn.cluster import KMeans
 from sklearn.utils import check_array
-from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 
 from ..estimators.kmeans import warn_of_missing_clusters
 from ..kernels.basic.metrics import EUCLIDEAN
 from ..kernels.basic.pairwise import MAX_FEATURES
 from ..runtime import Device
-from . import costs, verification
+from . import costs, private, verification
 from .kmeans_engine import KMeansEngine
 from .routing import Call, Settings, UnsupportedError
 
@@ -45,7 +43,6 @@ def _check_weights(engine: KMeansEngine, X: Any, sample_weight: Any) -> None:
         raise UnsupportedError("a sample weight is negative")
 
 
-@_fit_context(prefer_skip_nested_validation=True)
 def _fit_with_engine(model: Any, X: Any, y: Any, sample_weight: Any, verify: bool) -> Any:
     engine = KMeansEngine(model)
     _check_weights(engine, X, sample_weight)
@@ -70,7 +67,7 @@ def _fit_with_engine(model: Any, X: Any, y: Any, sample_weight: Any, verify: boo
         verification.check_nearest(X, centres, EUCLIDEAN, labels[:, None])
     warn_of_missing_clusters(engine.count_distinct_clusters(labels), len(centres))
     model.labels_, model.inertia_, model.cluster_centers_, model.n_iter_ = best
-    model._n_features_out, model._n_threads = len(centres), _openmp_effective_n_threads()
+    model._n_features_out, model._n_threads = len(centres), private.n_threads()
     return model
 
 
@@ -81,10 +78,15 @@ def fit(
     if not all(isinstance(n, numbers.Integral) for n in (self.n_clusters, self.max_iter)):
         return run_stock()  # It raises the error.
     seeds = isinstance(self.init, str) and self.init == "k-means++"
+
+    def serve(device: Device) -> Any:
+        validating = private.fit_context(prefer_skip_nested_validation=True)
+        return validating(_fit_with_engine)(self, X, y, sample_weight, settings.verify)
+
     return _route(
         *(settings, f"{type(self).__name__}.fit", run_stock, X, int(self.n_clusters)),
         partial(costs.kmeans_fit, n_passes=min(self.max_iter, _LIKELY_PASSES), seeds=seeds),
-        lambda device: _fit_with_engine(self, X, y, sample_weight, settings.verify),
+        serve,
     )
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.cluster._kmeans import _is_same_clustering
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
@@ -16,6 +15,7 @@ from ..algorithms.slices import SlicedRows
 from ..estimators.arrays import MATRIX_RULES, on_host
 from ..estimators.kmeans import initial_centres, read_centres, read_weights, resolve_parameters
 from ..runtime import resolve_device
+from . import private
 
 
 class KMeansEngine:
@@ -73,7 +73,7 @@ class KMeansEngine:
 
     def is_same_clustering(self, labels: Any, best_labels: Any, n_clusters: int) -> bool:
         """Tell whether two runs differ only in how they number the clusters."""
-        return bool(_is_same_clustering(labels, best_labels, n_clusters))
+        return bool(private.is_same_clustering(labels, best_labels, n_clusters))
 
     def unshift_centers(self, X: Any, best_centers: np.ndarray) -> None:
         """Leave both as they are: this engine never shifts the rows."""

@@ -1,7 +1,6 @@
 """The replacements for scikit-learn's searches. Each takes the settings and the stock method."""
 
 import numbers
-import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,24 +8,27 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import config_context
-from sklearn.neighbors._base import _check_precomputed
+from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils.validation import validate_data
 
 from ..algorithms.radius import find_within
 from ..algorithms.search import SearchIndex, find_neighbours
-from ..kernels.basic.metrics import NAMES, Metric
+from ..estimators.side_table import SideTable
+from ..kernels.basic.metrics import ANGULAR, NAMES, Metric
 from ..kernels.basic.pairwise import MAX_FEATURES
 from ..runtime import Device
-from . import costs, verification
+from . import costs, private, verification
 from .routing import Call, Settings, UnsupportedError
 
 _STOCK_METHODS = ("brute", "kd_tree", "ball_tree")
 _NEIGHBOURS_IN_A_RADIUS = 15  # A guess, for the estimate.
 _PLAIN_METRICS = {name: Metric.named(name) for name in NAMES if name != "haversine"}
 _NORM_HINTS = ("X_norm_squared", "Y_norm_squared")
+_NOT_FROM_SCIPY = ("euclidean", "l2", "cosine", "manhattan", "l1", "cityblock")
 
 # Kept beside the estimators, whose own state stays as scikit-learn left it.
-indexes: "weakref.WeakKeyDictionary[Any, tuple[Any, SearchIndex]]" = weakref.WeakKeyDictionary()
+indexes = SideTable()
+borrowers = SideTable()  # The models that were fitted to a tree or to another model.
 keeps_indexes = True  # It is False if refits would go unnoticed.
 
 
@@ -55,6 +57,30 @@ def _floats(X: Any, copy: bool = False) -> Any:
     return np.array(X, dtype, order="C") if copy else np.ascontiguousarray(X, dtype)
 
 
+def _refuse_negative_values(*matrices: Any) -> None:
+    """Bray-Curtis has two denominators, and brute force picks one by dtypes and memory order."""
+    for X in matrices:
+        try:
+            values = X.tocsr().data if sparse.issparse(X) else np.asarray(X, np.float64)
+        except (TypeError, ValueError):
+            continue  # Validation has the better message.
+        if np.any(values < 0):
+            raise UnsupportedError("Bray-Curtis has two definitions for negative values")
+
+
+def _refuse_rows_without_direction(X: Any, metric: Metric) -> None:
+    """scikit-learn puts such a row at distance 0 from itself, if both sides are one array."""
+    if metric.name not in ANGULAR:
+        return
+    least, greatest = X.min(axis=1), X.max(axis=1)
+    if sparse.issparse(X):
+        least, greatest = least.toarray(), greatest.toarray()
+    if metric.name == "cosine" and np.any((least == 0) & (greatest == 0)):
+        raise UnsupportedError("a row of zeros has no cosine distance")
+    if metric.name == "correlation" and np.any(least == greatest):
+        raise UnsupportedError("a constant row has no correlation distance")
+
+
 class _Search:
     """A search of a fitted stock estimator, for queries that are not yet validated."""
 
@@ -67,8 +93,7 @@ class _Search:
 
     @property
     def rows(self) -> Any:
-        """A model that was fitted to a tree holds them as a memoryview."""
-        return self.model._fit_X if self.size.is_sparse else np.asarray(self.model._fit_X)
+        return self.model._fit_X
 
     @property
     def metric(self) -> Metric:
@@ -79,6 +104,13 @@ class _Search:
 
     def estimate(self) -> costs.Estimate:
         metric, has_tree = self.metric, self.model._fit_method != "brute"
+        # Such a fit validates nothing, so it also shows if it came before the plugin.
+        if borrowers.get(self.model) or not hasattr(self.model, "n_features_in_"):
+            raise UnsupportedError("the model was fitted to a tree or to another model")
+        if self.model.effective_metric_params_.get("squared"):
+            raise UnsupportedError("only some of scikit-learn's searches read 'squared'")
+        if metric.name == "braycurtis" and not has_tree:
+            _refuse_negative_values(self.rows, self.X)
         if self.queries_size.is_sparse:
             if metric.name == "precomputed":
                 raise UnsupportedError("a sparse graph already lists the neighbours")
@@ -89,10 +121,14 @@ class _Search:
 
     def queries(self) -> Any:
         if self.X is None:
+            _refuse_rows_without_direction(self.rows, self.metric)
             return None
         if self.model.effective_metric_ != "precomputed":
-            return _floats(validate_data(self.model, self.X, accept_sparse="csr", reset=False))
-        distances = _check_precomputed(self.X)
+            queries = validate_data(self.model, self.X, accept_sparse="csr", reset=False)
+            if queries is self.rows:
+                _refuse_rows_without_direction(queries, self.metric)
+            return _floats(queries)
+        distances = private.check_precomputed(self.X)
         if distances.shape[1] != self.rows.shape[0]:
             raise UnsupportedError("the distances don't match the fitted rows")
         return _floats(distances)
@@ -106,7 +142,7 @@ class _Search:
         is_current = index is not None and (index.device, index.metric) == (device, metric)
         if index is None or source is not self.model._fit_X or not is_current:
             del index
-            indexes.pop(self.model, None)  # Frees the old copy first.
+            indexes.discard(self.model)  # Frees the old copy first.
             index = SearchIndex(_floats(self.rows, copy=True), device, metric)
             if keeps_indexes:
                 indexes[self.model] = self.model._fit_X, index
@@ -134,8 +170,10 @@ def _is_valid_k(k: Any, n_rows: int) -> bool:
 
 def fit(settings: Settings | None, stock: Callable, self: Any, X: Any, y: Any = None) -> Any:
     """A refit may bring the same array with other values."""
-    if indexes:
-        indexes.pop(self, None)
+    indexes.discard(self)
+    borrowers.discard(self)
+    if isinstance(X, BallTree | KDTree) or _is_fitted_by_stock(X):
+        borrowers[self] = True
     return stock(self, X, y)
 
 
@@ -251,3 +289,55 @@ def argkmin(
     return Call(settings, "pairwise_distances_argmin", shape, run_stock).route(
         lambda: costs.search(y_size, x_size.n_rows, k, resolve(), has_tree=False), serve
     )
+
+
+def chunked_argmin(
+    settings: Settings,
+    stock: Callable,
+    /,
+    X: Any,
+    Y: Any = None,
+    *,
+    reduce_func: Any = None,
+    metric: Any = "euclidean",
+    n_jobs: Any = None,
+    working_memory: Any = None,
+    **kwds: Any,
+) -> Any:
+    """The argmin functions' other route, for what ``ArgKmin`` refuses. It gives chunks."""
+    options = {"metric": metric, "n_jobs": n_jobs, "working_memory": working_memory}
+    chunks = partial(stock, X, Y, reduce_func=reduce_func, **options, **kwds)
+    wants_distances = reduce_func is private.argmin_min_reduce.find()
+    if not wants_distances and reduce_func is not private.argmin_reduce.find():
+        return chunks()
+    x_size, y_size = costs.size_of(X), costs.size_of(Y)
+    parameters = {key: value for key, value in kwds.items() if key not in _NORM_HINTS}
+    resolve = partial(_metric, metric, parameters, y_size.n_features)
+
+    def estimate() -> costs.Estimate:
+        if not all(isinstance(rows, np.ndarray) or sparse.issparse(rows) for rows in (X, Y)):
+            raise UnsupportedError("the arrays are another library's")
+        is_sparse = x_size.is_sparse or y_size.is_sparse
+        if metric in ("p", "infinity") or (is_sparse and metric not in _NOT_FROM_SCIPY):
+            raise UnsupportedError("scikit-learn has no compiled search for this input")
+        return costs.search(y_size, x_size.n_rows, 1, resolve(), has_tree=False)
+
+    def serve(device: Device) -> Any:
+        resolved = resolve()
+        if resolved.name == "braycurtis":
+            _refuse_negative_values(X, Y)
+        if X is Y or resolved.name == "correlation":  # NumPy's argmin prefers NaN.
+            _refuse_rows_without_direction(X, resolved)
+            _refuse_rows_without_direction(Y, resolved)
+        distances, indices = find_neighbours(
+            SearchIndex(_floats(Y), device, resolved), _floats(X), 1
+        )
+        if settings.verify:
+            verification.check_nearest(X, Y, resolved, indices, distances)
+        if metric in ("cosine", "euclidean", "l2") and X.dtype == Y.dtype == np.float32:
+            distances = distances.astype(np.float32)
+        return [(indices.ravel(), distances.ravel()) if wants_distances else indices.ravel()]
+
+    shape = f"{x_size.n_rows} in {y_size.n_rows} x {y_size.n_features}, k=1"
+    call = Call(settings, "pairwise_distances_argmin", shape, lambda: list(chunks()))
+    return call.route(estimate, serve)

@@ -83,6 +83,7 @@ class Call:
 
     def fall_back(self, reason: str) -> Any:
         if self.settings.strict:
+            record(self.operation, self.shape, STOCK, reason, 0.0)  # The caller may hide the error.
             raise FallbackError(f"{self.operation} on {self.shape} would fall back: {reason}")
         token, start = _is_falling_back.set(True), perf_counter()
         try:

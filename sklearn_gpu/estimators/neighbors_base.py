@@ -2,7 +2,6 @@
 
 import numbers
 import warnings
-import weakref
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -25,9 +24,10 @@ from ..runtime.exchange import device_of
 from .arrays import beside, device_for, on_host, read_matrix
 from .base import VersionedPickleMixin, all_or_nothing
 from .precomputed import graph_reader, read_distances
+from .side_table import SideTable
 
 # Kept beside the estimators, so that neither a query nor a pickle sees a device in their state.
-_indexes: "weakref.WeakKeyDictionary[Any, tuple[Any, SearchIndex]]" = weakref.WeakKeyDictionary()
+_indexes = SideTable()
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
         source, index = _indexes.get(self, (None, None))
         if index is None or source is not self._fit_X or index.device != device:
             del index
-            _indexes.pop(self, None)  # Frees the old copy first.
+            _indexes.discard(self)  # Frees the old copy first.
             if rows is None:
                 is_there = device_of(self._fit_X) == device
                 rows = read_matrix(self._fit_X if is_there else on_host(self._fit_X))

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.neighbors import NearestNeighbors
-from sklearn.neighbors._base import _check_precomputed
+from sklearn.neighbors import NearestNeighbors, _base
 
 from ..kernels.basic.extent import make_extent_kernel
 from ..kernels.basic.reduce import make_min_kernel
@@ -21,7 +20,7 @@ def read_distances(X: Any, estimator: Any, reset: bool) -> Any:
         if make_min_kernel(X.shape, X.dtype, None, device=X.device)(X).numpy() < 0:
             raise ValueError("Negative values in data passed to X.")
     else:
-        X = _check_precomputed(X)
+        X = _base._check_precomputed(X)
     if reset and X.shape[0] != X.shape[1]:
         raise ValueError(
             f"Precomputed matrix must be square. Input is a {X.shape[0]}x{X.shape[1]} matrix."

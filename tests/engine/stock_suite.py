@@ -33,7 +33,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for prefix, reason in EXPECTED_FAILURES.items():
             if item.name.startswith(prefix):
-                item.add_marker(pytest.mark.xfail(reason=reason, raises=AssertionError))
+                item.add_marker(
+                    pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)
+                )
 
 
 @pytest.fixture(autouse=True)

@@ -41,6 +41,13 @@ SCRIPTS = {
     ),
     "Isomap": lambda: manifold.Isomap().fit(X[:99]).dist_matrix_,
     "argmin": lambda: metrics.pairwise_distances_argmin_min(Q, X)[1],
+    "argmin, Fortran": lambda: metrics.pairwise_distances_argmin(np.asfortranarray(Q), X),
+    "float32 argmin, cosine": lambda: metrics.pairwise_distances_argmin_min(
+        Q.astype("f4"), X.astype("f4"), metric="cosine"
+    )[1],
+    "unhashable": lambda: (
+        type("Own", (neighbors.NearestNeighbors,), {"__hash__": None})().fit(X).kneighbors(Q)[1]
+    ),
     "KMeans": lambda: kmeans(n_init=3).fit(X, sample_weight=y).cluster_centers_,
     "callable init": lambda: kmeans(init=lambda *_, **__: Q[:5]).fit(X + 1).labels_,
     "predict": lambda: kmeans().fit(X).predict(Q),
@@ -101,11 +108,28 @@ def search(rows, **parameters):
 FALLBACKS = {
     "callable": lambda: search(X[:30], metric=lambda a, b: abs(a - b).sum()),
     "'seuclidean'": lambda: search(X, metric="seuclidean", metric_params={"V": np.ones(20)}),
+    "zeros": lambda: cluster.DBSCAN(0.1, min_samples=1, metric="cosine").fit_predict(
+        [[0, 0], [1, 1], [1, 1.1]]
+    ),
+    "constant": lambda: metrics.pairwise_distances_argmin(Q, X * y[:, None], metric="correlation"),
+    "Bray-Curtis": lambda: search((9 * X).astype(int), metric="braycurtis", algorithm="brute"),
+    "is a callable": lambda: metrics.pairwise_distances_argmin(Q, Q, metric=np.dot),
+    "'squared'": lambda: search(X, metric="euclidean", metric_params={"squared": True}),
+    "a tree": lambda: (
+        neighbors.NearestNeighbors().fit(neighbors.KDTree(X, metric="l1")).kneighbors(Q)[1]
+    ),
+    "another model": lambda: (
+        neighbors.NearestNeighbors()
+        .fit(X)
+        .fit(neighbors.NearestNeighbors(p=1, algorithm="kd_tree").fit(X))
+        .kneighbors(Q)[1]
+    ),
     "1e150": lambda: search(X * 1e151),
     "negative": lambda: kmeans(init=X[:5]).fit(X, sample_weight=y - 0.1).labels_,
 }
 
 
+@pytest.mark.filterwarnings("ignore:Some metric_kwargs")
 @pytest.mark.parametrize("reason", FALLBACKS)
 def test_unsupported_calls_fall_back_and_say_why(reason):
     expected = FALLBACKS[reason]()
@@ -117,6 +141,7 @@ def test_unsupported_calls_fall_back_and_say_why(reason):
     assert reason in str(report)
     with engine.enabled(force=True, strict=True), pytest.raises(engine.FallbackError, match=reason):
         FALLBACKS[reason]()
+    assert engine.report().n_fallbacks == 2
 
 
 def test_a_missing_device_is_a_warning_and_a_fallback():
@@ -215,5 +240,7 @@ def test_verify_catches_wrong_answers(script, module, function, damage, monkeypa
 def test_verify_accepts_right_answers(parameters):
     with engine.enabled(force=True, strict=True, verify=True):
         model = neighbors.NearestNeighbors(**parameters).fit(X[:99, :2].round(1))
-        model.kneighbors(), model.radius_neighbors()
+        # Some rows are constant, and correlation among the fitted rows would fall back.
+        queries = X[:99, :2].round(1) if parameters.get("metric") == "correlation" else None
+        model.kneighbors(queries), model.radius_neighbors(queries)
     assert engine.report().n_served == 2

@@ -146,3 +146,44 @@ def test_the_entry_point_names_the_class_that_fits(monkeypatch):
     with engine.enabled(force=True):
         found = KMeans(3).fit(X)
     assert_same(found.labels_, KMeans(3, init=X[:3] * [[1], [0], [9]]).fit(X).labels_)
+
+
+def test_a_script_stays_main_and_is_served_until_exit(tmp_path, monkeypatch):
+    (tmp_path / "job.py").write_text(
+        """
+import atexit, os, sys, threading
+from sklearn.cluster import DBSCAN
+def late():
+    threading.main_thread().join() if threading.current_thread().name == "late" else None
+    DBSCAN().fit([[0], [1]])
+    print(os.path.isabs(__file__), sys.modules["__main__"].late is late)
+atexit.register(late)
+threading.Thread(target=late, name="late").start()
+"""
+    )
+    monkeypatch.setenv("PYTHONPATH", str(Path(sklearn_gpu.__file__).parents[1]))
+    done = python("-m", "sklearn_gpu", "--report", "--force", "job.py", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "True True\n" * 2)
+    assert "2 served, 0 left" in done.stderr
+
+
+def test_missing_private_names_cost_only_their_hooks():
+    code = """
+import sklearn.cluster, sklearn.neighbors
+del sklearn.base._fit_context, sklearn.cluster._kmeans._is_same_clustering
+del sklearn.neighbors._base._check_precomputed
+del sklearn.utils._openmp_helpers._openmp_effective_n_threads
+from sklearn_gpu import engine
+engine.enable()
+sklearn.neighbors.NearestNeighbors(n_neighbors=1).fit([[0], [1]]).kneighbors()
+sklearn.cluster.KMeans(1).fit([[0], [1]]).predict([[0]])
+print([call.operation for call in engine.report().calls])
+"""
+    done = python("-c", code)
+    assert done.stdout == "['KMeans.predict']\n"
+    assert "KMeans.fit as it is: scikit-learn has no sklearn.base._fit_context" in done.stderr
+
+
+def test_our_estimators_need_no_hash():
+    model = type("Own", (sklearn_gpu.NearestNeighbors,), {"__hash__": None})().fit(X)
+    assert model.kneighbors(X[:2])[1][:, 0].tolist() == [0, 1]
