@@ -6,12 +6,10 @@ import numpy as np
 
 from ..kernels.basic.extent import Extent
 from ..kernels.basic.metrics import ANGULAR, Metric
-from ..kernels.basic.unit_rows import ADDED_FEATURES, make_unit_rows_kernel
+from ..kernels.basic.unit_rows import ADDED_FEATURES, GREATEST_VALUE, make_unit_rows_kernel
 from ..kernels.tuning import rows_per_slice
 from ..runtime import Device, Tensor
 from .slices import Matrix, SlicedRows
-
-_GREATEST_VALUE = 4.0
 
 
 class _Directions(SlicedRows):
@@ -36,7 +34,7 @@ class _Directions(SlicedRows):
 
     def extent(self) -> Extent:
         self._source.extent()
-        return Extent(greatest=_GREATEST_VALUE)
+        return Extent(greatest=GREATEST_VALUE)
 
     def host_rows(self, row_numbers: np.ndarray) -> np.ndarray:
         rows = Tensor.from_numpy(self._source.host_rows(row_numbers), device=self.device)

@@ -45,7 +45,7 @@ class SlicedRows:
     """
 
     def __init__(self, X: Matrix, device: Device, capacity: int | None = None) -> None:
-        check_pair(X.shape, X.shape, "euclidean")
+        check_pair(X.shape, X.shape)
         self.X, self.device = X, device
         self.shape: tuple[int, int] = X.shape
         self.dtype: np.dtype = X.dtype

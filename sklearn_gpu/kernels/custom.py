@@ -39,7 +39,7 @@ class Launch:
     constants : dict of numbers
         Any parameter that is named nowhere is a number that each call gives by keyword.
     macros : dict
-        Defined before OpenCL C source. A NumPy dtype stands for its C type.
+        Defined before OpenCL C source. A NumPy dtype or scalar type stands for its C type.
     group_size : int, optional
         Items in a work-group. By default 1 on a CPU and up to 256 on a GPU. A numba-dpex kernel
         runs on an ``NdRange`` if this is given, else on a ``Range``.
@@ -100,12 +100,12 @@ def _make_closure(kernel: Any, plan: Launch, reuse: bool, device: Device) -> Cal
                 f"Got {len(tensors)} tensors and {sorted(numbers)}."
             )
         values = {**plan.constants, **numbers}
+        outputs = tuple(result.get() for result in results.values())
         for (name, operand), tensor in zip(operands.items(), tensors, strict=True):
-            values[name] = operand.contiguous(tensor)
+            values[name] = operand.apart(operand.contiguous(tensor), *outputs)
         values |= {name[1:]: tensor for name, tensor in vars(work.get()).items()}
-        values |= {name: result.get() for name, result in results.items()}
+        values.update(zip(results, outputs, strict=True))
         launch([values[name] for name in names])
-        outputs = tuple(values[name] for name in results)
         return outputs[0] if len(outputs) == 1 else outputs
 
     return closure

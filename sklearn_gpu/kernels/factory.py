@@ -12,6 +12,7 @@ import numpy as np
 from ..runtime import Device, Tensor, resolve_device
 from ..runtime.layout import Shape, checked_dtype, checked_shape
 from ..runtime.memory import empty_pools
+from ..runtime.transfer import may_overlap
 from .workspace import Workspace, release_all
 
 Factory = TypeVar("Factory", bound=Callable[..., Any])
@@ -22,9 +23,18 @@ _CLOSURES_PER_FACTORY = 64
 _caches: list[Any] = []
 
 
+class _Parameters(dict[str, Any]):
+    """A metric's parameters, as a key of the cache."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(sorted(self)))
+
+
 def _normalised(name: str, value: Any) -> Any:
     if name == "device":
         return resolve_device(value)
+    if name == "metric_params" and value is not None:
+        return _Parameters({key: np.asarray(v).tolist() for key, v in dict(value).items()})
     if name.endswith("shape"):
         return checked_shape(value)
     if name == "dtype" or (name.endswith("_dtype") and value is not None):
@@ -40,6 +50,7 @@ def kernel_factory(make: Factory) -> Factory:
     Parameters are known by name. ``device`` becomes a :class:`Device`, by default the configured
     one. ``shape`` and ``*_shape`` become tuples, ``dtype`` and ``*_dtype`` NumPy dtypes, and ``k``,
     ``n``, ``n_*`` and ``axis`` integers. So ``"f4"`` and ``np.float32`` give the same closure.
+    ``metric_params`` becomes a dictionary of numbers and lists.
     """
     signature = inspect.signature(make)
     cached = lru_cache(maxsize=_CLOSURES_PER_FACTORY)(make)
@@ -104,7 +115,28 @@ class Operand:
         """Check the tensor, and if it is strided, copy it to a buffer that the closure keeps."""
         if self.check(tensor, partial).is_contiguous:
             return tensor
-        copy = self._copy.get().values[: len(tensor)]
+        return self._copied(tensor)
+
+    def apart(self, tensor: Tensor, *results: Tensor) -> Tensor:
+        """Return a checked tensor, or its copy if writing the results could change it."""
+        for result in results:
+            if may_overlap(tensor, result):
+                return self._copied(tensor)
+        return tensor
+
+    def apart_or_same(self, tensor: Tensor, result: Tensor) -> Tensor:
+        """Like :meth:`apart`, for a kernel that reads each element just before it writes it."""
+        if not may_overlap(tensor, result):
+            return tensor
+        starts_there = (
+            tensor._memory is result._memory and tensor._pointer.offset == result._pointer.offset
+        )
+        is_same = starts_there and tensor.is_contiguous and tensor.size == result.size
+        return tensor if is_same else self._copied(tensor)
+
+    def _copied(self, tensor: Tensor) -> Tensor:
+        copy: Tensor = self._copy.get().values
+        copy = copy[: len(tensor)] if tensor.shape else copy
         tensor.copy_to(copy)
         return copy
 

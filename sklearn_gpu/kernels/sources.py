@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime import Device, Program, build_program
+from ..runtime.layout import checked_dtype
 from ..runtime.program import C_TYPES
 from .tuning import tuning_for
 
@@ -14,6 +15,12 @@ from .tuning import tuning_for
 @cache
 def _read(path: str) -> str:
     return f'#line 1 "{path}"\n{files(__package__).joinpath(path).read_text()}'
+
+
+def _in_c(value: Any) -> Any:
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
+        return C_TYPES[checked_dtype(value).name]
+    return value
 
 
 def fitting_group_size(device: Device) -> int:
@@ -33,7 +40,7 @@ def load_program(
         group_size = fitting_group_size(device)
     group_size = group_size or tuning_for(device).group_size
     lines = [
-        f"#define {name} {C_TYPES[value.name] if isinstance(value, np.dtype) else value}\n"
+        f"#define {name} {_in_c(value)}\n"
         for name, value in ({"GROUP": group_size} | macros).items()
     ]
     lines += map(_read, ("common.cl", *paths))

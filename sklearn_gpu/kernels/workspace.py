@@ -23,6 +23,14 @@ class _Holder:
         self.buffers: SimpleNamespace | None = None
         self.n_bytes = 0
         self.last_use = 0
+        self.lent: dict[str, weakref.ref[Tensor]] = {}
+
+    def release(self) -> None:
+        """Drop the buffers. Results that a caller still holds can be taken back."""
+        buffers = self.buffers
+        if self.holds_results and buffers is not None:
+            self.lent = {name: weakref.ref(tensor) for name, tensor in vars(buffers).items()}
+        self.buffers = None
 
 
 class Workspace:
@@ -36,6 +44,7 @@ class Workspace:
     device : Device
     holds_results : bool
         Whether the closure returns these buffers, so that its caller may still be reading them.
+        One that the caller holds stays the closure's buffer.
     **buffers : (shape, dtype)
     """
 
@@ -57,10 +66,12 @@ class Workspace:
         holder.last_use = next(_clock)
         buffers = holder.buffers
         if buffers is None:
-            tensors = {
-                name: Tensor.empty(shape, dtype, device=self._device)
-                for name, (shape, dtype) in self._specifications.items()
-            }
+            tensors = {}
+            for name, (shape, dtype) in self._specifications.items():
+                held = holder.lent[name]() if holder.lent else None
+                tensors[name] = (
+                    Tensor.empty(shape, dtype, device=self._device) if held is None else held
+                )
             holder.n_bytes = sum(tensor.nbytes for tensor in tensors.values())
             buffers = holder.buffers = SimpleNamespace(**tensors)
         return buffers
@@ -77,12 +88,12 @@ def _release_oldest(device: Device) -> None:
         if holder.device == device:
             room -= holder.n_bytes
             if room < 0:
-                holder.buffers = None
+                holder.release()
 
 
 def release_all() -> None:
     for holder in _filled_holders():
-        holder.buffers = None
+        holder.release()
 
 
 def work_buffers() -> list[Tensor]:

@@ -75,6 +75,12 @@ def index_view(shape: Shape, strides: Shape, index: Any) -> tuple[Shape, Shape, 
     return checked_shape(new_shape), tuple(new_strides), offset
 
 
+def span(shape: Shape, strides: Shape, offset: int) -> tuple[int, int]:
+    """Return the least and the greatest position that a view with elements reaches."""
+    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    return offset + sum(r for r in reaches if r < 0), offset + sum(r for r in reaches if r > 0)
+
+
 def broadcast_strides(shape: Shape, strides: Shape, target: Shape) -> Shape:
     n_new = len(target) - len(shape)
     if n_new < 0 or any(a not in (1, b) for a, b in zip(shape, target[n_new:], strict=True)):

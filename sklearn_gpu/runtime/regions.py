@@ -3,7 +3,9 @@
 import operator
 import warnings
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 
 class CopyRegion(NamedTuple):
@@ -26,8 +28,15 @@ def checked_regions(regions: Regions, source_size: int, target_size: int) -> lis
             )
         regions = CopyRegion(0, 0, source_size)
     checked = []
-    for given in [regions] if isinstance(regions, CopyRegion) else regions:
-        region = CopyRegion(*map(operator.index, given))
+    is_single = isinstance(regions, tuple) and regions and not np.iterable(regions[0])
+    listed: Any = [regions] if is_single else regions
+    for given in listed:
+        try:
+            region = CopyRegion(*map(operator.index, given))
+        except TypeError:
+            raise TypeError(
+                f"A region is three integers: source_offset, target_offset and size. Got {given!r}."
+            ) from None
         if min(region) < 0:
             raise ValueError(f"{region} is negative.")
         room = min(source_size - region.source_offset, target_size - region.target_offset)

@@ -43,6 +43,8 @@ class Tensor:
            [2, 5]])
     """
 
+    _base: "Tensor | None" = None  # A view keeps it alive, for a workspace's weak reference.
+
     def __init__(
         self, memory: Memory, dtype: np.dtype, shape: Shape, strides: Shape, offset: int = 0
     ) -> None:
@@ -139,7 +141,9 @@ class Tensor:
         return "F" if steps[:1] == [1] and steps == sorted(steps) else None
 
     def _view(self, shape: Shape, strides: Shape, offset: int = 0) -> "Tensor":
-        return Tensor(self._memory, self.dtype, shape, strides, self._pointer.offset + offset)
+        view = Tensor(self._memory, self.dtype, shape, strides, self._pointer.offset + offset)
+        view._base = self if self._base is None else self._base
+        return view
 
     def _reinterpret(self, dtype: Any) -> "Tensor":
         """View the same bits as another dtype of the same size."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .layout import merge_axes
+from .layout import merge_axes, span
 from .memory import pool_of
 from .program import build_program
 from .regions import CopyRegion, Regions, checked_regions
@@ -63,14 +63,47 @@ def _host_range(host: np.ndarray, start: int, size: int) -> np.ndarray:
     return host.flat[start : start + size]
 
 
+def may_overlap(first: "Tensor", second: "Tensor") -> bool:
+    """Tell whether writing to one tensor could change the other."""
+    if first._memory is not second._memory:
+        # Each view of another library's array is a Memory of its own, whatever it points at.
+        return first._memory.is_shared and second._memory.is_shared
+    if not first.size or not second.size:
+        return False
+    a, b = (span(t.shape, t.strides, t._pointer.offset) for t in (first, second))
+    return a[0] <= b[1] and b[0] <= a[1]
+
+
+def _is_view_of(host: np.ndarray, tensor: "Tensor") -> bool:
+    return tensor._memory.host_visible and np.may_share_memory(
+        host, tensor.device.queue.host_view(tensor._pointer.block)
+    )
+
+
+def _check_fits(values: np.ndarray, dtype: np.dtype) -> None:
+    """Refuse integers that a cast would wrap around."""
+    if dtype.kind == "i" and values.dtype != dtype and not np.can_cast(values.dtype, dtype):
+        for extreme in int(values.min()), int(values.max()):
+            if not np.iinfo(dtype).min <= extreme <= np.iinfo(dtype).max:
+                raise ValueError(f"{extreme} does not fit {dtype}.")
+
+
 def upload(host: Any, target: "Tensor", regions: Regions) -> None:
     host = np.asarray(host)
     if not np.can_cast(host.dtype, target.dtype, "same_kind"):
         raise TypeError(f"Can't upload {host.dtype} values to a tensor of {target.dtype}.")
     _check_target(target)
     queue = target.device.queue
-    for source_start, target_start, size in checked_regions(regions, host.size, target.size):
-        values = np.ascontiguousarray(_host_range(host, source_start, size), target.dtype)
+    checked, overlaps = checked_regions(regions, host.size, target.size), _is_view_of(host, target)
+    if host.dtype != target.dtype and target.dtype.kind == "i":
+        for source_start, _, size in checked:
+            _check_fits(_host_range(host, source_start, size), target.dtype)
+    for source_start, target_start, size in checked:
+        if overlaps:
+            queue.wait()  # Queued work may still be writing what is read next.
+            values = np.array(_host_range(host, source_start, size), target.dtype)
+        else:
+            values = np.ascontiguousarray(_host_range(host, source_start, size), target.dtype)
         if target.is_contiguous:
             queue.write(target._at(target_start), values)
         else:
@@ -94,7 +127,9 @@ def download(source: "Tensor", host: np.ndarray, regions: Regions) -> None:
     if not host.flags.writeable:
         raise ValueError("Can't download to a read-only array.")
     host = np.asarray(host)
-    in_place = host.flags.c_contiguous and host.dtype == source.dtype
+    in_place = (
+        host.flags.c_contiguous and host.dtype == source.dtype and not _is_view_of(host, source)
+    )
     for source_start, target_start, size in checked_regions(regions, source.size, host.size):
         values = _host_range(host, target_start, size) if in_place else np.empty(size, source.dtype)
         if source.is_contiguous:
@@ -104,6 +139,7 @@ def download(source: "Tensor", host: np.ndarray, regions: Regions) -> None:
             _copy_region(source, staging, CopyRegion(source_start, 0, size))
             read(staging, 0, values)
         if not in_place:
+            _check_fits(values, host.dtype)
             host.flat[target_start : target_start + size] = values
 
 
@@ -132,7 +168,7 @@ def copy(source: "Tensor", target: "Tensor", regions: Regions) -> None:
             values = np.empty(size, source.dtype)
             download(source, values, taken)
             upload(values, target, placed)
-        elif source._memory is target._memory:  # The two ranges may overlap.
+        elif may_overlap(source, target):
             staging = _staging(source, size)
             _copy_region(source, staging, taken)
             _copy_region(staging, target, placed)

@@ -158,3 +158,25 @@ def test_copy_within_one_tensor_may_overlap():
     tensor = Tensor.from_numpy(np.arange(5000))
     tensor[:-1].copy_to(tensor[1:])
     assert_equal(tensor, np.r_[0, :4999])
+
+
+def test_a_host_tensor_copies_to_and_from_its_own_view():
+    tensor = Tensor.empty(4, "float64", memory="host")
+    view = tensor.numpy()
+    view[:] = range(4)
+    tensor[1:].upload(view[:-1])
+    assert tensor.numpy().tolist() == [0, 0, 1, 2]
+    tensor[1:].download(view[:-1])
+    assert tensor.numpy().tolist() == [0, 1, 2, 2]
+
+
+def test_integers_that_do_not_fit_are_refused():
+    tensor, wide = Tensor.empty(2, "int32"), np.array([5, 2**40])
+    tensor.upload(wide, (0, 1, 1))
+    with pytest.raises(ValueError, match="does not fit int32"):
+        tensor.upload(wide)
+    with pytest.raises(ValueError, match="does not fit int32"):
+        Tensor.from_numpy(wide).download(np.zeros(2, np.int32))
+    with pytest.raises(TypeError, match="three integers"):
+        tensor.upload(wide, [0, 1, 1])
+    assert tensor.numpy()[1] == 5

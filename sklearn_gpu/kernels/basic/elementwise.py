@@ -117,7 +117,8 @@ def make_unary_kernel(
 
     def unary(x: Tensor, *, out: Tensor | None = None, partial: bool = False) -> Tensor:
         operand.check(x, partial)
-        return apply(result.get(out, len(x) if shape else None), x)
+        out = result.get(out, len(x) if shape else None)
+        return apply(out, operand.apart_or_same(x, out))
 
     return unary
 
@@ -141,8 +142,8 @@ def make_binary_kernel(
     result = Result(np.broadcast_shapes(x_shape, y_shape), dtype, device, reuse_result_buffer)
 
     def binary(x: Tensor, y: Tensor, *, out: Tensor | None = None) -> Tensor:
-        x, y = operands[0].check(x), operands[1].check(y)
-        return apply(result.get(out), x, y)
+        x, y, out = operands[0].check(x), operands[1].check(y), result.get(out)
+        return apply(out, operands[0].apart_or_same(x, out), operands[1].apart_or_same(y, out))
 
     return binary
 
@@ -167,24 +168,23 @@ def make_unary_backward_kernel(
     result = Result(shape, dtype, device, reuse_result_buffer)
 
     def backward(x: Tensor, gradient: Tensor, *, out: Tensor | None = None) -> Tensor:
-        x, gradient = operands[0].check(x), operands[1].check(gradient)
-        return apply(result.get(out), x, x, gradient)
+        x, gradient, out = operands[0].check(x), operands[1].check(gradient), result.get(out)
+        x, gradient = operands[0].apart_or_same(x, out), operands[1].apart_or_same(gradient, out)
+        return apply(out, x, x, gradient)
 
     return backward
 
 
 def _make_input_gradient(
-    expression: str, shape: Shape, input_shape: Shape, dtype: np.dtype, reuse: bool, device: Device
+    expression: str, shape: Shape, input_shape: Shape, dtype: np.dtype, device: Device
 ) -> Callable[..., Tensor]:
-    """Return ``f(x, y, gradient)``: the expression, summed over the axes that were broadcast."""
+    """Return ``f(out, x, y, gradient)``: the expression, summed over the broadcast axes."""
     apply = _make_map(expression, 3, dtype, device)
-    result = Result(input_shape, dtype, device, reuse)
     padded = (1,) * (len(shape) - len(input_shape)) + input_shape
     summed = [axis for axis, size in enumerate(shape) if padded[axis] != size]
     if not summed:
 
-        def gradient_in_place(*inputs: Tensor) -> Tensor:
-            out = result.get()
+        def gradient_in_place(out: Tensor, *inputs: Tensor) -> Tensor:
             apply(out.reshape(shape), *inputs)
             return out
 
@@ -196,9 +196,9 @@ def _make_input_gradient(
     work = Workspace(device, terms=([shape[axis] for axis in order], dtype))
     add_up = make_sum_kernel(flat_shape, dtype, 0, device=device)
 
-    def summed_gradient(*inputs: Tensor) -> Tensor:
+    def summed_gradient(out: Tensor, *inputs: Tensor) -> Tensor:
         views = [tensor.broadcast_to(shape).transpose(order) for tensor in inputs]
-        terms, out = apply(work.get().terms, *views), result.get()
+        terms = apply(work.get().terms, *views)
         add_up(terms.reshape(flat_shape), out=out.reshape(flat_shape[1]))
         return out
 
@@ -224,14 +224,17 @@ def make_binary_backward_kernel(
     shape = np.broadcast_shapes(x_shape, y_shape)
     expressions = _derivatives(operation, (x_derivative, y_derivative), BINARY_OPERATIONS, dtype)
     by_x, by_y = (
-        _make_input_gradient(expression, shape, input_shape, dtype, reuse_result_buffer, device)
+        _make_input_gradient(expression, shape, input_shape, dtype, device)
         for expression, input_shape in zip(expressions, (x_shape, y_shape), strict=True)
     )
     named_shapes = {"x": x_shape, "y": y_shape, "gradient": shape}
     operands = [Operand(name, size, dtype, device) for name, size in named_shapes.items()]
+    results = [Result(size, dtype, device, reuse_result_buffer) for size in (x_shape, y_shape)]
 
     def backward(x: Tensor, y: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = [*map(Operand.check, operands, (x, y, gradient))]
-        return by_x(*inputs), by_y(*inputs)
+        outs = results[0].get(), results[1].get()
+        pairs = zip(operands, (x, y, gradient), strict=True)
+        inputs = [operand.apart(operand.check(tensor), *outs) for operand, tensor in pairs]
+        return by_x(outs[0], *inputs), by_y(outs[1], *inputs)
 
     return backward

@@ -33,11 +33,11 @@ FORMULAS = {
     "euclidean": Formula("(x - y) * (x - y)", "sqrt(total)"),
     "sqeuclidean": Formula("(x - y) * (x - y)"),
     "manhattan": Formula("fabs(x - y)"),
-    "chebyshev": Formula("w > 0 ? fabs(x - y) : (real)0", fold="a > b ? a : b"),
+    "chebyshev": Formula("w > 0 ? fabs(x - y) : (real)0", fold="a > b || a != a ? a : b"),
     "minkowski": Formula("w * POWER(fabs(x - y))", "ROOT(total)"),
     "canberra": Formula("x != y ? fabs(x - y) / (fabs(x) + fabs(y)) : (real)0"),
     "braycurtis": Formula(
-        "fabs(x - y)", "second > 0.0 ? total / second : (real)0", second_term="fabs(x) + fabs(y)"
+        "fabs(x - y)", "second != 0.0 ? total / second : (real)0", second_term="fabs(x) + fabs(y)"
     ),
     "hamming": Formula("x != y ? (real)1 : (real)0", "total / (double)n_features"),
     "haversine": Formula(
@@ -130,7 +130,10 @@ class Metric:
 
     def macros(self) -> dict[str, Any]:
         """Return what ``pairwise_metric.cl`` needs."""
-        formula = FORMULAS[self.name]
+        formula = FORMULAS["sqeuclidean" if self.name in ANGULAR else self.name]
+        if self.name in ANGULAR:  # Between unit rows, like `distance_of_key`, but keeping NaN.
+            finish = "total > 8.0 ? (real)({}) : total > 4.0 ? (real)2 : total / 2.0"
+            formula = formula._replace(finish=finish.format(ANGULAR[self.name]))
         macros = {
             "TERM": formula.term,
             "FINISH": formula.finish,

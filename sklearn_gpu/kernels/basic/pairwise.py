@@ -5,24 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime import Tensor
+from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
 from ..factory import MAX_LENGTH, Operand, Result, kernel_factory
 from ..no_float64.closures import host_pairwise
 from ..sources import load_program
 from ..tuning import groups_for, tuning_for
-from .metrics import FORMULAS, Metric
+from ..workspace import Workspace
+from .metrics import ANGULAR, NAMES, Metric
+from .unit_rows import ADDED_FEATURES, make_unit_rows_kernel
 
-METRICS = ("euclidean", "sqeuclidean")
+METRICS = tuple(name for name in NAMES if name != "precomputed")
 MAX_FEATURES = 2**21  # Beyond this, the screens' error bounds no longer hold.
 
 _PAIRS_PER_GROUP = 1024
 
 
-def check_pair(x_shape: Shape, y_shape: Shape, metric: str) -> None:
+def check_pair(x_shape: Shape, y_shape: Shape) -> None:
     """Refuse two sets of rows that can't be compared."""
-    if metric not in METRICS:
-        raise ValueError(f"metric must be one of {METRICS}. Got {metric!r}.")
     if len(x_shape) != 2 or len(y_shape) != 2 or x_shape[1] != y_shape[1]:
         raise ValueError(f"x and y must be matrices of one width. Got {x_shape} and {y_shape}.")
     if x_shape[1] > MAX_FEATURES or max(x_shape[0], y_shape[0]) > MAX_LENGTH:
@@ -32,6 +32,37 @@ def check_pair(x_shape: Shape, y_shape: Shape, metric: str) -> None:
         )
 
 
+def checked_metric(
+    x_shape: Shape, y_shape: Shape, metric: str | Metric, parameters: dict[str, Any] | None
+) -> Metric:
+    """Return the metric, and refuse two sets of rows that it can't compare."""
+    if not isinstance(metric, Metric):
+        if metric not in METRICS:
+            raise ValueError(f"metric must be one of {METRICS}. Got {metric!r}.")
+        metric = Metric.named(metric, parameters)
+    check_pair(x_shape, y_shape)
+    if metric.name in ANGULAR and not x_shape[1]:
+        raise ValueError(f"The {metric.name} distance needs at least one feature.")
+    metric.check_features(x_shape[1])
+    return metric
+
+
+def make_directions(
+    x_shape: Shape, y_shape: Shape, dtypes: tuple[Any, Any], metric: Metric, device: Device
+) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
+    """Return ``f(x, y)``, which gives both as float64 rows of length 1, in its own buffers."""
+    scale_x = make_unit_rows_kernel(dtypes[0], metric, True, device=device)
+    scale_y = make_unit_rows_kernel(dtypes[1], metric, False, device=device)
+    width = x_shape[1] + ADDED_FEATURES
+    work = Workspace(device, x=((x_shape[0], width), "f8"), y=((y_shape[0], width), "f8"))
+
+    def directions(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        units = work.get()
+        return scale_x(x, units.x), scale_y(y, units.y)
+
+    return directions
+
+
 @kernel_factory
 def make_pairwise_distance_kernel(
     x_shape: Any,
@@ -39,6 +70,7 @@ def make_pairwise_distance_kernel(
     dtype: Any,
     metric: str | Metric = "euclidean",
     *,
+    metric_params: dict[str, Any] | None = None,
     y_dtype: Any = None,
     result_dtype: Any = None,
     reuse_result_buffer: bool = False,
@@ -46,10 +78,9 @@ def make_pairwise_distance_kernel(
 ) -> Callable[..., Tensor]:
     """Return ``f(x, y)``, which gives the distance from each row of x to each row of y.
 
-    `metric` is ``"euclidean"``, ``"sqeuclidean"``, ``"manhattan"``, ``"chebyshev"``,
-    ``"canberra"``, ``"braycurtis"``, ``"hamming"`` or ``"haversine"``. The arithmetic is float64,
-    whatever the input. `y_dtype` defaults to `dtype`, and so does `result_dtype` (to float64 for
-    integers).
+    `metric` and `metric_params` are those of the estimators, but for ``"precomputed"``. The
+    arithmetic is float64, whatever the input. `y_dtype` defaults to `dtype`, and so does
+    `result_dtype` (to float64 for integers).
     With ``partial=True``, ``f`` takes an x with fewer rows.
 
     Examples
@@ -59,12 +90,7 @@ def make_pairwise_distance_kernel(
     >>> distances(x, y).numpy()
     array([[5., 1.]])
     """
-    if not isinstance(metric, Metric):
-        if metric not in FORMULAS:
-            raise ValueError(f"metric must be one of {tuple(FORMULAS)}. Got {metric!r}.")
-        metric = Metric.named(metric)
-    check_pair(x_shape, y_shape, "euclidean")
-    metric.check_features(x_shape[1])
+    metric = checked_metric(x_shape, y_shape, metric, metric_params)
     y_dtype = dtype if y_dtype is None else y_dtype
     if result_dtype is None:
         result_dtype = dtype if dtype.kind == "f" else np.dtype("float64")
@@ -75,6 +101,10 @@ def make_pairwise_distance_kernel(
     result = Result((x_shape[0], y_shape[0]), result_dtype, device, reuse_result_buffer)
     if not device.has_float64:
         return host_pairwise(x_operand, y_operand, result, metric.name, device)
+    directions = None
+    if metric.name in ANGULAR:
+        directions = make_directions(x_shape, y_shape, (dtype, y_dtype), metric, device)
+        dtype = y_dtype = np.dtype("float64")
     form, lanes = tuning_for(device).form, min(8, max(2, device.vector_width // 2))
     weights = None if metric.weights is None else Tensor.from_numpy(metric.weights, device=device)
     program = load_program(
@@ -96,9 +126,12 @@ def make_pairwise_distance_kernel(
     ) -> Tensor:
         x, y = x_operand.contiguous(x, partial), y_operand.contiguous(y)
         out = result.get(out, len(x))
+        x, y = x_operand.apart(x, out), y_operand.apart(y, out)
+        if directions:
+            x, y = directions(x, y)
         n_groups = groups_for(device, out.size, _PAIRS_PER_GROUP)
         w = y if weights is None else weights  # Without weights, the kernel reads none.
-        program.launch("pairwise", n_groups, x, len(x), y, len(y), x_shape[1], w, p, out)
+        program.launch("pairwise", n_groups, x, len(x), y, len(y), x.shape[1], w, p, out)
         return out
 
     return pairwise

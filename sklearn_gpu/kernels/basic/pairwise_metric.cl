@@ -10,7 +10,7 @@ ALWAYS_INLINE real fold(real a, real b) { return FOLD; }
     fold(fold(fold(s[0], s[1]), fold(s[2], s[3])), fold(fold(s[4], s[5]), fold(s[6], s[7])))
 
 ALWAYS_INLINE real haversine(real angle) { return sin(0.5 * angle) * sin(0.5 * angle); }
-ALWAYS_INLINE real arc_of(real h) { return 2.0 * asin(sqrt(fmin(fmax(h, 0.0), 1.0))); }
+ALWAYS_INLINE real arc_of(real h) { return h != h ? h : 2.0 * asin(sqrt(fmin(fmax(h, 0.0), 1.0))); }
 
 #ifdef POWER
 // Powers overflow and underflow long before distances do. Such a pair is measured again, in units
@@ -21,7 +21,7 @@ ALWAYS_INLINE double mended(double distance, double total, global const x_t* x, 
     double unit = 0, sum = 0;
     for (int j = 0; j < n_features; j++)
         if (WEIGHT(j) > 0) unit = fmax(unit, fabs((double)x[j] - y[j]));
-    if (unit == 0) return 0;
+    if (unit == 0) unit = 1;  // Each gap is 0, or NaN.
     for (int j = 0; j < n_features; j++)
         if (WEIGHT(j) > 0) sum += WEIGHT(j) * pow(fabs((double)x[j] - y[j]) / unit, p);
     return unit * pow(sum, 1 / p);

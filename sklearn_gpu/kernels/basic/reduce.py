@@ -84,6 +84,7 @@ def _make_reduction(
 
     def reduce(tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
         tensor, out, buffers = operand.contiguous(tensor), result.get(out), work.get()
+        tensor = operand.apart(tensor, out)
         source, target = ((buffers.totals[i], buffers.indices[i]) for i in range(2))
         for step, (kernel, before, after) in enumerate(passes):
             n_tasks = n_outer * after * n_inner

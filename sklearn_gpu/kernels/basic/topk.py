@@ -125,6 +125,7 @@ def make_topk_kernel(
         top = results[0].get(out[0], n_live), results[1].get(out[1], n_live)
         if top[0].size == 0:
             return top
+        tensor = operand.apart(tensor, *top)
         if n_parts == 1:
             select(tensor, None, None, 1, top)
         else:

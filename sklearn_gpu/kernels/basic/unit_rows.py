@@ -10,6 +10,7 @@ from ..tuning import groups_for
 from .metrics import Metric
 
 ADDED_FEATURES = 2
+GREATEST_VALUE = 4.0  # Of the rows that are searched, their marks included.
 
 # A row without a direction goes on an added axis: for cosine at right angles to every query, and
 # for correlation beyond every other row. Such a query goes so far along the other axis that all

@@ -69,7 +69,7 @@ class Seeding:
 
     def try_trials(self, state: SeedingState, n_trials: int, start: int, rows: PackedRows) -> None:
         """Total, by block, the potentials that each of the first `n_trials` would leave."""
-        n_rows, n_words = len(rows.rows), rows.words.shape[1]
+        n_rows, n_words = rows.matrix.shape
         n_groups = groups_for(self._device, n_rows, _BLOCK)
         for batch, first in enumerate(range(0, n_trials, _TRIALS)):
             trials = state.trials[first : min(first + _TRIALS, n_trials)]

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from ...runtime import Tensor
+from ...runtime import PackedTensor, Tensor
 from ..factory import Result, kernel_factory
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for
@@ -43,6 +44,14 @@ class PackedRows:
     norms: Tensor
     residuals: Tensor
     extremes: Tensor
+
+    @cached_property
+    def matrix(self) -> PackedTensor:
+        """The words, as a matrix of positions by words whose packs are the panels.
+
+        For tensor cores only its shape and packs hold: a panel there is ``[word / 4][row][4]``.
+        """
+        return PackedTensor(self.words, len(self.rows))
 
     @property
     def scored(self) -> tuple[Tensor, Tensor, Tensor]:

@@ -8,8 +8,10 @@ import numpy as np
 from ...runtime import Device, Tensor
 from ..basic.elementwise import make_unary_kernel
 from ..basic.extent import make_extent_kernel
-from ..basic.pairwise import check_pair
+from ..basic.metrics import ANGULAR
+from ..basic.pairwise import checked_metric, make_directions
 from ..basic.rows import put_rows, take_rows
+from ..basic.unit_rows import ADDED_FEATURES, GREATEST_VALUE
 from ..factory import Operand, Result, kernel_factory
 from ..no_float64.closures import host_search
 from ..screen.frame import Frame, sample_positions
@@ -93,13 +95,15 @@ def make_search_kernel(
     k: int,
     metric: str = "euclidean",
     *,
+    metric_params: dict[str, Any] | None = None,
     reuse_result_buffer: bool = False,
     device: Any = None,
 ) -> Callable[[Tensor, Tensor], Top]:
     """Return ``f(x, y)``, which finds the k rows of y that are nearest to each row of x.
 
     It gives float64 distances and int64 indices, exactly as top-k of the pairwise distances in
-    float64 would, but without storing those. NaN and infinity are refused.
+    float64 would, but without storing those. NaN and infinity are refused. It takes the metrics of
+    :func:`make_pairwise_distance_kernel`.
 
     Examples
     --------
@@ -108,23 +112,33 @@ def make_search_kernel(
     >>> indices.numpy()
     array([[2, 1]])
     """
-    check_pair(x_shape, y_shape, metric)
+    resolved = checked_metric(x_shape, y_shape, metric, metric_params)
     if dtype.kind != "f" or not 1 <= k <= y_shape[0] or x_shape[1] == 0:
         raise ValueError(
             "A search needs float32 or float64, at least one feature, and k from 1 to the rows of "
             f"y. Got {dtype}, y of shape {y_shape} and k={k}."
         )
     if not device.has_float64:
-        return host_search(x_shape, y_shape, dtype, k, metric, reuse_result_buffer, device)
+        return host_search(x_shape, y_shape, dtype, k, resolved.name, reuse_result_buffer, device)
     (n_queries, n_features), top_shape = x_shape, (x_shape[0], k)
-    capacity = queries_per_slice(device, n_queries, n_features, k)
-    search_slice = make_slice_search_kernel(
-        (capacity, n_features), y_shape, dtype, dtype, k, device=device
-    )
     find_extent = make_extent_kernel(dtype, device=device)
-    take_root = make_unary_kernel(top_shape, "float64", "sqrt", device=device)
     operands = Operand("x", x_shape, dtype, device), Operand("y", y_shape, dtype, device)
     results = [Result(top_shape, of, device, reuse_result_buffer) for of in ("f8", "i8")]
+    directions = None
+    if resolved.name in ANGULAR:
+        directions = make_directions(x_shape, y_shape, (dtype, dtype), resolved, device)
+        n_features += ADDED_FEATURES
+        y_shape, dtype = (y_shape[0], n_features), np.dtype("float64")
+    capacity = queries_per_slice(device, n_queries, n_features, k)
+    sizes = (capacity, n_features), y_shape, dtype, dtype, k
+    search_slice: Callable[..., None] = (
+        make_slice_search_kernel(*sizes, device=device)
+        if resolved.is_screened
+        else make_direct_search_kernel(*sizes, resolved, device=device)
+    )
+    is_screened = resolved.is_screened and screening_pays(y_shape[0], k)
+    of_key = resolved.distance_of_key.replace("key", "x")
+    finish = None if of_key == "x" else make_unary_kernel(top_shape, "f8", of_key, device=device)
     positions = sample_positions(*y_shape).astype(np.int32)
     sampling = Workspace(
         device,
@@ -153,13 +167,16 @@ def make_search_kernel(
         x, y = operands[0].contiguous(x), operands[1].contiguous(y)
         find_extent(x, "x")
         greatest = find_extent(y, "y").greatest
-        searched = packed(y, greatest) if screening_pays(len(y), k) else y
         distances, indices = (result.get() for result in results)
+        x, y = operands[0].apart(x, distances), operands[1].apart(y, distances)
+        if directions:
+            (x, y), greatest = directions(x, y), GREATEST_VALUE
+        searched = packed(y, greatest) if is_screened else y
         for start in range(0, n_queries, capacity):
             queries = slice(start, start + capacity)
             search_slice(x[queries], searched, (distances[queries], indices[queries]))
-        if metric == "euclidean":
-            take_root(distances, out=distances)
+        if finish:
+            finish(distances, out=distances)
         return distances, indices
 
     return search

@@ -67,7 +67,7 @@ def launch_screen(
     program: Program, queries: PackedRows, rows: PackedRows, panels: tuple[int, int], work: Any
 ) -> None:
     """Add to the lists in `work` the pairs that pass ``work.limits``."""
-    screen, device, n_words = rows.screen, program.device, rows.words.shape[1]
+    screen, device, n_words = rows.screen, program.device, rows.matrix.shape[1]
     n_tiles, n_panels = ceil_div(len(queries.rows), screen.tile_rows), panels[1] - panels[0]
     tiles_per_task = 1
     if screen.form == "vector":
