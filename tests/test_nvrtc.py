@@ -27,7 +27,7 @@ def use_every_portable_kernel():
         NearestNeighbors().fit(rows).kneighbors(X[:2])
         KMeans(3, max_iter=1).fit(rows).transform(X[:2])
     NearestNeighbors(metric="correlation").fit(X).radius_neighbors(X[:2])
-    for metric in [*map(Metric, FORMULAS), Metric("minkowski", 1.5, (1, 2))]:
+    for metric in [*map(Metric, [*FORMULAS, "correlation"]), Metric("minkowski", 1.5, (1, 2))]:
         kernels.make_pairwise_distance_kernel((2, 2), (2, 2), "float32", metric)
     kernels.make_arange_kernel(3, "int64")
     kernels.make_topk_kernel((2, 9000), "int32", 3000, largest=True)

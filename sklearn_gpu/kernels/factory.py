@@ -126,13 +126,13 @@ class Operand:
 
     def apart_or_same(self, tensor: Tensor, result: Tensor) -> Tensor:
         """Like :meth:`apart`, for a kernel that reads each element just before it writes it."""
-        if not may_overlap(tensor, result):
-            return tensor
-        starts_there = (
-            tensor._memory is result._memory and tensor._pointer.offset == result._pointer.offset
+        is_same = tensor is result or (
+            tensor._memory is result._memory
+            and tensor._pointer.offset == result._pointer.offset
+            and tensor.is_contiguous
+            and tensor.size == result.size
         )
-        is_same = starts_there and tensor.is_contiguous and tensor.size == result.size
-        return tensor if is_same else self._copied(tensor)
+        return tensor if is_same else self.apart(tensor, result)
 
     def _copied(self, tensor: Tensor) -> Tensor:
         copy: Tensor = self._copy.get().values

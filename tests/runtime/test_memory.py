@@ -95,5 +95,8 @@ def test_clear_caches_releases_closures_and_leaves_them_usable(changes):
     result = arange()
     clear_caches()
     assert make_arange_kernel(100, "int64", reuse_result_buffer=True) is not arange
-    assert allocations_in(arange) == 1
+    assert arange() is result
     assert_equal(result, np.arange(100))
+    del result
+    clear_caches()
+    assert allocations_in(arange) == 1
