@@ -47,6 +47,7 @@ bench: $(VENV)/installed-bench
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $$(find sklearn_gpu -name '*.cl' -o -name '*.cuh')
 	$(BIN)/mypy
 
 # One stamp file per extra of setup.cfg.

@@ -57,8 +57,8 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
                 warnings.warn("cannot use tree with sparse input: using brute force", stacklevel=4)
             self._fit_X = X if isinstance(rows, Tensor) else rows
             self.n_samples_fit_ = rows.shape[0]
-            # With "brute", the classifier would vote through scikit-learn's own search.
-            self._fit_method, self._tree = "device", None
+            # With "brute", a classifier would vote through scikit-learn's own search.
+            self._fit_method, self._tree = "device" if is_classifier(self) else "brute", None
             if not self._is_graph(rows):
                 self._index(device_for(rows), rows)
         return self
@@ -105,7 +105,8 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
         self.outputs_2d_ = columns.shape[1] > 1
         if y.ndim == 2 and not self.outputs_2d_:
             warnings.warn(
-                "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
+                "A column-vector y was passed when a 1d array was expected. Please change the "
+                "shape of y to (n_samples,), for example using ravel().",
                 DataConversionWarning,
                 stacklevel=5,
             )

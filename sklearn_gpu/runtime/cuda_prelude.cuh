@@ -48,6 +48,15 @@ inline cl_ulong as_ulong(cl_long value) { return value; }
 inline double as_double(cl_long bits) { return __longlong_as_double(bits); }
 inline double as_double(cl_ulong bits) { return __longlong_as_double(bits); }
 
-template <class T> inline T clamp(T value, T low, T high) { return min(max(value, low), high); }
-template <class T> inline T sign(T value) { return (value > 0) - (value < 0); }
-template <class T> inline T mad(T a, T b, T c) { return fma(a, b, c); }
+template <class T>
+inline T clamp(T value, T low, T high) {
+    return min(max(value, low), high);
+}
+template <class T>
+inline T sign(T value) {
+    return (value > 0) - (value < 0);
+}
+template <class T>
+inline T mad(T a, T b, T c) {
+    return fma(a, b, c);
+}

@@ -166,3 +166,10 @@ def test_bad_k_at_query_time(k, error):
     model = NearestNeighbors().fit(np.eye(6))
     with pytest.raises(error, match="n_neighbors"):
         model.kneighbors(np.eye(6), k)
+
+
+def test_a_stock_model_can_be_fitted_to_one_of_ours():
+    from sklearn import neighbors
+
+    stock = neighbors.NearestNeighbors(n_neighbors=1).fit(NearestNeighbors().fit([[0.0], [3.0]]))
+    assert stock.kneighbors([[2.0]], return_distance=False).tolist() == [[1]]

@@ -5,7 +5,8 @@
 // features are added in order.
 //   x_t, y_t  float or double
 
-#define COMBINE_SUMS(s0, s1, s2, s3, s4, s5, s6, s7) (((s0 + s1) + (s2 + s3)) + ((s4 + s5) + (s6 + s7)))
+#define COMBINE_SUMS(s0, s1, s2, s3, s4, s5, s6, s7) \
+    (((s0 + s1) + (s2 + s3)) + ((s4 + s5) + (s6 + s7)))
 #define COMBINE_ARRAY(s) COMBINE_SUMS(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7])
 
 ALWAYS_INLINE double squared_gap(double x, double y) { return (x - y) * (x - y); }
@@ -17,7 +18,8 @@ ALWAYS_INLINE double squared_distance(global const x_t* x, global const y_t* y, 
 #if GROUP == 1
         double8 s = 0;
         for (; j + 8 <= n_features; j += 8) {
-            const double8 gaps = convert_double8(vload8(0, x + j)) - convert_double8(vload8(0, y + j));
+            const double8 gaps =
+                convert_double8(vload8(0, x + j)) - convert_double8(vload8(0, y + j));
             s += gaps * gaps;
         }
         total = COMBINE_SUMS(s.s0, s.s1, s.s2, s.s3, s.s4, s.s5, s.s6, s.s7);

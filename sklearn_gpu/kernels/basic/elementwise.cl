@@ -47,7 +47,8 @@ kernel void map_strided(global const T* xs, global const T* ys, global const T* 
             if (axis < rank) {
                 const long along = rest % shape[axis];
                 rest /= shape[axis];
-                x_at += along * x_strides[axis], y_at += along * y_strides[axis];
+                x_at += along * x_strides[axis];
+                y_at += along * y_strides[axis];
                 g_at += along * g_strides[axis];
             }
         const long run = GROUP == 1 ? min(stop - i, shape[0] - i % shape[0]) : 1;

@@ -33,7 +33,8 @@ kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_
             for (int j = 0; j + 8 <= size; j += 8)
 #pragma unroll
                 for (int sum = 0; sum < 8; sum++) FOR_OWN_PAIRS
-                    s[a][b][sum] = fold(s[a][b][sum], term(X(j + sum), Y(j + sum), WEIGHT(start + j + sum), p));
+            s[a][b][sum] =
+                fold(s[a][b][sum], term(X(j + sum), Y(j + sum), WEIGHT(start + j + sum), p));
             for (int j = 0; HAS_SECOND && j < size; j++)
                 FOR_OWN_PAIRS seconds[a][b] += second_term(X(j), Y(j));
         }
@@ -46,7 +47,8 @@ kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_
             const double second = seconds[a][b];
             double distance = FINISH;
 #ifdef POWER
-            distance = mended(distance, total, x + row * n_features, y + column * n_features, n_features, weights, p);
+            distance = mended(distance, total, x + row * n_features, y + column * n_features,
+                              n_features, weights, p);
 #endif
             result[row * n_y + column] = distance;
         }

@@ -17,7 +17,8 @@ kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_
     long held_x = -1;
     FOR_EACH(task, n_x_tiles * n_y_tiles) {
         const long first_x = task / n_y_tiles * TILE_X, first_y = task % n_y_tiles * TILE_Y;
-        const int height = min(n_x - first_x, (long)TILE_X), width = min(n_y - first_y, (long)TILE_Y);
+        const int height = min(n_x - first_x, (long)TILE_X),
+                  width = min(n_y - first_y, (long)TILE_Y);
         for (int start = 0; start == 0 || start < n_features; start += CHUNK) {
             const int size = min(n_features - start, CHUNK);
             if (held_x != first_x || n_features > CHUNK)
@@ -41,7 +42,8 @@ kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_
                     for (; j + 8 <= size; j += 8)
 #pragma unroll
                         for (int sum = 0; sum < 8; sum++)
-                            s[sum] = fold(s[sum], term(X(j + sum), Y(j + sum), WEIGHT(start + j + sum), p));
+                            s[sum] = fold(s[sum],
+                                          term(X(j + sum), Y(j + sum), WEIGHT(start + j + sum), p));
                     if (start + CHUNK < n_features) {
 #pragma unroll
                         for (int sum = 0; sum < 8; sum++) carried[i][sum] = s[sum];
@@ -53,12 +55,14 @@ kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_
                 real distance = FINISH;
 #ifdef POWER
                 for (int lane = 0; lane < width; lane++)
-                    distance[lane] = mended(distance[lane], total[lane], x + (first_x + i) * n_features,
-                                            y + (first_y + lane) * n_features, n_features, weights, p);
+                    distance[lane] =
+                        mended(distance[lane], total[lane], x + (first_x + i) * n_features,
+                               y + (first_y + lane) * n_features, n_features, weights, p);
 #endif
                 global result_t* target = result + (first_x + i) * n_y + first_y;
                 if (width == TILE_Y)
-                    PASTE(vstore, TILE_Y)(PASTE(convert_, PASTE(result_t, TILE_Y))(distance), 0, target);
+                    PASTE(vstore, TILE_Y)(PASTE(convert_, PASTE(result_t, TILE_Y))(distance), 0,
+                                          target);
                 else
                     for (int lane = 0; lane < width; lane++) target[lane] = distance[lane];
             }

@@ -24,14 +24,19 @@ ALWAYS_INLINE void merge(total_t* total, long* index, total_t value, long positi
 }
 
 // The first pass reads the values, and later ones the totals of the pass before.
-#define MERGE_ELEMENT(total, index, offset, position)                                  \
-    if (is_first) merge(total, index, values[offset], position);                       \
-    else merge(total, index, totals_in[offset], WANTS_INDEX ? indices_in[offset] : 0)
+#define MERGE_ELEMENT(total, index, offset, position)  \
+    if (is_first)                                      \
+        merge(total, index, values[offset], position); \
+    else                                               \
+        merge(total, index, totals_in[offset], WANTS_INDEX ? indices_in[offset] : 0)
 
-#define WRITE_TOTAL(offset, total, index)                                              \
-    if (n_chunks == 1) result[offset] = WANTS_INDEX ? (result_t)(index) : (result_t)(total); \
-    else if (WANTS_INDEX) totals_out[offset] = total, indices_out[offset] = index;     \
-    else totals_out[offset] = total
+#define WRITE_TOTAL(offset, total, index)                                     \
+    if (n_chunks == 1)                                                        \
+        result[offset] = WANTS_INDEX ? (result_t)(index) : (result_t)(total); \
+    else if (WANTS_INDEX)                                                     \
+        totals_out[offset] = total, indices_out[offset] = index;              \
+    else                                                                      \
+        totals_out[offset] = total
 
 kernel void reduce_rows(global const value_t* values, global const total_t* totals_in,
                         global const long* indices_in, int is_first, long n_outer, long length,
@@ -45,7 +50,10 @@ kernel void reduce_rows(global const value_t* values, global const total_t* tota
         const int size = min(length - first, (long)ROW_CHUNK);
         total_t total[OWN_LANES];
         long index[OWN_LANES];
-        for (int own = 0; own < OWN_LANES; own++) total[own] = IDENTITY, index[own] = NO_INDEX;
+        for (int own = 0; own < OWN_LANES; own++) {
+            total[own] = IDENTITY;
+            index[own] = NO_INDEX;
+        }
         int start = 0;
 #pragma unroll 8
         for (; start + LANES <= size; start += LANES)
@@ -55,8 +63,11 @@ kernel void reduce_rows(global const value_t* values, global const total_t* tota
             }
         for (int own = 0; own < OWN_LANES; own++) {
             const int lane = own * GROUP + ITEM, i = start + lane;
-            if (i < size) { MERGE_ELEMENT(total + own, index + own, offset + i, first + i); }
-            totals[lane] = total[own], indices[lane] = index[own];
+            if (i < size) {
+                MERGE_ELEMENT(total + own, index + own, offset + i, first + i);
+            }
+            totals[lane] = total[own];
+            indices[lane] = index[own];
         }
         for (int gap = LANES / 2; gap > 0; gap /= 2) {
             sync_group();
@@ -64,10 +75,13 @@ kernel void reduce_rows(global const value_t* values, global const total_t* tota
                 total_t merged = totals[lane];
                 long position = indices[lane];
                 merge(&merged, &position, totals[lane + gap], indices[lane + gap]);
-                totals[lane] = merged, indices[lane] = position;
+                totals[lane] = merged;
+                indices[lane] = position;
             }
         }
-        if (ITEM == 0) { WRITE_TOTAL(task, totals[0], indices[0]); }
+        if (ITEM == 0) {
+            WRITE_TOTAL(task, totals[0], indices[0]);
+        }
         sync_group();
     }
 }
@@ -85,8 +99,10 @@ kernel void reduce_columns(global const value_t* values, global const total_t* t
         const int width = min(n_inner - column, (long)OWN_LANES);
         total_t total[OWN_LANES];
         long index[OWN_LANES];
-        for (int own = 0; own < OWN_LANES && own < width; own++)
-            total[own] = IDENTITY, index[own] = NO_INDEX;
+        for (int own = 0; own < OWN_LANES && own < width; own++) {
+            total[own] = IDENTITY;
+            index[own] = NO_INDEX;
+        }
         long offset = (chunk / n_chunks * length + first) * n_inner + column;
         const int size = min(length - first, (long)COLUMN_CHUNK);
 #pragma unroll 8

@@ -1,12 +1,13 @@
 // squared_distance by a team of adjacent items, which all get the result.
 //
-// On CUDA a team is eight threads, one per running sum, so that its loads are adjacent. The order of
-// summation, and so every bit, is that of distance.cl.
+// On CUDA a team is eight threads, one per running sum, so that its loads are adjacent. The order
+// of summation, and so every bit, is that of distance.cl.
 
 #ifdef __CUDA_ARCH__
 #define TEAM 8
 
-ALWAYS_INLINE double team_squared_distance(global const x_t* x, global const y_t* y, int n_features) {
+ALWAYS_INLINE double team_squared_distance(global const x_t* x, global const y_t* y,
+                                           int n_features) {
     const int whole = n_features - n_features % TEAM;
     double total = 0;
 #pragma unroll 8

@@ -22,9 +22,12 @@ ALWAYS_INLINE void sort_buffer(BUFFER(key_t) keys, BUFFER(int) ids, int size) {
                 if (high >= size) continue;
                 const key_t low_key = keys[low], high_key = keys[high];
                 const int low_id = ids[low], high_id = ids[high];
-                if (precedes(high_key, high_id, low_key, low_id))
-                    keys[low] = high_key, ids[low] = high_id, keys[high] = low_key,
+                if (precedes(high_key, high_id, low_key, low_id)) {
+                    keys[low] = high_key;
+                    ids[low] = high_id;
+                    keys[high] = low_key;
                     ids[high] = low_id;
+                }
             }
             sync_group();
         }
@@ -45,8 +48,10 @@ ALWAYS_INLINE key_t thin_buffer(BUFFER(key_t) keys, BUFFER(int) ids, int size, i
         if (n_below) atomic_add(count, n_below);
         sync_group();
         if (*count >= k) high = middle;
-        if (*count < k) low = middle + 1;
-        else if (*count <= k + k / 64) low = high;
+        if (*count < k)
+            low = middle + 1;
+        else if (*count <= k + k / 64)
+            low = high;
     }
     for (int start = 0; start < size; start += GROUP) {
         const int i = min(start + ITEM, size - 1), id = ids[i];
@@ -56,7 +61,8 @@ ALWAYS_INLINE key_t thin_buffer(BUFFER(key_t) keys, BUFFER(int) ids, int size, i
         sync_group();
         if (start + ITEM < size && key <= high) {
             const int slot = atomic_inc(count);
-            keys[slot] = key, ids[slot] = id;
+            keys[slot] = key;
+            ids[slot] = id;
         }
         sync_group();
     }
@@ -94,21 +100,28 @@ kernel void select_top(global const value_t* values, global const int* given_ids
                 const int id = has_ids ? given_ids[part.offset + i] : i;
                 if (precedes(key, id, last_key, last_id)) {
                     const int slot = atomic_inc(&n_held);
-                    keys[slot] = key, ids[slot] = id;
+                    keys[slot] = key;
+                    ids[slot] = id;
                 }
             }
             sync_group();
             size = n_held;
             const bool is_last = start + ROUND >= part.stop;
-            const bool is_full = size > capacity - ROUND || (last_key == LAST_KEY && size >= 4L * k);
+            const bool is_full =
+                size > capacity - ROUND || (last_key == LAST_KEY && size >= 4L * k);
             const bool thins = (is_full || is_last) && size > max(k, FEWEST_THINNED);
             const key_t highest = thin_buffer(keys, ids, thins ? size : 0, k, last_key, &n_held);
-            if (highest < last_key) last_key = highest, last_id = NO_ID;
+            if (highest < last_key) {
+                last_key = highest;
+                last_id = NO_ID;
+            }
             size = n_held;
             const bool sorts = is_last || (is_full && size > k + k / 2);
             sort_buffer(keys, ids, sorts ? size : 0);
             if (sorts && size > k) {
-                size = k, last_key = keys[k - 1], last_id = ids[k - 1];
+                size = k;
+                last_key = keys[k - 1];
+                last_id = ids[k - 1];
                 if (ITEM == 0) n_held = k;
             }
         }

@@ -9,10 +9,12 @@ ALWAYS_INLINE void sift_down(global key_t* keys, global int* ids, int size, int 
         const long sibling = min(child + 1, size - 1L);
         child += precedes(keys[child], ids[child], keys[sibling], ids[sibling]);
         if (!precedes(key, id, keys[child], ids[child])) break;
-        keys[hole] = keys[child], ids[hole] = ids[child];
+        keys[hole] = keys[child];
+        ids[hole] = ids[child];
         hole = child;
     }
-    keys[hole] = key, ids[hole] = id;
+    keys[hole] = key;
+    ids[hole] = id;
 }
 
 kernel void select_top(global const value_t* values, global const int* given_ids, int has_ids,

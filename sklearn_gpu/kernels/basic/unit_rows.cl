@@ -6,29 +6,45 @@
 // FOR_EIGHT runs a statement on the values v of features j to j + 7. It may use AT on eight sums.
 #if GROUP == 1
 #define EIGHT_SUMS double8 s = 0
-#define FOR_EIGHT(statement) { const double8 v = convert_double8(vload8(0, row + j)); statement; }
+#define FOR_EIGHT(statement)                                   \
+    {                                                          \
+        const double8 v = convert_double8(vload8(0, row + j)); \
+        statement;                                             \
+    }
 #define AT(s) s
 #define STORE(value) vstore8(value, 0, unit + j)
 #else
 #define EIGHT_SUMS double s[8] = {0}
-#define FOR_EIGHT(statement) \
-    _Pragma("unroll") for (int lane = 0; lane < 8; lane++) { const double v = row[j + lane]; statement; }
+#define FOR_EIGHT(statement)                                 \
+    _Pragma("unroll") for (int lane = 0; lane < 8; lane++) { \
+        const double v = row[j + lane];                      \
+        statement;                                           \
+    }
 #define AT(s) s[lane]
 #define STORE(value) unit[j + lane] = value
 #endif
 
 // Intel's loop vectoriser crashes on the loops below.
 #ifdef __clang__
-#define FOR_EIGHTS _Pragma("clang loop vectorize(disable)") for (int j = 0; j + 8 <= n_features; j += 8)
+#define FOR_EIGHTS \
+    _Pragma("clang loop vectorize(disable)") for (int j = 0; j + 8 <= n_features; j += 8)
 #else
 #define FOR_EIGHTS for (int j = 0; j + 8 <= n_features; j += 8)
 #endif
-#define FOR_LEFTOVERS(statement) \
-    for (int j = n_features / 8 * 8; j < n_features; j++) { const double v = row[j]; statement; }
+#define FOR_LEFTOVERS(statement)                            \
+    for (int j = n_features / 8 * 8; j < n_features; j++) { \
+        const double v = row[j];                            \
+        statement;                                          \
+    }
 
 // Adds up an expression of v, in the order of distance.cl.
-#define SUM_FEATURES(total, value) \
-    { EIGHT_SUMS; FOR_EIGHTS FOR_EIGHT(AT(s) += value) total = COMBINE_ARRAY(s); FOR_LEFTOVERS(total += value) }
+#define SUM_FEATURES(total, value)           \
+    {                                        \
+        EIGHT_SUMS;                          \
+        FOR_EIGHTS FOR_EIGHT(AT(s) += value) \
+        total = COMBINE_ARRAY(s);            \
+        FOR_LEFTOVERS(total += value)        \
+    }
 #define SHIFTED ((v - origin) * scale)
 
 kernel void unit_rows(global const x_t* rows, long n_rows, int n_features, double first_mark,

@@ -9,16 +9,22 @@ ALWAYS_INLINE int nearest_centre(global const x_t* row, global const y_t* centre
     int label = INT_MAX;
     for (long centre = ITEM; centre < n_centres; centre += GROUP) {
         const double distance = squared_distance(row, centres + centre * n_features, n_features);
-        if (distance < least) least = distance, label = centre;
+        if (distance < least) {
+            least = distance;
+            label = centre;
+        }
     }
     sync_group();
-    distances[ITEM] = least, labels[ITEM] = label;
+    distances[ITEM] = least;
+    labels[ITEM] = label;
     for (int gap = GROUP / 2; gap > 0; gap /= 2) {
         sync_group();
         const int other = ITEM + gap;
         if (ITEM < gap && (distances[other] < distances[ITEM] ||
-                           (distances[other] == distances[ITEM] && labels[other] < labels[ITEM])))
-            distances[ITEM] = distances[other], labels[ITEM] = labels[other];
+                           (distances[other] == distances[ITEM] && labels[other] < labels[ITEM]))) {
+            distances[ITEM] = distances[other];
+            labels[ITEM] = labels[other];
+        }
     }
     sync_group();
     return labels[0];
@@ -32,7 +38,10 @@ typedef struct {
 ALWAYS_INLINE void consider(Best* best, float score, int label) {
     if (score < best->second) {  // Never for padding, whose score is NaN.
         best->second = fmax(score, best->least);
-        if (score < best->least) best->least = score, best->label = label;
+        if (score < best->least) {
+            best->least = score;
+            best->label = label;
+        }
     }
 }
 
@@ -47,13 +56,20 @@ kernel void assign(global const x_t* rows, long n_rows, global const word_t* wor
     local double distances[GROUP];
     local int item_labels[GROUP], found[PANEL], undecided[PANEL], n_undecided, changed;
     const long first = GROUP_ID * PANEL;
-    if (ITEM == 0) n_undecided = 0, changed = 0;
+    if (ITEM == 0) {
+        n_undecided = 0;
+        changed = 0;
+    }
 
     Best best[OWN];
-    UNROLLED(i, OWN) best[i].least = best[i].second = INFINITY, best[i].label = 0;
+    UNROLLED(i, OWN) {
+        best[i].least = best[i].second = INFINITY;
+        best[i].label = 0;
+    }
     for (long start = 0; start < n_centres; start += TILE) {
         float dots[OWN][OWN];
-        multiply_panels(words + first * n_words, centre_words + start * n_words, n_words, shared, dots);
+        multiply_panels(words + first * n_words, centre_words + start * n_words, n_words, shared,
+                        dots);
         UNROLLED(j, OWN) {
             const int centre = start + OWN_ROW(ACROSS, j);
             const float norm = centre_norms[centre];
@@ -66,13 +82,18 @@ kernel void assign(global const x_t* rows, long n_rows, global const word_t* wor
     int holder = 0;
     UNROLLED(field, 3) {
         sync_group();
-        UNROLLED(i, OWN) shared[ACROSS * PANEL + OWN_ROW(DOWN, i)] =
-            field == 0 ? best[i].least : field == 1 ? as_float(best[i].label) : best[i].second;
+        UNROLLED(i, OWN)
+            shared[ACROSS * PANEL + OWN_ROW(DOWN, i)] = field == 0   ? best[i].least
+                                                        : field == 1 ? as_float(best[i].label)
+                                                                     : best[i].second;
         sync_group();
         if (ITEM < PANEL && field == 1) merged.label = as_int(shared[holder * PANEL + ITEM]);
         for (int across = 0; across < SIDE && ITEM < PANEL && field != 1; across++) {
-            if (field == 0) consider(&merged, shared[across * PANEL + ITEM], across), holder = merged.label;
-            else merged.second = fmin(merged.second, shared[across * PANEL + ITEM]);
+            if (field == 0) {
+                consider(&merged, shared[across * PANEL + ITEM], across);
+                holder = merged.label;
+            } else
+                merged.second = fmin(merged.second, shared[across * PANEL + ITEM]);
         }
     }
 
@@ -86,8 +107,8 @@ kernel void assign(global const x_t* rows, long n_rows, global const word_t* wor
     }
     sync_group();
     for (int i = 0; i < n_undecided; i++) {
-        const int label = nearest_centre(rows + (first + undecided[i]) * n_features, centres, n_centres,
-                                         n_features, distances, item_labels);
+        const int label = nearest_centre(rows + (first + undecided[i]) * n_features, centres,
+                                         n_centres, n_features, distances, item_labels);
         if (ITEM == 0) found[undecided[i]] = label;
     }
     sync_group();

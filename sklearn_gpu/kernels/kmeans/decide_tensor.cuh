@@ -3,15 +3,18 @@
 #define COLUMN_ERROR 0x1p-19  // A number has replaced a score's last three bits.
 
 // Tells whether tilted scores prove the first centre nearest, by each centre's own error.
-ALWAYS_INLINE bool is_clear_lead(Bound bound, Query query, double tilt, double score, double norm, double second) {
+ALWAYS_INLINE bool is_clear_lead(Bound bound, Query query, double tilt, double score, double norm,
+                                 double second) {
     const double length = sqrt(norm * (1 + 2 * ROUNDING));
     const double distance = query.length + length + displacement(bound, query, length);
     const double reach = distance * bound.growth + bound.blur;
-    const double allowed = score + score_error(bound, query, length) + packing_error(bound, query, length) +
+    const double allowed = score + score_error(bound, query, length) +
+                           packing_error(bound, query, length) +
                            (reach - distance) * (reach + distance);
     // E(b) + F(b) is at most c2 b^2 + c1 b + c0, and the tilt pays for all of that but a constant.
     const double rho = bound.residual_ratio, c2 = NORM_ERROR + rho * (2 + rho);
-    const double c1 = 2 * ((bound.dot_error + rho) * query.length + (query.residual + LEAST_NORM) * (1 + rho));
+    const double c1 =
+        2 * ((bound.dot_error + rho) * query.length + (query.residual + LEAST_NORM) * (1 + rho));
     const double c0 = score_error(bound, query, 0) + packing_error(bound, query, 0);
     const double spare = tilt / (1 + tilt) * (1 - 2 * ROUNDING) - c2;
     return spare > 0 && second - c1 * c1 * (0.25 / spare) - c0 > allowed;
@@ -33,7 +36,8 @@ kernel void decide(global const float* norms, global const float* residuals, lon
         int proposal, label;
     };
     const auto load = [&](long row) {
-        return Loaded{leasts[row], seconds[row], norms[row], residuals[row], proposals[row], labels[row]};
+        return Loaded{leasts[row],    seconds[row],   norms[row],
+                      residuals[row], proposals[row], labels[row]};
     };
     // The next row's loads are in flight during this one's long chain of float64 arithmetic.
     const long start = share_start(n_rows) + ITEM, stop = share_stop(n_rows);
@@ -44,7 +48,10 @@ kernel void decide(global const float* norms, global const float* residuals, lon
         const Query query = query_of(row_norm, residual);
         for (long at = row + n_rows; at < n_parts * n_rows; at += n_rows) {
             second = fmin(fmin(second, seconds[at]), fmax(least, leasts[at]));
-            if (leasts[at] < least) least = leasts[at], proposal = proposals[at];
+            if (leasts[at] < least) {
+                least = leasts[at];
+                proposal = proposals[at];
+            }
         }
         // In a near-tie, the least run and the least place may cross at some other centre.
         const bool is_named = second - slack(second) > least + slack(least);
@@ -52,10 +59,15 @@ kernel void decide(global const float* norms, global const float* residuals, lon
         const double score = (least + slack(least) + tilt * norm) * untilt;
         const double others = (second - slack(second)) * untilt;
         const double limit = limit_for_score(bound, query, score);
-        if (is_named && (others > limit || (tilt && is_clear_lead(bound, query, tilt, score, norm, others)))) {
-            if (label != proposal) labels[row] = proposal, changed++;
+        if (is_named &&
+            (others > limit || (tilt && is_clear_lead(bound, query, tilt, score, norm, others)))) {
+            if (label != proposal) {
+                labels[row] = proposal;
+                changed++;
+            }
         } else {
-            undecided[atomic_inc(n_undecided)] = row, leasts[row] = limit;
+            undecided[atomic_inc(n_undecided)] = row;
+            leasts[row] = limit;
         }
     }
     count_changes(changed, n_changed);

@@ -12,8 +12,8 @@ ALWAYS_INLINE double rounder_of(int bottom, int limb) {
 }
 
 // Takes a limb's piece out of `rest`. It serves scalars and vectors.
-#define TAKE_PIECE(piece, rest, rounder, as_integers)            \
-    piece = as_integers(rest + rounder) - as_long(rounder);      \
+#define TAKE_PIECE(piece, rest, rounder, as_integers)       \
+    piece = as_integers(rest + rounder) - as_long(rounder); \
     rest -= (rest + rounder) - rounder
 
 // A number held as the sum of two doubles.
@@ -39,7 +39,8 @@ ALWAYS_INLINE Wide read_sum(global const long* first, int n_copies, long copy_si
     Wide sum = {0, 0};
     for (int limb = n_limbs - 1; limb >= 0; limb--) {
         long count = 0;
-        for (int copy = 0; copy < n_copies; copy++) count += first[copy * copy_size + limb * limb_size];
+        for (int copy = 0; copy < n_copies; copy++)
+            count += first[copy * copy_size + limb * limb_size];
         const long low_half = count % ((long)1 << LIMB_BITS);
         sum = add_wide(sum, times_power_of_two(count - low_half, bottom + LIMB_BITS * limb));
         sum = add_wide(sum, times_power_of_two(low_half, bottom + LIMB_BITS * limb));

@@ -7,9 +7,11 @@ kernel void weigh(global const long* sums, int n_copies, long copy_size, int bot
                   int marker_exponent, long n_clusters, int n_features, global double* weights,
                   global double* weight_remainders, global int* n_empty) {
     FOR_EACH(cluster, n_clusters) {
-        const Wide weight = read_sum(sums + cluster * n_limbs * (n_features + 1L) + n_features, n_copies,
-                                     copy_size, n_limbs, n_features + 1L, bottom - marker_exponent);
-        weights[cluster] = weight.high, weight_remainders[cluster] = weight.low;
+        const Wide weight =
+            read_sum(sums + cluster * n_limbs * (n_features + 1L) + n_features, n_copies, copy_size,
+                     n_limbs, n_features + 1L, bottom - marker_exponent);
+        weights[cluster] = weight.high;
+        weight_remainders[cluster] = weight.low;
         if (weight.high == 0) atomic_inc(n_empty);
     }
 }
@@ -18,7 +20,8 @@ kernel void weigh(global const long* sums, int n_copies, long copy_size, int bot
 kernel void move_centres(global const long* sums, int n_copies, long copy_size, int bottom,
                          int n_limbs, long n_clusters, int n_features, global const double* weights,
                          global const double* weight_remainders, global const long* heaviest,
-                         global const int* unless, global x_t* centres, global double* squared_shifts) {
+                         global const int* unless, global x_t* centres,
+                         global double* squared_shifts) {
     FOR_EACH(i, n_clusters * n_features) {
         const long cluster = weights[i / n_features] > 0 ? i / n_features : *heaviest;
         const Wide weight = {weights[cluster], weight_remainders[cluster]};

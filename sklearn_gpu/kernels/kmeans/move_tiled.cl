@@ -13,14 +13,16 @@ kernel void move_rows(global const x_t* rows, long n_rows, int n_features,
     sync_group();
     if (first + ITEM < n_rows && labels[first + ITEM] != counted[first + ITEM]) {
         const int slot = atomic_inc(&n_moved);
-        moved[slot] = ITEM, sources[slot] = counted[first + ITEM];
+        moved[slot] = ITEM;
+        sources[slot] = counted[first + ITEM];
         targets[slot] = counted[first + ITEM] = labels[first + ITEM];
     }
     sync_group();
     for (int task = ITEM; task < n_moved * limb_size; task += GROUP) {
         const int slot = task / limb_size, j = task % limb_size;
         const long i = first + moved[slot];
-        double rest = (j < n_features ? rows[i * n_features + j] : marker) * weights[i * weight_stride];
+        double rest =
+            (j < n_features ? rows[i * n_features + j] : marker) * weights[i * weight_stride];
         for (int limb = n_limbs - 1; limb >= 0 && rest != 0; limb--) {
             long piece;
             TAKE_PIECE(piece, rest, rounder_of(bottom, limb), as_long);

@@ -4,7 +4,8 @@
 #define STRIDE 16  // Labels that one comparison can find unchanged.
 
 ALWAYS_INLINE void move_row(global const x_t* row, double weight, double marker, int n_features,
-                            int bottom, int n_limbs, global long* from, global long* to, bool leaves) {
+                            int bottom, int n_limbs, global long* from, global long* to,
+                            bool leaves) {
     const long limb_size = n_features + 1;
     int j = 0;
     for (; j + 8 <= n_features; j += 8) {
@@ -38,14 +39,17 @@ kernel void move_rows(global const x_t* rows, long n_rows, int n_features,
         uint moved = 0;
         if (start + STRIDE <= stop) {
 #pragma unroll
-            for (int i = 0; i < STRIDE; i++) moved |= (labels[start + i] != counted[start + i]) << i;
+            for (int i = 0; i < STRIDE; i++)
+                moved |= (labels[start + i] != counted[start + i]) << i;
         } else {
-            for (int i = 0; start + i < stop; i++) moved |= (labels[start + i] != counted[start + i]) << i;
+            for (int i = 0; start + i < stop; i++)
+                moved |= (labels[start + i] != counted[start + i]) << i;
         }
         for (; moved; moved &= moved - 1) {
             const long i = start + __builtin_ctz(moved);
-            move_row(rows + i * n_features, weights[i * weight_stride], marker, n_features, bottom, n_limbs,
-                     sums + max(counted[i], 0) * cluster_size, sums + labels[i] * cluster_size, counted[i] >= 0);
+            move_row(rows + i * n_features, weights[i * weight_stride], marker, n_features, bottom,
+                     n_limbs, sums + max(counted[i], 0) * cluster_size,
+                     sums + labels[i] * cluster_size, counted[i] >= 0);
             counted[i] = labels[i];
         }
     }

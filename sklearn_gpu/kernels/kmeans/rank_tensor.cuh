@@ -17,7 +17,9 @@ struct Best {
     }
 
     // The number replaces the last three bits, so that the least score tells where it came from.
-    __forceinline__ void include(float score, int number) { include(as_float((as_int(score) & -RUN) | number)); }
+    __forceinline__ void include(float score, int number) {
+        include(as_float((as_int(score) & -RUN) | number));
+    }
     __forceinline__ int number() const { return as_int(least) & (RUN - 1); }
 
     // Swaps `offered` with the thread whose number differs in `bit`, and takes in what comes back.
@@ -42,14 +44,16 @@ kernel void rank_centres(global const word_t* words, global const float* units, 
     const int n_shares = gridDim.x / n_parts;
     const int first_panel = (long)n_panels * share / n_shares;
     const int first_tile = n_tiles * part / n_parts;
-    const Panels own = Panels{words, units}.range(first_panel, (long)n_panels * (share + 1) / n_shares, n_words);
-    const Panels centres =
-        Panels{centre_words, centre_units, centre_norms}.range(first_tile, n_tiles * (part + 1) / n_parts, n_words);
+    const Panels own =
+        Panels{words, units}.range(first_panel, (long)n_panels * (share + 1) / n_shares, n_words);
+    const Panels centres = Panels{centre_words, centre_units, centre_norms}.range(
+        first_tile, n_tiles * (part + 1) / n_parts, n_words);
     const float weight = -2 * (1 + tilt_for(centre_norms, n_centres, extremes));
 
     Best best[2];
     float by_place[2][RUN];
-    UNROLLED(half, 2) UNROLLED(place, RUN) by_place[half][place] = NO_SCORE;
+    UNROLLED(half, 2)
+        UNROLLED(place, RUN) by_place[half][place] = NO_SCORE;
     stream_scores(own, centres, n_words, weight, [&](int panel, int tile, Scores& scores) {
         UNROLLED(half, 2) {
             const float before = best[half].least;
@@ -57,7 +61,8 @@ kernel void rank_centres(global const word_t* words, global const float* units, 
                 float least = NO_SCORE;  // fmin skips the padding's NaN.
                 UNROLLED(place, RUN) {
                     least = fmin(least, scores.at(half, run * RUN + place));
-                    by_place[half][place] = fmin(by_place[half][place], scores.at(half, run * RUN + place));
+                    by_place[half][place] =
+                        fmin(by_place[half][place], scores.at(half, run * RUN + place));
                 }
                 best[half].include(least, run);
             }
@@ -67,7 +72,10 @@ kernel void rank_centres(global const word_t* words, global const float* units, 
 
         UNROLLED(half, 2) {
             Best across;
-            UNROLLED(place, RUN) across.include(by_place[half][place], place), by_place[half][place] = NO_SCORE;
+            UNROLLED(place, RUN) {
+                across.include(by_place[half][place], place);
+                by_place[half][place] = NO_SCORE;
+            }
             best[half].label += OWN_COLUMN(best[half].number() * RUN + across.number());
             best[half].second = fmin(best[half].second, across.second);
         }
@@ -78,7 +86,11 @@ kernel void rank_centres(global const word_t* words, global const float* units, 
         kept.merge(kept, 2);
         const long row = (long)(first_panel + panel) * PANEL + OWN_QUERY(half);
         const long at = part * n_rows + row;
-        if (ITEM % 4 < 2 && row < n_rows) leasts[at] = kept.least, seconds[at] = kept.second, proposals[at] = kept.label;
+        if (ITEM % 4 < 2 && row < n_rows) {
+            leasts[at] = kept.least;
+            seconds[at] = kept.second;
+            proposals[at] = kept.label;
+        }
         best[0] = best[1] = Best();
     });
 }

@@ -1,8 +1,10 @@
 // What the kernels of the tensor-core assignment share.
 
 // Where a few centres are much longer than the rest, their errors would leave many rows undecided.
-// Ranking then favours long centres by this share of their squared length, which covers their errors.
-ALWAYS_INLINE float tilt_for(global const float* centre_norms, int n_centres, global const float* extremes) {
+// Ranking then favours long centres by this share of their squared length, which covers their
+// errors.
+ALWAYS_INLINE float tilt_for(global const float* centre_norms, int n_centres,
+                             global const float* extremes) {
     const float norm = centre_norms[(long)(ITEM % 32) * n_centres / 32];
     return __popc(__ballot_sync(0xffffffffu, 4 * norm < extremes[1])) > 24 ? 0x1p-8f : 0;
 }

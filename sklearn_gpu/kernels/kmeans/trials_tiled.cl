@@ -10,7 +10,8 @@ kernel void screen_trials(global const word_t* words, global const float* units,
         float dots[TRIALS] = {0};
 #pragma unroll 8
         for (long word = 0; word < n_words; word++)
-            UNROLLED(t, TRIALS) dots[t] = fma(column[word * PANEL], trial_words[word * TILE + t], dots[t]);
+            UNROLLED(t, TRIALS)
+                dots[t] = fma(column[word * PANEL], trial_words[word * TILE + t], dots[t]);
         int mask = 0;
         UNROLLED(t, TRIALS) mask |= (score_of(dots[t], trial_norms[t]) <= limits[i]) << t;
         masks[i] = mask;

@@ -10,12 +10,15 @@ kernel void screen_trials(global const word_t* words, global const float* units,
         UNROLLED(v, VECTORS) mask[v] = 0;
         for (int start = 0; start < n_trials; start += TILE) {
             ints dots[TILE][VECTORS];
-            multiply_tile(trial_words + (long)start * n_words, words + first * n_words, n_words, dots);
-            UNROLLED(t, TILE) UNROLLED(v, VECTORS) {
-                const floats score = score_of(dots[t][v], trial_units[start + t], trial_norms[start + t],
-                                              -2 * load_lanes(v, units + first));
-                mask[v] |= (score <= load_lanes(v, limits + first)) & (1 << (start + t));
-            }
+            multiply_tile(trial_words + (long)start * n_words, words + first * n_words, n_words,
+                          dots);
+            UNROLLED(t, TILE)
+                UNROLLED(v, VECTORS) {
+                    const floats score =
+                        score_of(dots[t][v], trial_units[start + t], trial_norms[start + t],
+                                 -2 * load_lanes(v, units + first));
+                    mask[v] |= (score <= load_lanes(v, limits + first)) & (1 << (start + t));
+                }
         }
         UNROLLED(v, VECTORS) store_lanes(mask[v], v, masks + first);
     }

@@ -2,11 +2,11 @@
 // whose symbols the comments give.
 //   BOUND_LANES  queries that a call takes at once
 
-#define ROUNDING 0x1p-24             // u
-#define NORM_ERROR (3 * ROUNDING)    // epsilon
-#define UNDERFLOW_ERROR 0x1p-100     // eta
-#define LEAST_NORM 0x1p-48           // alpha: shorter rows are stored as zero.
-#define GREATEST_NORM 0x1p62         // Longer rows are out of range, and get an infinite norm.
+#define ROUNDING 0x1p-24           // u
+#define NORM_ERROR (3 * ROUNDING)  // epsilon
+#define UNDERFLOW_ERROR 0x1p-100   // eta
+#define LEAST_NORM 0x1p-48         // alpha: shorter rows are stored as zero.
+#define GREATEST_NORM 0x1p62       // Longer rows are out of range, and get an infinite norm.
 
 #if BOUND_LANES == 1
 typedef double doubles;
@@ -79,7 +79,8 @@ ALWAYS_INLINE doubles unless_out_of_range(Query query, doubles limit) {
 
 // The limit for rows that float64 may put at `distance`, in the frame's units, or nearer.
 ALWAYS_INLINE doubles limit_for_distance(Bound bound, Query query, doubles distance) {
-    return unless_out_of_range(query, limit_within(bound, query, distance * bound.growth + bound.blur));
+    return unless_out_of_range(query,
+                               limit_within(bound, query, distance * bound.growth + bound.blur));
 }
 
 // The limit for rows that float64 may put as near as some row that scores at most `score`.
@@ -87,14 +88,17 @@ ALWAYS_INLINE doubles limit_for_score(Bound bound, Query query, doubles score) {
     const double gamma = bound.dot_error;
     const doubles squared =
         (score + query.norm * ((1 + 2 * ROUNDING) * (1 + 2 * NORM_ERROR + 2.25 * gamma)) +
-         UNDERFLOW_ERROR) * (1 / (1 - 2 * NORM_ERROR - 4 * gamma));
-    const doubles packed = sqrt(squared > 0.0 ? squared : (doubles)0.0);                        // H
-    const doubles distance = packed + displacement(bound, query, lesser(query.length + packed, bound.radius));  // T
+         UNDERFLOW_ERROR) *
+        (1 / (1 - 2 * NORM_ERROR - 4 * gamma));
+    const doubles packed = sqrt(squared > 0.0 ? squared : (doubles)0.0);  // H
+    const doubles distance =
+        packed + displacement(bound, query, lesser(query.length + packed, bound.radius));  // T
     const doubles reach = distance * bound.growth + bound.blur;
 
     // The first limit is tight for near rows. The second is for rows much shorter than the query.
     const doubles length = longest_within(bound, query, reach);
-    const doubles by_products = score + 2 * (score_error(bound, query, length) + packing_error(bound, query, length)) +
-                                (reach - distance) * (reach + distance);
+    const doubles by_products =
+        score + 2 * (score_error(bound, query, length) + packing_error(bound, query, length)) +
+        (reach - distance) * (reach + distance);
     return unless_out_of_range(query, lesser(limit_within(bound, query, reach), by_products));
 }

@@ -1,13 +1,13 @@
 // Packs each row as float16 codes times a power of two, in pieces of 8 features. Four threads take
 // a row.
 //
-// A row's greatest code is from 2^3 to 2^15, so units come in steps of 2^12. Most rows then have the
-// usual unit, which suits the frame's greatest values, and a tile of them is cheaper to score.
+// A row's greatest code is from 2^3 to 2^15, so units come in steps of 2^12. Most rows then have
+// the usual unit, which suits the frame's greatest values, and a tile of them is cheaper to score.
 
 #define TOP_EXPONENT 15
 #define UNIT_STEP 12
 #define USUAL_EXPONENT 34
-#define LEAST_CODE 0x1p-14    // Lesser codes would be subnormal, and are stored as zero.
+#define LEAST_CODE 0x1p-14  // Lesser codes would be subnormal, and are stored as zero.
 
 ALWAYS_INLINE double add_over_row(double value) {
     value += __shfl_xor_sync(0xffffffffu, value, 1);
@@ -17,7 +17,9 @@ ALWAYS_INLINE double add_over_row(double value) {
 // Returns the float16 bits, and replaces the value by what they hold.
 ALWAYS_INLINE uint round_to_half(float* value) {
     ushort bits;
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(fabs(*value) < (float)LEAST_CODE ? 0.0f : *value));
+    asm("cvt.rn.f16.f32 %0, %1;"
+        : "=h"(bits)
+        : "f"(fabs(*value) < (float)LEAST_CODE ? 0.0f : *value));
     asm("cvt.f32.f16 %0, %1;" : "=f"(*value) : "h"(bits));
     return bits;
 }
@@ -28,9 +30,11 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                  global float* residuals, global float* extremes) {
     Extremes seen = {0, 0};
     const long n_positions = CEIL_DIV(n_rows, panel_rows) * panel_rows;
-    for (long position = get_global_id(0) / 4; position < n_positions; position += get_global_size(0) / 4) {
+    for (long position = get_global_id(0) / 4; position < n_positions;
+         position += get_global_size(0) / 4) {
         const bool is_padding = position >= n_rows;
-        global const x_t* row = rows + (step == 1 ? position : position * step % n_rows) * n_features;
+        global const x_t* row =
+            rows + (step == 1 ? position : position * step % n_rows) * n_features;
         const auto shifted = [&](int j) {
             return j < n_features && !is_padding ? (row[j] - origin[j]) * scale : 0.0;
         };
@@ -40,16 +44,19 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
 #pragma unroll
             for (int j = first; j < first + 8; j++) {
                 const double value = shifted(j);
-                squares = fma(value, value, squares), peak = fmax(peak, fabs(value));
+                squares = fma(value, value, squares);
+                peak = fmax(peak, fabs(value));
             }
         squares = add_over_row(squares);
         peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, 1));
         peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, 2));
         const bool stored = is_stored(squares);
         const int room = USUAL_EXPONENT + TOP_EXPONENT - ((int)(as_long(peak) >> 52) - 1022);
-        const int n_steps = (room + 2 * UNIT_STEP) / UNIT_STEP - 2;  // Rounded down, though negative.
+        const int n_steps =
+            (room + 2 * UNIT_STEP) / UNIT_STEP - 2;  // Rounded down, though negative.
         const long exponent = USUAL_EXPONENT - (stored ? n_steps * UNIT_STEP : 0);
-        const double unit = as_double((1023 + exponent) << 52), inverse = as_double((1023 - exponent) << 52);
+        const double unit = as_double((1023 + exponent) << 52),
+                     inverse = as_double((1023 - exponent) << 52);
 
         const int lane = position & (panel_rows - 1);
         uint4* pieces = (uint4*)(words + (position - lane) * n_words) + lane;
@@ -67,12 +74,13 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
             }
             pieces[(long)piece * panel_rows] = make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
         }
-        code_squares = add_over_row(code_squares), error_squares = add_over_row(error_squares);
+        code_squares = add_over_row(code_squares);
+        error_squares = add_over_row(error_squares);
         if (ITEM % 4 != 0) continue;
         units[position] = unit;
         if (stored)
-            describe_stored(code_squares * unit * unit, error_squares * unit * unit, norms + position,
-                            residuals + position, &seen);
+            describe_stored(code_squares * unit * unit, error_squares * unit * unit,
+                            norms + position, residuals + position, &seen);
         else
             describe_unstored(is_padding, squares, norms + position, residuals + position);
     }

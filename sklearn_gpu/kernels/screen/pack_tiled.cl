@@ -21,10 +21,12 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         }
         units[position] = 1;
         if (position < n_rows && is_stored(squared_norm)) {
-            describe_stored(squared_norm, squared_residual, norms + position, residuals + position, &seen);
+            describe_stored(squared_norm, squared_residual, norms + position, residuals + position,
+                            &seen);
         } else {
             for (int j = 0; j < n_features; j++) column[(long)j * panel_rows] = 0;
-            describe_unstored(position >= n_rows, squared_norm, norms + position, residuals + position);
+            describe_unstored(position >= n_rows, squared_norm, norms + position,
+                              residuals + position);
         }
     }
     publish(seen, extremes);

@@ -2,7 +2,7 @@
 
 #define LONGEST_CODES 46339.0  // Its square fits an int, so no dot product overflows.
 #define GREATEST_CODE 32766.0
-#define ROUNDER 0x1.8p52       // Adding and subtracting it rounds to an integer.
+#define ROUNDER 0x1.8p52  // Adding and subtracting it rounds to an integer.
 
 ALWAYS_INLINE double add_lanes(double8 v) {
     const double4 halves = v.lo + v.hi;
@@ -14,7 +14,8 @@ ALWAYS_INLINE double8 greater(double8 a, double8 b) { return a > b ? a : b; }
 // Features j to j + 7 in the frame, and zero past the last.
 ALWAYS_INLINE double8 shifted(global const x_t* row, global const double* origin, double scale,
                               int j, int n_features) {
-    if (j + 8 <= n_features) return (convert_double8(vload8(0, row + j)) - vload8(0, origin + j)) * scale;
+    if (j + 8 <= n_features)
+        return (convert_double8(vload8(0, row + j)) - vload8(0, origin + j)) * scale;
 #define LANE(i) j + i < n_features ? row[j + i] - origin[j + i] : 0.0
     return (double8)(LANE(0), LANE(1), LANE(2), LANE(3), LANE(4), LANE(5), LANE(6), 0.0) * scale;
 }
@@ -28,7 +29,8 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
     FOR_EACH(panel, CEIL_DIV(n_rows, panel_rows)) {
         long source = panel * panel_rows * step % n_rows;
         if ((panel + 1) * panel_rows > n_rows)
-            for (long i = 0; i < (long)panel_rows * n_words; i++) words[panel * panel_rows * n_words + i] = 0;
+            for (long i = 0; i < (long)panel_rows * n_words; i++)
+                words[panel * panel_rows * n_words + i] = 0;
         for (int lane = 0; lane < panel_rows; lane++) {
             const long position = panel * panel_rows + lane;
             if (position >= n_rows) {
@@ -61,7 +63,8 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
             peaks = greater(peaks, peaks.s10325476);
             const double for_norm = squared_norm * (1 / (longest * longest));
             const double for_peak = peaks.s0 * (1 / (GREATEST_CODE * GREATEST_CODE));
-            const double unit = (float)sqrt(for_norm > for_peak ? for_norm : for_peak), inverse = 1 / unit;
+            const double unit = (float)sqrt(for_norm > for_peak ? for_norm : for_peak),
+                         inverse = 1 / unit;
             double8 code_squares = 0, error_squares = 0;
             for (int j = 0; j < n_features; j += 8) {
                 const double8 exact = shifted(row, origin, scale, j, n_features) * inverse;
@@ -74,8 +77,9 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                     if (j / 2 + word < n_words) column[(j / 2 + word) * panel_rows] = pairs[word];
             }
             units[position] = unit;
-            describe_stored(add_lanes(code_squares) * unit * unit, add_lanes(error_squares) * unit * unit,
-                            norms + position, residuals + position, &seen);
+            describe_stored(add_lanes(code_squares) * unit * unit,
+                            add_lanes(error_squares) * unit * unit, norms + position,
+                            residuals + position, &seen);
         }
     }
     publish(seen, extremes);

@@ -14,7 +14,8 @@ typedef struct {
 } Extremes;
 
 ALWAYS_INLINE bool is_stored(double squared_norm) {
-    return squared_norm >= LEAST_NORM * LEAST_NORM / 4 && squared_norm <= GREATEST_NORM * GREATEST_NORM;
+    return squared_norm >= LEAST_NORM * LEAST_NORM / 4 &&
+           squared_norm <= GREATEST_NORM * GREATEST_NORM;
 }
 
 ALWAYS_INLINE void describe_unstored(bool is_padding, double squared_norm, global float* norm,

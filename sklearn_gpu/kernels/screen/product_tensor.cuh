@@ -9,7 +9,8 @@ struct Panels {
     int count;
 
     __forceinline__ Panels range(long start, long stop, int n_words) const {
-        return {words + start * PANEL * n_words, units + start * PANEL, norms + start * PANEL, (int)(stop - start)};
+        return {words + start * PANEL * n_words, units + start * PANEL, norms + start * PANEL,
+                (int)(stop - start)};
     }
 };
 
@@ -18,34 +19,47 @@ struct Cursor {
     int panel = 0, tile = 0, piece = 0, slot = 0, parity = 0, query_slot = 0, first_query_slot = 0;
 
     __forceinline__ void advance(int n_pieces, int n_tiles) {
-        if (++slot == STAGES) slot = 0, parity ^= 1;
+        if (++slot == STAGES) {
+            slot = 0;
+            parity ^= 1;
+        }
         if (++query_slot == STAGES) query_slot = 0;
         if ((piece += STEP_PIECES) < n_pieces) return;
         piece = 0;
-        if (++tile == n_tiles) tile = 0, panel++, first_query_slot = query_slot;
-        else if (n_pieces <= STAGES * STEP_PIECES) query_slot = first_query_slot;
+        if (++tile == n_tiles) {
+            tile = 0;
+            panel++;
+            first_query_slot = query_slot;
+        } else if (n_pieces <= STAGES * STEP_PIECES)
+            query_slot = first_query_slot;
     }
 };
 
 // Units are powers of two, so only the last addition rounds.
 template <int n_columns>
-ALWAYS_INLINE void to_scores(Scores& scores, const float (&factors)[2], const float* units, const float* norms) {
+ALWAYS_INLINE void to_scores(Scores& scores, const float (&factors)[2], const float* units,
+                             const float* norms) {
     const float4 some = ((const float4*)units)[ITEM % 32];
     const float unit = units[0];
-    const bool is_uniform = __all_sync(ALL_LANES, some.x == unit & some.y == unit & some.z == unit & some.w == unit);
+    const bool is_uniform =
+        __all_sync(ALL_LANES, some.x == unit & some.y == unit & some.z == unit & some.w == unit);
     // Both units together must not underflow.
     const bool is_shared = is_uniform && unit >= 1;
     if (!is_shared)
         UNROLLED(pair, n_columns / 2) {
             const float2 own = *(const float2*)(units + OWN_COLUMN(2 * pair));
-            UNROLLED(half, 2) scores.at(half, 2 * pair) *= own.x, scores.at(half, 2 * pair + 1) *= own.y;
+            UNROLLED(half, 2) {
+                scores.at(half, 2 * pair) *= own.x;
+                scores.at(half, 2 * pair + 1) *= own.y;
+            }
         }
     UNROLLED(pair, n_columns / 2) {
         const float2 norm = *(const float2*)(norms + OWN_COLUMN(2 * pair));
         UNROLLED(half, 2) {
             const float factor = is_shared ? factors[half] * unit : factors[half];
             float &first = scores.at(half, 2 * pair), &second = scores.at(half, 2 * pair + 1);
-            first = fma(first, factor, norm.x), second = fma(second, factor, norm.y);
+            first = fma(first, factor, norm.x);
+            second = fma(second, factor, norm.y);
         }
     }
 }
@@ -53,7 +67,8 @@ ALWAYS_INLINE void to_scores(Scores& scores, const float (&factors)[2], const fl
 // Calls use_tile(panel, tile, scores) for each panel of queries and each tile of rows, in order.
 // A score is |y|^2 + weight q.y, and each thread gets the first n_columns of its own.
 template <int n_columns = OWN_COLUMNS, class UseTile>
-ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float weight, UseTile use_tile) {
+ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float weight,
+                                 UseTile use_tile) {
     extern __shared__ __align__(128) uint4 dynamic_shared[];
     Pipeline& pipeline = *(Pipeline*)dynamic_shared;
     const int n_pieces = n_words / 4, warp = warp_number();
@@ -71,8 +86,8 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
         pipeline.fetch({needs_queries ? pieces(queries.words, ahead.panel) : nullptr,
                         pieces(rows.words, ahead.tile),
                         is_last ? rows.units + (long)ahead.tile * TILE : nullptr,
-                        rows.norms + (long)ahead.tile * TILE, min(n_pieces - ahead.piece, STEP_PIECES),
-                        ahead.slot, ahead.query_slot},
+                        rows.norms + (long)ahead.tile * TILE,
+                        min(n_pieces - ahead.piece, STEP_PIECES), ahead.slot, ahead.query_slot},
                        ahead.parity);
         __syncwarp();
         ahead.advance(n_pieces, rows.count);
@@ -88,7 +103,9 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
         if (now.tile == 0)
             UNROLLED(half, 2) {
                 factors[half] = weight * next_units[half];
-                next_units[half] = queries.units[min((long)now.panel + 1, (long)queries.count - 1) * PANEL + OWN_QUERY(half)];
+                next_units[half] =
+                    queries.units[min((long)now.panel + 1, (long)queries.count - 1) * PANEL +
+                                  OWN_QUERY(half)];
             }
         start_products(scores.values);
         while (true) {
@@ -102,7 +119,8 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
                 fetch_next();
 #pragma unroll 1
                 for (int i = 0; now.piece + i < n_pieces; i += 2) {
-                    multiply_pieces<2>(a + i * PANEL, b + i * TILE, warp, now.piece + i > 0, scores.values);
+                    multiply_pieces<2>(a + i * PANEL, b + i * TILE, warp, now.piece + i > 0,
+                                       scores.values);
                     finish_products(scores.values);
                 }
             }

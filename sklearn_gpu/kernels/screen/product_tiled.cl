@@ -25,8 +25,10 @@ ALWAYS_INLINE void fetch(global const float* panel, int start, int n_words, floa
 ALWAYS_INLINE void multiply_panels(global const float* a, global const float* b, int n_words,
                                    local float* shared, float dots[OWN][OWN]) {
     float a_staged[STAGED], b_staged[STAGED];
-    UNROLLED(i, OWN) UNROLLED(j, OWN) dots[i][j] = 0;
-    fetch(a, 0, n_words, a_staged), fetch(b, 0, n_words, b_staged);
+    UNROLLED(i, OWN)
+        UNROLLED(j, OWN) dots[i][j] = 0;
+    fetch(a, 0, n_words, a_staged);
+    fetch(b, 0, n_words, b_staged);
     for (int start = 0; start < n_words; start += DEPTH) {
         sync_group();
         UNROLLED(i, STAGED) {
@@ -34,14 +36,16 @@ ALWAYS_INLINE void multiply_panels(global const float* a, global const float* b,
             shared[DEPTH * PANEL + i * GROUP + ITEM] = b_staged[i];
         }
         sync_group();
-        fetch(a, start + DEPTH, n_words, a_staged), fetch(b, start + DEPTH, n_words, b_staged);
+        fetch(a, start + DEPTH, n_words, a_staged);
+        fetch(b, start + DEPTH, n_words, b_staged);
         UNROLLED(word, DEPTH) {
             float a_own[OWN], b_own[OWN];
             UNROLLED(i, OWN) {
                 a_own[i] = shared[word * PANEL + OWN_ROW(DOWN, i)];
                 b_own[i] = shared[(DEPTH + word) * PANEL + OWN_ROW(ACROSS, i)];
             }
-            UNROLLED(i, OWN) UNROLLED(j, OWN) dots[i][j] = fma(a_own[i], b_own[j], dots[i][j]);
+            UNROLLED(i, OWN)
+                UNROLLED(j, OWN) dots[i][j] = fma(a_own[i], b_own[j], dots[i][j]);
         }
     }
 }

@@ -27,11 +27,13 @@ ALWAYS_INLINE ints multiply_pairs(codes_t a, codes_t b) {
 
 ALWAYS_INLINE void multiply_tile(global const int* tile, global const int* panel, int n_words,
                                  ints dots[TILE][VECTORS]) {
-    UNROLLED(t, TILE) UNROLLED(v, VECTORS) dots[t][v] = 0;
+    UNROLLED(t, TILE)
+        UNROLLED(v, VECTORS) dots[t][v] = 0;
     for (int word = 0; word < n_words; word++, tile += TILE, panel += PANEL)
-        UNROLLED(t, TILE) UNROLLED(v, VECTORS)
-            dots[t][v] += multiply_pairs(__builtin_astype((ints)(tile[t]), codes_t),
-                                         __builtin_astype(load_lanes(v, panel), codes_t));
+        UNROLLED(t, TILE)
+            UNROLLED(v, VECTORS)
+                dots[t][v] += multiply_pairs(__builtin_astype((ints)(tile[t]), codes_t),
+                                             __builtin_astype(load_lanes(v, panel), codes_t));
 }
 
 // |y|^2 - 2 q.y, where `factor` is -2 times the unit of q.

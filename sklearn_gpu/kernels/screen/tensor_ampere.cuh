@@ -4,7 +4,9 @@
 
 struct Pipeline : Stages {
     static __forceinline__ void copy(void* target, const void* source) {
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(target)), "l"(source) : "memory");
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(target)),
+                     "l"(source)
+                     : "memory");
     }
 
     static __forceinline__ bool fetches(int) { return true; }
@@ -40,11 +42,13 @@ struct Pipeline : Stages {
 ALWAYS_INLINE void load_blocks(uint (&blocks)[4], const uint4* own_row) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
                  : "=r"(blocks[0]), "=r"(blocks[1]), "=r"(blocks[2]), "=r"(blocks[3])
-                 : "r"(shared_address(own_row)) : "memory");
+                 : "r"(shared_address(own_row))
+                 : "memory");
 }
 
 template <int n_pieces>
-ALWAYS_INLINE void multiply_pieces(const uint4* queries, const uint4* rows, int warp, bool, float (&d)[64]) {
+ALWAYS_INLINE void multiply_pieces(const uint4* queries, const uint4* rows, int warp, bool,
+                                   float (&d)[64]) {
     const int own = ITEM % 32 / 16 * PANEL + ITEM % 16;
     UNROLLED(i, n_pieces / 2) {
         uint a[4], b[4];
@@ -62,5 +66,7 @@ ALWAYS_INLINE void multiply_pieces(const uint4* queries, const uint4* rows, int 
     }
 }
 
-ALWAYS_INLINE void start_products(float (&d)[64]) { UNROLLED(i, 64) d[i] = 0; }
+ALWAYS_INLINE void start_products(float (&d)[64]) {
+    UNROLLED(i, 64) d[i] = 0;
+}
 ALWAYS_INLINE void finish_products(float (&d)[64]) {}

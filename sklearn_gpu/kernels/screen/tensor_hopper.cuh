@@ -1,11 +1,13 @@
-// Hopper's copies and products: one thread starts bulk copies, and wgmma reads shared memory itself.
-// Barriers in shared memory say when a stage is full, and when all eight warps are done with it.
+// Hopper's copies and products: one thread starts bulk copies, and wgmma reads shared memory
+// itself. Barriers in shared memory say when a stage is full, and when all eight warps are done
+// with it.
 
 #define DYNAMIC_SHARED_BYTES 101424
 
 ALWAYS_INLINE bool is_elected() {
     int elected;
-    asm volatile("{.reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one;}" : "=r"(elected));
+    asm volatile("{.reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one;}"
+                 : "=r"(elected));
     return elected;
 }
 
@@ -13,22 +15,30 @@ struct Pipeline : Stages {
     ulong full[STAGES], empty[STAGES];
 
     static __forceinline__ void wait(ulong& gate, int parity) {
-        asm volatile("{.reg .pred open; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 open, [%0], %1;"
-                     "@!open bra.uni AGAIN;}" ::"r"(shared_address(&gate)), "r"(parity) : "memory");
+        asm volatile(
+            "{.reg .pred open; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 open, [%0], %1;"
+            "@!open bra.uni AGAIN;}" ::"r"(shared_address(&gate)),
+            "r"(parity)
+            : "memory");
     }
 
     __forceinline__ void copy(void* target, const void* source, int n_bytes, int slot) {
-        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-                     ::"r"(shared_address(target)), "l"(source), "r"(n_bytes), "r"(shared_address(full + slot))
-                     : "memory");
+        asm volatile(
+            "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
+            "[%0], [%1], %2, [%3];" ::"r"(shared_address(target)),
+            "l"(source), "r"(n_bytes), "r"(shared_address(full + slot))
+            : "memory");
     }
 
     static __forceinline__ bool fetches(int warp) { return warp == 0; }
 
     __forceinline__ void open() {
         if (ITEM < STAGES) {
-            asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(shared_address(full + ITEM)));
-            asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(empty + ITEM)), "n"(GROUP / 32));
+            asm volatile(
+                "mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(shared_address(full + ITEM)));
+            asm volatile(
+                "mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(empty + ITEM)),
+                "n"(GROUP / 32));
         }
         asm volatile("fence.proxy.async;" ::: "memory");  // Bulk copies must see ordinary writes.
         __syncthreads();
@@ -38,7 +48,8 @@ struct Pipeline : Stages {
         __syncthreads();
         if (ITEM < STAGES) {
             asm volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(shared_address(full + ITEM)));
-            asm volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(shared_address(empty + ITEM)));
+            asm volatile(
+                "mbarrier.inval.shared::cta.b64 [%0];" ::"r"(shared_address(empty + ITEM)));
         }
     }
 
@@ -48,8 +59,10 @@ struct Pipeline : Stages {
         if (!is_elected()) return;
         const int n_bytes = step.n_pieces * PIECE_BYTES;
         const int total = (step.queries ? 2 : 1) * n_bytes + (step.units ? 8 * TILE : 0);
-        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
-                     ::"r"(shared_address(full + step.slot)), "r"(total) : "memory");
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(
+                         shared_address(full + step.slot)),
+                     "r"(total)
+                     : "memory");
         copy(rows[step.slot], step.rows, n_bytes, step.slot);
         if (step.queries) copy(queries[step.query_slot], step.queries, n_bytes, step.slot);
         if (step.units) {
@@ -64,7 +77,9 @@ struct Pipeline : Stages {
     __forceinline__ void release(int slot) {
         __syncwarp();
         if (is_elected())
-            asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(empty + slot)) : "memory");
+            asm volatile(
+                "mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(empty + slot))
+                : "memory");
     }
 };
 
@@ -73,15 +88,16 @@ ALWAYS_INLINE ulong descriptor_of(const uint4* first) {
     return shared_address(first) >> 4 | (ulong)(PIECE_BYTES >> 4) << 16 | (ulong)(128 >> 4) << 32;
 }
 
-#define EIGHT_DOTS(i) \
-    "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), \
-    "+f"(d[i + 4]), "+f"(d[i + 5]), "+f"(d[i + 6]), "+f"(d[i + 7])
-#define ALL_DOTS \
-    EIGHT_DOTS(0), EIGHT_DOTS(8), EIGHT_DOTS(16), EIGHT_DOTS(24), \
-    EIGHT_DOTS(32), EIGHT_DOTS(40), EIGHT_DOTS(48), EIGHT_DOTS(56)
+#define EIGHT_DOTS(i)                                                                           \
+    "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), "+f"(d[i + 4]), "+f"(d[i + 5]), \
+        "+f"(d[i + 6]), "+f"(d[i + 7])
+#define ALL_DOTS                                                                                  \
+    EIGHT_DOTS(0), EIGHT_DOTS(8), EIGHT_DOTS(16), EIGHT_DOTS(24), EIGHT_DOTS(32), EIGHT_DOTS(40), \
+        EIGHT_DOTS(48), EIGHT_DOTS(56)
 
 template <int n_pieces>
-ALWAYS_INLINE void multiply_pieces(const uint4* queries, const uint4* rows, int warp, bool continues, float (&d)[64]) {
+ALWAYS_INLINE void multiply_pieces(const uint4* queries, const uint4* rows, int warp,
+                                   bool continues, float (&d)[64]) {
     const ulong a = descriptor_of(queries + warp / 4 * 64), b = descriptor_of(rows);
     asm volatile("wgmma.fence.sync.aligned;" : ALL_DOTS::"memory");
     UNROLLED(i, n_pieces / 2) {

@@ -1,7 +1,8 @@
 // How float16 tiles lie in shared memory, and their products in registers.
 //
 // A group of eight warps multiplies a panel of 128 queries by a tile of 128 rows, in steps of 64
-// features. Two groups share a multiprocessor, so that one's epilogue overlaps the other's products.
+// features. Two groups share a multiprocessor, so that one's epilogue overlaps the other's
+// products.
 //
 // A panel is stored as [piece][row], a piece being 8 features in 16 bytes. Both wgmma and ldmatrix
 // read that layout without bank conflicts, so a step is one plain copy.

@@ -21,21 +21,29 @@ ALWAYS_INLINE float kth_score(global const float* scores, int count, int k, loca
     int low = INT_MAX, high = INT_MIN;
     for (int i = ITEM; i < count; i += GROUP) {
         const int key = flip_negative(as_int(scores[i]));
-        low = min(low, key), high = max(high, key);
+        low = min(low, key);
+        high = max(high, key);
     }
 #if GROUP > 1
-    if (ITEM < count) atomic_min(tallies + 32, low), atomic_max(tallies + 33, high);
+    if (ITEM < count) {
+        atomic_min(tallies + 32, low);
+        atomic_max(tallies + 33, high);
+    }
     sync_group();
-    low = tallies[32], high = tallies[33];
+    low = tallies[32];
+    high = tallies[33];
 #endif
     for (int pass = 0; low < high; pass++) {
         const int middle = ((long)low + high) >> 1;
         int n_below = 0;
-        for (int i = ITEM; i < count; i += GROUP) n_below += flip_negative(as_int(scores[i])) <= middle;
+        for (int i = ITEM; i < count; i += GROUP)
+            n_below += flip_negative(as_int(scores[i])) <= middle;
         if (n_below) count_in_group(tallies + pass, n_below);
         sync_group();
-        if (tallies[pass] >= k) high = middle;
-        else low = middle + 1;
+        if (tallies[pass] >= k)
+            high = middle;
+        else
+            low = middle + 1;
         if (tallies[pass] >= k && tallies[pass] <= k + k / 32) low = high;
     }
     return as_float(flip_negative(high));
@@ -64,7 +72,8 @@ kernel void certify(global const float* query_norms, global const float* query_r
             sync_group();
             if (start + ITEM < count && score <= limit) {
                 const int slot = count_in_group(&n_kept, 1);
-                scores[slot] = score, positions[slot] = position;
+                scores[slot] = score;
+                positions[slot] = position;
             }
         }
         sync_group();
@@ -88,9 +97,12 @@ kernel void rescore(global const x_t* queries, long n_queries, global const y_t*
         const long stop = query * capacity + counts[query];
         for (long i = query * capacity + TEAM_ID; i < stop; i += N_TEAMS) {
             const long row = positions[i] * step % n_rows;
-            const double distance =
-                team_squared_distance(queries + query * n_features, rows + row * n_features, n_features);
-            if (LEADS_TEAM) positions[i] = row, distances[i] = distance;
+            const double distance = team_squared_distance(queries + query * n_features,
+                                                          rows + row * n_features, n_features);
+            if (LEADS_TEAM) {
+                positions[i] = row;
+                distances[i] = distance;
+            }
         }
     }
 }

@@ -13,7 +13,8 @@ kernel void screen(global const word_t* query_words, global const float* query_u
     const long start = first_panel + GROUP_ID / n_tiles * panels_per_task;
     for (long panel = start; panel < min(start + panels_per_task, (long)stop_panel); panel++) {
         float dots[OWN][OWN], own_norms[OWN];
-        multiply_panels(query_words + first_query * n_words, words + panel * PANEL * n_words, n_words, shared, dots);
+        multiply_panels(query_words + first_query * n_words, words + panel * PANEL * n_words,
+                        n_words, shared, dots);
         UNROLLED(j, OWN) own_norms[j] = norms[panel * PANEL + OWN_ROW(ACROSS, j)];
         UNROLLED(i, OWN) {
             const long query = first_query + OWN_ROW(DOWN, i);
@@ -23,7 +24,8 @@ kernel void screen(global const word_t* query_words, global const float* query_u
             if (least > limit) continue;
             UNROLLED(j, OWN) {
                 const float score = score_of(dots[i][j], own_norms[j]);
-                if (score <= limit) add_candidate(lists, query, score, panel * PANEL + OWN_ROW(ACROSS, j));
+                if (score <= limit)
+                    add_candidate(lists, query, score, panel * PANEL + OWN_ROW(ACROSS, j));
             }
         }
     }

@@ -15,21 +15,24 @@ kernel void screen(global const word_t* query_words, global const float* query_u
     for (long panel = start; panel < min(start + panels_per_task, (long)stop_panel); panel++)
         for (long tile = first_tile; tile < stop_tile; tile++) {
             ints dots[TILE][VECTORS];
-            multiply_tile(query_words + tile * TILE * n_words, words + panel * PANEL * n_words, n_words, dots);
+            multiply_tile(query_words + tile * TILE * n_words, words + panel * PANEL * n_words,
+                          n_words, dots);
 
             floats tile_scores[TILE][VECTORS];
             ints passed = 0;
             UNROLLED(t, TILE) {
-                UNROLLED(v, VECTORS) tile_scores[t][v] =
-                    score_of(dots[t][v], load_lanes(v, units + panel * PANEL),
-                             load_lanes(v, norms + panel * PANEL), -2 * query_units[tile * TILE + t]);
+                UNROLLED(v, VECTORS)
+                    tile_scores[t][v] = score_of(dots[t][v], load_lanes(v, units + panel * PANEL),
+                                                 load_lanes(v, norms + panel * PANEL),
+                                                 -2 * query_units[tile * TILE + t]);
                 // Padding comes last, so its NaN hides nothing.
                 passed |= least_of(tile_scores[t][1], tile_scores[t][0]) <= limits[tile * TILE + t];
             }
             if (__builtin_expect(!any(passed), 1)) continue;
 
             float spilled[TILE][PANEL];
-            UNROLLED(t, TILE) UNROLLED(v, VECTORS) store_lanes(tile_scores[t][v], v, spilled[t]);
+            UNROLLED(t, TILE)
+                UNROLLED(v, VECTORS) store_lanes(tile_scores[t][v], v, spilled[t]);
 #pragma nounroll
             for (int t = 0; t < TILE; t++) {
                 const long query = tile * TILE + t;

@@ -25,7 +25,10 @@ kernel void select_within(global const key_t* keys, long n_queries, long width, 
             if (!(distance <= radius)) continue;
             const long row = first_row + (is_ragged ? ids[query * width + i] : i);
             if (row == own) continue;
-            if (copies) distances[slot] = distance, indices[slot] = row;
+            if (copies) {
+                distances[slot] = distance;
+                indices[slot] = row;
+            }
             slot++;
         }
         if (!copies) tallies[task] = slot;
