@@ -49,16 +49,19 @@ def draw(results: Row) -> None:
     )
     top, bottom = axes["table"], [axes[name] for name in SWEEPS]
     rows = [row for row in results["rows"] if row["group"] == "table"][::-1]
-    bars = top.barh([row["name"] for row in rows], [row["ratio"] for row in rows])
-    top.bar_label(bars, fmt="%.1f×", padding=3)
-    top.scatter([row["target_ratio"] for row in rows], range(len(rows)), 200, "black", "|")
+    ratios, targets = ([row[key] for row in rows] for key in ("ratio", "target_ratio"))
+    top.barh(range(len(rows)), ratios)
+    top.scatter(targets, range(len(rows)), s=200, c="black", marker="|")
+    for place, (ratio, target) in enumerate(zip(ratios, targets, strict=True)):
+        top.text(max(ratio, target) + 0.15, place, f"{ratio:.2f}×", va="center")
+    top.set_xlim(0, 1.12 * max(ratios))
     top.set_title(f"{results['device']}: the fastest float32 peer's time over ours (|: target)")
     top.set_yticks(range(len(rows)), [row["name"] for row in rows], fontsize=8)
     for plot, (name, size_of) in zip(bottom, SWEEPS.items(), strict=True):
         swept = [row for row in results["rows"] if row["group"] == name]
         plot.loglog([*map(size_of, swept)], [row["ratio"] for row in swept], "o-")
         plot.axhline(1, color="black", linewidth=1)
-        plot.set(xlabel=name, ylim=(0.2, 100))
+        plot.set(xlabel=name, ylim=(0.1, 100))
     bottom[0].set_ylabel("PyTorch's time over ours")
     figure.savefig(CHART, dpi=90)
 
