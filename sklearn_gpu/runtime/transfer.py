@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .layout import merge_axes, span
-from .memory import pool_of
+from .memory import ForeignMemory, pool_of
 from .program import build_program
 from .regions import CopyRegion, Regions, checked_regions
 from .replay import submit
@@ -67,7 +67,9 @@ def may_overlap(first: "Tensor", second: "Tensor") -> bool:
     """Tell whether writing to one tensor could change the other."""
     if first._memory is not second._memory:
         # Each view of another library's array is a Memory of its own, whatever it points at.
-        return first._memory.is_shared and second._memory.is_shared
+        memories = first._memory, second._memory
+        both_shared = first._memory.is_shared and second._memory.is_shared
+        return both_shared and any(isinstance(memory, ForeignMemory) for memory in memories)
     if not first.size or not second.size:
         return False
     a, b = (span(t.shape, t.strides, t._pointer.offset) for t in (first, second))
