@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..runtime import Device
+from ..runtime.budget import buffer_bytes
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,12 @@ def groups_for(device: Device, n_tasks: int, tasks_per_group: int = 1) -> int:
     return min(most, ceil_div(n_tasks, tasks_per_group))
 
 
+def slice_bytes(device: Device) -> int:
+    """Return the most that one work buffer should take now, under the memory limit."""
+    return buffer_bytes(min(tuning_for(device).slice_bytes, device.total_memory // 32))
+
+
 def rows_per_slice(device: Device, n_rows: int, row_bytes: int) -> int:
     """Return a capacity in rows: a power of two, so that many row counts share a closure."""
-    budget = min(tuning_for(device).slice_bytes, device.total_memory // 32)
-    fitting = max(1, budget // max(row_bytes, 1))
+    fitting = max(1, slice_bytes(device) // max(row_bytes, 1))
     return min(power_of_two_above(n_rows), 1 << (fitting.bit_length() - 1))

@@ -1,5 +1,6 @@
 """Settings: process-wide ones, and those of the enclosing ``config_context``."""
 
+import numbers
 import os
 import re
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from .device import Device
 
 _DEVICE_NAME = re.compile(r"auto|(cpu|gpu|cuda|dpctl|opencl)(:[0-9]+)?")
 
-_process_settings: dict[str, Any] = {}
+_process_settings: dict[str, Any] = {"fast_alloc": True, "memory_limit": "auto", "progress": "auto"}
 _context_settings: ContextVar[dict[str, Any] | None] = ContextVar("settings", default=None)
 
 
@@ -25,22 +26,50 @@ def check_device_name(device: object, origin: str = "device") -> None:
     )
 
 
-def _checked(device: str | Device | None, fast_alloc: bool | None) -> dict[str, Any]:
-    if device is not None:
-        check_device_name(device)
-    if fast_alloc not in (None, True, False):
-        raise ValueError(f"fast_alloc must be True or False. Got {fast_alloc!r}.")
-    given = {"device": device, "fast_alloc": fast_alloc}
-    return {name: value for name, value in given.items() if value is not None}
+def _checked_limit(limit: Any) -> int | str:
+    if isinstance(limit, str) and limit == "auto":
+        return limit
+    if (
+        isinstance(limit, numbers.Real)
+        and not isinstance(limit, bool)
+        and 1 <= float(limit) < 2**64
+    ):
+        return int(float(limit))
+    raise ValueError(f"memory_limit must be a positive number of bytes, or 'auto'. Got {limit!r}.")
+
+
+def _checked(**settings: Any) -> dict[str, Any]:
+    given = {name: value for name, value in settings.items() if value is not None}
+    if "device" in given:
+        check_device_name(given["device"])
+    if given.get("fast_alloc") not in (None, True, False):
+        raise ValueError(f"fast_alloc must be True or False. Got {given['fast_alloc']!r}.")
+    if "memory_limit" in given:
+        given["memory_limit"] = _checked_limit(given["memory_limit"])
+    if given.get("progress") not in (None, True, False, "auto"):
+        raise ValueError(f"progress must be True, False or 'auto'. Got {given['progress']!r}.")
+    return given
+
+
+def setting(name: str) -> Any:
+    """Return one setting other than the device, more quickly than :func:`get_config`."""
+    context = _context_settings.get()
+    return context[name] if context and name in context else _process_settings[name]
 
 
 def get_config() -> dict[str, Any]:
     """Return the settings in force. See :func:`set_config` for their meaning."""
-    defaults = {"device": os.environ.get("SKLEARN_GPU_DEVICE") or "auto", "fast_alloc": True}
+    defaults = {"device": os.environ.get("SKLEARN_GPU_DEVICE") or "auto"}
     return defaults | _process_settings | (_context_settings.get() or {})
 
 
-def set_config(*, device: str | Device | None = None, fast_alloc: bool | None = None) -> None:
+def set_config(
+    *,
+    device: str | Device | None = None,
+    fast_alloc: bool | None = None,
+    memory_limit: int | str | None = None,
+    progress: bool | str | None = None,
+) -> None:
     """Change settings for all threads or, inside a :func:`config_context`, until it ends.
 
     Parameters
@@ -52,8 +81,16 @@ def set_config(*, device: str | Device | None = None, fast_alloc: bool | None = 
     fast_alloc : bool, optional
         ``True``, the default, takes uninitialised blocks from a pool. ``False`` allocates
         exactly, zeroes the memory and frees it at once, which helps in debugging.
+    memory_limit : int or "auto", optional
+        Bytes that ``memory_stats()["peak"]`` may reach on a device. Data that doesn't fit streams
+        through in slices. ``"auto"``, the default, plans for most of what is free.
+    progress : bool or "auto", optional
+        ``"auto"``, the default, shows a progress bar on a terminal or in a notebook once work has
+        taken two seconds. ``True`` shows one anywhere and at once, and ``False`` never.
     """
-    changes = _checked(device, fast_alloc)
+    changes = _checked(
+        device=device, fast_alloc=fast_alloc, memory_limit=memory_limit, progress=progress
+    )
     context = _context_settings.get()
     if context is None:
         _process_settings.update(changes)
@@ -63,7 +100,11 @@ def set_config(*, device: str | Device | None = None, fast_alloc: bool | None = 
 
 @contextmanager
 def config_context(
-    *, device: str | Device | None = None, fast_alloc: bool | None = None
+    *,
+    device: str | Device | None = None,
+    fast_alloc: bool | None = None,
+    memory_limit: int | str | None = None,
+    progress: bool | str | None = None,
 ) -> Iterator[None]:
     """Change the settings of :func:`set_config` for this thread, within a ``with`` block.
 
@@ -74,7 +115,10 @@ def config_context(
     ...     sklearn_gpu.get_config()["device"]
     'cpu'
     """
-    token = _context_settings.set((_context_settings.get() or {}) | _checked(device, fast_alloc))
+    changes = _checked(
+        device=device, fast_alloc=fast_alloc, memory_limit=memory_limit, progress=progress
+    )
+    token = _context_settings.set((_context_settings.get() or {}) | changes)
     try:
         yield
     finally:

@@ -3,13 +3,14 @@
 import atexit
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from .backends import is_forked
-from .config import get_config
+from .config import setting
 from .device import Device
 from .discovery import resolve_device
 from .errors import OutOfMemoryError
@@ -17,7 +18,7 @@ from .errors import OutOfMemoryError
 _SMALLEST_BLOCK = 256
 _STATS = ("in_use", "pooled", "peak", "n_allocations", "bytes_uploaded", "bytes_downloaded")
 
-# Callbacks that drop memory which is only cached. They run when an allocation fails.
+# Callbacks that drop memory which is only cached. They run in order when memory runs short.
 reclaimers: list[Callable[[], None]] = []
 
 _pools: dict[tuple[str, int], "Pool"] = {}
@@ -29,6 +30,12 @@ def round_up_to_bucket(size: int, steps_per_doubling: int = 8) -> int:
     """Round up to one of a few sizes per doubling, so that similar requests share a cache entry."""
     step = max(1, (1 << max(size - 1, 1).bit_length()) // (2 * steps_per_doubling))
     return -(-size // step) * step
+
+
+def memory_limit() -> int | None:
+    """Return the cap on a device's ``in_use``, if one is set."""
+    limit = setting("memory_limit")
+    return None if limit == "auto" else limit
 
 
 def idle_bytes_allowed(device: Device) -> int:
@@ -43,6 +50,7 @@ class Pool:
         self.device = device
         self.stats: Counter[str] = Counter()
         self._idle: list[tuple[tuple[int, bool], Any]] = []
+        self._promised = 0  # Bytes within the limit that threads are about to take.
         # Reentrant, because the garbage collector may return a block in the middle of a method.
         self._lock = threading.RLock()
 
@@ -52,15 +60,58 @@ class Pool:
                 self.stats[name] += change
             self.stats["peak"] = max(self.stats["peak"], self.stats["in_use"])
 
-    def take(self, n_bytes: int, host_visible: bool, pooled: bool) -> Any:
-        block = self._take_idle((n_bytes, host_visible)) if pooled else None
-        if block is None:
-            block = self._allocate(n_bytes, host_visible)
-        self.count(in_use=n_bytes, n_allocations=1)
+    def make_room(self, n_bytes: int, limit: int) -> None:
+        """Drop what is only cached, until that many more bytes are within the limit."""
+        for reclaim in reclaimers:
+            if self.stats["in_use"] + self._promised + n_bytes > limit:
+                reclaim()
+
+    def _promise(self, n_bytes: int, limit: int) -> None:
+        self.make_room(n_bytes, limit)
+        with self._lock:
+            held = self.stats["in_use"] + self._promised
+            if held + n_bytes > limit:
+                raise OutOfMemoryError(
+                    f"memory_limit is too small: at least {held + n_bytes:,} bytes are needed on "
+                    f"{self.device}, and the limit is {limit:,} bytes."
+                )
+            self._promised += n_bytes
+
+    def take(self, n_bytes: int, host_visible: bool, pooled: bool, counted: bool = True) -> Any:
+        limit = memory_limit() if counted else None
+        if limit:
+            self._promise(n_bytes, limit)
+        block = None
+        try:
+            block = self._take_idle((n_bytes, host_visible)) if pooled else None
+            if block is None:
+                if limit:
+                    self.shrink(limit - self.stats["in_use"] - self._promised)
+                block = self._allocate(n_bytes, host_visible)
+        finally:
+            with self._lock:
+                self._promised -= n_bytes if limit else 0
+                if block is not None:
+                    self.count(in_use=n_bytes * counted, n_allocations=1)
         return block
 
-    def give_back(self, block: Any, n_bytes: int, host_visible: bool, pooled: bool) -> None:
-        self.count(in_use=-n_bytes)
+    @contextmanager
+    def counting(self, n_bytes: int) -> Iterator[None]:
+        """Count a host work buffer as in use, within a ``with`` block."""
+        if limit := memory_limit():
+            self._promise(n_bytes, limit)
+        with self._lock:
+            self._promised -= n_bytes if limit else 0
+            self.count(in_use=n_bytes)
+        try:
+            yield
+        finally:
+            self.count(in_use=-n_bytes)
+
+    def give_back(
+        self, block: Any, n_bytes: int, host_visible: bool, pooled: bool, counted: bool = True
+    ) -> None:
+        self.count(in_use=-n_bytes * counted)
         allowed = idle_bytes_allowed(self.device)
         if not pooled or n_bytes > allowed:
             self.device.queue.free(block)
@@ -111,6 +162,8 @@ def pool_of(device: Device) -> Pool:
 
 def empty_pools() -> None:
     for pool in list(_pools.values()):
+        if limit := memory_limit():
+            pool.make_room(0, limit)
         pool.shrink(0)
         pool.stats["peak"] = pool.stats["in_use"]
 
@@ -147,21 +200,30 @@ class Memory:
 
 
 class OwnedMemory(Memory):
-    """A block from the pool."""
+    """A block from the pool. One that isn't `counted` lives outside the limit and ``in_use``."""
 
-    def __init__(self, device: Device, n_bytes: int, host_visible: bool, fast: bool | None) -> None:
+    def __init__(
+        self,
+        device: Device,
+        n_bytes: int,
+        host_visible: bool,
+        fast: bool | None,
+        counted: bool = True,
+    ) -> None:
         super().__init__(device)
-        self.host_visible = host_visible
-        self.pooled = get_config()["fast_alloc"] if fast is None else fast
+        self.host_visible, self._counted = host_visible, counted
+        self.pooled = setting("fast_alloc") if fast is None else fast
         self.n_bytes = (
             round_up_to_bucket(max(n_bytes, _SMALLEST_BLOCK)) if self.pooled else max(n_bytes, 1)
         )
-        self.block = pool_of(device).take(self.n_bytes, host_visible, self.pooled)
+        self.block = pool_of(device).take(self.n_bytes, host_visible, self.pooled, counted)
 
     def _release(self) -> None:
         if self.is_shared:
             self.device.queue.wait_for_device()
-        pool_of(self.device).give_back(self.block, self.n_bytes, self.host_visible, self.pooled)
+        pool_of(self.device).give_back(
+            self.block, self.n_bytes, self.host_visible, self.pooled, self._counted
+        )
 
 
 class BorrowedMemory(Memory):

@@ -82,10 +82,24 @@ class Tensor:
         """
         if memory not in ("device", "host"):
             raise ValueError(f"memory must be 'device' or 'host'. Got {memory!r}.")
+        return Tensor._allocate(
+            shape, dtype, order, resolve_device(device), memory == "host", fast_alloc
+        )
+
+    @staticmethod
+    def _allocate(
+        shape: Any,
+        dtype: Any,
+        order: str,
+        device: Device,
+        on_host: bool,
+        fast_alloc: bool | None = None,
+        counted: bool = True,
+    ) -> "Tensor":
         shape, dtype = layout.checked_shape(shape), layout.checked_dtype(dtype)
         strides = layout.dense_strides(shape, order)
         n_bytes = math.prod(shape) * dtype.itemsize
-        owned = OwnedMemory(resolve_device(device), n_bytes, memory == "host", fast_alloc)
+        owned = OwnedMemory(device, n_bytes, on_host, fast_alloc, counted)
         tensor = Tensor(owned, dtype, shape, strides)
         if not owned.pooled and tensor.size:  # Not _zero: an allocation is never replayed.
             owned.device.queue.zero(tensor._pointer, tensor.nbytes)

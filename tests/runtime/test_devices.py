@@ -22,9 +22,9 @@ def test_contexts_nest_and_end_on_an_error():
     with config_context(device="cuda:7"):
         with pytest.raises(KeyError), config_context(fast_alloc=False):
             set_config(device="gpu")
-            assert get_config() == {"device": "gpu", "fast_alloc": False}
+            assert get_config() == before | {"device": "gpu", "fast_alloc": False}
             raise KeyError
-        assert get_config() == {"device": "cuda:7", "fast_alloc": True}
+        assert get_config() == before | {"device": "cuda:7", "fast_alloc": True}
     assert get_config() == before
 
 

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from ...runtime import Device, Program, Tensor
+from ...runtime.budget import per_row
 from ..sources import load_program
 from ..tuning import groups_for
 
@@ -36,9 +37,17 @@ def put_rows(source: Tensor, rows: Tensor, target: Tensor) -> None:
     _move("put_rows", source, rows, target)
 
 
+def fill(tensor: Tensor, value: float) -> Tensor:
+    n_groups = groups_for(tensor.device, tensor.size, 16384)
+    _program(tensor.device, tensor.dtype).launch("fill", n_groups, tensor, tensor.size, value)
+    return tensor
+
+
 def full(shape: Any, value: float, dtype: Any, device: Device) -> Tensor:
     """Return a new tensor that holds one value throughout."""
-    tensor = Tensor.empty(shape, dtype, device=device)
-    n_groups = groups_for(device, tensor.size, 16384)
-    _program(device, tensor.dtype).launch("fill", n_groups, tensor, tensor.size, value)
-    return tensor
+    return fill(Tensor.empty(shape, dtype, device=device), value)
+
+
+def full_per_row(shape: Any, value: float, dtype: Any, device: Device) -> Tensor:
+    """Like :func:`full`, for a few numbers per row, which may live outside the memory limit."""
+    return fill(per_row(shape, dtype, device), value)
