@@ -15,6 +15,7 @@ _KERNEL = re.compile(r"\b(?:__)?kernel\s+void\s+(\w+)\s*\(([^)]*)\)\s*\{")
 _ALIAS = re.compile(r"^\s*#define\s+(\w+)\s+(\w+)\s*$|\btypedef\s+(\w+)\s+(\w+)\s*;", re.MULTILINE)
 _QUALIFIER = re.compile(r"\b(?:__)?(?:global|constant|private|const|restrict|volatile)\b")
 _PARAMETER = re.compile(r"\s*(\w+)\s*(\*?)\s*\b(\w+)\s*(?:\[\s*(\d+)\s*\])?\s*")
+_LINE = re.compile(r'\s*#line\s+(\d+)(?:\s+"([^"]*)")?')
 
 _OPENCL_PRELUDE = """\
 #pragma OPENCL FP_CONTRACT OFF
@@ -109,7 +110,23 @@ def _replace_outside_quotes(pattern: str, replacement: str, source: str) -> str:
 
 def to_opencl(source: str, group_size: int) -> str:
     opening = f"__attribute__((reqd_work_group_size({group_size}, 1, 1))) kernel void"
-    return f"{_OPENCL_PRELUDE}#line 1\n{_rewrite_kernels(source, opening, with_offsets=True)}"
+    rewritten = _rewrite_kernels(source, opening, with_offsets=True)
+    return f'{_OPENCL_PRELUDE}#line 1 "source"\n{rewritten}'
+
+
+def with_true_lines(log: str, translated: str) -> str:
+    """Apply the ``#line`` directives of `translated` to a log from NVIDIA, which ignores them."""
+    lines = translated.split("\n")
+
+    def relocate(position: re.Match[str]) -> str:
+        name, number = "<kernel>", 1
+        for line in lines[: int(position[1]) - 1]:
+            directive = _LINE.match(line)
+            number = int(directive[1]) if directive else number + 1
+            name = (directive and directive[2]) or name
+        return f"{name}:{number}:"
+
+    return re.sub(r"<kernel>:(\d+):", relocate, log)
 
 
 def to_cuda(source: str, group_size: int) -> str:

@@ -21,6 +21,9 @@ class PackedTensor:
         The size of the packed axis, without the padding.
     packed_dim : int
         The axis that is packed: its elements are adjacent in memory, within a pack.
+    interleave : int
+        Elements of the other axis that stay together. Tensor cores read a pack ordered as
+        ``[the other axis // 4][place in the pack][4]``, which is an `interleave` of 4.
 
     Examples
     --------
@@ -34,6 +37,7 @@ class PackedTensor:
     storage: Tensor
     length: int
     packed_dim: int = 0
+    interleave: int = 1
 
     def __post_init__(self) -> None:
         shape = self.storage.shape
@@ -43,6 +47,8 @@ class PackedTensor:
                 f"Storage of shape {shape} can't hold {self.length} elements along axis "
                 f"{self.packed_dim} of a matrix."
             )
+        if self.interleave < 1 or shape[1] % self.interleave:
+            raise ValueError(f"interleave must divide {shape[1]}. Got {self.interleave}.")
 
     @staticmethod
     def from_tensor(matrix: Tensor, packed_dim: int, pack_width: int) -> "PackedTensor":
@@ -85,7 +91,11 @@ class PackedTensor:
         """Copy the matrix to a strided tensor."""
         shape = (self.length, self.storage.shape[1])
         rows = Tensor.empty(shape, self.dtype, device=self.storage.device)
-        self.storage.transpose(0, 2, 1).copy_to(rows, CopyRegion(0, 0, rows.size))
+        packs = self.storage
+        if self.interleave > 1:
+            pieces = shape[1] // self.interleave
+            packs = packs.reshape((len(packs), pieces, self.pack_width, self.interleave))
+        packs.transpose(0, 2, 1, *range(3, packs.ndim)).copy_to(rows, CopyRegion(0, 0, rows.size))
         return rows.transpose(self.axis_map)
 
     def numpy(self) -> np.ndarray:

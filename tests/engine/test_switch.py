@@ -1,6 +1,7 @@
 """The ways to switch the plugin on, and how far it reaches."""
 
 import configparser
+import os
 import pickle
 import pkgutil
 import subprocess
@@ -131,7 +132,7 @@ def test_the_command_line_runs_a_script(tmp_path):
 
 def test_the_command_line_runs_a_module(tmp_path, monkeypatch):
     (tmp_path / "job.py").write_text(SCRIPT)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     done = python("-m", "sklearn_gpu", "--report", "-m", "job", "--force", "--", "a")
     assert (done.returncode, done.stdout) == (0, "__main__ ['--force', '--', 'a'] [ 0  0 -1]\n")
     assert "0 served, 1 left" in done.stderr
@@ -161,7 +162,7 @@ atexit.register(late)
 threading.Thread(target=late, name="late").start()
 """
     )
-    monkeypatch.setenv("PYTHONPATH", str(Path(sklearn_gpu.__file__).parents[1]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(sklearn_gpu.__file__).parents[1]), prepend=os.pathsep)
     done = python("-m", "sklearn_gpu", "--report", "--force", "job.py", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (0, "True True\n" * 2)
     assert "2 served, 0 left" in done.stderr

@@ -3,6 +3,7 @@ import pytest
 
 from sklearn_gpu import CompileError, DeviceError, Tensor
 from sklearn_gpu.runtime import build_program, resolve_device
+from sklearn_gpu.runtime.dialects import to_opencl, with_true_lines
 from tests.tools import assert_equal, variant
 
 SOURCE = """
@@ -61,6 +62,24 @@ def test_names_and_counts_are_checked(program):
 def test_compile_error_holds_the_log_with_true_line_numbers():
     with pytest.raises(CompileError, match=r"[:(]6[:)].*misspelt"):
         build_program(resolve_device(), SOURCE.replace("factor *", "misspelt *"))
+
+
+def test_a_log_that_ignores_line_directives_is_corrected():
+    translated = to_opencl(f'first\n#line 1 "file.cl"\n{SOURCE}#line 40\nlast', 2)
+    lines = translated.split("\n")
+
+    def position_of(text):
+        number = next(n for n, line in enumerate(lines, 1) if text in line)
+        return with_true_lines(f"<kernel>:{number}:17: error", translated)
+
+    assert position_of("first") == "source:1:17: error"
+    assert position_of("factor * x") == "file.cl:6:17: error"
+    assert position_of("last") == "file.cl:40:17: error"
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_compilers_remarks_are_not_warnings():
+    build_program(resolve_device(), "#warning remark\nkernel void idle(int unused) {}")
 
 
 def test_group_size_beyond_the_device():

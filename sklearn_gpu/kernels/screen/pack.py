@@ -47,11 +47,9 @@ class PackedRows:
 
     @cached_property
     def matrix(self) -> PackedTensor:
-        """The words, as a matrix of positions by words whose packs are the panels.
-
-        For tensor cores only its shape and packs hold: a panel there is ``[word / 4][row][4]``.
-        """
-        return PackedTensor(self.words, len(self.rows))
+        """The words, as a matrix of positions by words whose packs are the panels."""
+        interleave = 4 if self.screen.form == "tensor" else 1
+        return PackedTensor(self.words, len(self.rows), interleave=interleave)
 
     @property
     def scored(self) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,4 +1,10 @@
-"""Any OpenCL device, through pyopencl."""
+"""Any OpenCL device, through pyopencl.
+
+OpenCL forbids commands on a buffer while it is mapped, and NumPy may view a host-visible block at
+any time. So such a block is the memory of a buffer that stays mapped and that no command names.
+Copies use it as their host side, and a kernel works on a temporary copy of it. Whatever touches
+it is done when it returns, so no command in the queue is ever pending on it.
+"""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -10,15 +16,21 @@ import numpy as np
 import pyopencl as cl
 
 from ..device import Device
-from ..dialects import to_opencl
-from ..errors import LOCAL_BYTES, WORK_ITEMS, CompileError, check_limit
+from ..dialects import kernel_signatures, to_opencl, with_true_lines
+from ..errors import LOCAL_BYTES, WORK_ITEMS, CompileError, OutOfMemoryError, check_limit
 from . import Pointer
 
 
-@dataclass
+@dataclass(eq=False)
 class _Block:
+    """`buffer` is for commands, and None in a host-visible block. `host` is its bytes, if any."""
+
     buffer: Any
     host: np.ndarray | None = None
+
+
+def _host_bytes(place: Pointer, n_bytes: int) -> np.ndarray:
+    return place.block.host[place.byte_offset :][:n_bytes]
 
 
 def _cl_devices() -> list[Any]:
@@ -56,6 +68,8 @@ class OpenCLQueue:
         self._queue = cl.CommandQueue(self._context)
         # An OpenCL kernel holds its arguments between being given them and being submitted.
         self._launch_lock = threading.Lock()
+        # A kernel's copy of a host block must be back before anything else writes to the block.
+        self._host_lock = threading.RLock()
         self._shares_memory = device.kind == "cpu"
 
     def allocate(self, n_bytes: int, host_visible: bool) -> _Block:
@@ -63,17 +77,16 @@ class OpenCLQueue:
             raise MemoryError
         flags = cl.mem_flags.READ_WRITE | (cl.mem_flags.ALLOC_HOST_PTR if host_visible else 0)
         try:
-            block = _Block(cl.Buffer(self._context, flags, n_bytes))
+            buffer = cl.Buffer(self._context, flags, n_bytes)
             if host_visible:
                 access = cl.map_flags.READ | cl.map_flags.WRITE
-                block.host, _ = cl.enqueue_map_buffer(
-                    self._queue, block.buffer, access, 0, (n_bytes,), np.uint8
-                )
-            else:  # Drivers allocate at first use, and this is where a failure belongs.
-                self.zero(Pointer(block, 0, 1), 1)
+                host, _ = cl.enqueue_map_buffer(self._queue, buffer, access, 0, (n_bytes,), "u1")
+                return _Block(None, host)  # The array keeps the buffer, and unmaps it in the end.
+            # Drivers allocate at first use, and this is where a failure belongs.
+            cl.enqueue_fill_buffer(self._queue, buffer, np.uint8(0), 0, 1)
         except cl.Error as error:
             raise MemoryError from error
-        return block
+        return _Block(buffer)
 
     def free(self, block: _Block) -> None:
         self.wait()  # The buffer frees itself with its last reference.
@@ -89,35 +102,57 @@ class OpenCLQueue:
         return block.host
 
     def write(self, target: Pointer, array: np.ndarray) -> None:
-        cl.enqueue_copy(self._queue, target.block.buffer, array, dst_offset=target.byte_offset)
+        if target.block.buffer is None:
+            with self._host_lock:
+                _host_bytes(target, array.nbytes)[:] = array.view(np.uint8)
+        else:
+            cl.enqueue_copy(self._queue, target.block.buffer, array, dst_offset=target.byte_offset)
 
     def read(self, source: Pointer, array: np.ndarray) -> None:
-        cl.enqueue_copy(self._queue, array, source.block.buffer, src_offset=source.byte_offset)
+        if source.block.buffer is None:
+            array.view(np.uint8)[:] = _host_bytes(source, array.nbytes)
+        else:
+            cl.enqueue_copy(self._queue, array, source.block.buffer, src_offset=source.byte_offset)
 
     def read_later(self, source: Pointer, array: np.ndarray) -> Callable[[], None]:
         self.read(source, array)
         return lambda: None
 
     def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
-        cl.enqueue_copy(
-            self._queue,
-            target.block.buffer,
-            source.block.buffer,
-            byte_count=n_bytes,
-            src_offset=source.byte_offset,
-            dst_offset=target.byte_offset,
-        )
+        if source.block.buffer is None:
+            self.write(target, _host_bytes(source, n_bytes))
+        elif target.block.buffer is None:
+            with self._host_lock:
+                self.read(source, _host_bytes(target, n_bytes))
+        else:
+            cl.enqueue_copy(
+                self._queue,
+                target.block.buffer,
+                source.block.buffer,
+                byte_count=n_bytes,
+                src_offset=source.byte_offset,
+                dst_offset=target.byte_offset,
+            )
 
     def zero(self, target: Pointer, n_bytes: int) -> None:
-        buffer = target.block.buffer
-        cl.enqueue_fill_buffer(self._queue, buffer, np.uint8(0), target.byte_offset, n_bytes)
+        if (buffer := target.block.buffer) is None:
+            with self._host_lock:
+                _host_bytes(target, n_bytes)[:] = 0
+        else:
+            cl.enqueue_fill_buffer(self._queue, buffer, np.uint8(0), target.byte_offset, n_bytes)
+
+    def _build(self, source: str) -> Any:
+        # Beneath cl.Program.build, which warns of any log. Some drivers write one despite -w.
+        program = cl._cl._Program(self._context, source)
+        try:
+            program._build(options=b"-w", devices=[self._cl_device])
+        except cl.Error as error:
+            log = program.get_build_info(self._cl_device, cl.program_build_info.LOG)
+            raise CompileError(with_true_lines(log.strip() or str(error), source)) from None
+        return program
 
     def compile(self, source: str, group_size: int) -> dict[str, Any]:
-        program = cl.Program(self._context, to_opencl(source, group_size))
-        try:
-            program.build(["-w"])
-        except cl.RuntimeError as error:
-            raise CompileError(str(error)) from None
+        program = self._build(to_opencl(source, group_size))
         kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
         device, query = self._cl_device, cl.kernel_work_group_info
         for name, kernel in kernels.items():
@@ -125,13 +160,51 @@ class OpenCLQueue:
             local_bytes = kernel.get_work_group_info(query.LOCAL_MEM_SIZE, device)
             check_limit(device.name, name, WORK_ITEMS, group_size, most_items)
             check_limit(device.name, name, LOCAL_BYTES, local_bytes, device.local_mem_size)
-        return kernels
+        return {
+            name: (kernels[name], [p.is_const for p in parameters if p.is_pointer])
+            for name, parameters in kernel_signatures(source).items()
+            if name in kernels
+        }
 
     def launch(self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Any]) -> None:
+        cl_kernel, are_const = kernel
+        blocks = [argument.block for argument in arguments if isinstance(argument, Pointer)]
+        on_host = [block for block in blocks if block.buffer is None]
+        if not on_host:
+            self._enqueue(cl_kernel, n_groups, group_size, arguments, {})
+            return
+        written = {block for block, is_const in zip(blocks, are_const, strict=True) if not is_const}
+        with self._host_lock:
+            copies = {block: self._copy_to_device(block) for block in set(on_host)}
+            self._enqueue(cl_kernel, n_groups, group_size, arguments, copies)
+            for block in written & copies.keys():
+                self.read(Pointer(copies[block], 0, 1), block.host)
+
+    def _copy_to_device(self, block: _Block) -> _Block:
+        host = self.host_view(block)
+        try:
+            copy = self.allocate(host.nbytes, host_visible=False)
+        except MemoryError:
+            raise OutOfMemoryError(
+                f"Could not allocate {host.nbytes:,} bytes on {self._cl_device.name.strip()}, "
+                "for a kernel's copy of a tensor in host memory."
+            ) from None
+        self.write(Pointer(copy, 0, 1), host)
+        return copy
+
+    def _enqueue(
+        self,
+        kernel: Any,
+        n_groups: int,
+        group_size: int,
+        arguments: Sequence[Any],
+        copies: dict[_Block, _Block],
+    ) -> None:
         values = []
         for argument in arguments:
             if isinstance(argument, Pointer):
-                values += [argument.block.buffer, np.int64(argument.offset)]
+                block = copies.get(argument.block, argument.block)
+                values += [block.buffer, np.int64(argument.offset)]
             else:
                 values.append(bytes(argument))
         with self._launch_lock:
