@@ -45,10 +45,6 @@ class _Task:
                 return self._function(*args, **kwargs)
             from .switch import enabled  # It imports the hooks, and so this module.
 
-            # joblib gives each worker its share of the cores, under a name that Intel's CPU driver
-            # doesn't read.
-            if share := os.environ.get("OMP_NUM_THREADS"):
-                os.environ.setdefault("DPCPP_CPU_NUM_CUS", share)
             with enabled(**asdict(self._settings)):
                 result = self._function(*args, **kwargs)
             return _Parcel(result, report(clear=True))

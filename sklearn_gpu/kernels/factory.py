@@ -13,6 +13,7 @@ from ..runtime import Device, Tensor, resolve_device
 from ..runtime.budget import budget_key
 from ..runtime.layout import Shape, checked_dtype, checked_shape
 from ..runtime.memory import empty_pools
+from ..runtime.threads import thread_limit
 from ..runtime.transfer import may_overlap
 from .workspace import Workspace, release_all
 
@@ -51,13 +52,13 @@ def kernel_factory(make: Factory) -> Factory:
     Parameters are known by name. ``device`` becomes a :class:`Device`, by default the configured
     one. ``shape`` and ``*_shape`` become tuples, ``dtype`` and ``*_dtype`` NumPy dtypes, and ``k``,
     ``n``, ``n_*`` and ``axis`` integers. So ``"f4"`` and ``np.float32`` give the same closure.
-    ``metric_params`` becomes a dictionary of numbers and lists. The memory limit is part of the
-    key, since it sizes a closure's buffers.
+    ``metric_params`` becomes a dictionary of numbers and lists. The limits on memory and threads
+    are part of the key, since they size a closure's buffers.
     """
     signature = inspect.signature(make)
 
     @lru_cache(maxsize=_CLOSURES_PER_FACTORY)
-    def cached(_budget: object, /, **arguments: Any) -> Any:
+    def cached(_limits: object, /, **arguments: Any) -> Any:
         return make(**arguments)
 
     _caches.append(cached)
@@ -78,7 +79,7 @@ def kernel_factory(make: Factory) -> Factory:
 
     @wraps(make)
     def factory(*args: Any, **kwargs: Any) -> Any:
-        return cached(budget_key(), **arguments_of(args, kwargs))
+        return cached((budget_key(), thread_limit()), **arguments_of(args, kwargs))
 
     factory.__dict__.update(cache_info=cached.cache_info, cache_clear=cached.cache_clear)
     return cast(Factory, factory)

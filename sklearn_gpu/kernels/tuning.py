@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..runtime import Device
 from ..runtime.budget import buffer_bytes
+from ..runtime.threads import within_thread_limit
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def power_of_two_above(size: int) -> int:
 def groups_for(device: Device, n_tasks: int, tasks_per_group: int = 1) -> int:
     """Return enough work-groups to keep the device busy, but none without work."""
     most = device.compute_units * tuning_for(device).groups_per_unit
-    return min(most, ceil_div(n_tasks, tasks_per_group))
+    return within_thread_limit(device, min(most, ceil_div(n_tasks, tasks_per_group)))
 
 
 def slice_bytes(device: Device) -> int:

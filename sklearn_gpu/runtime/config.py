@@ -12,7 +12,12 @@ from .device import Device
 
 _DEVICE_NAME = re.compile(r"auto|(cpu|gpu|cuda|dpctl|opencl)(:[0-9]+)?")
 
-_process_settings: dict[str, Any] = {"fast_alloc": True, "memory_limit": "auto", "progress": "auto"}
+_process_settings: dict[str, Any] = {
+    "fast_alloc": True,
+    "memory_limit": "auto",
+    "progress": "auto",
+    "n_threads": -1,
+}
 _context_settings: ContextVar[dict[str, Any] | None] = ContextVar("settings", default=None)
 
 
@@ -38,6 +43,13 @@ def _checked_limit(limit: Any) -> int | str:
     raise ValueError(f"memory_limit must be a positive number of bytes, or 'auto'. Got {limit!r}.")
 
 
+def _checked_threads(n_threads: Any) -> int:
+    is_integer = isinstance(n_threads, numbers.Integral) and not isinstance(n_threads, bool)
+    if not is_integer or (n_threads < 1 and n_threads != -1):
+        raise ValueError(f"n_threads must be a positive integer, or -1 for all. Got {n_threads!r}.")
+    return int(n_threads)
+
+
 def _checked(**settings: Any) -> dict[str, Any]:
     given = {name: value for name, value in settings.items() if value is not None}
     if "device" in given:
@@ -48,6 +60,8 @@ def _checked(**settings: Any) -> dict[str, Any]:
         given["memory_limit"] = _checked_limit(given["memory_limit"])
     if given.get("progress") not in (None, True, False, "auto"):
         raise ValueError(f"progress must be True, False or 'auto'. Got {given['progress']!r}.")
+    if "n_threads" in given:
+        given["n_threads"] = _checked_threads(given["n_threads"])
     return given
 
 
@@ -69,6 +83,7 @@ def set_config(
     fast_alloc: bool | None = None,
     memory_limit: int | str | None = None,
     progress: bool | str | None = None,
+    n_threads: int | None = None,
 ) -> None:
     """Change settings for all threads or, inside a :func:`config_context`, until it ends.
 
@@ -87,9 +102,16 @@ def set_config(
     progress : bool or "auto", optional
         ``"auto"``, the default, shows a progress bar on a terminal or in a notebook once work has
         taken two seconds. ``True`` shows one anywhere and at once, and ``False`` never.
+    n_threads : int, optional
+        The most cores that the built-in kernels use on a CPU. -1, the default, is all of them.
+        ``OMP_NUM_THREADS``, which joblib sets for its workers, is a bound too.
     """
     changes = _checked(
-        device=device, fast_alloc=fast_alloc, memory_limit=memory_limit, progress=progress
+        device=device,
+        fast_alloc=fast_alloc,
+        memory_limit=memory_limit,
+        progress=progress,
+        n_threads=n_threads,
     )
     context = _context_settings.get()
     if context is None:
@@ -105,6 +127,7 @@ def config_context(
     fast_alloc: bool | None = None,
     memory_limit: int | str | None = None,
     progress: bool | str | None = None,
+    n_threads: int | None = None,
 ) -> Iterator[None]:
     """Change the settings of :func:`set_config` for this thread, within a ``with`` block.
 
@@ -116,7 +139,11 @@ def config_context(
     'cpu'
     """
     changes = _checked(
-        device=device, fast_alloc=fast_alloc, memory_limit=memory_limit, progress=progress
+        device=device,
+        fast_alloc=fast_alloc,
+        memory_limit=memory_limit,
+        progress=progress,
+        n_threads=n_threads,
     )
     token = _context_settings.set((_context_settings.get() or {}) | changes)
     try:

@@ -20,8 +20,10 @@ kernel void copy_strided(global const word_t* source, long source_start, int sou
                          const long source_shape[8], const long source_strides[8],
                          global word_t* target, long target_start, int target_rank,
                          const long target_shape[8], const long target_strides[8], long size) {
-    const long i = get_global_id(0);
-    if (i < size)
+    // A group takes a run of elements, so that a CPU's cores write to different cache lines.
+    const long n_groups = get_num_groups(0), share = (size + n_groups - 1) / n_groups;
+    const long start = share * get_group_id(0), stop = min(size, start + share);
+    for (long i = start + get_local_id(0); i < stop; i += get_local_size(0))
         target[offset_of(target_start + i, target_rank, target_shape, target_strides)] =
             source[offset_of(source_start + i, source_rank, source_shape, source_strides)];
 }

@@ -89,7 +89,9 @@ def make_manhattan_search_kernel(
             *(x, *x.shape, y.lows, y.scale, _TILE, 1, work.words, work.slacks),
         )
         # Each group reads all the rows, so it takes many queries, if no core is then left idle.
-        n_groups = max(groups_for(device, n_tiles, 16), min(n_tiles, device.compute_units))
+        n_groups = max(
+            groups_for(device, n_tiles, 16), groups_for(device, min(n_tiles, device.compute_units))
+        )
         program.launch(
             "search_codes",
             n_groups,

@@ -9,37 +9,43 @@ kernel void screen(global const word_t* query_words, global const float* query_u
                    global int* counts, global float* scores, global int* positions, int capacity) {
     const Candidates lists = {counts, scores, positions, capacity};
     const int n_ranges = CEIL_DIV(stop_panel - first_panel, panels_per_task);
-    const long first_tile = GROUP_ID / n_ranges * tiles_per_task;
-    const long stop_tile = min(first_tile + tiles_per_task, (long)n_tiles);
-    const long start = first_panel + GROUP_ID % n_ranges * panels_per_task;
-    for (long panel = start; panel < min(start + panels_per_task, (long)stop_panel); panel++)
-        for (long tile = first_tile; tile < stop_tile; tile++) {
-            ints dots[TILE][VECTORS];
-            multiply_tile(query_words + tile * TILE * n_words, words + panel * PANEL * n_words,
-                          n_words, dots);
+    for (long task = GROUP_ID; task < (long)CEIL_DIV(n_tiles, tiles_per_task) * n_ranges;
+         task += N_GROUPS) {
+        const long first_tile = task / n_ranges * tiles_per_task;
+        const long stop_tile = min(first_tile + tiles_per_task, (long)n_tiles);
+        const long start = first_panel + task % n_ranges * panels_per_task;
+        for (long panel = start; panel < min(start + panels_per_task, (long)stop_panel); panel++)
+            for (long tile = first_tile; tile < stop_tile; tile++) {
+                ints dots[TILE][VECTORS];
+                multiply_tile(query_words + tile * TILE * n_words, words + panel * PANEL * n_words,
+                              n_words, dots);
 
-            floats tile_scores[TILE][VECTORS];
-            ints passed = 0;
-            UNROLLED(t, TILE) {
-                UNROLLED(v, VECTORS)
-                    tile_scores[t][v] = score_of(dots[t][v], load_lanes(v, units + panel * PANEL),
-                                                 load_lanes(v, norms + panel * PANEL),
-                                                 -2 * query_units[tile * TILE + t]);
-                // Padding comes last, so its NaN hides nothing.
-                passed |= least_of(tile_scores[t][1], tile_scores[t][0]) <= limits[tile * TILE + t];
-            }
-            if (__builtin_expect(!any(passed), 1)) continue;
+                floats tile_scores[TILE][VECTORS];
+                ints passed = 0;
+                UNROLLED(t, TILE) {
+                    UNROLLED(v, VECTORS)
+                        tile_scores[t][v] =
+                            score_of(dots[t][v], load_lanes(v, units + panel * PANEL),
+                                     load_lanes(v, norms + panel * PANEL),
+                                     -2 * query_units[tile * TILE + t]);
+                    // Padding comes last, so its NaN hides nothing.
+                    passed |=
+                        least_of(tile_scores[t][1], tile_scores[t][0]) <= limits[tile * TILE + t];
+                }
+                if (__builtin_expect(!any(passed), 1)) continue;
 
-            float spilled[TILE][PANEL];
-            UNROLLED(t, TILE)
-                UNROLLED(v, VECTORS) store_lanes(tile_scores[t][v], v, spilled[t]);
+                float spilled[TILE][PANEL];
+                UNROLLED(t, TILE)
+                    UNROLLED(v, VECTORS) store_lanes(tile_scores[t][v], v, spilled[t]);
 #pragma nounroll
-            for (int t = 0; t < TILE; t++) {
-                const long query = tile * TILE + t;
-                for (uint hits = lanes_at_most(spilled[t], limits[query]); hits; hits &= hits - 1) {
-                    const int lane = __builtin_ctz(hits);
-                    add_candidate(lists, query, spilled[t][lane], panel * PANEL + lane);
+                for (int t = 0; t < TILE; t++) {
+                    const long query = tile * TILE + t;
+                    for (uint hits = lanes_at_most(spilled[t], limits[query]); hits;
+                         hits &= hits - 1) {
+                        const int lane = __builtin_ctz(hits);
+                        add_candidate(lists, query, spilled[t][lane], panel * PANEL + lane);
+                    }
                 }
             }
-        }
+    }
 }

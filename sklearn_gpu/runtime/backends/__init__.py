@@ -14,6 +14,7 @@ import numpy as np
 
 from ..errors import DeviceError
 from .intel_driver import register_cpu_driver
+from .thread_limit import limit_drivers
 
 # In order of preference.
 INSTALL_HINTS = {
@@ -126,6 +127,7 @@ def load_backend(name: str) -> ModuleType:
     _is_loaded = True
     if name != "cuda":
         register_cpu_driver()
+        limit_drivers()
     return importlib.import_module(f".{name}_backend", __name__)
 
 

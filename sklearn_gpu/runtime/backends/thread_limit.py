@@ -1,0 +1,22 @@
+"""Passing ``OMP_NUM_THREADS`` on to CPU drivers, which know it under names of their own."""
+
+import os
+
+# Intel's, and PoCL's before and from version 4. Each is read once, when its driver starts.
+_DRIVERS_NAMES = ("DPCPP_CPU_NUM_CUS", "POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT")
+
+
+def openmp_limit() -> int | None:
+    """Return the variable's number, or the first of its list. Nonsense is no limit."""
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return (int(first) or None) if first.isdecimal() else None
+
+
+def limit_drivers() -> None:
+    limit = openmp_limit()
+    if limit is None or limit >= (os.cpu_count() or 1):
+        return
+    for name in _DRIVERS_NAMES:
+        inherited = os.environ.get(name, "")
+        if not (inherited.isdecimal() and 0 < int(inherited) <= limit):
+            os.environ[name] = str(limit)

@@ -1,0 +1,50 @@
+"""What bounds the cores that a CPU's kernels use."""
+
+import joblib
+import numpy as np
+import pytest
+
+from sklearn_gpu import Tensor, config_context, set_config
+from sklearn_gpu.runtime import build_program, resolve_device
+from sklearn_gpu.runtime.threads import thread_limit
+from tests.tools import cpu_only
+
+SPIN = """
+kernel void spin(global int* running, global int* most, global float* sink) {
+    atomic_max(most, atomic_inc(running) + 1);
+    float x = get_global_id(0);
+    for (int i = 0; i < 1000000; i++) x = x * 0.999f + 1;
+    sink[get_global_id(0)] = x;
+    atomic_dec(running);
+}
+"""
+
+
+def most_groups_at_once():
+    counts = Tensor.from_numpy(np.zeros(2, np.int32))
+    program = build_program(resolve_device(), SPIN)
+    program.launch("spin", 64, counts, counts[1:], Tensor.empty(64, "float32"))
+    return counts.numpy()[1]
+
+
+@cpu_only
+def test_joblibs_limit_holds_for_any_kernel():
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        assert joblib.Parallel(2)([joblib.delayed(most_groups_at_once)()]) == [1]
+
+
+@pytest.mark.parametrize(
+    ("n_threads", "variable", "limit"),
+    [(-1, "", None), (3, "", 3), (-1, "4,2", 4), (3, "2", 2), (2, " 3", 2), (-1, "0", None)]
+    + [(-1, nonsense, None) for nonsense in ("many", "-2", "1.5")],
+)
+def test_the_least_bound_holds(monkeypatch, n_threads, variable, limit):
+    monkeypatch.setenv("OMP_NUM_THREADS", variable)
+    with config_context(n_threads=n_threads):
+        assert thread_limit() == limit
+
+
+@pytest.mark.parametrize("n_threads", [0, -2, 1.5, "2", True])
+def test_bad_limit(n_threads):
+    with pytest.raises(ValueError, match="n_threads must be a positive integer"):
+        set_config(n_threads=n_threads)
