@@ -1,12 +1,14 @@
 """Time whole unchanged scikit-learn scripts, with the plugin off and on.
 
-Each run is a fresh interpreter. "Whole" is its wall time, with imports and compilation. "Warm" is
-the work alone: with the plugin, on its second run in one process. Fails if the answers differ.
+Each run is a fresh interpreter, and "whole" is its wall time, with imports. "First" is the very
+first such run with the plugin, which finds no binaries on disk and compiles every program. "Warm"
+is the work alone: with the plugin, on its second run in one process. Fails if the answers differ.
 """
 
 import argparse
 import json
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -53,6 +55,7 @@ SCRIPTS = (
 
 
 class Times(NamedTuple):
+    first: float
     whole: float
     warm: float
     answer: float
@@ -63,8 +66,9 @@ def measure(command: list[str], repeats: int, compiles: bool) -> Times:
         done = subprocess.run([*command, str(n_times)], check=True, stdout=subprocess.PIPE)
         return json.loads(done.stdout)
 
-    whole, cold = min(timed(lambda: run(1)) for _ in range(repeats))
-    return Times(whole, *(run(2) if compiles else cold))
+    runs = [timed(lambda: run(1)) for _ in range(repeats + compiles)]
+    whole, cold = min(runs[compiles:])
+    return Times(runs[0][0], whole, *(run(2) if compiles else cold))
 
 
 def main() -> None:
@@ -76,13 +80,14 @@ def main() -> None:
     args = parser.parse_args()
     plugin = [sys.executable, "-m", "sklearn_gpu", "--device", args.device, "--report"]
 
-    print("| Script | Data | Whole, off | Whole, on | Ratio | Warm, off | Warm, on | Ratio |")
-    print("|---|---|" + "---:|" * 6)
+    columns = "Whole, off | First, on | Ratio | Whole, on | Ratio | Warm, off | Warm, on | Ratio"
+    print(f"| Script | Data | {columns} |\n|---|---|" + "---:|" * 8)
     for script in SCRIPTS:
         if args.only.lower() not in script.name.lower():
             continue
         script = script._replace(n_rows=args.rows or script.n_rows)
         with tempfile.TemporaryDirectory() as folder:
+            os.environ["XDG_CACHE_HOME"] = folder
             path = Path(folder, "script.py")
             path.write_text(TEMPLATE.format(**script._asdict()))
             off = measure([sys.executable, str(path)], args.repeats, compiles=False)
@@ -90,8 +95,9 @@ def main() -> None:
         if not math.isclose(off.answer, on.answer, rel_tol=1e-9):
             sys.exit(f"{script.name} gave {on.answer} with the plugin, and {off.answer} without.")
         cells = [script.name, f"{script.n_rows:,} × {script.n_features}"]
-        for without, with_plugin in ((off.whole, on.whole), (off.warm, on.warm)):
-            cells += [f"{without:.2f} s", f"{with_plugin:.2f} s", f"{without / with_plugin:.1f}×"]
+        for without, with_plugin in ((off.whole, (on.first, on.whole)), (off.warm, (on.warm,))):
+            cells.append(f"{without:.2f} s")
+            cells += [f"{seconds:.2f} s | {without / seconds:.1f}×" for seconds in with_plugin]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -8,14 +8,13 @@ from typing import Any
 
 import dpctl
 import dpctl.memory
-import dpctl.program
 import numpy as np
 
 from ..device import Device
 from ..dialects import kernel_signatures, to_opencl
-from ..errors import WORK_ITEMS, CompileError, check_limit
+from ..errors import WORK_ITEMS, check_limit
 from . import Pointer
-from .opencl_log import build_log
+from .dpctl_compiler import compiler_for
 
 
 @cache
@@ -50,6 +49,7 @@ class DpctlQueue:
     def __init__(self, device: Device) -> None:
         self._sycl_device = sycl_devices()[device.index]
         self.sycl_queue = dpctl.SyclQueue(self._sycl_device, property="in_order")
+        self._build = compiler_for(self.sycl_queue)
         # Kernels accept only USM pointers, so a borrowed array is an offset from this one.
         self._anchor = dpctl.memory.MemoryUSMDevice(64, alignment=64, queue=self.sycl_queue)
 
@@ -94,11 +94,7 @@ class DpctlQueue:
         self._span(target, n_bytes).memset()
 
     def compile(self, source: str, group_size: int) -> dict[str, Any]:
-        translated = to_opencl(source, group_size)
-        try:
-            program = dpctl.program.create_program_from_source(self.sycl_queue, translated, "-w")
-        except dpctl.program.SyclProgramCompilationError:
-            raise CompileError(build_log(self._sycl_device.name, translated)) from None
+        program = self._build(to_opencl(source, group_size))
         names = filter(program.has_sycl_kernel, kernel_signatures(source))
         kernels = {name: (program.get_sycl_kernel(name), program) for name in names}
         for name, (kernel, _) in kernels.items():

@@ -6,6 +6,7 @@ Copies use it as their host side, and a kernel works on a temporary copy of it. 
 it is done when it returns, so no command in the queue is ever pending on it.
 """
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,11 +15,13 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
+from pyopencl.characterize import has_src_build_cache
 
 from ..device import Device
 from ..dialects import kernel_signatures, to_opencl, with_true_lines
 from ..errors import LOCAL_BYTES, WORK_ITEMS, CompileError, OutOfMemoryError, check_limit
 from . import Pointer
+from .binary_cache import build_cached
 
 
 @dataclass(eq=False)
@@ -141,18 +144,32 @@ class OpenCLQueue:
         else:
             cl.enqueue_fill_buffer(self._queue, buffer, np.uint8(0), target.byte_offset, n_bytes)
 
-    def _build(self, source: str) -> Any:
+    def _build(self, code: str | bytes) -> Any:
         # Beneath cl.Program.build, which warns of any log. Some drivers write one despite -w.
-        program = cl._cl._Program(self._context, source)
+        devices, program = [self._cl_device], None
         try:
-            program._build(options=b"-w", devices=[self._cl_device])
+            program = cl._cl._Program(
+                self._context, *((code,) if isinstance(code, str) else (devices, [code]))
+            )
+            program._build(options=b"-w", devices=devices)
         except cl.Error as error:
+            if program is None or not isinstance(code, str):
+                raise CompileError(str(error)) from None
             log = program.get_build_info(self._cl_device, cl.program_build_info.LOG)
-            raise CompileError(with_true_lines(log.strip() or str(error), source)) from None
+            raise CompileError(with_true_lines(log.strip() or str(error), code)) from None
         return program
 
+    def _program(self, source: str) -> Any:
+        device = self._cl_device
+        if has_src_build_cache(device) or os.environ.get("PYOPENCL_NO_CACHE"):
+            return self._build(source)
+        driver = f"{device.name} {device.driver_version} {device.platform.version}"
+        return build_cached(
+            driver, source, self._build, lambda built: built.get_info(cl.program_info.BINARIES)[0]
+        )
+
     def compile(self, source: str, group_size: int) -> dict[str, Any]:
-        program = self._build(to_opencl(source, group_size))
+        program = self._program(to_opencl(source, group_size))
         kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
         device, query = self._cl_device, cl.kernel_work_group_info
         for name, kernel in kernels.items():

@@ -1,0 +1,88 @@
+"""Programs for a SYCL queue, from the binaries on disk where that is possible.
+
+dpctl builds only from source or SPIR-V. But SYCL can adopt any OpenCL program, through functions
+that its library exports and that dpctl itself calls. They are C++, so ctypes needs their mangled
+names. Where those differ, as on Windows, dpctl compiles the source.
+"""
+
+import ctypes
+from contextlib import suppress
+from ctypes import CFUNCTYPE, PYFUNCTYPE, c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
+from functools import partial
+from platform import machine
+from typing import Any
+
+import dpctl.program
+from dpctl.program import _program
+
+from ..errors import CompileError
+from . import opencl_compiler
+from .binary_cache import build_cached
+
+_NATIVE_CONTEXT = "_ZNK4sycl3_V17context9getNativeEv"
+_NATIVE_DEVICE = "_ZNK4sycl3_V16device9getNativeEv"
+_MAKE_BUNDLE = (
+    "_ZN4sycl3_V16detail18make_kernel_bundleEmRKNS0_7contextEbNS0_12bundle_stateENS0_7backendE"
+)
+_OPERATOR_NEW = "_Znwm"
+_EXECUTABLE, _OPENCL = 2, 1  # In sycl::bundle_state and sycl::backend.
+_BUNDLE_BYTES = 16  # A kernel_bundle is a shared_ptr.
+
+
+def _from_c_api(name: str) -> int:
+    """Return the address of a function that dpctl offers to extension modules."""
+    capsule = _program.__pyx_capi__[name]
+    get_name = PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+    get = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+    return get(capsule, get_name(capsule))
+
+
+class _Adopter:
+    """Builds with OpenCL in a queue's own context, and hands the program to SYCL."""
+
+    def __init__(self, queue: Any) -> None:
+        library = ctypes.CDLL(_program.__file__)  # Symbols are found in what it links to.
+        self._context, device = queue.sycl_context, queue.sycl_device
+        native = CFUNCTYPE(c_void_p, c_void_p)
+        # On x86-64, the place for the result is a hidden first argument.
+        self._make_bundle = CFUNCTYPE(None, c_void_p, c_void_p, c_void_p, c_bool, c_int, c_int)(
+            (_MAKE_BUNDLE, library)
+        )
+        self._new = CFUNCTYPE(c_void_p, c_size_t)((_OPERATOR_NEW, library))
+        self._delete = CFUNCTYPE(None, c_void_p)(("DPCTLKernelBundle_Delete", library))
+        self._wrap = PYFUNCTYPE(py_object, c_void_p)(_from_c_api("SyclProgram_Make"))
+        self._build = partial(
+            opencl_compiler.build,
+            c_void_p(native((_NATIVE_CONTEXT, library))(self._context.addressof_ref())),
+            c_void_p(native((_NATIVE_DEVICE, library))(device.addressof_ref())),
+        )
+        siblings = self._context.get_devices()
+        self._binary_of = partial(
+            opencl_compiler.binary_of, position=siblings.index(device), n_devices=len(siblings)
+        )
+        self._driver = f"{device.name} {device.driver_version}"
+
+    def __call__(self, source: str) -> Any:
+        native = build_cached(self._driver, source, self._build, self._binary_of)
+        bundle = self._new(_BUNDLE_BYTES)
+        context = self._context.addressof_ref()
+        self._make_bundle(bundle, native, context, False, _EXECUTABLE, _OPENCL)
+        program = self._wrap(bundle)
+        self._delete(bundle)  # Each of the two has been copied or retained.
+        opencl_compiler.release(native)
+        return program
+
+
+def _from_source(queue: Any, source: str) -> Any:
+    try:
+        return dpctl.program.create_program_from_source(queue, source, "-w")
+    except dpctl.program.SyclProgramCompilationError:
+        raise CompileError(opencl_compiler.build_log(queue.sycl_device.name, source)) from None
+
+
+def compiler_for(queue: Any) -> Any:
+    """Return a function from OpenCL C to a ``SyclProgram``. A GPU's driver has its own cache."""
+    if queue.sycl_device.is_cpu and machine() == "x86_64":
+        with suppress(AttributeError, KeyError, OSError):
+            return _Adopter(queue)
+    return partial(_from_source, queue)
