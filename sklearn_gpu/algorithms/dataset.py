@@ -4,12 +4,14 @@ import numpy as np
 
 from ..runtime import Device
 from .slices import Matrix, PackedSlices, SlicedRows
+from .weights import unequal_extent
 
 
 class Dataset:
     """Rows, validated and packed once for every seeding and every run of Lloyd's algorithm.
 
-    `weights` are float64, none negative and not all zero, or None.
+    `weights` are float64, none negative and not all zero, or None. The two extents fix the format
+    of the clusters' sums: parts of one matrix that are given the whole's have sums that add.
     """
 
     def __init__(self, X: Matrix, weights: np.ndarray | None, device: Device) -> None:
@@ -17,6 +19,7 @@ class Dataset:
         self.weights = weights
         self.device = device
         self.extent = self.rows.extent()
+        self.weight_extent = unequal_extent(weights)
         self._packed: PackedSlices | None = None
 
     def packed(self, greatest: float = 0.0) -> PackedSlices:

@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -97,6 +97,16 @@ class _Run:
         else:
             self._assign_rows(False)
 
+    def assign_to(self, centres: np.ndarray) -> int:
+        """Label and count the rows for centres moved elsewhere. Return how many labels changed."""
+        self.centres.upload(centres)
+        self.assign(counts_rows=True)
+        return int(self._counters[0].numpy())
+
+    def own_distances(self) -> np.ndarray:
+        """Return each row's squared distance to its own centre."""
+        return _measure(self.data, self.centres, self.labels, self._distances).numpy()
+
     def _assign_rows(self, counts_rows: bool) -> None:
         self._counters._zero()
         centres = self._pack(self.centres, self.packed.frame)
@@ -155,11 +165,24 @@ class _Run:
         return weighted_sum(distances, self._weights, self._total)
 
 
-def lloyd(
-    data: Dataset, initial: np.ndarray, max_iter: int, tol: float, verbose: bool
-) -> Clustering:
-    """Iterate until no label changes, or the centres' total squared shift is at most `tol`."""
-    run = _Run(data, initial) if data.device.has_float64 else HostRun(data, initial)
+class Steps(Protocol):
+    """What the iteration asks of a run, wherever its rows are."""
+
+    def assign(self, counts_rows: bool) -> None: ...
+    def update(self) -> Callable[[], tuple[int, int, float]]: ...
+    def update_with_empty_clusters(self) -> float: ...
+    def inertia(self) -> float: ...
+
+
+def start_run(data: Dataset, initial: np.ndarray) -> _Run | HostRun:
+    return _Run(data, initial) if data.device.has_float64 else HostRun(data, initial)
+
+
+def iterate(run: Steps, max_iter: int, tol: float, verbose: bool) -> int:
+    """Go on until no label changes, or the centres' total squared shift is at most `tol`.
+
+    Return the number of iterations.
+    """
     run.assign(counts_rows=True)
     for iteration in range(max_iter):
         if verbose:
@@ -177,4 +200,12 @@ def lloyd(
                 reason = within if n_changed else "strict convergence"
                 print(f"Converged at iteration {iteration}: {reason}.")
             break
-    return Clustering(run.labels, run.inertia(), run.centres, iteration + 1)
+    return iteration + 1
+
+
+def lloyd(
+    data: Dataset, initial: np.ndarray, max_iter: int, tol: float, verbose: bool
+) -> Clustering:
+    run = start_run(data, initial)
+    n_iter = iterate(run, max_iter, tol, verbose)
+    return Clustering(run.labels, run.inertia(), run.centres, n_iter)

@@ -14,15 +14,26 @@ from .weights import device_weights, rescaled
 _WEIGHT_EXPONENT = 400
 
 
+def limbs_for(values: Extent, dtype: np.dtype, weights: Extent | None) -> Limbs:
+    """Return the format of the sums. `weights` is None if they are all equal."""
+    if weights is not None:
+        weights = Extent(*rescaled(np.array(weights), _WEIGHT_EXPONENT))
+    return Limbs.spanning(values, dtype, weights)
+
+
+def summed_weights(weights: np.ndarray | None, extent: Extent | None) -> np.ndarray | None:
+    """Return the weights to sum with: None if they are all equal."""
+    if weights is None or extent is None:
+        return None
+    return rescaled(weights, _WEIGHT_EXPONENT, extent.greatest)
+
+
 def fixed_point_format(
     data: Dataset, weights: np.ndarray | None
 ) -> tuple[Limbs, np.ndarray | None]:
-    """Return the format of the sums, and the weights to sum with: None if they are all equal."""
-    if weights is None or weights.min() == weights.max():
-        return Limbs.spanning(data.extent, data.rows.dtype, None), None
-    weights = rescaled(weights, _WEIGHT_EXPONENT)
-    extent = Extent(weights[weights > 0].min(), weights.max())
-    return Limbs.spanning(data.extent, data.rows.dtype, extent), weights
+    """Return the format of the sums, and the weights to sum with, from the dataset's or None."""
+    extent = None if weights is None else data.weight_extent
+    return limbs_for(data.extent, data.rows.dtype, extent), summed_weights(weights, extent)
 
 
 class ClusterMeans:
@@ -44,6 +55,10 @@ class ClusterMeans:
         """Count these rows, which begin at row `start`, in the clusters of their labels."""
         weights, counted = self._row_weights[start:], self._counted[start:]
         self._kernels.move_rows(rows, weights, labels, counted, self._sums, self._limbs)
+
+    def totals(self) -> np.ndarray:
+        """Return the sums as ``[limb][cluster][feature]``, with the weight as the last feature."""
+        return self._sums.numpy().sum(axis=0).swapaxes(0, 1)
 
     def weigh(self, n_empty: Tensor) -> None:
         """Total each cluster's weight, and add to `n_empty` the number that have none."""

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..kernels.basic.elementwise import make_binary_kernel
+from ..kernels.basic.extent import Extent
 from ..kernels.basic.reduce import make_sum_kernel
 from ..runtime import Device, Tensor
 
@@ -19,9 +20,16 @@ def device_weights(weights: np.ndarray | None, n_rows: int, device: Device) -> T
     return Tensor.from_numpy(weights, device=device)
 
 
-def rescaled(weights: np.ndarray, top_exponent: int) -> np.ndarray:
+def unequal_extent(weights: np.ndarray | None) -> Extent | None:
+    """Return the extent of the weights, or None if they are all equal."""
+    if weights is None or weights.min() == weights.max():
+        return None
+    return Extent(weights.min(where=weights > 0, initial=np.inf), weights.max())
+
+
+def rescaled(weights: np.ndarray, top_exponent: int, greatest: float | None = None) -> np.ndarray:
     """Multiply by the power of two that puts the greatest just below ``2**top_exponent``."""
-    return np.ldexp(weights, top_exponent - math.frexp(weights.max())[1])
+    return np.ldexp(weights, top_exponent - math.frexp(greatest or weights.max())[1])
 
 
 def weighted_sum(values: Tensor, weights: Tensor, total: Tensor) -> float:

@@ -62,6 +62,14 @@ def resolve_device(device: str | Device | None = None) -> Device:
     return _find(device)
 
 
+def devices_like(device: Device) -> list[Device]:
+    """List the devices of its back end that can do its work, itself included."""
+    traits = device.kind, device.has_float64
+    return [
+        other for other in _matching(device.backend) if (other.kind, other.has_float64) == traits
+    ]
+
+
 def describe_backends() -> str:
     """Return a report of each back end's devices, or of why it has none and what to do."""
     lines = []

@@ -59,6 +59,14 @@ class HostRun:
         if counts_rows:
             self.means.count(self._labels)
 
+    def assign_to(self, centres: np.ndarray) -> int:
+        self.centres.upload(centres)
+        self.assign(counts_rows=True)
+        return self._n_changed
+
+    def own_distances(self) -> np.ndarray:
+        return self._distances
+
     def update(self) -> Callable[[], tuple[int, int, float]]:
         n_changed, n_empty = self._n_changed, len(self.means.empty_clusters())
         shift = 0.0 if n_empty else self.means.move_centres(self.centres)

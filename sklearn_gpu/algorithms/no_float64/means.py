@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ...kernels.basic.summation import sum_on_host
+from ...kernels.kmeans.update import Limbs
 from ...runtime import Tensor
 from ..dataset import Dataset
 from ..means import fixed_point_format
@@ -57,52 +58,77 @@ def _divide_wide(a: Wide, b: Wide) -> np.ndarray:
     return quotient + ((_remainder(a[0], b[0], quotient) + a[1]) - quotient * b[1]) / b[0]
 
 
+class HostSums:
+    """The clusters' sums, as ``[limb][cluster][feature]``. The weight is the last feature."""
+
+    def __init__(self, counts: np.ndarray, limbs: Limbs) -> None:
+        self.counts, self._limbs = counts, limbs
+
+    def move_rows(
+        self, rows: np.ndarray, weights: np.ndarray | None, sources: np.ndarray, targets: np.ndarray
+    ) -> None:
+        """Move rows from the sums of `sources` (none, if negative) to those of `targets`."""
+        bottom, n_limbs, marker_exponent = self._limbs
+        rest = np.column_stack([rows, np.full(len(rows), 2.0**marker_exponent)])
+        if weights is not None:
+            with np.errstate(under="ignore"):
+                rest *= weights[:, None]
+        for limb in reversed(range(n_limbs)):
+            rounder = np.float64(math.ldexp(1.5, bottom + _LIMB_BITS * limb + 52))
+            raised = rest + rounder
+            pieces = raised.view(np.int64) - rounder.view(np.int64)
+            rest -= raised - rounder
+            np.add.at(self.counts[limb], targets, pieces)
+            np.subtract.at(self.counts[limb], sources[sources >= 0], pieces[sources >= 0])
+
+    def _cluster_weights(self) -> Wide:
+        with np.errstate(under="ignore"):
+            bottom = self._limbs.bottom - self._limbs.marker_exponent
+            return _read_sums(self.counts[:, :, -1:], bottom)
+
+    def empty_clusters(self) -> np.ndarray:
+        return np.flatnonzero(self._cluster_weights()[0] == 0)
+
+    def moved(self, centres: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return the means, and their total squared shift from the centres."""
+        high, low = self._cluster_weights()
+        # A cluster without weight goes where the heaviest is.
+        clusters = np.where(high[:, 0] > 0, np.arange(len(high)), high.argmax())
+        with np.errstate(under="ignore"):
+            sums = _read_sums(self.counts[:, clusters, :-1], self._limbs.bottom)
+            means = _divide_wide(sums, (high[clusters], low[clusters])).astype(centres.dtype)
+            shifts = np.square(means.astype(np.float64) - centres)
+        return means, float(sum_on_host(shifts)[0])
+
+
 class HostMeans:
     """Sums of the rows of a dataset by cluster. They start empty."""
 
     def __init__(self, data: Dataset, n_clusters: int, weights: np.ndarray | None) -> None:
         n_rows, n_features = data.rows.shape
         self._X = data.rows.X
-        self._limbs, weights = fixed_point_format(data, weights)
-        self._row_weights = np.ones(n_rows) if weights is None else weights
-        self._sums = np.zeros((self._limbs.n_limbs, n_clusters, n_features + 1), np.int64)
+        limbs, self._row_weights = fixed_point_format(data, weights)
+        counts = np.zeros((limbs.n_limbs, n_clusters, n_features + 1), np.int64)
+        self._sums = HostSums(counts, limbs)
         self._counted = np.full(n_rows, -1)
 
     def count(self, labels: np.ndarray) -> None:
         """Move the rows whose label changed to the sums of their new clusters."""
-        bottom, n_limbs, marker_exponent = self._limbs
         for part, rows in host_slices(self._X):
             moved = np.flatnonzero(labels[part] != self._counted[part])
+            weights = None if self._row_weights is None else self._row_weights[part][moved]
             sources, targets = self._counted[part][moved], labels[part][moved]
-            rest = np.column_stack([rows[moved], np.full(len(moved), 2.0**marker_exponent)])
-            with np.errstate(under="ignore"):
-                rest *= self._row_weights[part][moved, None]
-            for limb in reversed(range(n_limbs)):
-                rounder = np.float64(math.ldexp(1.5, bottom + _LIMB_BITS * limb + 52))
-                raised = rest + rounder
-                pieces = raised.view(np.int64) - rounder.view(np.int64)
-                rest -= raised - rounder
-                np.add.at(self._sums[limb], targets, pieces)
-                np.subtract.at(self._sums[limb], sources[sources >= 0], pieces[sources >= 0])
+            self._sums.move_rows(rows[moved], weights, sources, targets)
         self._counted[:] = labels
 
-    def _cluster_weights(self) -> Wide:
-        with np.errstate(under="ignore"):
-            bottom = self._limbs.bottom - self._limbs.marker_exponent
-            return _read_sums(self._sums[:, :, -1:], bottom)
+    def totals(self) -> np.ndarray:
+        return self._sums.counts.copy()
 
     def empty_clusters(self) -> np.ndarray:
-        return np.flatnonzero(self._cluster_weights()[0] == 0)
+        return self._sums.empty_clusters()
 
     def move_centres(self, centres: Tensor) -> float:
         """Replace the centres by the means. Return their total squared shift."""
-        high, low = self._cluster_weights()
-        # A cluster without weight goes where the heaviest is.
-        clusters = np.where(high[:, 0] > 0, np.arange(len(high)), high.argmax())
-        before = centres.numpy()
-        with np.errstate(under="ignore"):
-            sums = _read_sums(self._sums[:, clusters, :-1], self._limbs.bottom)
-            means = _divide_wide(sums, (high[clusters], low[clusters])).astype(centres.dtype)
-            shifts = np.square(means.astype(np.float64) - before)
+        means, shift = self._sums.moved(centres.numpy())
         centres.upload(means)
-        return float(sum_on_host(shifts)[0])
+        return shift

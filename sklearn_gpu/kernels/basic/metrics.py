@@ -65,11 +65,15 @@ _LONGEST_PRODUCT = 8  # Whole powers up to this are products, which every device
 
 @dataclass(frozen=True)
 class Metric:
-    """A metric with its parameters. A search ranks rows by a *key*, which grows with distance."""
+    """A metric with its parameters. A search ranks rows by a *key*, which grows with distance.
+
+    With `reports_keys`, it gives these for the distances, so that its results can be merged.
+    """
 
     name: str
     p: float = 2.0
     weights: tuple[float, ...] | None = None
+    reports_keys: bool = False
 
     @classmethod
     def named(cls, name: Any, parameters: dict[str, Any] | None = None) -> "Metric":
@@ -117,9 +121,17 @@ class Metric:
     @property
     def distance_of_key(self) -> str:
         """The distance, as an expression of ``key``."""
+        if self.reports_keys:
+            return "key"
         if self.name in ANGULAR:
             return f"(key > 8 ? {ANGULAR[self.name]} : fmin(key / 2, 2.0))"
         return "sqrt(key)" if self.name == "euclidean" else "key"
+
+    def distances_of(self, keys: np.ndarray) -> np.ndarray:
+        """Turn keys into distances on the host, with the bits that a device gives."""
+        if self.name in ANGULAR:
+            return np.where(keys > 8, float(ANGULAR[self.name]), np.fmin(keys / 2, 2.0))
+        return np.sqrt(keys) if self.name == "euclidean" else keys
 
     def euclidean_reach(self, radii: np.ndarray) -> np.ndarray:
         """Return Euclidean distances that no key within these radii lies beyond."""
