@@ -1,6 +1,7 @@
 """Other libraries' device arrays as tensors, and tensors as theirs, without a copy."""
 
 import sys
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -46,15 +47,29 @@ def as_tensor(array: Any) -> Tensor:
 
 def library_of(array: Any) -> Any:
     """Return the module, such as torch or cupy, that a device array's class comes from."""
-    packages = (sys.modules.get(cls.__module__.partition(".")[0]) for cls in type(array).__mro__)
+    return _library_of_class(type(array))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=64)
+def _library_of_class(array_class: type) -> Any:
+    packages = (sys.modules.get(cls.__module__.partition(".")[0]) for cls in array_class.__mro__)
     return next((package for package in packages if hasattr(package, "from_dlpack")), None)
 
 
-def in_library_of(example: Any, tensor: Tensor) -> Any:
+class _Unfinished:
+    """Exports a tensor while kernels may still be writing it."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        tensor._memory.is_shared = True
+        self.__dlpack__ = partial(load_exchange("cuda").dlpack_capsule, tensor)
+        self.__dlpack_device__ = tensor.__dlpack_device__
+
+
+def in_library_of(example: Any, tensor: Tensor, waits: bool = True) -> Any:
     """Return the tensor as an array of the example's library, or as it is if that is unknown."""
     library = None if isinstance(example, Tensor) else library_of(example)
     if library is None:
         return tensor
     if tensor.device.backend == "dpctl":
         return load_exchange("dpctl").in_library(library, example, tensor)
-    return library.from_dlpack(tensor)
+    return library.from_dlpack(tensor if waits else _Unfinished(tensor))

@@ -1,7 +1,7 @@
 """Compiled programs, and their cache."""
 
 import ctypes
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from .device import Device
 from .dialects import Parameter, kernel_signatures
 from .errors import WORK_ITEMS, CompileError, DeviceError, check_limit
-from .replay import submit
+from .replay import Command, submit
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -82,9 +82,8 @@ class Program:
             else:
                 values.append(_scalar(parameter, argument))
         if n_groups > 0:
-            launch = self.device.queue.launch
-            kernel = self._kernels[name]
-            submit(partial(launch, kernel, int(n_groups), self.group_size, values), arguments)
+            launch = self._kernels[name], int(n_groups), self.group_size, values
+            submit(Command(self.device.queue, "launch", launch, arguments))
         if writes_shared:  # The other library reads on a queue of its own.
             self.device.queue.wait()
 

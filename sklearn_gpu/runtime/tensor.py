@@ -1,7 +1,6 @@
 """A strided view of device memory."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from .discovery import resolve_device
 from .layout import Shape
 from .memory import BorrowedMemory, Memory, OwnedMemory
 from .regions import Regions
-from .replay import submit
+from .replay import Command, submit
 
 DLPACK_CUDA, DLPACK_CUDA_HOST, DLPACK_CUDA_MANAGED = 2, 3, 13
 
@@ -169,7 +168,7 @@ class Tensor:
     def _zero(self) -> None:
         """Zero a tensor that has no gaps."""
         if self.size:
-            submit(partial(self.device.queue.zero, self._pointer, self.nbytes), self)
+            submit(Command(self.device.queue, "zero", (self._pointer, self.nbytes), self))
 
     def __getitem__(self, index: Any) -> "Tensor":
         if type(index) is slice and index.step is None and self.shape:  # The algorithms' slices.

@@ -1,7 +1,7 @@
 """Copies between the host and tensors, and between tensors, whatever their strides."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from .layout import merge_axes, span
 from .memory import ForeignMemory, pool_of
 from .program import build_program
 from .regions import CopyRegion, Regions, checked_regions
-from .replay import submit
+from .replay import Command, submit
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -33,7 +33,7 @@ def _copy_region(source: "Tensor", target: "Tensor", region: CopyRegion) -> None
     device, itemsize = source.device, source.dtype.itemsize
     if source.is_contiguous and target.is_contiguous:
         places = source._at(source_start), target._at(target_start)
-        submit(partial(device.queue.copy, *places, size * itemsize), (source, target))
+        submit(Command(device.queue, "copy", (*places, size * itemsize), (source, target)))
         if target._memory.is_shared:
             device.queue.wait()
         return

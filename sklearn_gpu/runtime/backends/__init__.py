@@ -7,6 +7,7 @@ treats the blocks and kernels that a queue returns as opaque.
 import importlib
 import os
 from collections.abc import Callable, Sequence
+from functools import cache
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
@@ -54,7 +55,10 @@ class ForeignArray(NamedTuple):
 
 
 class Queue(Protocol):
-    """A device's in-order queue. Host arrays passed to it are flat and contiguous."""
+    """A device's in-order queue. Host arrays passed to it are flat and contiguous.
+
+    It may also have ``chain(commands)``, which returns a quicker way to submit those again.
+    """
 
     def allocate(self, n_bytes: int, host_visible: bool) -> Any:
         """Return an uninitialised block, or raise ``MemoryError``."""
@@ -131,6 +135,7 @@ def load_backend(name: str) -> ModuleType:
     return importlib.import_module(f".{name}_backend", __name__)
 
 
+@cache
 def load_exchange(backend: str) -> ModuleType:
     """Return the module through which a back end shares arrays with other libraries."""
     return importlib.import_module(f".{backend}_exchange", __name__)

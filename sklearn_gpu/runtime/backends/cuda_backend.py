@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-from array import array as c_array
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,8 +13,10 @@ from ..device import Device
 from ..dialects import kernel_signatures
 from . import Pointer
 from .cuda_compiler import cached_cubin
-from .cuda_driver import PrimaryContext, checked
+from .cuda_driver import ParameterTable, PrimaryContext, address_of, checked, new_stream
+from .cuda_graph import Graph
 from .cuda_staging import CHUNK_BYTES, Stager
+from .cuda_timeline import Timeline, Use
 
 # A source that needs more than 48 KiB of shared memory says so with this macro.
 _DYNAMIC_SHARED = re.compile(r"^#define DYNAMIC_SHARED_BYTES (\d+)$", re.MULTILINE)
@@ -24,11 +25,8 @@ _DYNAMIC_SHARED = re.compile(r"^#define DYNAMIC_SHARED_BYTES (\d+)$", re.MULTILI
 class Block(NamedTuple):
     address: int
     n_bytes: int
+    use: Use
     host_visible: bool = False
-
-
-def address_of(place: Pointer) -> int:
-    return place.block.address + place.offset * place.itemsize
 
 
 def list_devices() -> list[Device]:
@@ -55,9 +53,9 @@ class CudaQueue:
         self._device = list_devices()[device.index]  # As it is, whatever a copy of it claims.
         self.context = PrimaryContext(device.index)
         with self.context:
-            flags = driver.CUstream_flags.CU_STREAM_NON_BLOCKING
-            self.stream = checked(driver.cuStreamCreate(flags))
-        self._stager = Stager(self.context, self.stream)
+            self.stream = new_stream()
+            self.timeline = Timeline(self.stream)
+            self._stager = Stager(self.context, self.stream)
 
     def _call(self, function: Any, *arguments: Any) -> Any:
         if self.context.is_current():
@@ -67,10 +65,10 @@ class CudaQueue:
 
     def allocate(self, n_bytes: int, host_visible: bool) -> Block:
         if host_visible:
-            return Block(self._call(driver.cuMemHostAlloc, n_bytes, 0), n_bytes, True)
+            return Block(self._call(driver.cuMemHostAlloc, n_bytes, 0), n_bytes, Use(), True)
         if n_bytes > self._device.total_memory:
             raise MemoryError
-        return Block(int(self._call(driver.cuMemAlloc, n_bytes)), n_bytes)
+        return Block(int(self._call(driver.cuMemAlloc, n_bytes)), n_bytes, Use())
 
     def free(self, block: Block) -> None:
         self.wait()
@@ -84,11 +82,14 @@ class CudaQueue:
 
     def write(self, target: Pointer, array: np.ndarray) -> None:
         if array.nbytes > CHUNK_BYTES and not target.block.host_visible:
-            self._stager.upload(array.ctypes.data, address_of(target), array.nbytes)
-            return
-        # The driver reads pageable memory before it returns, but the caller's may be pinned.
-        pageable = array.copy()
-        self._move(pageable.ctypes.data, address_of(target), array.nbytes)
+            with self.context:
+                self.timeline.hold_back(self._stager.upload_stream, target.block.use)
+                self._stager.upload(array.ctypes.data, address_of(target), array.nbytes)
+        else:
+            # The driver reads pageable memory before it returns, but the caller's may be pinned.
+            pageable = array.copy()
+            self._move(pageable.ctypes.data, address_of(target), array.nbytes)
+            self._note_use([target])
 
     def read(self, source: Pointer, array: np.ndarray) -> None:
         if array.nbytes > CHUNK_BYTES and not source.block.host_visible:
@@ -98,16 +99,25 @@ class CudaQueue:
         self.wait()
 
     def read_later(self, source: Pointer, array: np.ndarray) -> Callable[[], None]:
-        return self._stager.download_later(address_of(source), array)
+        finish = self._stager.download_later(address_of(source), array)
+        self._note_use([source])
+        return finish
+
+    def _note_use(self, arguments: Sequence[Any]) -> None:
+        for argument in arguments:
+            if type(argument) is Pointer:
+                argument.block.use.epoch = self.timeline.epoch
 
     def _move(self, source: int, target: int, n_bytes: int) -> None:
         self._call(driver.cuMemcpyAsync, target, source, n_bytes, self.stream)
 
     def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
         self._move(address_of(source), address_of(target), n_bytes)
+        self._note_use([source, target])
 
     def zero(self, target: Pointer, n_bytes: int) -> None:
         self._call(driver.cuMemsetD8Async, address_of(target), 0, n_bytes, self.stream)
+        self._note_use([target])
 
     def compile(self, source: str, group_size: int) -> dict[str, Any]:
         cubin = cached_cubin(source, group_size, self._device.compute_capability)
@@ -129,13 +139,22 @@ class CudaQueue:
 
     def launch(self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Any]) -> None:
         function, shared_bytes, _ = kernel
-        values = [
-            ctypes.c_uint64(a[0][0] + a[1] * a[2]) if type(a) is Pointer else a for a in arguments
-        ]  # address_of, without the calls: this is most of what a launch costs.
-        table = c_array("Q", map(ctypes.addressof, values))
-        geometry = (n_groups, 1, 1, group_size, 1, 1, shared_bytes)
-        parameters = table.buffer_info()[0]
-        self._call(driver.cuLaunchKernel, function, *geometry, self.stream, parameters, 0)
+        geometry, table = (
+            (n_groups, 1, 1, group_size, 1, 1, shared_bytes),
+            ParameterTable(arguments),
+        )
+        self._call(driver.cuLaunchKernel, function, *geometry, self.stream, table.address, 0)
+        self._note_use(arguments)
+
+    def chain(self, commands: Sequence[Any]) -> Callable[[], None]:
+        """Return what submits these commands in one call."""
+        graph = Graph(commands, self.context)
+
+        def submit() -> None:
+            self._call(driver.cuGraphLaunch, graph.executable, self.stream)
+            self.timeline.of_any_block.epoch = self.timeline.epoch
+
+        return submit
 
     def wait(self) -> None:
         self._call(driver.cuStreamSynchronize, self.stream)

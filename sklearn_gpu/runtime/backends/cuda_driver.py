@@ -1,10 +1,14 @@
 """Calling CUDA's driver for one device, from any thread."""
 
+import ctypes
+from array import array
+from collections.abc import Sequence
 from typing import Any
 
 from cuda.bindings import driver
 
 from ..errors import DeviceError
+from . import Pointer
 
 
 def checked(result: tuple[Any, ...]) -> Any:
@@ -17,19 +21,44 @@ def checked(result: tuple[Any, ...]) -> Any:
     raise DeviceError(f"CUDA failed with {status.name}.")
 
 
+def new_event() -> Any:
+    return checked(driver.cuEventCreate(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING))
+
+
+def new_stream() -> Any:
+    return checked(driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
+
+
+def address_of(place: Pointer) -> int:
+    return place.block.address + place.offset * place.itemsize
+
+
+class ParameterTable:
+    """A kernel's arguments as the driver reads them, at `address`, for as long as this lives."""
+
+    __slots__ = ("_table", "_values", "address")
+
+    def __init__(self, arguments: Sequence[Any]) -> None:
+        self._values = [
+            ctypes.c_uint64(a[0][0] + a[1] * a[2]) if type(a) is Pointer else a for a in arguments
+        ]  # address_of, without the calls: this is most of what a launch costs.
+        self._table = array("Q", map(ctypes.addressof, self._values))
+        self.address = self._table.buffer_info()[0]
+
+
 class PrimaryContext:
     """Makes a device current within a ``with`` block, and then puts the caller's back."""
 
     def __init__(self, index: int) -> None:
         device = checked(driver.cuDeviceGet(index))
-        self._context = checked(driver.cuDevicePrimaryCtxRetain(device))
-        self._address = int(self._context)
+        self.handle = checked(driver.cuDevicePrimaryCtxRetain(device))
+        self._address = int(self.handle)
 
     def is_current(self) -> bool:
         return int(driver.cuCtxGetCurrent()[1]) == self._address
 
     def __enter__(self) -> None:
-        checked(driver.cuCtxPushCurrent(self._context))
+        checked(driver.cuCtxPushCurrent(self.handle))
 
     def __exit__(self, *exception: object) -> None:
         driver.cuCtxPopCurrent()

@@ -7,17 +7,18 @@ from cuda.core import Buffer
 from cuda.core.utils import StridedMemoryView
 
 from . import ForeignArray
-from .cuda_backend import Block, CudaQueue, address_of
+from .cuda_backend import Block, CudaQueue
+from .cuda_driver import address_of
 
 
 def view_of(array: Any, queue: CudaQueue) -> ForeignArray:
     """Describe an array, and order the queue after the work that its library has submitted."""
     with queue.context:
         view = StridedMemoryView.from_any_interface(array, int(queue.stream))
-        dtype = np.dtype(view.dtype)
-        return ForeignArray(
-            Block(view.ptr, 0), view, dtype, view.shape, view.strides, view.readonly
-        )
+    use = queue.timeline.of_any_block  # It may be a view of one of our own.
+    use.epoch = queue.timeline.epoch
+    block, dtype = Block(view.ptr, 0, use), np.dtype(view.dtype)
+    return ForeignArray(block, view, dtype, view.shape, view.strides, view.readonly)
 
 
 def array_interface(tensor: Any) -> dict[str, Any]:

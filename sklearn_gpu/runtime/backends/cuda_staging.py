@@ -1,7 +1,7 @@
 """Copies between pageable host memory and a GPU.
 
 The driver moves pageable memory through one thread. Here several threads each fill a pinned
-buffer while the bus empties another.
+buffer while the bus empties another. Uploads have a stream of their own, to run beside kernels.
 """
 
 import ctypes
@@ -14,7 +14,7 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from .cuda_driver import PrimaryContext, checked
+from .cuda_driver import PrimaryContext, checked, new_event, new_stream
 
 CHUNK_BYTES = 4 * 2**20
 _SMALL_BYTES = 256
@@ -26,13 +26,14 @@ class _Slot:
 
     def __init__(self, n_bytes: int = CHUNK_BYTES) -> None:
         self.address = checked(driver.cuMemHostAlloc(n_bytes, 0))
-        self.event = checked(driver.cuEventCreate(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING))
+        self.event = new_event()
 
 
 class Stager:
     def __init__(self, context: PrimaryContext, stream: Any) -> None:
         self._context = context
         self._stream = stream
+        self.upload_stream, self._uploaded = new_stream(), new_event()
         self._threads = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1), "sklearn_gpu")
         self._local = threading.local()
         self._small_slots: SimpleQueue[_Slot] = SimpleQueue()
@@ -56,12 +57,19 @@ class Stager:
             wait([job for job in jobs if not job.cancel()])
 
     def upload(self, host: int, target: int, n_bytes: int) -> None:
+        """Copy on `upload_stream`. The queue's later work waits for the copy."""
+        stream = self.upload_stream
+
         def move(slot: _Slot, start: int, size: int) -> None:
             ctypes.memmove(slot.address, host + start, size)
-            checked(driver.cuMemcpyHtoDAsync(target + start, slot.address, size, self._stream))
-            checked(driver.cuEventRecord(slot.event, self._stream))
+            checked(driver.cuMemcpyHtoDAsync(target + start, slot.address, size, stream))
+            checked(driver.cuEventRecord(slot.event, stream))
 
-        self._in_chunks(n_bytes, move)
+        try:
+            self._in_chunks(n_bytes, move)
+        finally:
+            checked(driver.cuEventRecord(self._uploaded, stream))
+            checked(driver.cuStreamWaitEvent(self._stream, self._uploaded, 0))
 
     def download(self, source: int, host: int, n_bytes: int) -> None:
         def move(slot: _Slot, start: int, size: int) -> None:
