@@ -1,7 +1,5 @@
 // The second kernel of the tensor-core assignment. It needs none of the others' shared memory.
 
-#define COLUMN_ERROR 0x1p-19  // A number has replaced a score's last three bits.
-
 // Tells whether tilted scores prove the first centre nearest, by each centre's own error.
 ALWAYS_INLINE bool is_clear_lead(Bound bound, Query query, double tilt, double score, double norm,
                                  double second) {
@@ -25,26 +23,29 @@ kernel void decide(global const float* norms, global const float* residuals, lon
                    global const float* centre_norms, int n_centres, int n_features,
                    global const float* extremes, double dot_error, double blur, int n_parts,
                    global float* leasts, global const float* seconds, global const int* proposals,
-                   global int* undecided, global int* n_undecided, global int* labels,
-                   global int* n_changed) {
+                   global const int* doubtful, global const int* n_doubtful, global int* undecided,
+                   global int* n_undecided, global int* labels, global int* n_changed) {
     const Bound bound = bound_of(dot_error, extremes[0], extremes[1], blur, n_features);
     const double tilt = tilt_for(centre_norms, n_centres, extremes), untilt = 1 / (1 + tilt);
     const auto slack = [](double score) { return fabs(score) * COLUMN_ERROR + UNDERFLOW_ERROR; };
     int changed = 0;
     struct Loaded {
         float least, second, norm, residual;
-        int proposal, label;
+        int proposal, label, row;
     };
-    const auto load = [&](long row) {
-        return Loaded{leasts[row],    seconds[row],   norms[row],
-                      residuals[row], proposals[row], labels[row]};
+    const bool is_sifted = sifts(n_parts, tilt);
+    const auto load = [&](long i) {
+        const int row = is_sifted ? doubtful[i] : i;
+        return Loaded{leasts[row],    seconds[row], norms[row], residuals[row],
+                      proposals[row], labels[row],  row};
     };
     // The next row's loads are in flight during this one's long chain of float64 arithmetic.
-    const long start = share_start(n_rows) + ITEM, stop = share_stop(n_rows);
-    Loaded next = start < stop ? load(start) : Loaded{};
-    for (long row = start; row < stop; row += GROUP) {
-        auto [least, second, row_norm, residual, proposal, label] = next;
-        if (row + GROUP < stop) next = load(row + GROUP);
+    const long n_open = is_sifted ? *n_doubtful : n_rows;
+    const long start = get_global_id(0), step = get_global_size(0);
+    Loaded next = start < n_open ? load(start) : Loaded{};
+    for (long i = start; i < n_open; i += step) {
+        auto [least, second, row_norm, residual, proposal, label, row] = next;
+        if (i + step < n_open) next = load(i + step);
         const Query query = query_of(row_norm, residual);
         for (long at = row + n_rows; at < n_parts * n_rows; at += n_rows) {
             second = fmin(fmin(second, seconds[at]), fmax(least, leasts[at]));

@@ -9,6 +9,9 @@ ALWAYS_INLINE float tilt_for(global const float* centre_norms, int n_centres,
     return __popc(__ballot_sync(0xffffffffu, 4 * norm < extremes[1])) > 24 ? 0x1p-8f : 0;
 }
 
+// Whether ranking labels the rows with a clear lead itself, and lists the others as doubtful.
+ALWAYS_INLINE bool sifts(int n_parts, float tilt) { return n_parts == 1 && tilt == 0; }
+
 ALWAYS_INLINE void count_changes(int changed, global int* n_changed) {
     changed = __reduce_add_sync(0xffffffffu, changed);
     if (ITEM % 32 == 0 && changed) atomic_add(n_changed, changed);
