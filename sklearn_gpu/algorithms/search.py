@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.basic.metrics import EUCLIDEAN, Metric
+from ..kernels.basic.metrics import ANGULAR, EUCLIDEAN, Metric
 from ..kernels.basic.topk import make_topk_kernel
 from ..kernels.screen.frame import sample_positions
 from ..kernels.screen.pack import PackedRows
@@ -17,6 +17,7 @@ from ..kernels.search.manhattan import code_rows, coding_pays, make_manhattan_se
 from ..kernels.search.screened import screening_pays
 from ..runtime import Device, Tensor
 from .directions import compared_queries, compared_rows
+from .few_queries import FewQueries
 from .no_float64.search import HostIndex
 from .output import Output
 from .slices import Matrix, PackedSlices, SlicedRows
@@ -33,7 +34,7 @@ class SearchIndex:
     def __init__(self, X: Matrix, device: Device, metric: Metric = EUCLIDEAN) -> None:
         metric.check_features(X.shape[1])
         self.X, self.device, self.metric = X, device, metric
-        self._packed = self.coded = None
+        self._packed = self.coded = self.few_queries = None
         self.on_host = None if device.has_float64 else HostIndex(X, device, metric.name)
         if metric.name == "precomputed" or self.on_host:
             return
@@ -41,6 +42,9 @@ class SearchIndex:
         greatest = self.rows.extent().greatest
         if metric.is_screened and screening_pays(self.rows.capacity, k=1):
             self._packed = PackedSlices(self.rows, self.rows.frame(greatest), "scattered")
+            if self.rows.is_kept and metric.name not in ANGULAR:
+                ((_, packed),) = self._packed
+                self.few_queries = FewQueries(packed, metric)
         if metric.name == "manhattan" and self.rows.is_kept and coding_pays(device, X.shape[0], 1):
             ((_, rows),) = self.rows
             self.coded = code_rows(rows, self.rows.host_rows(sample_positions(*X.shape)))

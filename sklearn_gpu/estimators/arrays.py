@@ -63,8 +63,11 @@ def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool =
     return as_contiguous_floats(tensor)
 
 
-def beside(example: Any, result: Any) -> Any:
-    """Return a tensor or an array where the example is: on the host, or in its own library."""
+def beside(example: Any, result: Any, waits: bool = True) -> Any:
+    """Return a tensor or an array where the example is: on the host, or in its own library.
+
+    Unless it `waits`, the caller must wait for the device before a device array is read.
+    """
     device = device_of(example)
     if device is None:
         return result.numpy() if isinstance(result, Tensor) else result
@@ -74,4 +77,4 @@ def beside(example: Any, result: Any) -> Any:
         if result.dtype.name not in _TENSOR_DTYPES:
             result = result.astype(np.float32 if result.dtype.kind == "f" else np.int64)
         result = Tensor.from_numpy(result, device=device)
-    return in_library_of(example, result)
+    return in_library_of(example, result, waits)

@@ -4,6 +4,7 @@ import numbers
 import warnings
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -164,7 +165,8 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
             Only if `return_distance` is true.
         neigh_ind : ndarray of shape (n_queries, n_neighbors), int64
         """
-        check_is_fitted(self, "_fit_X")
+        if not hasattr(self, "_fit_X"):  # scikit-learn's check is slow beside one query.
+            check_is_fitted(self, "_fit_X")
         example = self._fit_X if X is None else X
         if isinstance(X, ForHost):
             X, example = X.queries, None
@@ -184,6 +186,9 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
                 f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {k}, "
                 f"n_samples_fit = {self.n_samples_fit_}, n_samples = {n_queries}"
             )
+        if index.few_queries and index.few_queries.suits(queries, k):
+            found = index.few_queries.nearest(queries, k, partial(beside, example, waits=False))
+            return found if return_distance else found[1]
         distances, indices = find_neighbours(index, queries, k)
         if not return_distance:
             return beside(example, indices)

@@ -10,7 +10,7 @@ from ..basic.elementwise import make_unary_kernel
 from ..basic.extent import make_extent_kernel
 from ..basic.metrics import ANGULAR
 from ..basic.pairwise import checked_metric, make_directions
-from ..basic.rows import put_rows, take_rows
+from ..basic.rows import take_rows
 from ..basic.unit_rows import ADDED_FEATURES, GREATEST_VALUE
 from ..factory import Operand, Result, kernel_factory
 from ..no_float64.closures import host_search
@@ -20,42 +20,12 @@ from ..screen.screens import screen_for
 from ..tuning import rows_per_slice
 from ..workspace import Workspace
 from .direct import Top, make_direct_search_kernel
-from .screened import list_capacity, long_list_capacity, make_screened_search_kernel, screening_pays
+from .escalation import escalating_search
+from .screened import list_capacity, screening_pays
 
 
 def queries_per_slice(device: Device, n_queries: int, n_features: int, k: int) -> int:
     return rows_per_slice(device, n_queries, max(8 * n_features, 8 * list_capacity(k)))
-
-
-Level = Callable[[Tensor, PackedRows, Top], None]
-
-
-def _with_escalation(
-    x_shape: Any, dtype: Any, y_dtype: Any, k: int, capacity: int, escalate: Level, device: Device
-) -> Level:
-    """Return a search with lists of that capacity, which hands on the queries that overflow."""
-    slice_shape = (min(x_shape[0], rows_per_slice(device, x_shape[0], 8 * capacity)), x_shape[1])
-    top_shape = (slice_shape[0], k)
-    escalated = Workspace(
-        device, queries=(slice_shape, dtype), distances=(top_shape, "f8"), indices=(top_shape, "i8")
-    )
-
-    def search(x: Tensor, y: PackedRows, top: Top) -> None:
-        screened = make_screened_search_kernel(
-            slice_shape, dtype, y_dtype, k, y.screen, capacity, device=device
-        )
-        for start in range(0, len(x), slice_shape[0]):
-            part = slice(start, start + slice_shape[0])
-            queries, targets = x[part], (top[0][part], top[1][part])
-            unsettled = screened(queries, y, targets)
-            if len(unsettled):
-                work = escalated.get()
-                found = work.distances[: len(unsettled)], work.indices[: len(unsettled)]
-                escalate(take_rows(queries, unsettled, work.queries), y, found)
-                for source, target in zip(found, targets, strict=True):
-                    put_rows(source, unsettled, target)
-
-    return search
 
 
 @kernel_factory
@@ -67,22 +37,15 @@ def make_slice_search_kernel(
     x is a slice of valid, contiguous queries. y is screened if it is packed, and if that pays.
     Queries with many near-ties are screened again with longer lists, and last searched directly.
     """
-
-    def search_directly(x: Tensor, y: Tensor | PackedRows, top: Top) -> None:
-        direct = make_direct_search_kernel(x_shape, y_shape, dtype, y_dtype, k, device=device)
-        direct(x, y if isinstance(y, Tensor) else y.rows, top)
-
-    if not screening_pays(y_shape[0], k):
-        return search_directly
-    screened: Level = search_directly
-    for capacity in filter(None, (long_list_capacity(y_shape[0], k), list_capacity(k))):
-        screened = _with_escalation(x_shape, dtype, y_dtype, k, capacity, screened, device)
+    pays = screening_pays(y_shape[0], k)
+    screened = escalating_search(x_shape, y_shape, dtype, y_dtype, k, device) if pays else None
 
     def search(x: Tensor, y: Tensor | PackedRows, top: Top) -> None:
-        if isinstance(y, Tensor):
-            search_directly(x, y, top)
-        else:
+        if screened and isinstance(y, PackedRows):
             screened(x, y, top)
+        else:
+            direct = make_direct_search_kernel(x_shape, y_shape, dtype, y_dtype, k, device=device)
+            direct(x, y if isinstance(y, Tensor) else y.rows, top)
 
     return search
 

@@ -7,7 +7,7 @@ list, whatever the number of rows.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...runtime import Device, Program, Tensor
 from ..basic.topk import make_ragged_topk_kernel
@@ -24,6 +24,18 @@ _GREATEST_K = 4096
 _QUERY_BYTES_IN_L2 = 128 * 2**10
 _FEW_QUERIES = 32
 _LONGEST_LIST = 2**17
+
+
+class Overflow(NamedTuple):
+    """Where a search lists the queries that had more candidates than room, in any order."""
+
+    listed: Tensor
+    n_listed: Tensor
+
+    def queries(self) -> Tensor:
+        """Wait for the search, and return their numbers."""
+        n_listed = int(self.n_listed.numpy()[0])
+        return self.listed[:n_listed]
 
 
 def screening_pays(n_rows: int, k: int) -> bool:
@@ -95,11 +107,10 @@ def make_screened_search_kernel(
     capacity: int,
     *,
     device: Any = None,
-) -> Callable[[Tensor, PackedRows, Top], Tensor]:
+) -> Callable[[Tensor, PackedRows, Top], Overflow]:
     """Return ``f(x, y, top)``, which writes the squared distances and indices of the k nearest.
 
-    ``f`` returns the numbers of the queries that it could not settle, in any order: those with
-    more than `capacity` candidates.
+    It leaves out the queries with more than `capacity` candidates, and doesn't wait for the device.
     """
     n_features = x_shape[1]
     screening = _screen_program(screen, device)
@@ -127,7 +138,7 @@ def make_screened_search_kernel(
         n_overflowed=(1, "int32"),
     )
 
-    def search(x: Tensor, y: PackedRows, top: Top) -> Tensor:
+    def search(x: Tensor, y: PackedRows, top: Top) -> Overflow:
         work, queries, n_queries = workspace.get(), pack(x, y.frame), len(x)
         n_groups = groups_for(device, n_queries)
         program.launch(
@@ -151,7 +162,6 @@ def make_screened_search_kernel(
             *(work.overflowed, work.n_overflowed),
         )
         select(work.distances[:n_queries], work.positions, work.counts, top)
-        overflowed: Tensor = work.overflowed[: int(work.n_overflowed.numpy()[0])]
-        return overflowed
+        return Overflow(work.overflowed, work.n_overflowed)
 
     return search

@@ -1,0 +1,57 @@
+"""Recorded searches answer for the queries of each call, never for those of an earlier one."""
+
+import numpy as np
+import pytest
+
+import sklearn_gpu
+from sklearn_gpu import NearestNeighbors, Tensor
+from tests.reference import assert_same, nearest
+from tests.tools import launches, on_host, poison, random, stat
+
+pytestmark = pytest.mark.usefixtures("every_form")
+
+
+@pytest.fixture
+def X():
+    rows = random((6000, 40))
+    rows[3000:] = rows[7]  # More ties than a list has room for.
+    return rows
+
+
+def test_each_call_has_its_own_answer_and_only_the_first_chooses_launches(X):
+    model = NearestNeighbors().fit(X)
+    batches = [random((2, 40), seed=seed) / 9 + X[seed + 10] for seed in range(7)]
+    found = [model.kneighbors(Tensor.from_numpy(batches[0]))]
+    with launches() as seen:
+        for Q in batches[1:]:
+            poison(0xFF)
+            found.append(model.kneighbors(Tensor.from_numpy(Q)))
+    assert {name for name, _, _ in seen} == {"finish"}
+    for Q, answer in zip(batches, found, strict=True):
+        assert_same(on_host(answer), nearest(Q, X, 5))
+
+
+def test_a_replay_escalates_and_validates(X):
+    model = NearestNeighbors().fit(X.astype(np.float64))
+    for rows in ([0, 1], [2, 7], [7, 7], [3, 4], [7, 5], [6, 8]):
+        Q = X[rows].astype(np.float64)
+        assert_same(model.kneighbors(Q), nearest(Q, X, 5))
+    for value, message in [(np.nan, "NaN"), (-np.inf, "infinity"), (1e151, "1e150")]:
+        with pytest.raises(ValueError, match=message):
+            model.kneighbors(np.where(np.arange(40) == 3, value, Q))
+    assert_same(model.kneighbors(Q * 1e100), nearest(Q * 1e100, X, 5))
+
+
+def test_huge_rows_do_not_hide_a_query_that_is_too_large(X):
+    model = NearestNeighbors().fit(X[:3000].astype(np.float64) * 1e149)
+    with pytest.raises(ValueError, match="1e150"):
+        model.kneighbors(X[:1].astype(np.float64) * 1e150)
+
+
+def test_recordings_go_with_the_caches(X):
+    model = NearestNeighbors().fit(X)
+    sklearn_gpu.clear_caches()
+    before = stat("in_use")
+    model.kneighbors(X[:3])
+    sklearn_gpu.clear_caches()
+    assert stat("in_use") <= before
