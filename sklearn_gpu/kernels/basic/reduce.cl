@@ -55,7 +55,9 @@ kernel void reduce_rows(global const value_t* values, global const total_t* tota
             index[own] = NO_INDEX;
         }
         int start = 0;
+#if GROUP > 1
 #pragma unroll 8
+#endif
         for (; start + LANES <= size; start += LANES)
             for (int own = 0; own < OWN_LANES; own++) {
                 const int i = start + own * GROUP + ITEM;
@@ -105,7 +107,9 @@ kernel void reduce_columns(global const value_t* values, global const total_t* t
         }
         long offset = (chunk / n_chunks * length + first) * n_inner + column;
         const int size = min(length - first, (long)COLUMN_CHUNK);
+#if GROUP > 1
 #pragma unroll 8
+#endif
         for (int i = 0; i < size; i++, offset += n_inner)
             for (int own = 0; own < (OWN_LANES == 1 ? 1 : width); own++) {
                 MERGE_ELEMENT(total + own, index + own, offset + own, first + i);
