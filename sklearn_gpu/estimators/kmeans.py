@@ -115,9 +115,14 @@ def initial_centres(
             return rows.host_rows(choose_seeds(data, n_clusters, random_state))
         chances = data.probabilities()
         return rows.host_rows(random_state.choice(len(chances), n_clusters, False, chances))
+    return given_centres(model, rows, X, random_state)
+
+
+def given_centres(model: Any, rows: Any, X: Any, random_state: np.random.RandomState) -> np.ndarray:
+    """Read an `init` that is an array or a callable, for rows of this shape and dtype."""
     given = model.init
     if callable(given):
-        given = given(X, n_clusters, random_state=random_state)
+        given = given(X, int(model.n_clusters), random_state=random_state)
     centres = check_array(on_host(given), dtype=rows.dtype, order="C", ensure_all_finite=False)
     model._validate_center_shape(rows, centres)
     return centres
