@@ -11,6 +11,7 @@ import sklearn_gpu
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, kernels
 from sklearn_gpu.kernels import sources
 from sklearn_gpu.kernels.basic.metrics import FORMULAS, Metric
+from sklearn_gpu.kernels.basic.widen import make_widen_kernel
 from sklearn_gpu.kernels.kmeans.assign import make_assign_kernel
 from sklearn_gpu.kernels.kmeans.seeding import make_seeding_kernels
 from sklearn_gpu.kernels.screen.screens import screen_for
@@ -30,6 +31,7 @@ def use_every_portable_kernel():
     for metric in [*map(Metric, [*FORMULAS, "correlation"]), Metric("minkowski", 1.5, (1, 2))]:
         kernels.make_pairwise_distance_kernel((2, 2), (2, 2), "float32", metric)
     kernels.make_arange_kernel(3, "int64")
+    make_widen_kernel(np.dtype("uint8"))
     kernels.make_topk_kernel((2, 9000), "int32", 3000, largest=True)
     Tensor.from_numpy(X)[::2].numpy()
     with sklearn_gpu.config_context(

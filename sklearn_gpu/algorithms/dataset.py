@@ -1,10 +1,22 @@
 """The rows that k-means is fitted to."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
+from ..kernels.basic.extent import Extent
+from ..kernels.kmeans.update import Limbs
 from ..runtime import Device
+from ..runtime.budget import n_halvings
+from .residence import Outcome, within_memory
 from .slices import Matrix, PackedSlices, SlicedRows
 from .weights import unequal_extent
+
+
+def _validated(X: Matrix, device: Device) -> tuple[SlicedRows, Extent, int]:
+    rows = SlicedRows(X, device)
+    return rows, rows.extent(), n_halvings()
 
 
 class Dataset:
@@ -15,12 +27,25 @@ class Dataset:
     """
 
     def __init__(self, X: Matrix, weights: np.ndarray | None, device: Device) -> None:
-        self.rows = SlicedRows(X, device)
         self.weights = weights
         self.device = device
-        self.extent = self.rows.extent()
+        placed = within_memory(partial(_validated, X, device), device, X.shape[1], 0)
+        self.rows, self.extent, self._n_halvings = placed
         self.weight_extent = unequal_extent(weights)
         self._packed: PackedSlices | None = None
+
+    def within_memory(self, job: Callable[[], Outcome], n_centres: int) -> Outcome:
+        """Run a job on the rows. Whenever memory runs out, cut them smaller and run it again."""
+
+        def attempt() -> Outcome:
+            if n_halvings() > self._n_halvings:
+                self._packed = None
+                self.rows.place()
+                self._n_halvings = n_halvings()
+            return job()
+
+        n_limbs = Limbs.spanning(self.extent, self.rows.dtype, self.weight_extent).n_limbs + 1
+        return within_memory(attempt, self.device, self.rows.shape[1], n_centres, n_limbs)
 
     def packed(self, greatest: float = 0.0) -> PackedSlices:
         """Return the packed rows, in a frame that also holds centres of this magnitude."""

@@ -7,13 +7,13 @@ import numpy as np
 from ..kernels.basic.extent import Extent
 from ..kernels.basic.metrics import ANGULAR, Metric
 from ..kernels.basic.unit_rows import ADDED_FEATURES, GREATEST_VALUE, make_unit_rows_kernel
-from ..kernels.tuning import rows_per_slice
+from ..kernels.workspace import Workspace
 from ..runtime import Device, Tensor
 from .slices import Matrix, SlicedRows
 
 
 class _Directions(SlicedRows):
-    """Another matrix's slices, each validated and then scaled to rows of length 1."""
+    """Another matrix's slices, each scaled to rows of length 1."""
 
     def __init__(self, source: SlicedRows, metric: Metric, are_queries: bool) -> None:
         self.X, self.device, self.capacity = source.X, source.device, source.capacity
@@ -21,16 +21,17 @@ class _Directions(SlicedRows):
         self.dtype, self.is_kept = np.dtype("float64"), False
         self._source = source
         self._scale = make_unit_rows_kernel(source.dtype, metric, are_queries, device=self.device)
+        self._work = Workspace(self.device, room=(self.slice_shape, self.dtype))
 
-    def _room(self, n_rows: int) -> Tensor:
-        return Tensor.empty((n_rows, self.shape[1]), self.dtype, device=self.device)
+    def _scaled(self, slices: Iterator[tuple[int, Tensor]]) -> Iterator[tuple[int, Tensor]]:
+        room = self._work.get().room
+        return ((first, self._scale(rows, room)) for first, rows in slices)
 
-    def __iter__(self) -> Iterator[tuple[int, Tensor]]:
-        room = self._room(self.capacity)
-        return ((start, self._scale(rows, room)) for start, rows in self._source.validated())
+    def between(self, start: int, stop: int) -> Iterator[tuple[int, Tensor]]:
+        return self._scaled(self._source.between(start, stop))
 
-    def validated(self) -> Iterator[tuple[int, Tensor]]:
-        return iter(self)
+    def validated(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Tensor]]:
+        return self._scaled(self._source.validated(start, stop))
 
     def extent(self) -> Extent:
         self._source.extent()
@@ -38,18 +39,19 @@ class _Directions(SlicedRows):
 
     def host_rows(self, row_numbers: np.ndarray) -> np.ndarray:
         rows = Tensor.from_numpy(self._source.host_rows(row_numbers), device=self.device)
-        return self._scale(rows, self._room(len(rows))).numpy()
+        room = Tensor.empty((len(rows), self.shape[1]), self.dtype, device=self.device)
+        return self._scale(rows, room).numpy()
 
 
 def compared_rows(X: Matrix, metric: Metric, device: Device) -> SlicedRows:
     """Return the rows to search."""
-    rows = SlicedRows(X, device)
     if metric.name not in ANGULAR:
-        return rows
+        return SlicedRows(X, device)
+    rows = SlicedRows(X, device, derived_bytes=8 * (X.shape[1] + ADDED_FEATURES))
     if not rows.is_kept:
-        capacity = rows_per_slice(device, X.shape[0], 8 * X.shape[1])
-        return _Directions(SlicedRows(X, device, capacity), metric, are_queries=False)
-    ((_, directions),) = _Directions(rows, metric, are_queries=False)
+        return _Directions(rows, metric, are_queries=False)
+    ((_, directions),) = _Directions(rows, metric, are_queries=False).validated()
+    del rows  # Frees a copy on the device before the packed one is made.
     return SlicedRows(directions, device)
 
 

@@ -8,6 +8,9 @@ import numpy as np
 from ..kernels.basic.pairwise import make_pairwise_distance_kernel
 from ..kernels.tuning import rows_per_slice
 from ..runtime import Tensor
+from ..runtime.budget import for_results
+from ..runtime.progress import Progress
+from .residence import within_memory
 from .slices import Matrix, SlicedRows
 
 
@@ -30,13 +33,19 @@ def _distance_blocks(X: Matrix, rows: SlicedRows, dtype: Any) -> Iterator[tuple[
 
 def all_distances(X: Matrix, rows: SlicedRows) -> Any:
     """Return the Euclidean distances from X to the rows, in float32 only if both are."""
+    return within_memory(lambda: _all_distances(X, rows), rows.device, X.shape[1], rows.shape[0])
+
+
+def _all_distances(X: Matrix, rows: SlicedRows) -> Any:
     shape, dtype = (X.shape[0], rows.shape[0]), np.result_type(X.dtype, rows.dtype)
     on_device = isinstance(X, Tensor)
-    distances = Tensor.empty(shape, dtype, device=X.device) if on_device else np.empty(shape, dtype)
-    for start, first_column, block in _distance_blocks(X, rows, dtype):
-        target = distances[start : start + len(block), first_column : first_column + block.shape[1]]
-        if isinstance(target, Tensor):
-            block.copy_to(target)
-        else:
-            block.download(target)
+    distances = for_results(shape, dtype, X.device) if on_device else np.empty(shape, dtype)
+    with Progress("Distances", shape[0] * shape[1], "pairs") as progress:
+        for start, column, block in _distance_blocks(X, rows, dtype):
+            target = distances[start : start + len(block), column : column + block.shape[1]]
+            if isinstance(target, Tensor):
+                block.copy_to(target)
+            else:
+                block.download(target)
+            progress.advance(block.size)
     return distances

@@ -8,13 +8,15 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..kernels.basic.extent import check_magnitude
-from ..kernels.basic.rows import full
+from ..kernels.basic.rows import full, full_per_row
 from ..kernels.basic.topk import make_topk_kernel
 from ..kernels.kmeans.assign import make_assign_kernel, make_own_distances_kernel
 from ..kernels.kmeans.distinct import count_distinct_labels
 from ..kernels.screen.pack import make_pack_kernel
 from ..kernels.tuning import power_of_two_above
 from ..runtime import CopyRegion, Tensor
+from ..runtime.budget import per_row
+from ..runtime.progress import tracked
 from ..runtime.replay import Replayed
 from ..runtime.transfer import download_later
 from .dataset import Dataset
@@ -49,18 +51,21 @@ def _measure(data: Dataset, centres: Tensor, labels: Tensor, distances: Tensor) 
 
 def mean_variance(data: Dataset) -> float:
     """Return the mean of the features' variances, without weights."""
-    if not data.device.has_float64:
-        return host_mean_variance(data)
+    find = _mean_variance if data.device.has_float64 else host_mean_variance
+    return data.within_memory(partial(find, data), n_centres=1)
+
+
+def _mean_variance(data: Dataset) -> float:
     (n_rows, n_features), device = data.rows.shape, data.device
     means = ClusterMeans(data, 1, weights=None)
-    labels = full(n_rows, 0, "int32", device)
+    labels = full_per_row(n_rows, 0, "int32", device)
     for start, rows in data.rows:
         means.count(start, rows, labels[start:])
     n_empty, total = full(1, 0, "int32", device), Tensor.empty((), "float64", device=device)
     means.weigh(n_empty)
     mean = full((1, n_features), 0, data.rows.dtype, device)
     means.move_centres(mean, n_empty, total)
-    distances = _measure(data, mean, labels, Tensor.empty(n_rows, "float64", device=device))
+    distances = _measure(data, mean, labels, per_row(n_rows, "float64", device))
     share = uniform_weights(1 / (n_rows * n_features), n_rows, device)
     return weighted_sum(distances, share, total)
 
@@ -80,9 +85,9 @@ class _Run:
         self._assign = make_assign_kernel(shape, dtype, dtype, screen, device=device)
         self.means = ClusterMeans(data, len(initial), data.weights)
         self.centres = Tensor.from_numpy(initial, device=device)
-        self.labels = full(n_rows, -1, "int32", device)
+        self.labels = full_per_row(n_rows, -1, "int32", device)
         self._weights = device_weights(data.weights, n_rows, device)
-        self._distances = Tensor.empty(n_rows, "float64", device=device)
+        self._distances = per_row(n_rows, "float64", device)
         self._total = Tensor.empty((), "float64", device=device)
         self._counters = Tensor.empty(2, "int32", device=device)
         self._farthest = [Tensor.empty(len(initial), of, device=device) for of in ("f8", "i8")]
@@ -183,8 +188,9 @@ def iterate(run: Steps, max_iter: int, tol: float, verbose: bool) -> int:
 
     Return the number of iterations.
     """
-    run.assign(counts_rows=True)
-    for iteration in range(max_iter):
+    for iteration in tracked(range(max_iter), "K-means", "iterations"):
+        if iteration == 0:
+            run.assign(counts_rows=True)
         if verbose:
             print(f"Iteration {iteration}, inertia {run.inertia()}.")
         # Whatever the update finds, an assignment follows. Queued first, it keeps a GPU busy.
@@ -206,6 +212,9 @@ def iterate(run: Steps, max_iter: int, tol: float, verbose: bool) -> int:
 def lloyd(
     data: Dataset, initial: np.ndarray, max_iter: int, tol: float, verbose: bool
 ) -> Clustering:
-    run = start_run(data, initial)
-    n_iter = iterate(run, max_iter, tol, verbose)
-    return Clustering(run.labels, run.inertia(), run.centres, n_iter)
+    def cluster() -> Clustering:
+        run = start_run(data, initial)
+        n_iter = iterate(run, max_iter, tol, verbose)
+        return Clustering(run.labels, run.inertia(), run.centres, n_iter)
+
+    return data.within_memory(cluster, len(initial))

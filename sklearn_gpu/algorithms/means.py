@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..kernels.basic.extent import Extent
-from ..kernels.basic.rows import full
+from ..kernels.basic.rows import full_per_row
 from ..kernels.kmeans.update import Limbs, make_update_kernels
 from ..runtime import Tensor
 from .dataset import Dataset
@@ -48,7 +48,7 @@ class ClusterMeans:
         )
         self._sums = self._kernels.allocate_sums(self._limbs)
         self._sums._zero()
-        self._counted = full(n_rows, -1, "int32", device)
+        self._counted = full_per_row(n_rows, -1, "int32", device)
         self._cluster_weights = Tensor.empty((2, n_clusters), "float64", device=device)
 
     def count(self, start: int, rows: Tensor, labels: Tensor) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime import Tensor
+from ..runtime.budget import for_results
 from .slices import SlicedRows
 
 
@@ -14,8 +15,11 @@ class Output:
     def __init__(self, rows: SlicedRows, row_shape: tuple[int, ...], dtype: Any) -> None:
         shape = (rows.shape[0], *row_shape)
         self._on_device = isinstance(rows.X, Tensor)
-        n_buffered = shape[0] if self._on_device else rows.capacity
-        self._buffer = Tensor.empty((n_buffered, *row_shape), dtype, device=rows.device)
+        self._buffer = (
+            for_results(shape, dtype, rows.device)
+            if self._on_device
+            else Tensor.empty((rows.capacity, *row_shape), dtype, device=rows.device)
+        )
         self.values: Any = self._buffer if self._on_device else np.empty(shape, dtype)
 
     def slice(self, start: int, size: int) -> Tensor:

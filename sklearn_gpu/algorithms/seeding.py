@@ -7,9 +7,10 @@ import numpy as np
 
 from ..kernels.kmeans.seeding import SeedingState, make_seeding_kernels
 from ..runtime import Tensor
+from ..runtime.progress import tracked
 from .dataset import Dataset
 from .no_float64.seeding import host_seeds
-from .weights import rescaled, uniform_weights
+from .weights import device_weights, rescaled, uniform_weights
 
 
 def _seeding_weights(data: Dataset) -> Tensor:
@@ -19,19 +20,23 @@ def _seeding_weights(data: Dataset) -> Tensor:
     top = min(0, 1020 - potential_exponent - (n_rows * n_features).bit_length())
     if data.weights is None:
         return uniform_weights(2.0**top, n_rows, data.device)
-    return Tensor.from_numpy(rescaled(data.weights, top), device=data.device)
+    return device_weights(rescaled(data.weights, top), n_rows, data.device)
 
 
 def choose_seeds(
     data: Dataset, n_clusters: int, random_state: np.random.RandomState, n_trials: int | None = None
 ) -> np.ndarray:
     """Return the row numbers of the seeds. For rows that stay on the device, so does the loop."""
-    rows, device = data.rows, data.device
     n_trials = n_trials or 2 + int(np.log(n_clusters))
     first = data.draw_row(random_state)
     if n_clusters == 1:
         return np.array([first], np.int64)
     draws = random_state.uniform(size=(n_clusters - 1, n_trials))
+    return data.within_memory(partial(_follow_draws, data, first, draws), n_clusters)
+
+
+def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
+    rows, device, n_clusters, n_trials = data.rows, data.device, len(draws) + 1, draws.shape[1]
     if not device.has_float64:
         return host_seeds(rows, _seeding_weights(data).numpy(), first, draws)
     # The last centre draws no trials.
@@ -56,7 +61,7 @@ def choose_seeds(
         partial(keep_best_trial, 1),
         rows.repeatable(partial(keep_best_trial, n_trials)),
     )
-    for centre in range(n_clusters):
+    for centre in tracked(range(n_clusters), "Seeding", "centres", device):
         (step if centre else first_step)()
         n_draws = n_trials if centre < n_clusters - 1 else 0
         kernels.draw_trials(state, uniforms[centre, :n_draws], seeds[centre:])

@@ -1,10 +1,8 @@
 """A matrix as the device sees it: a slice of dense rows at a time."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..kernels.basic.extent import Extent, make_extent_kernel
 from ..kernels.basic.pairwise import check_pair
@@ -12,24 +10,20 @@ from ..kernels.basic.rows import take_rows
 from ..kernels.screen.frame import Frame, sample_positions
 from ..kernels.screen.pack import PackedRows, make_pack_kernel
 from ..kernels.screen.screens import screen_for
-from ..kernels.tuning import rows_per_slice
-from ..kernels.workspace import Workspace
 from ..runtime import Device, Tensor
+from ..runtime.progress import Progress, keep_alive
 from ..runtime.replay import Replayed
+from .host_matrix import Matrix, dense, is_mapped
+from .residence import may_stay, packed_row_bytes, streamed_capacity
+from .staging import Staging, staged_row_bytes
 
-Matrix = Any  # A NumPy array, a CSR matrix or a tensor.
-
-_KEPT_SPARSE_SLICES = 4
-
-
-def dense(X: Matrix) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else np.asarray(X)
+__all__ = ["Matrix", "PackedSlices", "SlicedRows", "dense"]
 
 
 def _in_place(X: Matrix, device: Device) -> Tensor | None:
     if isinstance(X, Tensor):
         return X
-    return None if sparse.issparse(X) else Tensor._borrow(np.asarray(X), device)
+    return Tensor._borrow(np.asarray(X), device) if isinstance(X, np.ndarray) else None
 
 
 class SlicedRows:
@@ -41,29 +35,49 @@ class SlicedRows:
     device : Device
     capacity : int, optional
         Rows in a slice, for a single pass. Without it the rows stay on the device as one slice,
-        unless they are sparse and would take too much room dense.
+        if there is room for them and their packed copy.
+    derived_bytes : int
+        What the caller will make of each row, if it is a copy in another form that gets packed.
+    stays : bool
+        Whether the rows must stay, as centres must.
     """
 
-    def __init__(self, X: Matrix, device: Device, capacity: int | None = None) -> None:
+    def __init__(
+        self,
+        X: Matrix,
+        device: Device,
+        capacity: int | None = None,
+        derived_bytes: int = 0,
+        stays: bool = False,
+    ) -> None:
         check_pair(X.shape, X.shape)
         self.X, self.device = X, device
         self.shape: tuple[int, int] = X.shape
         self.dtype: np.dtype = X.dtype
-        self.capacity = capacity or rows_per_slice(
-            device, X.shape[0], X.shape[1] * X.dtype.itemsize
-        )
-        self.is_kept = capacity is None and (
-            not sparse.issparse(X) or X.shape[0] <= _KEPT_SPARSE_SLICES * self.capacity
-        )
-        self._whole = _in_place(X, device)
+        self._derived_bytes = derived_bytes
+        self.place(capacity, stays)
+
+    def place(self, capacity: int | None = None, stays: bool = False) -> None:
+        """Decide how the rows reach the device, for the memory that there is now."""
+        self._whole = _in_place(self.X, self.device)
+        self.capacity, self.is_kept = (capacity, False) if capacity else self._plan()
+        self.is_kept |= stays
+        if self._whole is None:
+            self._staging = Staging(self.X, self.device, min(self.capacity, self.shape[0]))
         if self.is_kept:
-            self.capacity = X.shape[0]
+            self.capacity = self.shape[0]
             if self._whole is None:
-                self._whole = Tensor.empty(self.shape, self.dtype, device=device)
-                step = rows_per_slice(device, X.shape[0], X.shape[1] * X.dtype.itemsize)
-                for start in range(0, X.shape[0], step):
-                    self._whole[start : start + step].upload(dense(X[start : start + step]))
-        self._staging = Workspace(device, rows=(self.slice_shape, self.dtype))
+                self._whole = self._staging.whole()
+                del self._staging
+
+    def _plan(self) -> tuple[int, bool]:
+        """Return the rows that are brought at a time, and whether they all stay."""
+        X, device, is_brought = self.X, self.device, self._whole is None
+        made = self._derived_bytes + packed_row_bytes(device, X.shape[1])
+        capacity = streamed_capacity(X, device, made + (is_brought and staged_row_bytes(X, device)))
+        kept = made + is_brought * X.shape[1] * X.dtype.itemsize
+        is_copied = is_brought or (self._derived_bytes > 0 and is_mapped(X))
+        return capacity, X.shape[0] <= capacity or may_stay(X, device, kept, is_copied)
 
     @property
     def slice_shape(self) -> tuple[int, int]:
@@ -74,27 +88,40 @@ class SlicedRows:
         return Replayed(job) if self.is_kept else job
 
     def __iter__(self) -> Iterator[tuple[int, Tensor]]:
-        for start in range(0, self.shape[0], self.capacity):
-            stop = min(start + self.capacity, self.shape[0])
-            if self._whole is not None:
-                yield start, self._whole[start:stop]
-            else:
-                rows = self._staging.get().rows[: stop - start]
-                rows.upload(dense(self.X[start:stop]))
-                yield start, rows
+        return self.between(0, self.shape[0])
 
-    def validated(self) -> Iterator[tuple[int, Tensor]]:
+    def between(self, start: int, stop: int) -> Iterator[tuple[int, Tensor]]:
+        """Iterate over a range of the rows."""
+        whole, step = self._whole, self.capacity
+        slices = (
+            self._staging.slices(start, stop)
+            if whole is None
+            else (
+                (first, whole[first : min(first + step, stop)])
+                for first in range(start, stop, step)
+            )
+        )
+        for first, rows in slices:
+            yield first, rows
+            keep_alive()
+
+    def validated(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Tensor]]:
         """Iterate, and refuse a slice with NaN, infinity or values that are too large."""
         find_extent = make_extent_kernel(self.dtype, device=self.device)
-        for start, rows in self:
+        for first, rows in self.between(start, stop or self.shape[0]):
             find_extent(rows, "X")
-            yield start, rows
+            yield first, rows
 
     def extent(self) -> Extent:
         """Measure the values, and refuse NaN, infinity and those that are too large."""
         find_extent, extent = make_extent_kernel(self.dtype, device=self.device), Extent()
-        for _, rows in self:
-            extent = extent.union(find_extent(rows, "X"))
+        if self.shape[0] <= self.capacity:
+            ((_, rows),) = self
+            return find_extent(rows, "X")
+        with Progress("Validating", self.shape[0], "rows") as progress:
+            for _, rows in self:
+                extent = extent.union(find_extent(rows, "X"))
+                progress.advance(len(rows))
         return extent
 
     def host_rows(self, row_numbers: np.ndarray) -> np.ndarray:

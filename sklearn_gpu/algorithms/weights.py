@@ -8,6 +8,7 @@ from ..kernels.basic.elementwise import make_binary_kernel
 from ..kernels.basic.extent import Extent
 from ..kernels.basic.reduce import make_sum_kernel
 from ..runtime import Device, Tensor
+from ..runtime.budget import per_row
 
 
 def uniform_weights(weight: float, n_rows: int, device: Device) -> Tensor:
@@ -17,7 +18,9 @@ def uniform_weights(weight: float, n_rows: int, device: Device) -> Tensor:
 def device_weights(weights: np.ndarray | None, n_rows: int, device: Device) -> Tensor:
     if weights is None:
         return uniform_weights(1.0, n_rows, device)
-    return Tensor.from_numpy(weights, device=device)
+    on_device = per_row(n_rows, "float64", device)
+    on_device.upload(weights)
+    return on_device
 
 
 def unequal_extent(weights: np.ndarray | None) -> Extent | None:

@@ -26,9 +26,13 @@ _SURELY_FREE = 64 * 2**20  # Asking the system would take longer than work of th
 _halvings: ContextVar[int | None] = ContextVar("halvings", default=None)
 
 
+def n_halvings() -> int:
+    return _halvings.get() or 0
+
+
 def budget_key() -> tuple[int | None, int]:
     """Return what decides the sizes of slices and buffers, besides the device."""
-    return memory_limit(), _halvings.get() or 0
+    return memory_limit(), n_halvings()
 
 
 def buffer_bytes(wanted: int) -> int:
@@ -77,7 +81,7 @@ def per_row(shape: Any, dtype: Any, device: Device) -> Tensor:
     """
     if device.kind == "cpu":
         return for_results(shape, dtype, device)
-    if (_halvings.get() or 0) < 2:
+    if n_halvings() < 2:
         with suppress(OutOfMemoryError):
             return for_results(shape, dtype, device)
     return Tensor._allocate(shape, dtype, "C", device, True, counted=False)

@@ -61,7 +61,7 @@ class Progress:
         self._done += amount
         if _state.outermost is not None:
             self._keep_pace()
-            _state.outermost._show()
+            keep_alive()
 
     def _keep_pace(self) -> None:
         """Wait for the device now and then, or the bar would count what is only queued."""
@@ -87,6 +87,12 @@ class Progress:
             )
             self._bar.start_t = self._bar.last_print_t = self._start
         self._bar.update(self._done - self._bar.n)
+
+
+def keep_alive() -> None:
+    """Show or refresh the bar of the enclosing work, in the middle of one of its steps."""
+    if _state.outermost is not None:
+        _state.outermost._show()
 
 
 def tracked(

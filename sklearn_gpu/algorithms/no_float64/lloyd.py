@@ -8,6 +8,7 @@ import numpy as np
 from ...kernels.basic.extent import check_magnitude
 from ...kernels.basic.summation import sum_on_host
 from ...runtime import Device, Tensor
+from ...runtime.budget import for_results
 from ..dataset import Dataset
 from ..slices import Matrix
 from .means import HostMeans
@@ -50,7 +51,9 @@ class HostRun:
 
     @property
     def labels(self) -> Tensor:
-        return Tensor.from_numpy(self._labels, device=self._data.device)
+        labels = for_results(len(self._labels), "int32", self._data.device)
+        labels.upload(self._labels)
+        return labels
 
     def assign(self, counts_rows: bool) -> None:
         X, before = self._data.rows.X, self._labels

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Device, Tensor
+from ...runtime.budget import per_row
 from ..basic.reduce import make_argmin_kernel, make_sum_kernel
-from ..basic.rows import full
+from ..basic.rows import full_per_row
 from ..factory import kernel_factory
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import Screen
@@ -36,10 +37,10 @@ class SeedingState:
         n_rows, device = shape[0], weights.device
         n_padded = n_rows + _BLOCK  # A screen reads and writes whole panels.
         self.weights = weights
-        self.nearest = full(n_rows, np.inf, "float64", device)
-        self.limits = full(n_padded, np.inf, "float32", device)
-        self.masks = Tensor.empty((ceil_div(n_trials, _TRIALS), n_padded), "int32", device=device)
-        self.totals = Tensor.empty((n_trials, ceil_div(n_rows, _BLOCK)), "float64", device=device)
+        self.nearest = full_per_row(n_rows, np.inf, "float64", device)
+        self.limits = full_per_row(n_padded, np.inf, "float32", device)
+        self.masks = per_row((ceil_div(n_trials, _TRIALS), n_padded), "int32", device)
+        self.totals = per_row((n_trials, ceil_div(n_rows, _BLOCK)), "float64", device)
         self.potentials = Tensor.empty(n_trials, "float64", device=device)
         self.trials = Tensor.empty((n_trials, shape[1]), dtype, device=device)
         self.trial_rows = Tensor.empty(n_trials, "int32", device=device)

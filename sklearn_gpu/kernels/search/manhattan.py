@@ -50,25 +50,23 @@ def code_rows(rows: Tensor, sample: np.ndarray) -> CodedRows:
     lows[:n_features] = (least + greatest - width) / 2
     n_panels = ceil_div(n_rows, _PANEL)
     coded = CodedRows(
-        *(rows, Tensor.from_numpy(lows, device=device), 255 / width, _scattering_step(n_panels)),
+        *(rows, Tensor.from_numpy(lows, device=device), 255 / width, 1),
         words=Tensor.empty((n_panels, len(lows) // 8, _PANEL), "int64", device=device),
         slacks=Tensor.empty(n_panels * _PANEL, "int64", device=device),
     )
-    _program(device, rows.dtype, rows.dtype).launch(
+    return recode(coded, rows)
+
+
+def recode(coded: CodedRows, rows: Tensor) -> CodedRows:
+    """Code other rows, no more than before, over the same range and into the same tensors."""
+    n_panels = ceil_div(len(rows), _PANEL)
+    step = _scattering_step(n_panels)
+    _program(rows.device, rows.dtype, rows.dtype).launch(
         "pack_codes",
-        groups_for(device, n_panels, 64),
-        *(
-            rows,
-            *rows.shape,
-            coded.lows,
-            coded.scale,
-            _PANEL,
-            coded.step,
-            coded.words,
-            coded.slacks,
-        ),
+        groups_for(rows.device, n_panels, 64),
+        *(rows, *rows.shape, coded.lows, coded.scale, _PANEL, step, coded.words, coded.slacks),
     )
-    return coded
+    return coded._replace(rows=rows, step=step)
 
 
 @kernel_factory

@@ -1,0 +1,45 @@
+"""Matrices on the host that must not be converted whole."""
+
+import mmap
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+Matrix = Any  # A NumPy array, a Converted one, a CSR matrix or a tensor.
+
+
+class Converted:
+    """An array of any real dtype and layout, which gives C-ordered floats as it is indexed.
+
+    float32 stays float32, and all else becomes float64.
+    """
+
+    def __init__(self, source: np.ndarray) -> None:
+        self.source, self.shape = source, source.shape
+        self.dtype = np.dtype("float32" if source.dtype == np.float32 else "float64")
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return np.ascontiguousarray(self.source[index], self.dtype)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
+def dense(X: Matrix) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else np.asarray(X)
+
+
+def unconverted(X: Matrix) -> Any:
+    return X.source if isinstance(X, Converted) else X
+
+
+def is_mapped(X: Matrix) -> bool:
+    """Tell whether X views a memory-mapped file. A copy of an ``np.memmap`` only keeps its type."""
+    owner = unconverted(X)
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    return isinstance(owner, mmap.mmap)
