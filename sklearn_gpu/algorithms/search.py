@@ -21,6 +21,7 @@ from .few_queries import FewQueries
 from .no_float64.search import HostIndex
 from .output import Output
 from .slices import Matrix, PackedSlices, SlicedRows
+from .spatial import SpatialIndex
 
 Neighbours = tuple[np.ndarray, np.ndarray]
 
@@ -31,10 +32,12 @@ class SearchIndex:
     With precomputed distances, or on a device without float64, `rows` is not set.
     """
 
-    def __init__(self, X: Matrix, device: Device, metric: Metric = EUCLIDEAN) -> None:
+    def __init__(
+        self, X: Matrix, device: Device, metric: Metric = EUCLIDEAN, algorithm: str = "auto"
+    ) -> None:
         metric.check_features(X.shape[1])
         self.X, self.device, self.metric = X, device, metric
-        self._packed = self.coded = self.few_queries = None
+        self._packed = self.coded = self.few_queries = self.spatial = None
         self.on_host = None if device.has_float64 else HostIndex(X, device, metric.name)
         if metric.name == "precomputed" or self.on_host:
             return
@@ -48,6 +51,7 @@ class SearchIndex:
         if metric.name == "manhattan" and self.rows.is_kept and coding_pays(device, X.shape[0], 1):
             ((_, rows),) = self.rows
             self.coded = code_rows(rows, self.rows.host_rows(sample_positions(*X.shape)))
+        self.spatial = SpatialIndex.of(self.rows, metric, algorithm)
 
     def __iter__(self) -> Iterator[tuple[int, Tensor | PackedRows]]:
         return iter(self.rows if self._packed is None else self._packed)
@@ -110,6 +114,8 @@ def find_neighbours(index: SearchIndex, queries: Matrix | None, k: int) -> tuple
         return index.on_host.nearest(queries, k)
     device, metric = index.device, index.metric
     X, n_searched = (index.X, k + 1) if queries is None else (queries, k)
+    if index.spatial and index.spatial.pays_for_nearest(X, k):
+        return index.spatial.nearest(X, k, are_rows=queries is None)
     capacity = queries_per_slice(device, X.shape[0], X.shape[1], n_searched)
     sliced = compared_queries(X, metric, device, capacity)
     search: Callable[[Tensor], Top]

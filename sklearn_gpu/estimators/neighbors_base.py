@@ -126,7 +126,7 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
             if rows is None:
                 is_there = device_of(self._fit_X) == device
                 rows = read_matrix(self._fit_X if is_there else on_host(self._fit_X))
-            index = SearchIndex(rows, device, self._metric)
+            index = SearchIndex(rows, device, self._metric, self.algorithm)
             _indexes[self] = self._fit_X, index
         return index
 
@@ -186,7 +186,8 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
                 f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {k}, "
                 f"n_samples_fit = {self.n_samples_fit_}, n_samples = {n_queries}"
             )
-        if index.few_queries and index.few_queries.suits(queries, k):
+        are_few = index.few_queries and index.few_queries.suits(queries, k)
+        if are_few and not (index.spatial and index.spatial.pays_for_nearest(queries, k)):
             found = index.few_queries.nearest(queries, k, partial(beside, example, waits=False))
             return found if return_distance else found[1]
         distances, indices = find_neighbours(index, queries, k)

@@ -226,14 +226,19 @@ class OwnedMemory(Memory):
         )
 
 
+def writes_to_host(device: Device) -> bool:
+    """Tell whether the device's kernels can write to a NumPy array."""
+    return bool(getattr(device.queue, "writes_to_borrowed", False))
+
+
 class BorrowedMemory(Memory):
-    """A host array that a CPU's kernels read in place. `block` is None on other devices."""
+    """A host array that a CPU's kernels use in place. `block` is None where they can't."""
 
-    read_only = True
-
-    def __init__(self, device: Device, array: np.ndarray) -> None:
+    def __init__(self, device: Device, array: np.ndarray, read_only: bool = True) -> None:
         super().__init__(device)
-        self.block = device.queue.borrow(array)
+        self.read_only = read_only
+        if read_only or writes_to_host(device):
+            self.block = device.queue.borrow(array)
 
 
 class ForeignMemory(Memory):

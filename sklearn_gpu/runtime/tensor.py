@@ -118,11 +118,11 @@ class Tensor:
         return tensor
 
     @staticmethod
-    def _borrow(array: np.ndarray, device: Device) -> "Tensor | None":
-        """Return a read-only view of a host array, if the device's kernels can read it there."""
+    def _borrow(array: np.ndarray, device: Device, read_only: bool = True) -> "Tensor | None":
+        """Return a view of a host array, if the device's kernels can reach it there."""
         if array.size == 0 or not (array.flags.c_contiguous and array.flags.aligned):
             return None
-        borrowed = BorrowedMemory(device, array.reshape(-1))
+        borrowed = BorrowedMemory(device, array.reshape(-1), read_only)
         if borrowed.block is None:
             return None
         dtype = layout.checked_dtype(array.dtype)

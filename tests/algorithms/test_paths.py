@@ -33,7 +33,7 @@ def test_search_ends_in_the_public_closures(
 ):
     set_slice_bytes(2**20)  # This also empties the caches.
     rows = np.repeat(X[:1], len(X), axis=0) if case == "duplicates" else X
-    model, found = NearestNeighbors(n_neighbors=k).fit(rows), []
+    model, found = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(rows), []
     ran = programs(lambda: found.extend(model.kneighbors(X[:100])))
     assert_equal(tuple(found), reference.nearest(X[:100], rows, k))
     assert (any(name.startswith("screen") for name in ran), "pairwise" in ran) == (

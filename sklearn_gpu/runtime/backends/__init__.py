@@ -57,7 +57,8 @@ class ForeignArray(NamedTuple):
 class Queue(Protocol):
     """A device's in-order queue. Host arrays passed to it are flat and contiguous.
 
-    It may also have ``chain(commands)``, which returns a quicker way to submit those again.
+    It may also have ``chain(commands)``, which returns a quicker way to submit those again. And
+    ``writes_to_borrowed``, which is true if kernels may also write to a borrowed array.
     """
 
     def allocate(self, n_bytes: int, host_visible: bool) -> Any:

@@ -50,6 +50,7 @@ class DpctlQueue:
         self._sycl_device = sycl_devices()[device.index]
         self.sycl_queue = dpctl.SyclQueue(self._sycl_device, property="in_order")
         self._build = compiler_for(self.sycl_queue)
+        self.writes_to_borrowed = self._sycl_device.is_cpu
         # Kernels accept only USM pointers, so a borrowed array is an offset from this one.
         self._anchor = dpctl.memory.MemoryUSMDevice(64, alignment=64, queue=self.sycl_queue)
 

@@ -1,0 +1,190 @@
+"""Search through a tree of boxes, and the choice of when to.
+
+The tree gives the same bits as comparing all pairs, so the choice may depend on anything: it
+depends on the shapes, on earlier searches, and on the steps that a few of the queries take.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..kernels.basic.metrics import ANGULAR, Metric
+from ..kernels.search.within import Balls, Found
+from ..kernels.spatial.search import MAX_FEATURES, TreeSearch, has_box_bound
+from ..kernels.spatial.tree import Tree, build_tree, tree_bytes
+from ..kernels.tuning import rows_per_slice, slice_bytes
+from ..runtime import Tensor
+from ..runtime.budget import fits
+from ..runtime.progress import Progress
+from .directions import compared_queries
+from .output import Output, needs_no_buffer
+from .slices import Matrix, SlicedRows
+from .spatial_costs import Costs
+
+_TRIED_QUERIES = 32
+_SAMPLE_SHARE = 16  # A trial tree has one row in so many.
+_USUAL_BALL = 30  # Rows within a radius, until a trial tells.
+_LEAST_SAVING = 5e5  # Nanoseconds. With a tree, a call takes a few more launches.
+_LEAST_GAMBLE = 5e7  # In less time, nothing is tried on rows with many features.
+_LAUNCH_TIME = 3e8  # Long enough to cost nothing, and short enough to interrupt.
+
+
+def _spread(size: int, n_wanted: int) -> np.ndarray:
+    """Return numbers below `size`, evenly spread but in no step that data could share."""
+    if size <= n_wanted:
+        return np.arange(size)
+    return np.sort((np.arange(n_wanted) * 0.6180339887498949 % 1 * size).astype(np.int64))
+
+
+class SpatialIndex:
+    """Rows that stay on a device, and their tree. That is built when searches have earned it."""
+
+    def __init__(self, rows: SlicedRows, metric: Metric, is_forced: bool) -> None:
+        self._rows, self._metric, self._is_forced = rows, metric, is_forced
+        self._device = device = rows.device
+        self._costs = Costs(*rows.shape, metric, device.kind, device.compute_units)
+        self._tree: Tree | None = None
+        self._time_without = 0.0  # Of all the searches so far.
+        self._is_promising: bool | None = None
+        self._steps: dict[int | None, float] = {}  # By k: those of the last trial.
+        if is_forced:
+            self._build()
+
+    @classmethod
+    def of(cls, rows: SlicedRows, metric: Metric, algorithm: str) -> "SpatialIndex | None":
+        """Return an index, unless scikit-learn's `algorithm` or the rows rule one out."""
+        is_possible = rows.is_kept and rows.shape[1] <= MAX_FEATURES and has_box_bound(metric)
+        return (
+            cls(rows, metric, algorithm != "auto") if is_possible and algorithm != "brute" else None
+        )
+
+    def _build(self) -> None:
+        ((_, rows),) = self._rows
+        held = 2 * rows.nbytes + 32 * len(rows) + 6 * slice_bytes(self._device)
+        if fits(
+            held + tree_bytes(self._rows.shape, rows.dtype.itemsize, self._device), self._device
+        ):
+            self._tree = build_tree(rows)
+
+    def _sample_search(self, tree: Tree, X: Matrix, numbers: np.ndarray) -> TreeSearch:
+        queries = compared_queries(X, self._metric, self._device, capacity=1).host_rows(numbers)
+        x = Tensor.from_numpy(np.ascontiguousarray(queries), device=self._device)
+        return TreeSearch(tree, x, self._metric)
+
+    def _has_few_dimensions(self, X: Matrix) -> bool:
+        """Tell whether queries skip most of a small tree, and so would skip more of the whole."""
+        if self._is_promising is None:
+            n_rows = self._rows.shape[0]
+            numbers = _spread(n_rows, max(1, n_rows // _SAMPLE_SHARE))
+            sample = Tensor.from_numpy(self._rows.host_rows(numbers), device=self._device)
+            search = self._sample_search(build_tree(sample), X, _spread(X.shape[0], _TRIED_QUERIES))
+            budget = int(self._costs._replace(n_rows=len(numbers)).all_steps / 2)
+            self._is_promising = search.try_nearest(min(2, len(numbers)), budget) < 0.8 * budget
+        return self._is_promising
+
+    def _earned_tree(self, X: Matrix, k: int) -> Tree | None:
+        """Build the tree once searches without it have cost more than it does."""
+        if self._tree is None and not self._is_forced:
+            costs, n_queries = self._costs, X.shape[0]
+            without = costs.comparing(n_queries, k)
+            if costs.walking(n_queries, k, steps=0) + _LEAST_SAVING > without:
+                return None
+            self._time_without += without
+            if self._time_without < 2 * costs.building():
+                return None
+            if costs.walking(n_queries, k, costs.usual_steps(k)) < without or (
+                self._time_without > _LEAST_GAMBLE
+                and (self._time_without > 50 * costs.building() or self._has_few_dimensions(X))
+            ):
+                self._build()
+        return self._tree
+
+    def _is_trial_cheap(self, n_queries: int, k: int) -> bool:
+        costs = self._costs
+        steps = min(costs.all_steps, 2 * costs.steps_worth(k))
+        return 8 * costs.walking(_TRIED_QUERIES, k, steps) < costs.comparing(n_queries, k)
+
+    def pays_for_nearest(self, X: Matrix, k: int) -> bool:
+        """Tell whether to call :meth:`nearest` for these queries."""
+        tree, costs, n_queries = self._earned_tree(X, k), self._costs, X.shape[0]
+        if tree is None or self._is_forced:
+            return tree is not None
+        without, steps = costs.comparing(n_queries, k), costs.usual_steps(k)
+        if costs.walking(n_queries, k, 0) + _LEAST_SAVING > without:
+            return False
+        if 4 * costs.walking(n_queries, k, steps) > without:
+            if k not in self._steps or self._is_trial_cheap(n_queries, k):
+                search = self._sample_search(tree, X, _spread(n_queries, _TRIED_QUERIES))
+                self._steps[k] = search.try_nearest(k, 1 + 2 * costs.steps_worth(k))
+            steps = self._steps[k]
+        return costs.walking(n_queries, k, steps) + _LEAST_SAVING < without
+
+    def pays_for_within(self, X: Matrix, balls: Balls) -> bool:
+        """Tell whether to call :meth:`within` for these queries."""
+        tree, costs, n_queries = self._earned_tree(X, _USUAL_BALL), self._costs, X.shape[0]
+        if tree is None or self._is_forced:
+            return tree is not None
+        numbers = _spread(n_queries, _TRIED_QUERIES)
+        budget = 1 + costs.steps_worth(_USUAL_BALL)
+        steps, n_found = self._sample_search(tree, X, numbers).try_within(
+            balls.take(numbers), budget
+        )
+        self._steps[None] = steps
+        # It walks twice. Each row that is found costs about as much either way.
+        return costs.walking(n_queries, 0, 2 * steps) < costs.comparing(n_queries, 0) * (
+            1 + 8 * n_found / costs.n_rows
+        )
+
+    def _queries_per_launch(self, k: int | None) -> int:
+        costs, size = self._costs, k or _USUAL_BALL
+        steps = self._steps.get(k) or costs.usual_steps(size)
+        n_rounds = int(_LAUNCH_TIME / costs.walking(costs.n_walkers, size, steps))
+        return costs.n_walkers * max(4, n_rounds)
+
+    def _sliced(self, X: Matrix, bytes_per_query: int) -> SlicedRows:
+        """The more queries are ordered together, the more of the tree they find in the cache."""
+        is_in_place = isinstance(X, Tensor) or (
+            isinstance(X, np.ndarray) and self._device.kind == "cpu"
+        )
+        if self._metric.name in ANGULAR or not is_in_place:
+            bytes_per_query = max(bytes_per_query, 8 * self._rows.shape[1])
+        capacity = rows_per_slice(self._device, X.shape[0], bytes_per_query)
+        return compared_queries(X, self._metric, self._device, min(capacity, X.shape[0]))
+
+    def _searches(self, queries: SlicedRows) -> Iterator[tuple[slice, TreeSearch]]:
+        assert self._tree is not None
+        for start, x in queries.validated():
+            yield slice(start, start + len(x)), TreeSearch(self._tree, x, self._metric)
+
+    def nearest(self, X: Matrix, k: int, are_rows: bool) -> tuple[Any, Any]:
+        """Return each query's distances and indices. If they `are_rows`, none finds itself."""
+        device, step = self._device, self._queries_per_launch(k)
+        queries = self._sliced(X, 8 if needs_no_buffer(X, device) else 8 * k)
+        outputs = [Output(queries, (k,), dtype, in_place=True) for dtype in ("f8", "i8")]
+        with Progress("Searching", X.shape[0], "queries") as progress:
+            for part, search in self._searches(queries):
+                start, size = part.start, part.stop - part.start
+                top = outputs[0].slice(start, size), outputs[1].slice(start, size)
+                for first in range(0, size, step):
+                    search.nearest(start if are_rows else None, top, slice(first, first + step))
+                    if X.shape[0] > step:
+                        device.queue.wait()
+                    progress.advance(min(step, size - first))
+                for output in outputs:
+                    output.collect(start, size)
+        return outputs[0].values, outputs[1].values
+
+    def within(self, X: Matrix, balls: Balls) -> Found:
+        """Return the distances and indices of the rows in each query's ball, by index."""
+        found: list[Any] = [None] * X.shape[0]
+        with Progress("Searching", X.shape[0], "queries") as progress:
+            for part, search in self._searches(self._sliced(X, 16)):
+                for lists in search.within(balls.take(part), self._queries_per_launch(None)):
+                    queries, offsets, distances, indices = lists
+                    ranges = pairwise(offsets.tolist())
+                    for query, (a, b) in zip((queries + part.start).tolist(), ranges, strict=True):
+                        found[query] = distances[a:b], indices[a:b]
+                    progress.advance(len(queries))
+        return found

@@ -1,0 +1,85 @@
+// The k nearest rows of each query.
+//   SHORT_LIST  up to this k they are kept sorted in private memory, and past it in a heap
+
+// The heap's top, which is its farthest entry, gives way.
+ALWAYS_INLINE void replace_top(global double* keys, global long* rows, long length, double key,
+                               int row) {
+    long i = 0;
+    for (long child = 1; child < length; i = child, child = 2 * i + 1) {
+        const long other = min(child + 1, length - 1);
+        child += (keys[child] < keys[other]) |
+                 ((keys[child] == keys[other]) & (rows[child] < rows[other]));
+        if (!precedes(key, row, keys[child], rows[child])) break;
+        keys[i] = keys[child];
+        rows[i] = rows[child];
+    }
+    keys[i] = key;
+    rows[i] = row;
+}
+
+ALWAYS_INLINE void sort_heap(global double* keys, global long* rows, int length) {
+    while (--length > 0) {
+        const double key = keys[length];
+        const int row = rows[length];
+        keys[length] = keys[0];
+        rows[length] = rows[0];
+        replace_top(keys, rows, length, key, row);
+    }
+}
+
+// If first_own isn't negative, query i is row first_own + i, and not its own neighbour. With a
+// budget this is a trial: each query gives up past that many leaves and nodes, and reports them.
+kernel void nearest_in_tree(global const x_t* queries, global const ulong* order, long n_queries,
+                            int batch, global const y_t* leaves, global const int* numbers,
+                            global const y_t* boxes, global const int* first_rows, int n_leaves,
+                            int n_features, int height, int k, long first_own, int budget,
+                            global int* n_measured, global double* distances,
+                            global long* indices) {
+    double query[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
+    double near_keys[SHORT_LIST] ALIGNED;
+    listed_row near_rows[SHORT_LIST] ALIGNED;
+    const bool is_short = k <= SHORT_LIST;
+    const int last_slot = slot_of(k - 1, k);
+    FOR_EACH_QUERY(task, n_queries, batch) {
+        const long number = order[task] & 0xffffffff, own = first_own < 0 ? -1 : first_own + number;
+        for (int j = 0; j < n_features; j++) query[j] = queries[number * n_features + j];
+        global double* found_keys = distances + number * k;
+        global long* found_rows = indices + number * k;
+        if (is_short) clear_list(near_keys, near_rows, k);
+        for (int i = 0; !is_short && i < k; i++) {
+            found_keys[i] = LAST_KEY;
+            found_rows[i] = INT_MAX;
+        }
+
+        Walk walk = walk_from_root(boxes, first_rows, n_leaves, n_features, height);
+        double last_key = LAST_KEY;
+        int last_row = INT_MAX, n_offered = 0;
+        for (long leaf; (leaf = next_leaf(&walk, bounds, query, last_key, last_row)) >= 0;) {
+            measure(query, n_features, leaves + leaf * n_features * LEAF, false, keys);
+            for (uint near = keys_at_most(keys, LEAF, last_key); near; near &= near - 1) {
+                const double key = keys[lowest_bit(near)];
+                const int row = numbers[leaf * LEAF + lowest_bit(near)];
+                if (row == own) continue;
+                if (is_short)
+                    insert(near_keys, near_rows, k, key, row, n_offered++);
+                else if (precedes(key, row, found_keys[0], found_rows[0]))
+                    replace_top(found_keys, found_rows, k, key, row);
+            }
+            last_key = is_short ? near_keys[last_slot] : found_keys[0];
+            last_row = is_short ? near_rows[last_slot] : found_rows[0];
+            if (budget && walk.n_measured > budget) break;
+        }
+
+        if (budget) {
+            n_measured[number] = walk.n_measured;
+        } else if (is_short) {
+            for (int i = 0, slot = 0; i < k; i++, slot = next_slot(slot, k)) {
+                found_keys[i] = distance_of(near_keys[slot]);
+                found_rows[i] = near_rows[slot];
+            }
+        } else {
+            sort_heap(found_keys, found_rows, k);
+            for (int i = 0; i < k; i++) found_keys[i] = distance_of(found_keys[i]);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+"""Searching a tree: for each query's k nearest rows, or for those within its radius."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...runtime import Device, Program, Tensor
+from ...runtime.threads import within_thread_limit
+from ..basic.metrics import Metric
+from ..search.direct import Top
+from ..search.within import Balls
+from ..sources import load_program
+from ..tuning import ceil_div, slice_bytes, tuning_for
+from .tree import Layout, Tree, spatial_order
+
+MAX_FEATURES = 64
+
+_SHORT_LISTS = {"vector": 128, "tiled": 32}
+_QUERY_BLOCK = 32
+_FEWEST_ORDERED = {"vector": 1024, "tiled": 2**15}
+_BYTES_PER_FOUND = 24
+_ALL = slice(None)
+
+
+class Lists(NamedTuple):
+    """The neighbours of query ``queries[i]`` run from ``offsets[i]`` to ``offsets[i + 1]``."""
+
+    queries: np.ndarray
+    offsets: np.ndarray
+    distances: np.ndarray
+    indices: np.ndarray
+
+
+def has_box_bound(metric: Metric) -> bool:
+    """Tell whether the metric's key, as it is rounded, never falls when a difference grows."""
+    return metric.is_screened or (metric.name in ("manhattan", "chebyshev") and not metric.weights)
+
+
+@cache
+def _program(device: Device, dtypes: Any, metric: Metric, layout: Layout, task: str) -> Program:
+    form = tuning_for(device).form
+    return load_program(
+        device,
+        *("spatial/layout.cl", f"spatial/lanes_{form}.cl"),
+        *("basic/pairwise_metric.cl", "spatial/partition.cl", "spatial/walk.cl"),
+        *(f"spatial/list_{form}.cl", f"spatial/{task}.cl"),
+        group_size=None,
+        x_t=dtypes[0],
+        y_t=dtypes[1],
+        MAX_FEATURES=MAX_FEATURES,
+        SHORT_LIST=_SHORT_LISTS[form],
+        DISTANCE_OF_KEY=metric.distance_of_key,
+        **metric.of_keys.macros(),
+        **layout.macros(),
+    )
+
+
+class TreeSearch:
+    """The searches of one tree for a slice of contiguous queries."""
+
+    def __init__(self, tree: Tree, x: Tensor, metric: Metric) -> None:
+        self._tree, self._x, self._metric, self._device = tree, x, metric, x.device
+        is_worth_ordering = len(x) >= _FEWEST_ORDERED[tuning_for(x.device).form]
+        self._order = spatial_order(x, _QUERY_BLOCK if is_worth_ordering else 2 * len(x))
+
+    def _empty(self, size: int, dtype: str) -> Tensor:
+        return Tensor.empty(size, dtype, device=self._device)
+
+    def _launch(self, task: str, part: slice, *arguments: Any) -> None:
+        """Search for a part of the queries, in their spatial order."""
+        tree, device, order = self._tree, self._device, self._order[part]
+        dtypes = self._x.dtype, tree.leaves.dtype
+        program = _program(device, dtypes, self._metric, tree.layout, task)
+        batch = max(program.group_size, min(256, len(order) // (16 * device.compute_units)))
+        n_groups = within_thread_limit(device, ceil_div(len(order), batch))
+        queries = self._x, order, len(order), batch
+        program.launch(f"{task}_in_tree", n_groups, *queries, *tree.arguments, *arguments)
+
+    def nearest(self, first_own: int | None, top: Top, part: slice = _ALL) -> None:
+        """Write distances and indices. With `first_own`, the queries are the rows from there on."""
+        own, unused = -1 if first_own is None else first_own, self._tree.numbers
+        self._launch("nearest", part, top[0].shape[1], own, 0, unused, *top)
+
+    def try_nearest(self, k: int, budget: int) -> float:
+        """Return the mean of the leaves and nodes that queries measure, each up to a budget."""
+        steps, size = self._empty(len(self._x), "i4"), len(self._x) * k
+        top = self._empty(size, "f8"), self._empty(size, "i8")
+        self._launch("nearest", _ALL, k, -1, budget, steps, *top)
+        return float(steps.numpy().mean())
+
+    def _placed(self, balls: Balls) -> list[Tensor]:
+        limits = balls.radii
+        if self._metric.is_screened:
+            with np.errstate(over="ignore", under="ignore"):
+                limits = np.square(self._metric.euclidean_reach(limits))
+        columns = balls.radii, limits, balls.own_rows.astype(np.int64)
+        return [Tensor.from_numpy(column, device=self._device) for column in columns]
+
+    def _count(self, balls: list[Tensor], part: slice, budget: int, steps: Tensor) -> np.ndarray:
+        tallies, unused = self._empty(len(self._order[part]), "i8"), self._empty(1, "f8")
+        self._launch("within", part, *balls, budget, steps, False, tallies, unused, unused, tallies)
+        return tallies.numpy()
+
+    def try_within(self, balls: Balls, budget: int) -> tuple[float, float]:
+        """Like :meth:`try_nearest`. Also return the mean number of rows found."""
+        steps = self._empty(len(self._x), "i4")
+        counts = self._count(self._placed(balls), _ALL, budget, steps)
+        return float(steps.numpy().mean()), float(counts.mean())
+
+    def within(self, balls: Balls, step: int) -> Iterator[Lists]:
+        """Yield the rows within the balls, for at most `step` queries at a time."""
+        placed, unused = self._placed(balls), self._tree.numbers
+        room = slice_bytes(self._device) // _BYTES_PER_FOUND
+        for first in range(0, len(self._x), step):
+            counts = self._count(placed, slice(first, first + step), 0, unused)
+            offsets, start = np.concatenate([[0], np.cumsum(counts)]), 0
+            while start < len(counts):
+                stop = max(start + 1, int(offsets.searchsorted(offsets[start] + room, "right")) - 1)
+                own_offsets = offsets[start : stop + 1] - offsets[start]
+                yield self._copy(placed, slice(first + start, first + stop), own_offsets)
+                start = stop
+
+    def _copy(self, balls: list[Tensor], part: slice, offsets: np.ndarray) -> Lists:
+        unsorted, *found = (self._empty(max(offsets[-1], 1), of) for of in ("f8", "f8", "i8"))
+        tallies = Tensor.from_numpy(offsets, device=self._device)
+        self._launch("within", part, *balls, 0, self._tree.numbers, True, tallies, unsorted, *found)
+        queries = self._order[part].numpy() & 0xFFFFFFFF
+        return Lists(queries, offsets, found[0].numpy(), found[1].numpy())

@@ -1,0 +1,155 @@
+"""Ordering rows into spatial blocks, and the tree of boxes around those."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from ...runtime import Device, Program, Tensor
+from ..sources import load_program
+from ..tuning import ceil_div, groups_for, power_of_two_above, round_up, tuning_for
+
+_SORT_TILE = 2048
+
+
+class Layout(NamedTuple):
+    """Rows in a leaf, from 8 to 32, and children of a node. Both are powers of two."""
+
+    leaf: int
+    fan: int
+
+    def macros(self) -> dict[str, int]:
+        return {"LEAF": self.leaf, "FAN_BITS": self.fan.bit_length() - 1}
+
+
+LAYOUTS = {"vector": Layout(leaf=16, fan=8), "tiled": Layout(leaf=16, fan=4)}
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A copy of the rows under nested boxes. ``layout.cl`` explains the tensors."""
+
+    layout: Layout
+    height: int
+    leaves: Tensor
+    numbers: Tensor
+    boxes: Tensor
+    first_rows: Tensor
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        tensors = self.leaves, self.numbers, self.boxes, self.first_rows
+        return *tensors, *self.leaves.shape[:2], self.height
+
+
+def layout_for(device: Device) -> Layout:
+    return LAYOUTS[tuning_for(device).form]
+
+
+@cache
+def _program(device: Device, dtype: Any, layout: Layout) -> Program:
+    names = "keys", "partition", f"order_{tuning_for(device).form}", "layout", "boxes"
+    return load_program(
+        device,
+        *(f"spatial/{name}.cl" for name in names),
+        group_size=None,
+        y_t=dtype,
+        SORT_TILE=_SORT_TILE,
+        **layout.macros(),
+    )
+
+
+def _launch_each(program: Program, kernel: str, n_tasks: int, *arguments: Any) -> None:
+    program.launch(kernel, groups_for(program.device, n_tasks, 256), *arguments)
+
+
+def _halve_by_selection(program: Program, rows: Tensor, keys: Tensor, block: int) -> None:
+    n_rows, size = len(rows), power_of_two_above(len(rows))
+    while size > block:
+        n_nodes = ceil_div(n_rows, size)
+        # A level at a time, until there are nodes for every core to finish by itself.
+        is_last = n_nodes >= 4 * program.device.compute_units or size <= 4096
+        last_size = block if is_last else size // 2
+        n_groups = groups_for(program.device, n_nodes)
+        program.launch("split_nodes", n_groups, rows, *rows.shape, size, last_size, keys)
+        size = last_size
+
+
+def _sort_nodes(program: Program, keys: Tensor, size: int) -> None:
+    n_rows, n_tiles = len(keys), ceil_div(len(keys), _SORT_TILE)
+    program.launch("merge_tiles", n_tiles, keys, n_rows, 1, min(size, _SORT_TILE) // 2)
+    run = _SORT_TILE
+    while run < size:
+        step = run
+        while step >= _SORT_TILE:
+            n_pairs = round_up(n_rows - step, 2 * step) // 2
+            _launch_each(program, "merge_step", n_pairs, keys, n_rows, n_pairs, run, step)
+            step //= 2
+        program.launch("merge_tiles", n_tiles, keys, n_rows, run, run)
+        run *= 2
+
+
+def _halve_by_sorting(program: Program, rows: Tensor, keys: Tensor, block: int) -> None:
+    n_rows, size = len(rows), power_of_two_above(len(rows))
+    cuts = [
+        Tensor.empty(ceil_div(n_rows, 2 * block), of, device=rows.device) for of in ("i4", "f8")
+    ]
+    while size > block:
+        n_nodes, bits = ceil_div(n_rows, size), size.bit_length() - 1
+        _launch_each(program, "choose_axes", n_nodes, rows, *rows.shape, size, keys, *cuts)
+        _launch_each(program, "make_keys", n_rows, rows, *rows.shape, bits, *cuts, keys)
+        _sort_nodes(program, keys, size)
+        size //= 2
+
+
+def spatial_order(rows: Tensor, block: int) -> Tensor:
+    """Return keys whose low words number the rows, in an order that keeps near rows together.
+
+    Each aligned run of a power of two, down to `block`, is one cell of a k-d tree.
+    """
+    device = rows.device
+    program = _program(device, rows.dtype, layout_for(device))
+    keys = Tensor.empty(len(rows), "int64", device=device)
+    _launch_each(program, "number_keys", len(rows), keys, len(rows))
+    is_vector = tuning_for(device).form == "vector"
+    (_halve_by_selection if is_vector else _halve_by_sorting)(program, rows, keys, block)
+    return keys
+
+
+def _level_sizes(n_rows: int, layout: Layout) -> list[int]:
+    """Count the nodes of each height, from the leaves to the root."""
+    sizes = [ceil_div(n_rows, layout.leaf)]
+    while len(sizes) == 1 or sizes[-1] > 1:
+        sizes.append(ceil_div(sizes[-1], layout.fan))
+    return sizes
+
+
+def tree_bytes(shape: tuple[int, int], itemsize: int, device: Device) -> int:
+    """Return the memory that building a tree takes."""
+    (n_rows, n_features), layout = shape, layout_for(device)
+    n_leaves, *levels = _level_sizes(n_rows, layout)
+    leaves = n_leaves * layout.leaf * (n_features * itemsize + 4)
+    return leaves + sum(levels) * layout.fan * (2 * n_features * itemsize + 4) + 8 * n_rows
+
+
+def build_tree(rows: Tensor) -> Tree:
+    """Return a tree of contiguous rows, whose values are finite."""
+    (n_rows, n_features), device = rows.shape, rows.device
+    leaf, fan = layout = layout_for(device)
+    program, keys = _program(device, rows.dtype, layout), spatial_order(rows, leaf)
+    n_leaves, *levels = sizes = _level_sizes(n_rows, layout)
+    tree = Tree(
+        layout,
+        height=len(levels),
+        leaves=Tensor.empty((n_leaves, n_features, leaf), rows.dtype, device=device),
+        numbers=Tensor.empty((n_leaves, leaf), "int32", device=device),
+        boxes=Tensor.empty((sum(levels), n_features, 2, fan), rows.dtype, device=device),
+        first_rows=Tensor.empty((sum(levels), fan), "int32", device=device),
+    )
+    _launch_each(program, "fill_leaves", n_rows, rows, *rows.shape, keys, tree.leaves, tree.numbers)
+    members = tree.leaves, tree.numbers, n_rows, leaf, 0
+    for height, n_children in enumerate(sizes[:-1]):
+        start = sum(levels[height + 1 :])
+        level = tree.boxes[start:], tree.first_rows[start:]
+        _launch_each(program, "draw_boxes", n_children, *members, n_features, *level)
+        members = *level, n_children, fan, fan
+    return tree
