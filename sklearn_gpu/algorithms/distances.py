@@ -7,7 +7,7 @@ import numpy as np
 
 from ..kernels.basic.pairwise import make_pairwise_distance_kernel
 from ..kernels.tuning import rows_per_slice
-from ..runtime import Tensor
+from ..runtime import Device, Tensor
 from ..runtime.budget import for_results
 from ..runtime.progress import Progress
 from .residence import within_memory
@@ -31,9 +31,9 @@ def _distance_blocks(X: Matrix, rows: SlicedRows, dtype: Any) -> Iterator[tuple[
             yield start, first_column, pairwise(x, y, out=block, partial=True)
 
 
-def all_distances(X: Matrix, rows: SlicedRows) -> Any:
-    """Return the Euclidean distances from X to the rows, in float32 only if both are."""
-    return within_memory(lambda: _all_distances(X, rows), rows.device, X.shape[1], rows.shape[0])
+def all_distances(X: Matrix, Y: Matrix, device: Device) -> Any:
+    """Return the Euclidean distances from the rows of X to those of Y, in float32 if both are."""
+    return within_memory(lambda: _all_distances(X, SlicedRows(Y, device)), device, X.shape[1], 0)
 
 
 def _all_distances(X: Matrix, rows: SlicedRows) -> Any:

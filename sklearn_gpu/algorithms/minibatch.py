@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from ..runtime import Device, Tensor
+from ..runtime import Device
+from ..runtime.budget import per_row
 from .labelling import label_rows
 from .slices import Matrix, SlicedRows, dense
 
@@ -37,7 +38,7 @@ def absorb(
     Each centre is the mean of all rows that it was ever given. `counts`, their weight, grows.
     """
     n_rows = batch.shape[0]
-    distances = Tensor.empty(n_rows, "float64", device=device)
+    distances = per_row(n_rows, "float64", device)
     labels = label_rows(batch, centres, device, distances)
     added = np.bincount(labels, weights, len(centres))
     counts += added

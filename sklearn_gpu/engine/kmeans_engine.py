@@ -11,7 +11,6 @@ from ..algorithms.dataset import Dataset
 from ..algorithms.distances import all_distances
 from ..algorithms.labelling import inertia_of, label_rows
 from ..algorithms.lloyd import lloyd, mean_variance
-from ..algorithms.slices import SlicedRows
 from ..estimators.arrays import MATRIX_RULES, on_host
 from ..estimators.kmeans import initial_centres, read_centres, read_weights, resolve_parameters
 from ..runtime import resolve_device
@@ -102,4 +101,4 @@ class KMeansEngine:
     def get_euclidean_distances(self, X: Any) -> np.ndarray:
         """Return the distance from each row to each centre."""
         X = check_array(X, **MATRIX_RULES)  # fit_transform passes X as the user gave it.
-        return all_distances(X, SlicedRows(read_centres(self.estimator, X), resolve_device()))
+        return all_distances(X, read_centres(self.estimator, X), resolve_device())

@@ -6,9 +6,11 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from ..algorithms.host_matrix import Converted, is_mapped
 from ..kernels.basic.convert import as_contiguous_floats
 from ..runtime import Device, Tensor, resolve_device
 from ..runtime.exchange import as_tensor, device_of, in_library_of, library_of
+from ..runtime.memory import memory_limit
 
 # For check_array. The device looks for NaN and infinity, in a pass that it makes anyway.
 MATRIX_RULES: dict[str, Any] = {
@@ -18,6 +20,7 @@ MATRIX_RULES: dict[str, Any] = {
     "ensure_all_finite": False,
 }
 _TENSOR_DTYPES = ("float32", "float64", "int32", "int64")
+_MOST_VALUES_CONVERTED_WHOLE = 2**22
 
 
 def device_for(*arrays: Any) -> Device:
@@ -45,15 +48,46 @@ def on_host(array: Any) -> Any:
     return values.astype(dtype, copy=False) if dtype in np.sctypeDict else values
 
 
+def _is_converted_in_slices(X: Any, copy: bool) -> bool:
+    """Tell whether a copy of X as C-ordered floats would be out of proportion."""
+    is_array = isinstance(X, np.ndarray)
+    if not is_array and not hasattr(X, "iloc"):
+        return False
+    if X.ndim != 2 or not (X.size > _MOST_VALUES_CONVERTED_WHOLE or memory_limit() or is_mapped(X)):
+        return False
+    dtype, *others = {X.dtype} if is_array else {*X.dtypes} or {None}
+    if others or not isinstance(dtype, np.dtype) or dtype.kind not in "biuf":
+        return False
+    return not copy
+
+
+def _read_on_host(X: Any, estimator: Any, reset: bool, copy: bool) -> Any:
+    rules = MATRIX_RULES | {"copy": copy}
+    if in_slices := _is_converted_in_slices(X, copy):
+        copy = copy and not is_mapped(X)
+        rules |= {"dtype": None, "order": "C" if copy else None, "copy": copy}
+    if estimator is None:
+        X = check_array(X, input_name="X", **rules)
+    else:
+        X = validate_data(estimator, X, reset=reset, **rules)
+    needs_converting = in_slices and not (X.dtype in MATRIX_RULES["dtype"] and X.flags.c_contiguous)
+    return Converted(X) if needs_converting else X
+
+
+def as_array(X: Any) -> Any:
+    """Return a matrix for code that can't take it in slices. A mapped file stays as it is."""
+    if not isinstance(X, Converted):
+        return X
+    return X.source if is_mapped(X) else np.asarray(X)
+
+
 def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool = False) -> Any:
     """Return X as the algorithms take it. With an estimator, record or check its features.
 
-    `copy` makes a host array the estimator's own. Device arrays are read in place.
+    `copy` makes a host array the estimator's own. Mapped files and device arrays are read in place.
     """
     if device_of(X) is None:
-        if estimator is None:
-            return check_array(X, input_name="X", copy=copy, **MATRIX_RULES)
-        return validate_data(estimator, X, reset=reset, copy=copy, **MATRIX_RULES)
+        return _read_on_host(X, estimator, reset, copy)
     tensor = _view(X)
     if tensor.ndim != 2 or tensor.size == 0:
         raise ValueError(f"Expected a 2D array that is not empty. Got shape {tensor.shape}.")

@@ -17,10 +17,9 @@ from ..algorithms.distances import all_distances
 from ..algorithms.labelling import inertia_of, label_rows
 from ..algorithms.lloyd import Clustering, lloyd, mean_variance
 from ..algorithms.seeding import choose_seeds
-from ..algorithms.slices import SlicedRows
 from ..kernels.basic.extent import check_magnitude
 from ..runtime.exchange import device_of
-from .arrays import MATRIX_RULES, beside, device_for, on_host, read_matrix
+from .arrays import MATRIX_RULES, as_array, beside, device_for, on_host, read_matrix
 from .base import VersionedPickleMixin, all_or_nothing
 
 
@@ -122,7 +121,7 @@ def given_centres(model: Any, rows: Any, X: Any, random_state: np.random.RandomS
     """Read an `init` that is an array or a callable, for rows of this shape and dtype."""
     given = model.init
     if callable(given):
-        given = given(X, int(model.n_clusters), random_state=random_state)
+        given = given(as_array(X), int(model.n_clusters), random_state=random_state)
     centres = check_array(on_host(given), dtype=rows.dtype, order="C", ensure_all_finite=False)
     model._validate_center_shape(rows, centres)
     return centres
@@ -170,7 +169,7 @@ class NearestCentreMixin(VersionedPickleMixin, _BaseKMeans):
     def _transform(self, X: Any) -> Any:
         """scikit-learn's fit_transform calls this with X as the user gave it."""
         rows, centres = self._read_query(X)
-        return beside(X, all_distances(rows, SlicedRows(centres, device_for(rows))))
+        return beside(X, all_distances(rows, centres, device_for(rows)))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the weighted sum of the rows' squared distances to their nearest centres."""

@@ -7,11 +7,13 @@ from sklearn import cluster
 from sklearn.utils import check_random_state
 
 from ..algorithms.dataset import Dataset
+from ..algorithms.host_matrix import Converted
 from ..algorithms.labelling import inertia_of, labels_and_inertia
 from ..algorithms.lloyd import mean_variance
 from ..algorithms.minibatch import absorb, draw_batches, reassign, subset
 from ..kernels.basic.extent import check_magnitude
 from ..runtime import Device
+from ..runtime.progress import tracked
 from .arrays import beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
 from .kmeans import NearestCentreMixin, initial_centres, read_centres, read_weights, stand_in
@@ -74,7 +76,8 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             else:
                 centres, self._counts = read_centres(self, X), self._counts.copy()
             weights = np.ones(X.shape[0]) if data.weights is None else data.weights
-            centres, _ = self._step(on_host(X), weights, centres, data.device, self._random_state)
+            batch = X[:] if isinstance(X, Converted) else on_host(X)
+            centres, _ = self._step(batch, weights, centres, data.device, self._random_state)
             self._finish(given, data, centres)
         return self
 
@@ -119,7 +122,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         n_rows, weights = data.rows.shape[0], np.ones(self._batch_size)
         n_steps = self.max_iter * n_rows // self._batch_size
         batches = draw_batches(data.probabilities(), self._batch_size, random_state)
-        for step in range(n_steps):
+        for step in tracked(range(n_steps), "Mini-batch k-means", "steps"):
             batch, previous = subset(data.rows, next(batches)), centres
             centres, inertia = self._step(batch, weights, centres, data.device, random_state)
             if step == 0:  # The running average starts at the second step, if there is one.
