@@ -12,6 +12,7 @@ from .memory import ForeignMemory, pool_of
 from .program import build_program
 from .regions import CopyRegion, Regions, checked_regions
 from .replay import Command, submit
+from .threads import within_thread_limit
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -40,7 +41,7 @@ def _copy_region(source: "Tensor", target: "Tensor", region: CopyRegion) -> None
     program = build_program(device, _copy_source(itemsize), min(256, device.max_group_size))
     program.launch(
         "copy_strided",
-        -(-size // program.group_size),
+        within_thread_limit(device, -(-size // program.group_size)),
         *_as_words(source, source_start),
         *_as_words(target, target_start),
         size,

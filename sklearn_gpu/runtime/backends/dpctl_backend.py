@@ -1,6 +1,8 @@
 """x86-64 CPUs and Intel GPUs, through dpctl."""
 
 import ctypes
+import mmap
+import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from types import SimpleNamespace
@@ -15,6 +17,15 @@ from ..dialects import kernel_signatures, to_opencl
 from ..errors import WORK_ITEMS, check_limit
 from . import Pointer
 from .dpctl_compiler import compiler_for
+
+_LARGE_BLOCK = 4 * 2**20
+
+
+def _ask_for_huge_pages(address: int, n_bytes: int) -> None:
+    """As NumPy does. Faulting in small pages takes longer than most kernels that fill them."""
+    skipped = -address % mmap.PAGESIZE
+    start, size = ctypes.c_void_p(address + skipped), ctypes.c_size_t(n_bytes - skipped)
+    ctypes.CDLL(None).madvise(start, size, mmap.MADV_HUGEPAGE)
 
 
 @cache
@@ -57,9 +68,12 @@ class DpctlQueue:
     def allocate(self, n_bytes: int, host_visible: bool) -> Any:
         kind = dpctl.memory.MemoryUSMHost if host_visible else dpctl.memory.MemoryUSMDevice
         try:
-            return kind(n_bytes, alignment=64, queue=self.sycl_queue)
+            block = kind(n_bytes, alignment=64, queue=self.sycl_queue)
         except (dpctl.memory.USMAllocationError, OverflowError) as error:
             raise MemoryError from error
+        if self._sycl_device.is_cpu and n_bytes >= _LARGE_BLOCK and sys.platform == "linux":
+            _ask_for_huge_pages(block._pointer, n_bytes)
+        return block
 
     def free(self, block: Any) -> None:
         self.wait()  # The block frees itself with its last reference.
