@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 
 import sklearn_gpu
-from sklearn_gpu import KMeans, NearestNeighbors, Tensor, kernels
+from sklearn_gpu import KMeans, NearestNeighbors, Tensor, kernels, pairwise_distances_argmin_min
 from sklearn_gpu.algorithms.slices import SlicedRows
 from sklearn_gpu.algorithms.spatial import SpatialIndex
 from sklearn_gpu.kernels import sources
 from sklearn_gpu.kernels.basic.metrics import FORMULAS, Metric
-from sklearn_gpu.kernels.basic.widen import make_widen_kernel
 from sklearn_gpu.kernels.kmeans.assign import make_assign_kernel
 from sklearn_gpu.kernels.kmeans.seeding import make_seeding_kernels
 from sklearn_gpu.kernels.screen.screens import screen_for
@@ -39,7 +38,9 @@ def use_every_portable_kernel():
     for metric in [*map(Metric, [*FORMULAS, "correlation"]), Metric("minkowski", 1.5, (1, 2))]:
         kernels.make_pairwise_distance_kernel((2, 2), (2, 2), "float32", metric)
     kernels.make_arange_kernel(3, "int64")
-    make_widen_kernel(np.dtype("uint8"))
+    with sklearn_gpu.config_context(memory_limit=2**20):
+        images = np.random.default_rng(0).integers(256, size=(20_000, 3), dtype=np.uint8)
+        pairwise_distances_argmin_min(X[:2], images)
     kernels.make_topk_kernel((2, 9000), "int32", 3000, largest=True)
     Tensor.from_numpy(X)[::2].numpy()
     with sklearn_gpu.config_context(

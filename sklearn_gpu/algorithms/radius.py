@@ -5,6 +5,8 @@ for, so a query whose list overflows is screened once more, with the room that i
 near most rows gains nothing from a screen, and is compared with every row directly.
 """
 
+from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +19,9 @@ from ..kernels.search.reach import make_reach_kernel
 from ..kernels.search.within import Balls, Found, make_within_kernel
 from ..kernels.tuning import power_of_two_above, rows_per_slice
 from ..runtime import Tensor
+from ..runtime.progress import Progress
 from .directions import compared_queries
-from .search import SearchIndex
+from .prepared import PreparedRows, SearchIndex
 from .slices import Matrix
 
 _LEAST_ROOM = 1024
@@ -108,29 +111,48 @@ def _among(
     return _with_room(x, y, first_row, balls, metric, room)
 
 
-def _in_index(x: Tensor, index: SearchIndex, balls: Balls) -> Found:
-    parts = [_among(x, y, first_row, balls, index.metric) for first_row, y in index]
-    if len(parts) == 1:
-        return parts[0]
-    return [
-        (np.concatenate([near for near, _ in pieces]), np.concatenate([rows for _, rows in pieces]))
-        for pieces in zip(*parts, strict=True)
-    ]
+def _joined(pieces: Found) -> tuple[np.ndarray, np.ndarray]:
+    distances, indices = zip(*pieces, strict=True)
+    return np.concatenate(distances), np.concatenate(indices)
 
 
-def _in_slices(X: Matrix, index: SearchIndex, balls: Balls) -> Found:
+def _in_slices(X: Matrix, index: PreparedRows, balls: Balls) -> Found:
+    """Each slice of rows is brought once, and meets all the queries before the next one comes."""
     (n_queries, n_features), device, metric = X.shape, index.device, index.metric
     capacity = rows_per_slice(device, n_queries, _BYTES_PER_ENTRY * max(n_features, _LEAST_ROOM))
     sliced = compared_queries(X, metric, device, capacity)
     found: Found = []
-    for start, x in sliced.validated():
-        own = balls.take(slice(start, start + len(x)))
-        if metric.name == "precomputed":
-            within = make_within_kernel(sliced.slice_shape, x.dtype, metric, device=device)
-            found += within(x, own, 0)
-        else:
-            found += _in_index(x, index, own)
+    later: defaultdict[int, Found] = defaultdict(list)  # By query, from all slices but the first.
+    with Progress("Searching", n_queries * index.X.shape[0], "pairs") as progress:
+        for first_row, y in [(0, None)] if metric.name == "precomputed" else index:
+            for start, x in sliced if first_row else sliced.validated():
+                own = balls.take(slice(start, start + len(x)))
+                if y is None:
+                    within = make_within_kernel(sliced.slice_shape, x.dtype, metric, device=device)
+                    more, n_rows = within(x, own, 0), n_features
+                else:
+                    more = _among(x, y, first_row, own, metric)
+                    n_rows = len(y if isinstance(y, Tensor) else y.rows)
+                if first_row == 0:
+                    found += more
+                else:
+                    for query, piece in enumerate(more, start):
+                        if len(piece[1]):
+                            later[query].append(piece)
+                progress.advance(len(x) * n_rows)
+    while later:
+        query, pieces = later.popitem()
+        found[query] = _joined([found[query], *pieces])
     return found
+
+
+def _within(index: PreparedRows, queries: Matrix | None, balls: Balls) -> Found:
+    if index.on_host:
+        return index.on_host.within(queries, balls.radii)
+    X = index.X if queries is None else queries
+    if index.spatial and index.spatial.pays_for_within(X, balls):
+        return index.spatial.within(X, balls)
+    return _in_slices(X, index, balls)
 
 
 def _by_distance(distances: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -152,9 +174,7 @@ def find_within(
         np.full(n_queries, radius, np.float64),
         np.arange(n_queries) if queries is None else np.full(n_queries, -1),
     )
-    found = (
-        index.on_host.within(queries, balls.radii) if index.on_host else _in_slices(X, index, balls)
-    )
+    found = index.search(partial(_within, queries=queries, balls=balls), k=0)
     if by_distance:
         found = [_by_distance(*neighbours) for neighbours in found]
     distances, indices = (np.fromiter(part, object, n_queries) for part in zip(*found, strict=True))

@@ -111,7 +111,7 @@ def in_smaller_slices(
     needed = least_needed() + pool.stats["in_use"]
     if limit and limit < needed:
         raise OutOfMemoryError(
-            f"memory_limit is too small for one slice: {needed:,} bytes are needed on {device}, "
-            f"and the limit is {limit:,} bytes."
+            f"memory_limit is too small: one slice needs up to {needed:,} bytes, and the limit "
+            f"is {limit:,} bytes."
         )
     raise OutOfMemoryError(f"Even the smallest slices don't fit. {reason}")

@@ -1,0 +1,90 @@
+"""Bringing each query's k nearest so far up to date with one more slice of rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...runtime import Tensor
+from ..factory import kernel_factory
+from ..screen.pack import PackedRows, make_pack_kernel
+from ..screen.screens import Screen
+from ..sources import load_program
+from ..tuning import ceil_div, groups_for, power_of_two_above, round_up
+from ..workspace import Workspace
+from .direct import Top
+from .screened import Overflow, _screen_program, launch_screen
+
+GREATEST_IMPROVED_K = 256  # Insertion takes time in proportion to k squared.
+
+
+def improving_room(k: int) -> int:
+    """Return the room for a query's candidates. The j-th slice has about k / j, unless sorted."""
+    return max(64, power_of_two_above(3 * k))
+
+
+@kernel_factory
+def make_merge_kernel(*, device: Any = None) -> Callable[[Top, int, Top, Tensor | None], None]:
+    """Return ``f(found, first_row, best, listed)``. Without `listed`, list i is for query i."""
+    program = load_program(device, "search/merge.cl")
+
+    def merge(found: Top, first_row: int, best: Top, listed: Tensor | None) -> None:
+        unread = best[1]._reinterpret("int32")
+        program.launch(
+            "merge",
+            groups_for(device, len(found[0]), 64),
+            *(*found, *found[0].shape, first_row),
+            *(unread if listed is None else listed, listed is not None, best[0].shape[1], *best),
+        )
+
+    return merge
+
+
+@kernel_factory
+def make_improve_kernel(
+    x_shape: Any, dtype: Any, y_dtype: Any, k: int, screen: Screen, *, device: Any = None
+) -> Callable[[Tensor, PackedRows, int, Top], Overflow]:
+    """Return ``f(x, y, first_row, best)``, for `best` that already holds k squared distances.
+
+    Their greatest sets each query's limit, so one screening with short lists will do. ``f`` leaves
+    out the queries that overflow those.
+    """
+    screening = _screen_program(screen, device)
+    program = load_program(
+        device,
+        *("basic/distance.cl", "screen/bound.cl", "search/improve.cl"),
+        x_t=dtype,
+        y_t=y_dtype,
+        BOUND_LANES=1,
+    )
+    pack = make_pack_kernel(
+        x_shape, dtype, screen, "tiles", reuse_result_buffer=True, device=device
+    )
+    (capacity, n_features), room = x_shape, improving_room(k)
+    n_padded = round_up(capacity, screen.tile_rows)
+    workspace = Workspace(
+        device,
+        limits=(n_padded, "float32"),
+        counts=(n_padded, "int32"),
+        scores=((capacity, room), "float32"),
+        positions=((capacity, room), "int32"),
+        overflowed=(capacity, "int32"),
+        n_overflowed=(1, "int32"),
+    )
+
+    def improve(x: Tensor, y: PackedRows, first_row: int, best: Top) -> Overflow:
+        work, queries, n_rows = workspace.get(), pack(x, y.frame), len(y.rows)
+        program.launch(
+            "start_lists",
+            groups_for(device, n_padded, 1024),
+            *(queries.norms, queries.residuals, best[0], k, y.frame.scale, len(x), n_padded),
+            *(n_features, *y.errors, work.limits, work.counts, work.n_overflowed),
+        )
+        launch_screen(screening, queries, y, (0, ceil_div(n_rows, screen.panel_rows)), work)
+        program.launch(
+            "insert",
+            groups_for(device, len(x), 64),
+            *(x, len(x), y.rows, n_rows, n_features, y.step, first_row),
+            *(work.counts, work.positions, room, k, *best, work.overflowed, work.n_overflowed),
+        )
+        return Overflow(work.overflowed, work.n_overflowed)
+
+    return improve
