@@ -10,15 +10,15 @@ import numpy as np
 from ..kernels.basic.extent import check_magnitude
 from ..kernels.basic.rows import full, full_per_row
 from ..kernels.basic.topk import make_topk_kernel
-from ..kernels.kmeans.assign import make_assign_kernel, make_own_distances_kernel
+from ..kernels.kmeans.assign import make_own_distances_kernel
 from ..kernels.kmeans.distinct import count_distinct_labels
-from ..kernels.screen.pack import make_pack_kernel
 from ..kernels.tuning import power_of_two_above
 from ..runtime import CopyRegion, Tensor
 from ..runtime.budget import per_row
 from ..runtime.progress import tracked
 from ..runtime.replay import Replayed
 from ..runtime.transfer import download_later
+from .assignment import assignment_for
 from .dataset import Dataset
 from .means import ClusterMeans
 from .no_float64.lloyd import HostRun, host_mean_variance
@@ -35,10 +35,14 @@ class Clustering(NamedTuple):
         return count_distinct_labels(self.labels, len(self.centres))
 
     def is_relabelling_of(self, other: "Clustering") -> bool:
-        labels, other_labels = self.labels.numpy(), other.labels.numpy()
-        renamed = np.zeros(len(self.centres), other_labels.dtype)
-        renamed[labels] = other_labels
-        return np.array_equal(renamed[labels], other_labels)
+        return is_same_clustering(self.labels.numpy(), other.labels.numpy(), len(self.centres))
+
+
+def is_same_clustering(labels: np.ndarray, other_labels: np.ndarray, n_clusters: int) -> bool:
+    """Tell whether renumbering the clusters of `labels` gives `other_labels`."""
+    renamed = np.zeros(n_clusters, other_labels.dtype)
+    renamed[labels] = other_labels
+    return np.array_equal(renamed[labels], other_labels)
 
 
 def _measure(data: Dataset, centres: Tensor, labels: Tensor, distances: Tensor) -> Tensor:
@@ -74,15 +78,11 @@ class _Run:
     """The tensors and closures of one run."""
 
     def __init__(self, data: Dataset, initial: np.ndarray) -> None:
-        n_rows, device, shape, dtype = data.rows.shape[0], data.device, initial.shape, initial.dtype
+        n_rows, device = data.rows.shape[0], data.device
         greatest = float(np.abs(initial).max())
-        check_magnitude(greatest, "init", dtype)
+        check_magnitude(greatest, "init", initial.dtype)
         self.data, self.packed = data, data.packed(greatest)
-        screen = self.packed.screen
-        self._pack = make_pack_kernel(
-            shape, dtype, screen, "tiles", reuse_result_buffer=True, device=device
-        )
-        self._assign = make_assign_kernel(shape, dtype, dtype, screen, device=device)
+        self.assignment = assignment_for(self.packed, initial)
         self.means = ClusterMeans(data, len(initial), data.weights)
         self.centres = Tensor.from_numpy(initial, device=device)
         self.labels = full_per_row(n_rows, -1, "int32", device)
@@ -114,10 +114,10 @@ class _Run:
 
     def _assign_rows(self, counts_rows: bool) -> None:
         self._counters._zero()
-        centres = self._pack(self.centres, self.packed.frame)
+        centres = self.assignment.prepare(self.centres)
         for start, part in self.packed:
             labels = self.labels[start : start + len(part.rows)]
-            self._assign(part, centres, labels, self._counters)
+            self.assignment.label(start, part, centres, labels, self._counters)
             if counts_rows:
                 self.means.count(start, part.rows, labels)
 
@@ -188,18 +188,23 @@ def iterate(run: Steps, max_iter: int, tol: float, verbose: bool) -> int:
 
     Return the number of iterations.
     """
+    expects_empty = True
     for iteration in tracked(range(max_iter), "K-means", "iterations"):
         if iteration == 0:
             run.assign(counts_rows=True)
         if verbose:
             print(f"Iteration {iteration}, inertia {run.inertia()}.")
-        # Whatever the update finds, an assignment follows. Queued first, it keeps a GPU busy.
+        # Queued before the update's outcome is known, the assignment keeps a GPU busy. But an empty
+        # cluster wastes it, and those come mostly at the start, or one iteration after another.
         outcome, may_go_on = run.update(), iteration < max_iter - 1
-        run.assign(counts_rows=may_go_on)
+        if not expects_empty:
+            run.assign(counts_rows=may_go_on)
         n_changed, n_empty, shift = outcome()
         if n_empty:
             shift = run.update_with_empty_clusters()
+        if n_empty or expects_empty:
             run.assign(counts_rows=may_go_on)
+        expects_empty = n_empty > 0
         if n_changed == 0 or shift <= tol:
             if verbose:
                 within = f"center shift {shift} within tolerance {tol}"

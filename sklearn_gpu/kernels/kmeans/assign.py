@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ...runtime import Tensor
+from ...runtime import Device, Program, Tensor
 from ..factory import MAX_LENGTH, kernel_factory
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
@@ -11,6 +11,20 @@ from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up, rows_per_slice
 from ..workspace import Workspace
 from .assign_tensor import tensor_assign
+
+
+def assign_program(dtype: Any, centres_dtype: Any, screen: Screen, device: Device) -> Program:
+    """The vector form's has the pruning kernels too, so that `fit` and `predict` compile once."""
+    stems = ("label", "assign", "prune") if screen.form == "vector" else ("assign",)
+    return load_program(
+        device,
+        *("basic/distance.cl", "screen/bound.cl", *screen.product_sources),
+        *(screen.source(f"kmeans/{stem}") for stem in stems),
+        x_t=dtype,
+        y_t=centres_dtype,
+        BOUND_LANES=max(1, screen.lanes // 2),
+        **screen.macros(),
+    )
 
 
 @kernel_factory
@@ -23,15 +37,7 @@ def make_assign_kernel(
     """
     if screen.form == "tensor":
         return tensor_assign(centres_shape, dtype, centres_dtype, screen, device)
-    program = load_program(
-        device,
-        *("basic/distance.cl", "screen/bound.cl"),
-        *(*screen.product_sources, screen.source("kmeans/assign")),
-        x_t=dtype,
-        y_t=centres_dtype,
-        BOUND_LANES=max(1, screen.lanes // 2),
-        **screen.macros(),
-    )
+    program = assign_program(dtype, centres_dtype, screen, device)
     n_centres, n_features = centres_shape
     most_groups, scratch_size = MAX_LENGTH, 1
     if screen.form == "vector":

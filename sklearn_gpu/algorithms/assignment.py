@@ -1,0 +1,128 @@
+"""Labelling the same rows again and again, as the centres move."""
+
+import numpy as np
+
+from ..kernels.basic.rows import take_rows
+from ..kernels.kmeans.assign import make_assign_kernel
+from ..kernels.kmeans.prune import (
+    MOST_GROUPS,
+    GroupedCentres,
+    make_pruning_kernels,
+    queues_that_fit,
+)
+from ..kernels.screen.pack import PackedRows, make_pack_kernel
+from ..kernels.tuning import ceil_div
+from ..runtime import Tensor
+from ..runtime.budget import BUFFERS_PER_LIMIT, fits
+from .pruning import is_forced, prunes
+from .slices import PackedSlices
+
+_LEAST_GROUP_TILES = 2
+_GROUPS_FOR_NARROW_ROWS = 8
+_GROUPS_IN_LITTLE_MEMORY = 3
+_POWER_STEPS = 3
+
+# With less, setting the bounds up costs more than they save.
+_LEAST_PAIRS = 2**19
+_LEAST_ROWS_PER_CENTRE = 16
+
+
+class Assignment:
+    """Scores every centre for every row."""
+
+    def __init__(self, packed: PackedSlices, initial: np.ndarray) -> None:
+        self._frame, screen, device = packed.frame, packed.screen, packed.rows.device
+        shape, dtype = initial.shape, initial.dtype
+        self._pack = make_pack_kernel(
+            shape, dtype, screen, "tiles", reuse_result_buffer=True, device=device
+        )
+        self._assign = make_assign_kernel(shape, dtype, dtype, screen, device=device)
+
+    def prepare(self, centres: Tensor) -> PackedRows:
+        """Begin a pass, in which every slice must be labelled once."""
+        return self._pack(centres, self._frame)
+
+    def label(
+        self, start: int, rows: PackedRows, centres: PackedRows, labels: Tensor, n_changed: Tensor
+    ) -> None:
+        """Replace a slice's labels, which are those of the last pass, or -1 before the first."""
+        self._assign(rows, centres, labels, n_changed)
+
+
+class PrunedAssignment(Assignment):
+    """Scores only the groups of centres that a row's bounds leave in doubt."""
+
+    def __init__(self, packed: PackedSlices, initial: np.ndarray) -> None:
+        super().__init__(packed, initial)
+        rows, screen, device = packed.rows, packed.screen, packed.rows.device
+        n_tiles = ceil_div(len(initial), screen.tile_rows)
+        group_tiles = max(_LEAST_GROUP_TILES, ceil_div(n_tiles, _most_groups(packed) or 1))
+        size = group_tiles * screen.tile_rows
+        self._grouped = GroupedCentres(initial, grouping_order(initial, size), size, device)
+        self._kernels = make_pruning_kernels(
+            initial.shape, initial.dtype, self._grouped.n_groups, screen, device=device
+        )
+        self._ordered = Tensor.empty(initial.shape, initial.dtype, device=device)
+        self._capacity, self._panel_rows = rows.capacity, screen.panel_rows
+        n_slices = ceil_div(rows.shape[0], rows.capacity)
+        self._bounds = self._kernels.allocate_bounds(n_slices, rows.capacity)
+        self._always = is_forced()
+
+    def prepare(self, centres: Tensor) -> PackedRows:
+        ordered = take_rows(centres, self._grouped.numbers, self._ordered)
+        self._kernels.measure_drifts(ordered, self._grouped, self._frame)
+        return super().prepare(ordered)
+
+    def label(
+        self, start: int, rows: PackedRows, centres: PackedRows, labels: Tensor, n_changed: Tensor
+    ) -> None:
+        bounds = self._bounds[start // self._capacity]
+        self._kernels.assign(rows, centres, self._grouped, bounds, self._always, labels, n_changed)
+
+    def rows_scored(self) -> float:
+        """Return the work so far, as a number of rows scored against every centre."""
+        times = sum(bounds.times_scored() for bounds in self._bounds)
+        return times * self._panel_rows / self._grouped.n_groups
+
+
+def _most_groups(packed: PackedSlices) -> int:
+    """The bounds of wide rows take about as much room as the packed rows, at most."""
+    (n_rows, n_features), device = packed.rows.shape, packed.rows.device
+    wanted = min(max(_GROUPS_FOR_NARROW_ROWS, n_features // 2), MOST_GROUPS)
+    if not fits(4 * n_rows * (1 + wanted), device):
+        wanted = _GROUPS_IN_LITTLE_MEMORY
+    return min(wanted, queues_that_fit(n_features, packed.screen, device))
+
+
+def grouping_order(centres: np.ndarray, group_size: int) -> np.ndarray:
+    """Return an order in which each run of `group_size` centres lies close together."""
+
+    def split(numbers: np.ndarray) -> list[np.ndarray]:
+        if len(numbers) <= group_size:
+            return [numbers]
+        numbers = numbers[np.argsort(_along_main_axis(centres[numbers]), kind="stable")]
+        half = ceil_div(len(numbers), group_size) // 2 * group_size
+        return split(numbers[:half]) + split(numbers[half:])
+
+    with np.errstate(under="ignore"):
+        return np.concatenate(split(np.arange(len(centres))))
+
+
+def _along_main_axis(points: np.ndarray) -> np.ndarray:
+    """Roughly. With einsum, because BLAS's threads would go on spinning beside the kernels."""
+    points = points - points.mean(axis=0, dtype=np.float64)
+    points /= np.abs(points).max() or 1
+    axis = points[np.einsum("ij,ij->i", points, points).argmax()]
+    for _ in range(_POWER_STEPS):
+        axis = np.einsum("i,ij->j", np.einsum("ij,j->i", points, axis), points)
+    return np.einsum("ij,j->i", points, axis)
+
+
+def assignment_for(packed: PackedSlices, initial: np.ndarray) -> Assignment:
+    n_rows, n_centres = packed.rows.shape[0], len(initial)
+    pays = n_rows * n_centres >= _LEAST_PAIRS and n_rows >= _LEAST_ROWS_PER_CENTRE * n_centres
+    if not prunes(packed.screen, pays):
+        return Assignment(packed, initial)
+    # It copies the centres twice. A job that has run out of memory gets no room for that.
+    has_room = fits(BUFFERS_PER_LIMIT * initial.nbytes, packed.rows.device) and _most_groups(packed)
+    return (PrunedAssignment if has_room or is_forced() else Assignment)(packed, initial)

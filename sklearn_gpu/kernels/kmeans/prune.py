@@ -1,0 +1,130 @@
+"""Lloyd's assignment for rows that keep bounds from one iteration to the next."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...runtime import Device, Tensor
+from ...runtime.budget import per_row
+from ..factory import MAX_LENGTH, kernel_factory
+from ..screen.frame import Frame
+from ..screen.pack import PackedRows
+from ..screen.screens import Screen
+from ..tuning import ceil_div, groups_for, round_up, rows_per_slice, slice_bytes
+from ..workspace import Workspace
+from .assign import assign_program
+
+MOST_GROUPS = 32  # A bit for each fits a word.
+_QUEUED_NUMBERS = 5  # What a queued row takes besides its words.
+_PANELS_PER_QUEUE = 64  # A work-group ends with part-filled queues, so it takes many rows for each.
+
+
+def queues_that_fit(n_features: int, screen: Screen, device: Device) -> int:
+    """Return how many groups of centres can have their queue of rows, on every core."""
+    queue_bytes = 4 * screen.panel_rows * (screen.n_words(n_features) + _QUEUED_NUMBERS)
+    return slice_bytes(device) // (queue_bytes * device.compute_units)
+
+
+class GroupedCentres:
+    """One run's centres in groups, and how far they have drifted since the last assignment.
+
+    Attributes
+    ----------
+    numbers : Tensor
+        The centres' labels, group after group. All but the last have `group_size` centres.
+    groups, drifts : Tensor
+        By label + 1, so that rows without a label come first.
+    previous : Tensor
+        The centres at the last assignment, in the order of `numbers`.
+    """
+
+    def __init__(
+        self, centres: np.ndarray, numbers: np.ndarray, group_size: int, device: Device
+    ) -> None:
+        self.group_size, self.n_groups = group_size, ceil_div(len(numbers), group_size)
+        groups = np.zeros(len(numbers) + 1, np.int32)
+        groups[numbers + 1] = np.arange(len(numbers)) // group_size
+        self.numbers = Tensor.from_numpy(numbers.astype(np.int32), device=device)
+        self.groups = Tensor.from_numpy(groups, device=device)
+        self.previous = Tensor.from_numpy(centres[numbers], device=device)
+        self.drifts = Tensor.from_numpy(np.full(len(groups), np.inf, np.float32), device=device)
+        self.group_drifts = Tensor.empty(self.n_groups, "float32", device=device)
+
+
+class RowBounds(NamedTuple):
+    """What the kernel keeps for one slice of rows. It scores them all if they are labelled -1."""
+
+    bounds: Tensor
+    records: Tensor  # Two for each work-group.
+
+    def times_scored(self) -> int:
+        """Return how often a group of centres has been scored for a panel of rows."""
+        return int(self.records.numpy()[:, 1].sum())
+
+
+class Pruning:
+    """The closures for one shape of centres. Those that they take are in their groups' order."""
+
+    def __init__(
+        self, shape: tuple[int, int], dtype: Any, n_groups: int, screen: Screen, device: Device
+    ) -> None:
+        self._shape, self._n_groups, self._screen, self._device = shape, n_groups, screen, device
+        self._program = assign_program(dtype, dtype, screen, device)
+        queues = n_groups * (screen.n_words(shape[1]) + _QUEUED_NUMBERS)
+        per_lane = round_up(shape[0], screen.tile_rows) + 1 + n_groups + queues
+        fitting = rows_per_slice(device, MAX_LENGTH, 4 * per_lane * screen.panel_rows)
+        self._most_work_groups = groups_for(device, max(fitting, device.compute_units))
+        scratch_shape = self._most_work_groups, per_lane * screen.panel_rows
+        self._work = Workspace(device, scratch=(scratch_shape, "float32"))
+
+    def allocate_bounds(self, n_slices: int, capacity: int) -> list[RowBounds]:
+        size = round_up(capacity, self._screen.panel_rows) * (1 + self._n_groups)
+        bounds = per_row((n_slices, size), "float32", self._device)
+        records = per_row((n_slices, self._work_groups(capacity), 2), "int64", self._device)
+        records._zero()
+        return [RowBounds(bounds[i], records[i]) for i in range(n_slices)]
+
+    def _work_groups(self, n_rows: int) -> int:
+        n_panels = ceil_div(n_rows, self._screen.panel_rows)
+        wanted = max(n_panels // (_PANELS_PER_QUEUE * self._n_groups), self._device.compute_units)
+        return min(self._most_work_groups, wanted, n_panels)
+
+    def measure_drifts(self, centres: Tensor, grouped: GroupedCentres, frame: Frame) -> None:
+        self._program.launch(
+            "measure_drifts",
+            groups_for(
+                self._device, self._n_groups, ceil_div(2**14 * self._n_groups, centres.size)
+            ),
+            *(centres, grouped.previous, *self._shape, grouped.numbers, grouped.group_size),
+            *(frame.scale, frame.blur, grouped.drifts, grouped.group_drifts),
+        )
+
+    def assign(
+        self,
+        rows: PackedRows,
+        centres: PackedRows,
+        grouped: GroupedCentres,
+        bounds: RowBounds,
+        always_prunes: bool,
+        labels: Tensor,
+        n_changed: Tensor,
+    ) -> None:
+        """Update the labels and their bounds, and add to ``n_changed[0]`` how many changed."""
+        (n_centres, n_features), screen = self._shape, self._screen
+        scratch = self._work.get().scratch
+        self._program.launch(
+            "assign_undecided",
+            self._work_groups(len(labels)),
+            *(rows.rows, len(labels), *rows.scored, rows.residuals),
+            *(centres.rows, n_centres, *centres.scored, *centres.errors),
+            *(n_features, screen.n_words(n_features), grouped.numbers, grouped.groups),
+            *(grouped.group_size // screen.tile_rows, grouped.drifts, grouped.group_drifts),
+            *(scratch, scratch.shape[1], int(always_prunes), *bounds, labels, n_changed),
+        )
+
+
+@kernel_factory
+def make_pruning_kernels(
+    centres_shape: Any, dtype: Any, n_groups: int, screen: Screen, *, device: Any = None
+) -> Pruning:
+    return Pruning(centres_shape, dtype, n_groups, screen, device)

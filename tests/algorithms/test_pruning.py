@@ -1,0 +1,177 @@
+"""Bounds skip work, and never change a bit."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from sklearn_gpu import KMeans, Tensor, config_context
+from sklearn_gpu.algorithms import lloyd
+from sklearn_gpu.algorithms.assignment import PrunedAssignment, grouping_order
+from sklearn_gpu.algorithms.dataset import Dataset
+from sklearn_gpu.algorithms.pruning import forced_pruning
+from sklearn_gpu.kernels.basic.rows import full
+from sklearn_gpu.runtime import resolve_device
+from tests import hostile, reference
+from tests.tools import assert_equal, cpu_only, launches, random
+
+pytestmark = [cpu_only, pytest.mark.filterwarnings("ignore:Number of distinct clusters")]
+
+
+def blobs(n_rows, n_features, n_blobs, spread=4):
+    rng = np.random.default_rng(0)
+    centres = spread * rng.normal(size=(n_blobs, n_features))
+    return (rng.choice(centres, n_rows) + rng.normal(size=(n_rows, n_features))).astype("f4")
+
+
+def fitted(X, initial, weights=None, max_iter=12):
+    model = KMeans(len(initial), init=initial, max_iter=max_iter, tol=0)
+    model.fit(X, sample_weight=weights)
+    return model.cluster_centers_, model.labels_, model.inertia_, model.n_iter_
+
+
+def both_ways(job):
+    with forced_pruning(False):
+        expected = job()
+    with forced_pruning(True):
+        assert_equal(job(), expected)
+    return expected
+
+
+class Passes:
+    """Assignments of the same rows to centres that the test moves."""
+
+    def __init__(self, X, initial):
+        self.packed = Dataset(X, None, resolve_device()).packed(float(np.abs(initial).max()))
+        self.assignment = PrunedAssignment(self.packed, initial)
+        self.labels = full(len(X), -1, "int32", resolve_device())
+        self.X = X
+
+    def to(self, centres):
+        """Check the labels and their count. Return the share of all pairs that was scored."""
+        before, work = self.labels.numpy().copy(), self.assignment.rows_scored()
+        n_changed = full(1, 0, "int32", resolve_device())
+        prepared = self.assignment.prepare(Tensor.from_numpy(centres))
+        ((_, rows),) = self.packed
+        self.assignment.label(0, rows, prepared, self.labels, n_changed)
+        expected, _ = reference.assign(self.X, centres)
+        assert_equal(self.labels.numpy(), expected)
+        assert n_changed.numpy()[0] == np.count_nonzero(expected != before)
+        return (self.assignment.rows_scored() - work) / len(self.X)
+
+    def check_bounds(self, centres):
+        """Against the true distances, as nearly as long doubles have them."""
+        grouped, height = self.assignment._grouped, self.packed.screen.panel_rows
+        stored = self.assignment._bounds[0]
+        n_panels, n_shares = -(-len(self.X) // height), len(stored.records)
+        shares = np.split(np.arange(n_panels), np.arange(1, n_shares) * -(-n_panels // n_shares))
+        # In each work-group's share, the sampled panels' bounds come first.
+        panels = np.hstack([p for s in shares for p in (s[::61], np.delete(s, np.s_[::61]))])
+        bounds = stored.bounds.numpy().reshape(n_panels, -1, height)[np.argsort(panels)]
+        bounds = bounds.transpose(0, 2, 1).reshape(n_panels * height, -1)[: len(self.X)]
+
+        gaps = (self.X[:, None].astype(np.longdouble) - centres) * self.packed.frame.scale
+        distances = np.sqrt((gaps * gaps).sum(axis=2))
+        own = np.arange(len(self.X)), self.labels.numpy()
+        assert (distances[own] <= bounds[:, 0]).all()
+        distances[own] = np.inf
+        assert (distances >= bounds[:, 1 + grouped.groups.numpy()[1:]]).all()
+
+
+@pytest.mark.parametrize("name", hostile.NAMES)
+@pytest.mark.parametrize(
+    ("dtype", "n_features", "k"), [("f4", 2, 40), ("f8", 19, 27), ("f4", 9, 5)]
+)
+def test_hostile_fits_have_the_same_bits(name, dtype, n_features, k):
+    X = hostile.make(name, 1203, n_features, dtype)
+    centres, labels, *_ = both_ways(lambda: fitted(X, X[:k]))
+    assert_equal(labels, reference.assign(X, centres)[0])
+
+
+@pytest.mark.parametrize("name", hostile.NAMES)
+@pytest.mark.parametrize(("dtype", "n_features"), [("f4", 3), ("f8", 10)])
+def test_bounds_hold_however_the_centres_move(name, dtype, n_features):
+    X, rng = hostile.make(name, 500, n_features, dtype), np.random.default_rng(0)
+    centres = rng.choice(X, 37)
+    with forced_pruning(True), np.errstate(under="ignore"):
+        passes = Passes(X, centres)
+        for step in (0, 0, 1e-7, 1e-3, 0.1, 1, 1e-15, 0.5):
+            some = rng.integers(len(centres), size=4)
+            centres[some] = (1 - step) * centres[some] + step * rng.choice(X, 4)
+            passes.to(centres)
+            passes.check_bounds(centres)
+
+
+@pytest.mark.parametrize("mover", [0, 39])
+def test_a_centre_that_moves_into_a_tie_wins_it_only_with_the_lower_index(mover):
+    """On a line the triangle inequality is an equality, so the bounds have nothing to spare."""
+    X = np.repeat(np.arange(0, 640, dtype="f4"), 2)[:, None]
+    centres = 16 * np.arange(40, dtype="f4")[:, None]
+    with forced_pruning(True):
+        passes = Passes(X, centres)
+        for _ in range(40):
+            passes.to(centres)
+            centres[mover] += 1 if mover == 0 else -1
+
+
+@pytest.mark.parametrize("width", [4, 16])
+def test_other_vector_widths(width):
+    X = blobs(3001, 5, 30)
+    expected = fitted(X, X[:50])
+    with config_context(device=replace(resolve_device(), vector_width=width, is_x86=False)):
+        assert_equal(both_ways(lambda: fitted(X, X[:50])), expected)
+
+
+def test_slices_weights_and_empty_clusters(set_slice_bytes):
+    X = blobs(5300, 8, 20).round(1)
+    weights = np.random.default_rng(1).integers(3, size=len(X))
+    initial = np.vstack([X[:40], X[:3] + 1000, X[:2]])
+    expected = both_ways(lambda: fitted(X, initial, weights))
+    with config_context(memory_limit=300_000):
+        assert not Dataset(np.asfortranarray(X), None, resolve_device()).rows.is_kept
+        assert_equal(both_ways(lambda: fitted(np.asfortranarray(X), initial, weights)), expected)
+    set_slice_bytes(2**14)
+    assert_equal(both_ways(lambda: fitted(sparse.csr_array(X), initial, weights)), expected)
+
+
+def test_bounds_are_kept_only_while_they_pay():
+    X = blobs(8000, 24, 60)
+    centres, shuffled = fitted(X, X[:60])[0], np.random.default_rng(0).permutation
+    passes = Passes(X, centres)
+
+    def keeps_bounds():
+        return set(passes.assignment._bounds[0].records.numpy()[:, 0])
+
+    for _ in range(2):
+        assert passes.to(centres) > 0.95
+        assert keeps_bounds() == {0}
+        assert passes.to(centres) > 0.95  # The sample pays, so the others get bounds.
+        assert passes.to(centres + np.float32(1e-3)) < 0.05
+        assert keeps_bounds() == {1}
+        centres = shuffled(centres)
+
+
+@pytest.mark.parametrize(("n_rows", "is_pruned"), [(500, False), (20_000, True)])
+def test_large_fits_prune_by_default(n_rows, is_pruned):
+    X = blobs(n_rows, 4, 30)
+    with launches() as seen:
+        default = fitted(X, X[:30], max_iter=30)
+    assert ("assign_undecided" in {name for name, _, _ in seen}) == is_pruned
+    with forced_pruning(False):
+        assert_equal(fitted(X, X[:30], max_iter=30), default)
+
+
+def test_groups_are_runs_of_neighbours():
+    places = np.random.default_rng(0).permutation(50)
+    order = grouping_order(places[:, None] * np.array([1e140, -1e140, 0]), 12)
+    assert sorted(order) == list(range(50))
+    assert [np.ptp(places[order[i : i + 12]]) for i in range(0, 50, 12)] == [11, 11, 11, 11, 1]
+
+
+def test_lasting_empty_clusters_cost_no_second_assignment(monkeypatch):
+    X = np.repeat(random((3, 2)), 5, axis=0)
+    calls, assign = [], lloyd._Run.assign
+    monkeypatch.setattr(lloyd._Run, "assign", lambda *a, **k: calls.append(assign(*a, **k)))
+    n_iter = fitted(X, random((5, 2)) + 50)[-1]
+    assert len(calls) == n_iter + 1
