@@ -27,6 +27,35 @@ ALWAYS_INLINE void sort_heap(global double* keys, global long* rows, int length)
     }
 }
 
+#if GROUP == 1
+#define RECENT_BITS 8
+
+// The queries are in spatial order, so they and their results lie all over memory.
+ALWAYS_INLINE void prefetch_results(global const double* distances, global const long* indices,
+                                    int k) {
+    for (int i = 0; i < min(k, 32) + 7; i += 8) {
+        prefetch(distances + min(i, k - 1), 1);
+        prefetch(indices + min(i, k - 1), 1);
+    }
+}
+
+// Returns the number of a recent query that equals this one, or -1. Colours and counts repeat a
+// lot.
+ALWAYS_INLINE long recent_copy(int* recent, global const x_t* queries, long number,
+                               int n_features) {
+    global const x_t* query = queries + number * n_features;
+    ulong hash = 0;
+    for (int j = 0; j < n_features; j++)
+        hash = ((hash >> 32) + as_ulong((double)query[j])) * 0x9e3779b97f4a7c15;
+    const long other = recent[hash >> (64 - RECENT_BITS)];
+    recent[hash >> (64 - RECENT_BITS)] = number;
+    bool is_same = other >= 0;
+    for (int j = 0; is_same && j < n_features; j++)
+        is_same = queries[other * n_features + j] == query[j];
+    return is_same ? other : -1;
+}
+#endif
+
 // If first_own isn't negative, query i is row first_own + i, and not its own neighbour. With a
 // budget this is a trial: each query gives up past that many leaves and nodes, and reports them.
 kernel void nearest_in_tree(global const x_t* queries, global const ulong* order, long n_queries,
@@ -40,11 +69,27 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
     listed_row near_rows[SHORT_LIST] ALIGNED;
     const bool is_short = k <= SHORT_LIST;
     const int last_slot = slot_of(k - 1, k);
+#if GROUP == 1
+    int recent[1 << RECENT_BITS];
+    for (int i = 0; i < 1 << RECENT_BITS; i++) recent[i] = -1;
+#endif
     FOR_EACH_QUERY(task, n_queries, batch) {
         const long number = order[task] & 0xffffffff, own = first_own < 0 ? -1 : first_own + number;
         for (int j = 0; j < n_features; j++) query[j] = queries[number * n_features + j];
         global double* found_keys = distances + number * k;
         global long* found_rows = indices + number * k;
+#if GROUP == 1
+        const long coming = order[min(task + 2, n_queries - 1)] & 0xffffffff;
+        prefetch(queries + coming * n_features, 1);
+        prefetch_results(distances + coming * k, indices + coming * k, k);
+        const long copy =
+            own < 0 && !budget ? recent_copy(recent, queries, number, n_features) : -1;
+        for (int i = 0; copy >= 0 && i < k; i++) {
+            found_keys[i] = distances[copy * k + i];
+            found_rows[i] = indices[copy * k + i];
+        }
+        if (copy >= 0) continue;
+#endif
         if (is_short) clear_list(near_keys, near_rows, k);
         for (int i = 0; !is_short && i < k; i++) {
             found_keys[i] = LAST_KEY;
