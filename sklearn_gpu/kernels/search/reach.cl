@@ -52,8 +52,14 @@ kernel void rescore(global const x_t* queries, long n_queries, global const y_t*
             bitmap[word] = 0;
         }
         sync_group();
-        for (int i = ITEM; i < count; i += GROUP)
+        for (int i = ITEM; i < count; i += GROUP) {
+#if GROUP == 1
+            global const y_t* later = rows + (long)positions[min(i + 4, count - 1)] * n_features;
+            for (int j = 0; j < min(n_features, 256); j += 64 / sizeof(y_t))
+                __builtin_prefetch(later + j);
+#endif
             distances[query * capacity + i] = squared_distance(
                 queries + query * n_features, rows + (long)positions[i] * n_features, n_features);
+        }
     }
 }

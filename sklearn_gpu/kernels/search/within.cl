@@ -18,19 +18,23 @@ kernel void select_within(global const key_t* keys, long n_queries, long width, 
         const long length = !is_ragged ? width : lengths[query] <= width ? lengths[query] : 0;
         const long stop = min(start + SEGMENT, length), own = own_rows[query];
         const double radius = radii[query];
-        long slot = copies ? tallies[task] : 0;
-        if (copies && slot == tallies[task + 1]) continue;
-        for (long i = start; i < stop; i++) {
-            const double distance = distance_of(keys[query * width + i]);
-            if (!(distance <= radius)) continue;
-            const long row = first_row + (is_ragged ? ids[query * width + i] : i);
-            if (row == own) continue;
-            if (copies) {
-                distances[slot] = distance;
-                indices[slot] = row;
-            }
-            slot++;
+#define ROW(i) (first_row + (is_ragged ? ids[query * width + (i)] : (i)))
+        // No branch depends on a distance: in a full radius, a CPU would mispredict half of them.
+        if (!copies) {
+            long count = 0;
+            for (long i = start; i < stop; i++)
+                count += (distance_of(keys[query * width + i]) <= radius) & (ROW(i) != own);
+            tallies[task] = count;
+            continue;
         }
-        if (!copies) tallies[task] = slot;
+        for (long i = start, slot = tallies[task], end = tallies[task + 1]; slot < end; i++) {
+            const double distance = distance_of(keys[query * width + i]);
+            const bool is_within = (distance <= radius) & (ROW(i) != own);
+            if (GROUP == 1 || is_within) {
+                distances[slot] = distance;
+                indices[slot] = ROW(i);
+            }
+            slot += is_within;
+        }
     }
 }
