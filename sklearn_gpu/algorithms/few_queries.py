@@ -75,12 +75,12 @@ class FewQueries:
 
     def suits(self, queries: Any, k: int) -> bool:
         """Queries aren't validated ahead, so this also tells that a bad one would overflow."""
-        n_rows, capacity = len(self._rows.rows), list_capacity(k)
+        (n_rows, width), capacity = self._rows.rows.shape, list_capacity(k)
         return (
             isinstance(queries, Tensor | np.ndarray)
             and queries.dtype.kind == "f"
-            and len(queries) * max(capacity, queries.shape[1]) <= _MOST_ENTRIES
-            and len(queries) <= queries_per_slice(self._rows.rows.device, *queries.shape, k)
+            and len(queries) * max(capacity, width) <= _MOST_ENTRIES
+            and len(queries) <= queries_per_slice(self._rows.rows.device, len(queries), width, k)
             and screening_pays(n_rows, k)
             and n_rows > capacity
             and MAX_MAGNITUDE * self._rows.frame.scale > _OUT_OF_RANGE

@@ -1,15 +1,16 @@
 """Lloyd's assignment on tensor cores, in three kernels.
 
-``rank_centres`` finds each row's two least scores, and accepts a clear lead. Of the doubtful rows,
-``decide`` accepts those whose second score the full bound rules out, and lists the others.
-``settle`` re-scores their few possible centres.
+``rank_centres`` finds each row's two least scores. ``decide`` accepts the first if the bound rules
+out the second, and lists the other rows. ``settle`` re-scores their few possible centres.
+
+For rows of few features, ``rank_narrow`` replaces the first, and does most of the second's work.
 """
 
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from ...runtime import Device, Tensor
+from ...runtime import Device, Program, Tensor
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..sources import load_program
@@ -19,8 +20,9 @@ from ..workspace import Workspace
 _SHORTLIST = 256
 _WORDS_IN_L2 = 128  # Of each row, while every resident group streams a panel of its own.
 _MOST_PARTS = 8
+_MOST_NARROW_WORDS = 32
 _DECIDING_PER_UNIT = 3  # As many groups as its registers allow.
-_RANKING_SOURCES = "screen/bound.cl", "kmeans/ranking.cuh", "kmeans/margin_tensor.cuh"
+_RANKING = "kmeans/ranking.cuh", "kmeans/best_tensor.cuh"
 Assign = Callable[[PackedRows, PackedRows, Tensor, Tensor], None]
 
 
@@ -30,22 +32,29 @@ def _n_parts(screen: Screen, n_panels: int, n_centres: int, n_words: int, n_grou
     return min(wanted, _MOST_PARTS, ceil_div(n_centres, screen.tile_rows))
 
 
+def _narrow_program(screen: Screen, n_words: int, device: Device) -> Program:
+    paths = "screen/bound.cl", "screen/tensor_tiles.cuh", *_RANKING, "kmeans/margin_tensor.cuh"
+    macros = screen.macros() | {"BOUND_LANES": 1, "N_STEPS": n_words // screen.word_multiple}
+    return load_program(device, *paths, "kmeans/rank_narrow.cuh", **macros)
+
+
 def tensor_assign(
     centres_shape: Any, dtype: Any, centres_dtype: Any, screen: Screen, device: Device
 ) -> Assign:
     program = load_program(
         device,
         *("basic/distance.cl", "basic/team_distance.cl", *screen.product_sources),
-        *(*_RANKING_SOURCES, "kmeans/rank_tensor.cuh", "kmeans/settle_tensor.cuh"),
+        *(*_RANKING, "kmeans/rank_tensor.cuh", "kmeans/settle_tensor.cuh"),
         x_t=dtype,
         y_t=centres_dtype,
         SHORTLIST=_SHORTLIST,
-        BOUND_LANES=1,
         **screen.macros(),
     )
-    deciding = load_program(device, *_RANKING_SOURCES, "kmeans/decide_tensor.cuh", BOUND_LANES=1)
+    paths = ("screen/bound.cl", "kmeans/ranking.cuh", "kmeans/decide_tensor.cuh")
+    deciding = load_program(device, *paths, BOUND_LANES=1)
     n_centres, n_features = centres_shape
     n_words, n_resident = screen.n_words(n_features), screen.resident_groups * device.compute_units
+    narrow = _narrow_program(screen, n_words, device) if n_words <= _MOST_NARROW_WORDS else None
     n_settling = min(
         n_resident, rows_per_slice(device, n_resident, 4 * n_words * screen.panel_rows)
     )
@@ -76,18 +85,26 @@ def tensor_assign(
         ranked = n_parts, work.leasts, work.seconds, work.proposals
         doubtful, undecided = (work.doubtful, own.counts[:1]), (work.listed, own.counts[1:])
         own.counts._zero()
-        program.launch(
-            "rank_centres",
-            n_parts * max(1, min(n_resident // n_parts, n_panels)),
-            *(*rows.scored, rows.residuals, n_rows),
-            *(*centres.scored, n_centres, n_features, n_words, *centres.errors),
-            *(*ranked, work.listed, *doubtful, labels, n_changed),
-        )
+        if is_narrow := narrow is not None and n_parts == 1:
+            assert narrow
+            narrow.launch(
+                "rank_narrow",
+                min(n_resident, ceil_div(n_rows, narrow.group_size)),
+                *(*rows.scored, rows.residuals, n_rows, *centres.scored, n_centres, n_features),
+                *(*centres.errors, *ranked[1:], *doubtful, labels, n_changed),
+            )
+        else:
+            program.launch(
+                "rank_centres",
+                n_parts * max(1, min(n_resident // n_parts, n_panels)),
+                *(rows.words, rows.units, n_rows),
+                *(*centres.scored, n_centres, n_words, centres.extremes, *ranked),
+            )
         deciding.launch(
             "decide",
             min(_DECIDING_PER_UNIT * device.compute_units, ceil_div(n_rows, deciding.group_size)),
             *(rows.norms, rows.residuals, n_rows, centres.norms, n_centres, n_features),
-            *(*centres.errors, *ranked, *doubtful, *undecided, labels, n_changed),
+            *(*centres.errors, *ranked, is_narrow, *doubtful, *undecided, labels, n_changed),
         )
         limits = work.leasts  # For the listed rows, `decide` has replaced one by the other.
         program.launch(

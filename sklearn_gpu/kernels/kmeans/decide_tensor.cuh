@@ -23,8 +23,9 @@ kernel void decide(global const float* norms, global const float* residuals, lon
                    global const float* centre_norms, int n_centres, int n_features,
                    global const float* extremes, double dot_error, double blur, int n_parts,
                    global float* leasts, global const float* seconds, global const int* proposals,
-                   global const int* doubtful, global const int* n_doubtful, global int* undecided,
-                   global int* n_undecided, global int* labels, global int* n_changed) {
+                   int is_narrow, global const int* doubtful, global const int* n_doubtful,
+                   global int* undecided, global int* n_undecided, global int* labels,
+                   global int* n_changed) {
     const Bound bound = bound_of(dot_error, extremes[0], extremes[1], blur, n_features);
     const double tilt = tilt_for(centre_norms, n_centres, extremes), untilt = 1 / (1 + tilt);
     const auto slack = [](double score) { return fabs(score) * COLUMN_ERROR + UNDERFLOW_ERROR; };
@@ -33,7 +34,7 @@ kernel void decide(global const float* norms, global const float* residuals, lon
         float least, second, norm, residual;
         int proposal, label, row;
     };
-    const bool is_sifted = sifts(n_parts, tilt);
+    const bool is_sifted = is_narrow && !tilt;
     const auto load = [&](long i) {
         const int row = is_sifted ? doubtful[i] : i;
         return Loaded{leasts[row],    seconds[row], norms[row], residuals[row],

@@ -1,8 +1,6 @@
 // A first test of a row's lead, in float32, which spares most rows the full bound. It is the second
 // limit of docs/exactness.md with the longest centre's errors, as a polynomial in a and r.
 
-#define COLUMN_ERROR 0x1p-19  // A number has replaced a score's last three bits.
-
 struct Margin {
     float constant, by_length, by_residual, radius, by_square, by_distance;
 

@@ -1,5 +1,7 @@
 // What the kernels of the tensor-core assignment share.
 
+#define COLUMN_ERROR 0x1p-19  // A number has replaced a score's last three bits.
+
 // Where a few centres are much longer than the rest, their errors would leave many rows undecided.
 // Ranking then favours long centres by this share of their squared length, which covers their
 // errors.
@@ -8,9 +10,6 @@ ALWAYS_INLINE float tilt_for(global const float* centre_norms, int n_centres,
     const float norm = centre_norms[(long)(ITEM % 32) * n_centres / 32];
     return __popc(__ballot_sync(0xffffffffu, 4 * norm < extremes[1])) > 24 ? 0x1p-8f : 0;
 }
-
-// Whether ranking labels the rows with a clear lead itself, and lists the others as doubtful.
-ALWAYS_INLINE bool sifts(int n_parts, float tilt) { return n_parts == 1 && tilt == 0; }
 
 ALWAYS_INLINE void count_changes(int changed, global int* n_changed) {
     changed = __reduce_add_sync(0xffffffffu, changed);
