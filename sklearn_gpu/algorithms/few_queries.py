@@ -12,57 +12,87 @@ import numpy as np
 from ..kernels.basic.extent import MAX_MAGNITUDE, make_extent_kernel
 from ..kernels.basic.metrics import Metric
 from ..kernels.screen.pack import PackedRows
+from ..kernels.search.direct import Top
 from ..kernels.search.escalation import escalating_search
 from ..kernels.search.exact import queries_per_slice
 from ..kernels.search.finish import make_finish_kernel
-from ..kernels.search.screened import Overflow, list_capacity, screening_pays
+from ..kernels.search.screened import list_capacity, screening_pays
 from ..kernels.workspace import Workspace
 from ..runtime import Tensor
 from ..runtime.replay import Replayed
+from ..runtime.transfer import copy_whole
 
 _MOST_ENTRIES = 2**19  # In the lists of all queries, and in the queries themselves.
 _KEPT_SHAPES = 4
 _OUT_OF_RANGE = 2.0**64  # In the frame's units.
 
-Deliver = Callable[[Tensor], Any]
+Export = Callable[[Tensor], Any]
+
+
+def _parts(found: Tensor) -> Top:
+    """View the distances and the indices, which share a block so that one copy moves both."""
+    shape, strides = found.shape[1:], found.strides[1:]
+    return found._view(shape, strides)._reinterpret("f8"), found._view(
+        shape, strides, found.strides[0]
+    )
+
+
+class _Steps:
+    """One thread's search for one shape of queries, which are put in `queries`."""
+
+    def __init__(self, rows: PackedRows, metric: Metric, shape: Any, dtype: Any, k: int) -> None:
+        device = rows.rows.device
+        self.queries = Tensor.empty(shape, dtype, device=device)
+        self.found = Tensor.empty((2, shape[0], k), "int64", device=device)
+        self._top = _parts(Tensor.empty(self.found.shape, "int64", device=device))
+        self._n_overflowed = Tensor.empty(1, "int32", memory="host", device=device)
+        self._n_overflowed_view = self._n_overflowed.numpy()
+        self._rows = rows
+        self._search = escalating_search(shape, rows.rows.shape, dtype, rows.rows.dtype, k, device)
+        self._finish = make_finish_kernel(metric, device=device)
+
+    def queue(self) -> None:
+        self._overflow = self._search.queue(self.queries, self._rows, self._top)
+        self._finish(self._top, 0, _parts(self.found))
+        self._overflow.n_listed.copy_to(self._n_overflowed)
+
+    def has_overflowed(self) -> bool:
+        self.queries.device.queue.wait()
+        return bool(self._n_overflowed_view[0])
+
+    def settle(self) -> None:
+        make_extent_kernel(self.queries.dtype, device=self.queries.device)(self.queries, "X")
+        self._search.settle(self.queries, self._rows, self._top, self._overflow.queries())
+        self._finish(self._top, 0, _parts(self.found))
 
 
 class _Recording:
-    """One thread's search for one shape of queries."""
+    def __init__(self, steps: _Steps) -> None:
+        self._steps, self._queue = steps, Replayed(steps.queue)
 
-    def __init__(self, rows: PackedRows, metric: Metric, queries: Any, k: int) -> None:
-        device, shape, dtype = rows.rows.device, queries.shape, queries.dtype
-        self._rows, self._queries = rows, Tensor.empty(shape, dtype, device=device)
-        self._top_shape = shape[0], k
-        self._top = self._new_top()
-        self._search = escalating_search(shape, rows.rows.shape, dtype, rows.rows.dtype, k, device)
-        self._finish = make_finish_kernel(metric, device=device)
-        # Not a method: a cycle through self would hold the device's memory until a collection.
-        queue, arguments = self._search.queue, (self._queries, rows, self._top)
-        overflows: list[Overflow] = []
-        self._overflows = overflows
-        self._queue = Replayed(lambda: overflows.append(queue(*arguments)))
-
-    def _new_top(self) -> tuple[Tensor, Tensor]:
-        shape, device = self._top_shape, self._queries.device
-        return Tensor.empty(shape, "f8", device=device), Tensor.empty(shape, "i8", device=device)
-
-    def __call__(self, queries: Any, deliver: Deliver) -> tuple[Any, Any]:
+    def on_host(self, queries: Any) -> tuple[Any, Any]:
+        steps = self._steps
         if isinstance(queries, Tensor):
-            queries.copy_to(self._queries)
+            copy_whole(queries, steps.queries)
         else:
-            self._queries.upload(queries)
+            steps.queries.upload(queries)
         self._queue()
-        distances, indices = results = self._new_top()
-        self._finish(self._top, 0, results)
-        delivered = deliver(distances), deliver(indices)
-        unsettled = self._overflows[-1].queries()
-        if not len(unsettled):
-            return delivered
-        make_extent_kernel(queries.dtype, device=self._queries.device)(self._queries, "X")
-        self._search.settle(self._queries, self._rows, self._top, unsettled)
-        self._finish(self._top, 0, results)
-        return deliver(distances), deliver(indices)
+        if steps.has_overflowed():
+            steps.settle()
+        distances, indices = steps.found.numpy()
+        return distances.view(np.float64).copy(), indices.copy()
+
+    def on_device(self, queries: Tensor, export: Export) -> tuple[Any, Any]:
+        steps = self._steps
+        copy_whole(queries, steps.queries)
+        self._queue()
+        found = Tensor.empty(steps.found.shape, "int64", device=queries.device)
+        copy_whole(steps.found, found)
+        distances, indices = map(export, _parts(found))
+        if steps.has_overflowed():
+            steps.settle()
+            steps.found.copy_to(found)
+        return distances, indices
 
 
 class FewQueries:
@@ -73,25 +103,32 @@ class FewQueries:
         # Like buffers, recordings belong to one thread, and go when memory is short.
         self._recordings = Workspace(rows.rows.device, holds_results=True)
 
-    def suits(self, queries: Any, k: int) -> bool:
+    def _suits(self, queries: Any, k: int) -> bool:
         """Queries aren't validated ahead, so this also tells that a bad one would overflow."""
         (n_rows, width), capacity = self._rows.rows.shape, list_capacity(k)
         return (
-            isinstance(queries, Tensor | np.ndarray)
-            and queries.dtype.kind == "f"
-            and len(queries) * max(capacity, width) <= _MOST_ENTRIES
+            len(queries) * max(capacity, width) <= _MOST_ENTRIES
             and len(queries) <= queries_per_slice(self._rows.rows.device, len(queries), width, k)
             and screening_pays(n_rows, k)
             and n_rows > capacity
             and MAX_MAGNITUDE * self._rows.frame.scale > _OUT_OF_RANGE
         )
 
-    def nearest(self, queries: Any, k: int, deliver: Deliver) -> tuple[Any, Any]:
-        """Return what `deliver` makes of the distances and the indices, while the device works."""
-        recordings = vars(self._recordings.get())
-        key = f"{len(queries)} {queries.dtype.char} {k}"
-        recording = recordings.pop(key, None) or _Recording(self._rows, self._metric, queries, k)
+    def nearest(self, queries: Any, k: int, export: Export | None) -> tuple[Any, Any] | None:
+        """Return the distances and indices, or None if the search isn't of this kind.
+
+        They are arrays, or what `export` makes of tensors that the device is still writing.
+        """
+        if not isinstance(queries, Tensor | np.ndarray):
+            return None
+        recordings, shape = vars(self._recordings.get()), queries.shape
+        key = f"{shape[0]} {queries.dtype.char} {k}"
+        recording = recordings.pop(key, None)
+        if recording is None:
+            if not self._suits(queries, k):
+                return None
+            recording = _Recording(_Steps(self._rows, self._metric, shape, queries.dtype, k))
         recordings[key] = recording
         if len(recordings) > _KEPT_SHAPES:
             del recordings[next(iter(recordings))]
-        return recording(queries, deliver)
+        return recording.on_device(queries, export) if export else recording.on_host(queries)

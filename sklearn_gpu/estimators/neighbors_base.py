@@ -21,7 +21,7 @@ from ..algorithms.radius import find_within
 from ..algorithms.search import SearchIndex, find_neighbours
 from ..kernels.basic.metrics import Metric
 from ..runtime import Device, Tensor
-from ..runtime.exchange import device_of
+from ..runtime.exchange import device_of, in_library_of
 from .arrays import beside, device_for, on_host, read_matrix
 from .base import VersionedPickleMixin, all_or_nothing
 from .precomputed import graph_reader, read_distances
@@ -186,10 +186,11 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
                 f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {k}, "
                 f"n_samples_fit = {self.n_samples_fit_}, n_samples = {n_queries}"
             )
-        are_few = index.few_queries and index.few_queries.suits(queries, k)
-        if are_few and not (index.spatial and index.spatial.pays_for_nearest(queries, k)):
-            found = index.few_queries.nearest(queries, k, partial(beside, example, waits=False))
-            return found if return_distance else found[1]
+        if index.few_queries and not (index.spatial and index.spatial.pays_for_nearest(queries, k)):
+            stays = isinstance(queries, Tensor) and example is not None
+            export = partial(in_library_of, example, waits=False) if stays else None
+            if found := index.few_queries.nearest(queries, k, export):
+                return found if return_distance else found[1]
         distances, indices = find_neighbours(index, queries, k)
         if not return_distance:
             return beside(example, indices)

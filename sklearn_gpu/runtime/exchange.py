@@ -72,4 +72,10 @@ def in_library_of(example: Any, tensor: Tensor, waits: bool = True) -> Any:
         return tensor
     if tensor.device.backend == "dpctl":
         return load_exchange("dpctl").in_library(library, example, tensor)
-    return library.from_dlpack(tensor if waits else _Unfinished(tensor))
+    if waits:
+        return library.from_dlpack(tensor)
+    unfinished = _Unfinished(tensor)
+    # Given a capsule, PyTorch doesn't look up its stream, which is most of its work.
+    return library.from_dlpack(
+        unfinished.__dlpack__() if library.__name__ == "torch" else unfinished
+    )

@@ -177,3 +177,8 @@ def copy(source: "Tensor", target: "Tensor", regions: Regions) -> None:
             _copy_region(staging, target, placed)
         else:
             _copy_region(source, target, CopyRegion(source_start, target_start, size))
+
+
+def copy_whole(source: "Tensor", target: "Tensor") -> None:
+    """Copy between separate tensors of one device, dtype and size, without checking any of that."""
+    _copy_region(source, target, CopyRegion(0, 0, source.size))

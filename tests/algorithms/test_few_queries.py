@@ -26,7 +26,7 @@ def test_each_call_has_its_own_answer_and_only_the_first_chooses_launches(X):
         for Q in batches[1:]:
             poison(0xFF)
             found.append(model.kneighbors(Tensor.from_numpy(Q)))
-    assert {name for name, _, _ in seen} == {"finish"}
+    assert not seen
     for Q, answer in zip(batches, found, strict=True):
         assert_same(on_host(answer), nearest(Q, X, 5))
 

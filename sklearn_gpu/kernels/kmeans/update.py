@@ -16,7 +16,7 @@ from ..workspace import Workspace
 _LIMB_BITS = 32
 _LEAST_EXPONENT = -1074
 _MOST_GPU_COPIES = 32
-_LOCAL_SUMS, _LOCAL_ROUND, _LOCAL_COPIES, _LOCAL_GROUPS_PER_UNIT = 8192, 2048, 4, 4
+_LOCAL_SUMS, _LOCAL_ROUND, _LOCAL_COPIES, _LOCAL_GROUPS_PER_UNIT = 8192, 1024, 4, 4
 
 
 class Limbs(NamedTuple):
@@ -65,7 +65,7 @@ class Update:
 
     def _adds_locally(self, limbs: Limbs) -> bool:
         size = self._shape[0] * limbs.n_limbs * (self._shape[1] + 1)
-        has_room = self._device.local_memory > 4 * (_LOCAL_SUMS + _LOCAL_ROUND + 2)
+        has_room = self._device.local_memory > 4 * (_LOCAL_SUMS + 2 * _LOCAL_ROUND + 2)
         return not self._is_vector and has_room and size <= _LOCAL_SUMS
 
     def _program(self, limbs: Limbs) -> Program:
