@@ -186,7 +186,11 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
                 f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {k}, "
                 f"n_samples_fit = {self.n_samples_fit_}, n_samples = {n_queries}"
             )
-        if index.few_queries and not (index.spatial and index.spatial.pays_for_nearest(queries, k)):
+        if (
+            index.few_queries
+            and X is not None
+            and not (index.spatial and index.spatial.pays_for_nearest(queries, k))
+        ):
             stays = isinstance(queries, Tensor) and example is not None
             export = partial(in_library_of, example, waits=False) if stays else None
             if found := index.few_queries.nearest(queries, k, export):
