@@ -46,7 +46,10 @@ def _nearest(index: PreparedRows, queries: Matrix | None, k: int) -> tuple[Any, 
     if index.spatial and index.spatial.pays_for_nearest(X, k):
         return index.spatial.nearest(X, k, are_rows=queries is None)
     if metric.name == "precomputed" or index.rows.is_kept:
-        search, capacity = _among_kept, queries_per_slice(device, *X.shape, n_searched)
+        search, capacity = (
+            _among_kept,
+            queries_per_slice(device, X.shape[0], X.shape[1], n_searched),
+        )
     else:
         search, capacity = stream_nearest, streamed_queries_per_slice(index, X.shape, n_searched)
     sliced = compared_queries(X, metric, device, capacity)
