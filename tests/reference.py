@@ -65,6 +65,18 @@ def exact_mean(values, weights):
     return total / sum(weights)
 
 
+def assert_accurate_means(centers, X, labels, weights):
+    """Each centre is within one rounding, plus 2**-48 of its cluster's largest value."""
+    for (cluster, feature), center in np.ndenumerate(centers):
+        members = labels == cluster
+        values = X[members, feature]
+        error = abs(Fraction(float(center)) - exact_mean(values, weights[members]))
+        # The spacing above the largest finite number is not defined: take the one below.
+        below_limit = np.nextafter(np.finfo(center.dtype).max, 0)
+        rounding = Fraction(float(np.spacing(min(abs(center), below_limit)))) / 2
+        assert error <= rounding + Fraction(float(abs(values).max())) / 2**48, (cluster, feature)
+
+
 def assert_same(actual, expected):
     """Equal shapes, dtypes and values, for arrays or tuples of arrays. NaN equals nothing."""
     if isinstance(expected, tuple):

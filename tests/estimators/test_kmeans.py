@@ -1,7 +1,6 @@
 """KMeans: exact assignments, accurate means, and stock's course of iterations."""
 
 from concurrent.futures import ThreadPoolExecutor
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -11,10 +10,10 @@ from sklearn_gpu import KMeans
 from tests import hostile
 from tests.estimators.common import TUNED_ROWS, allow_few_clusters, answers
 from tests.reference import (
+    assert_accurate_means,
     assert_exact_clustering,
     assert_same,
     assign,
-    exact_mean,
     squared_distances,
 )
 
@@ -33,18 +32,6 @@ def separate_rows(X, limit):
     """Up to ``limit`` rows that are apart from each other: as centres, none starts empty."""
     rows = X[:limit]
     return rows[assign(rows, rows)[0] == np.arange(limit)]
-
-
-def assert_accurate_means(centers, X, labels, weights):
-    """Each centre is within one rounding, plus 2**-48 of its cluster's largest value."""
-    for (cluster, feature), center in np.ndenumerate(centers):
-        members = labels == cluster
-        values = X[members, feature]
-        error = abs(Fraction(float(center)) - exact_mean(values, weights[members]))
-        # The spacing above the largest finite number is not defined: take the one below.
-        below_limit = np.nextafter(np.finfo(center.dtype).max, 0)
-        rounding = Fraction(float(np.spacing(min(abs(center), below_limit)))) / 2
-        assert error <= rounding + Fraction(float(abs(values).max())) / 2**48, (cluster, feature)
 
 
 def assert_accurate_updates(X, init, weights, n_steps):

@@ -1,0 +1,63 @@
+"""Each metric's distances in NumPy, and how far from them an answer may be."""
+
+import numpy as np
+
+from tests.reference import squared_distances
+
+_LEAST = np.finfo(np.float64).smallest_subnormal
+
+
+def _directions(X, centred):
+    if centred:
+        X = X - X[:, :1]
+        X = X - X.mean(axis=1, keepdims=True)
+    X = X / np.abs(X).max(axis=1, keepdims=True)
+    return X / np.sqrt(np.square(X).sum(axis=1, keepdims=True))
+
+
+def _haversine(q, X):
+    halves = np.sin((X - q) / 2) ** 2
+    share = np.clip(halves[:, 0] + np.cos(q[0]) * np.cos(X[:, 0]) * halves[:, 1], 0, 1)
+    return 2 * np.arcsin(np.sqrt(share))
+
+
+def _minkowski(q, X, p, w=None):
+    w = np.ones(len(q)) if w is None else w
+    gaps = np.abs(X - q) * (w > 0)
+    widest = gaps.max(axis=1)
+    shares = np.nan_to_num(gaps / widest[:, None]).astype(np.float64)
+    return widest * (w * shares**p).sum(axis=1) ** (1 / p)
+
+
+def _ratio(gaps, sizes):
+    return gaps / np.where(sizes == 0, 1, sizes)
+
+
+_TO_EACH_ROW = {
+    "manhattan": lambda q, X: np.abs(X - q).sum(axis=1),
+    "chebyshev": lambda q, X: np.abs(X - q).max(axis=1),
+    "minkowski": _minkowski,
+    "canberra": lambda q, X: _ratio(np.abs(X - q), np.abs(X) + np.abs(q)).sum(axis=1),
+    "braycurtis": lambda q, X: _ratio(np.abs(X - q).sum(1), (np.abs(X) + np.abs(q)).sum(1)),
+    "hamming": lambda q, X: (q != X).mean(axis=1),
+    "haversine": _haversine,
+}
+
+
+@np.errstate(all="ignore")
+def reference(Q, X, metric, parameters):
+    """Return the keys that order the rows, the distances, and the error allowed in each."""
+    Q, X = Q.astype(np.float64), X.astype(np.float64)
+    if metric in ("euclidean", "sqeuclidean"):
+        keys = squared_distances(Q, X)
+        return keys, np.sqrt(keys) if metric == "euclidean" else keys, np.zeros_like(keys)
+    if metric in ("cosine", "correlation"):
+        sides = (_directions(rows.astype(np.longdouble), metric != "cosine") for rows in (Q, X))
+        distances = (1 - np.dot(next(sides), next(sides).T)).astype(np.float64)
+        distances = np.nan_to_num(distances, nan=1) if metric == "cosine" else distances
+        return distances, distances, np.full_like(distances, 1e-14)
+    distances = np.array([_TO_EACH_ROW[metric](q, X, **parameters) for q in Q])
+    slack = 1e-13 * distances + (X.shape[1] + 1) * _LEAST
+    if metric == "haversine":  # Its squares underflow, and its arcsine is steep at the antipodes.
+        slack += 1e-150 + 1e-14 * distances / np.maximum(np.cos(distances / 2), 1e-8)
+    return distances, distances, slack * (metric not in ("chebyshev", "hamming"))
