@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from sklearn_gpu import KMeans, NearestNeighbors
@@ -32,7 +31,7 @@ def lose_a_row(stock):
 
 def nudge_the_centres(stock):
     def fit(model, *given, **options):
-        stock(model, *given, **options).cluster_centers_ *= np.float64(1 + 1e-14)
+        stock(model, *given, **options).cluster_centers_ *= 1 + 1e-12
 
     return fit
 
