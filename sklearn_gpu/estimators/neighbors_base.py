@@ -146,6 +146,23 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
 class DeviceKNeighborsMixin(DeviceNeighborsMixin):
     """The search for a number of neighbours."""
 
+    def _checked_n_neighbors(self, n_neighbors: Any) -> int:
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        if k is not None and k <= 0:
+            raise ValueError(f"Expected n_neighbors > 0. Got {k}")
+        if not isinstance(k, numbers.Integral):
+            raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
+        return int(k)
+
+    def _check_enough_rows(self, k: int, queries: Any) -> None:
+        n_rows = self.n_samples_fit_
+        if k + (queries is None) > n_rows:
+            relation, n_queries = ("<", n_rows) if queries is None else ("<=", queries.shape[0])
+            raise ValueError(
+                f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {k}, "
+                f"n_samples_fit = {n_rows}, n_samples = {n_queries}"
+            )
+
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -170,22 +187,11 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         example = self._fit_X if X is None else X
         if isinstance(X, ForHost):
             X, example = X.queries, None
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
-        if k is not None and k <= 0:
-            raise ValueError(f"Expected n_neighbors > 0. Got {k}")
-        if not isinstance(k, numbers.Integral):
-            raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
+        k = self._checked_n_neighbors(n_neighbors)
         if self._is_graph(X):
             return graph_reader(self._fit_X, X).kneighbors(X, k, return_distance)
-        k, (index, queries) = int(k), self._read_queries(X)
-        if k + (X is None) > self.n_samples_fit_:
-            relation, n_queries = (
-                ("<", self.n_samples_fit_) if X is None else ("<=", queries.shape[0])
-            )
-            raise ValueError(
-                f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {k}, "
-                f"n_samples_fit = {self.n_samples_fit_}, n_samples = {n_queries}"
-            )
+        index, queries = self._read_queries(X)
+        self._check_enough_rows(k, queries)
         if (
             index.few_queries
             and X is not None
@@ -210,6 +216,12 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
 class DeviceRadiusMixin(DeviceNeighborsMixin):
     """The search within a radius. Its results are ragged, and always on the host."""
 
+    def _checked_radius(self, radius: Any) -> Any:
+        radius = self.radius if radius is None else on_host(radius)
+        if radius is None or not np.all(np.asarray(radius) >= 0):
+            raise ValueError(f"radius must be >= 0. Got {radius!r}.")
+        return radius
+
     def radius_neighbors(
         self,
         X: Any = None,
@@ -226,9 +238,7 @@ class DeviceRadiusMixin(DeviceNeighborsMixin):
         X = X.queries if isinstance(X, ForHost) else X
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
-        radius = self.radius if radius is None else on_host(radius)
-        if radius is None or not np.all(np.asarray(radius) >= 0):
-            raise ValueError(f"radius must be >= 0. Got {radius!r}.")
+        radius = self._checked_radius(radius)
         if self._is_graph(X):
             reader = graph_reader(self._fit_X, X)
             return reader.radius_neighbors(X, radius, return_distance, sort_results)
