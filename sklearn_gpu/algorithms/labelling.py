@@ -35,7 +35,7 @@ def _label_on_device(
     centre_rows = SlicedRows(centres, device, stays=True)
     frame = centre_rows.frame(centre_rows.extent().greatest)
     row_bytes = (X.shape[1] + _NUMBERS_PER_ROW) * X.dtype.itemsize
-    rows = SlicedRows(X, device, rows_per_slice(device, X.shape[0], row_bytes))
+    rows = SlicedRows(X, device, rows_per_slice(device, X.shape[0], row_bytes, n_shares=4))
     packed = PackedSlices(rows, frame, "panels")
 
     ((_, on_device),) = centre_rows

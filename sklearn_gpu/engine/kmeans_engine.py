@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array, check_random_state
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import _check_sample_weight
 
 from ..algorithms.dataset import Dataset
 from ..algorithms.distances import all_distances
 from ..algorithms.labelling import inertia_of, label_rows
 from ..algorithms.lloyd import lloyd, mean_variance
-from ..estimators.arrays import MATRIX_RULES, on_host
+from ..estimators.arrays import on_host, read_on_host
 from ..estimators.kmeans import initial_centres, read_centres, read_weights, resolve_parameters
 from ..runtime import resolve_device
 from . import private
@@ -43,8 +43,7 @@ class KMeansEngine:
         return sample_weight is None or not np.any(np.asarray(sample_weight, np.float64) < 0)
 
     def _read(self, X: Any, reset: bool) -> Any:
-        rules = MATRIX_RULES | {"accept_large_sparse": False}
-        return validate_data(self.estimator, X, reset=reset, **rules)
+        return read_on_host(X, self.estimator, reset, accept_large_sparse=False)
 
     def prepare_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, Any, Any]:
         """Validate the input, and bring it to the device for the calls that follow."""
@@ -59,6 +58,7 @@ class KMeansEngine:
         """Return the centres that a run starts from."""
         if not callable(self.estimator.init) or sparse.issparse(X):
             return initial_centres(self.estimator, self._data, X, self._random_state)
+        X = np.asarray(X)
         mean = X.mean(axis=0)  # scikit-learn shows a callable the centred rows.
         return initial_centres(self.estimator, self._data, X - mean, self._random_state) + mean
 
@@ -100,5 +100,5 @@ class KMeansEngine:
 
     def get_euclidean_distances(self, X: Any) -> np.ndarray:
         """Return the distance from each row to each centre."""
-        X = check_array(X, **MATRIX_RULES)  # fit_transform passes X as the user gave it.
+        X = read_on_host(X)  # fit_transform passes X as the user gave it.
         return all_distances(X, read_centres(self.estimator, X), resolve_device())

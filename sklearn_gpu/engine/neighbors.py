@@ -11,8 +11,10 @@ from sklearn import config_context
 from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils.validation import validate_data
 
+from ..algorithms.host_matrix import is_mapped
 from ..algorithms.radius import find_within
 from ..algorithms.search import SearchIndex, find_neighbours
+from ..estimators.arrays import read_on_host
 from ..estimators.side_table import SideTable
 from ..kernels.basic.metrics import ANGULAR, NAMES, Metric
 from ..kernels.basic.pairwise import MAX_FEATURES
@@ -54,6 +56,8 @@ def _floats(X: Any, copy: bool = False) -> Any:
     dtype = X.dtype if X.dtype in (np.float32, np.float64) else np.float64
     if sparse.issparse(X):
         return X.astype(dtype, copy=copy)
+    if is_mapped(X):
+        return read_on_host(X)
     return np.array(X, dtype, order="C") if copy else np.ascontiguousarray(X, dtype)
 
 

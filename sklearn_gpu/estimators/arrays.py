@@ -9,6 +9,7 @@ from sklearn.utils.validation import validate_data
 from ..algorithms.host_matrix import Converted, is_mapped
 from ..kernels.basic.convert import as_contiguous_floats
 from ..runtime import Device, Tensor, resolve_device
+from ..runtime.budget import for_results
 from ..runtime.exchange import as_tensor, device_of, in_library_of, library_of
 from ..runtime.memory import memory_limit
 
@@ -61,8 +62,11 @@ def _is_converted_in_slices(X: Any, copy: bool) -> bool:
     return not copy
 
 
-def _read_on_host(X: Any, estimator: Any, reset: bool, copy: bool) -> Any:
-    rules = MATRIX_RULES | {"copy": copy}
+def read_on_host(
+    X: Any, estimator: Any = None, reset: bool = False, copy: bool = False, **more_rules: Any
+) -> Any:
+    """Like :func:`read_matrix`, for anything but a device array."""
+    rules = MATRIX_RULES | more_rules | {"copy": copy}
     if in_slices := _is_converted_in_slices(X, copy):
         copy = copy and not is_mapped(X)
         rules |= {"dtype": None, "order": "C" if copy else None, "copy": copy}
@@ -87,7 +91,7 @@ def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool =
     `copy` makes a host array the estimator's own. Mapped files and device arrays are read in place.
     """
     if device_of(X) is None:
-        return _read_on_host(X, estimator, reset, copy)
+        return read_on_host(X, estimator, reset, copy)
     tensor = _view(X)
     if tensor.ndim != 2 or tensor.size == 0:
         raise ValueError(f"Expected a 2D array that is not empty. Got shape {tensor.shape}.")
@@ -97,11 +101,18 @@ def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool =
     return as_contiguous_floats(tensor)
 
 
+def _is_in_host_memory(result: Any) -> bool:
+    """Numbers per row are, if a GPU had no room for them."""
+    return isinstance(result, Tensor) and result._memory.host_visible
+
+
 def beside(example: Any, result: Any, waits: bool = True) -> Any:
     """Return a tensor or an array where the example is: on the host, or in its own library.
 
     Unless it `waits`, the caller must wait for the device before a device array is read.
     """
+    if _is_in_host_memory(result):
+        result = np.array(result)
     device = device_of(example)
     if device is None:
         return result.numpy() if isinstance(result, Tensor) else result
@@ -110,5 +121,6 @@ def beside(example: Any, result: Any, waits: bool = True) -> Any:
             return result
         if result.dtype.name not in _TENSOR_DTYPES:
             result = result.astype(np.float32 if result.dtype.kind == "f" else np.int64)
-        result = Tensor.from_numpy(result, device=device)
+        values, result = result, for_results(result.shape, result.dtype, device)
+        result.upload(values)
     return in_library_of(example, result, waits)

@@ -58,12 +58,13 @@ def groups_for(device: Device, n_tasks: int, tasks_per_group: int = 1) -> int:
     return within_thread_limit(device, min(most, ceil_div(n_tasks, tasks_per_group)))
 
 
-def slice_bytes(device: Device) -> int:
-    """Return the most that one work buffer should take now, under the memory limit."""
-    return buffer_bytes(min(tuning_for(device).slice_bytes, device.total_memory // 32))
+def slice_bytes(device: Device, n_shares: int = 1) -> int:
+    """Return the most that one buffer should take, with that many shares of the memory limit."""
+    wanted = min(tuning_for(device).slice_bytes, device.total_memory // 32)
+    return min(wanted, n_shares * buffer_bytes(wanted))
 
 
-def rows_per_slice(device: Device, n_rows: int, row_bytes: int) -> int:
+def rows_per_slice(device: Device, n_rows: int, row_bytes: int, n_shares: int = 1) -> int:
     """Return a capacity in rows: a power of two, so that many row counts share a closure."""
-    fitting = max(1, slice_bytes(device) // max(row_bytes, 1))
+    fitting = max(1, slice_bytes(device, n_shares) // max(row_bytes, 1))
     return min(power_of_two_above(n_rows), 1 << (fitting.bit_length() - 1))
