@@ -10,7 +10,22 @@ from ..runtime import Tensor
 from ..runtime.progress import tracked
 from .dataset import Dataset
 from .no_float64.seeding import host_seeds
+from .pruning import prunes
 from .weights import device_weights, rescaled, uniform_weights
+
+# With less, the screen reads a row faster than the triangle inequality can excuse it.
+_LEAST_FEATURES = 24
+_LEAST_SLICE_VALUES = 2**21
+_LEAST_SLICE_ROWS_PER_CENTRE = 128
+
+
+def _skipping_pays(data: Dataset, n_clusters: int) -> bool:
+    n_rows, n_features = data.rows.slice_shape
+    return (
+        n_features >= _LEAST_FEATURES
+        and n_rows * n_features >= _LEAST_SLICE_VALUES
+        and n_rows >= _LEAST_SLICE_ROWS_PER_CENTRE * n_clusters
+    )
 
 
 def _seeding_weights(data: Dataset) -> Tensor:
@@ -46,6 +61,8 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
     packed = data.packed()
     kernels = make_seeding_kernels(rows.shape[1], rows.dtype, packed.screen, device=device)
     state = SeedingState(rows.shape, rows.dtype, _seeding_weights(data), n_trials)
+    if prunes(packed.screen, _skipping_pays(data, n_clusters)):
+        state.territories = kernels.territories(rows.shape, rows.dtype, n_clusters)
     seeds = Tensor.empty(n_clusters, "int32", device=device)
     state.trial_rows[:1].upload([first])
 
@@ -56,6 +73,8 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
         kernels.pick_winner(state, n_live)
         for start, part in packed:
             kernels.keep_winner(state, start, part)
+        if state.territories:
+            state.territories.add_centre(state.trials, state.winner)
 
     first_step, step = (
         partial(keep_best_trial, 1),

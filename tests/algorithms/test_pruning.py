@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sklearn_gpu import KMeans, Tensor, config_context
+from sklearn_gpu import KMeans, Tensor, config_context, kmeans_plusplus
 from sklearn_gpu.algorithms import lloyd
 from sklearn_gpu.algorithms.assignment import PrunedAssignment, grouping_order
 from sklearn_gpu.algorithms.dataset import Dataset
 from sklearn_gpu.algorithms.pruning import forced_pruning
 from sklearn_gpu.kernels.basic.rows import full
+from sklearn_gpu.kernels.kmeans.territories import Territories
+from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.runtime import resolve_device
+from sklearn_gpu.runtime.replay import Replayed
 from tests import hostile, reference
 from tests.tools import assert_equal, cpu_only, launches, random
 
@@ -117,10 +120,11 @@ def test_a_centre_that_moves_into_a_tie_wins_it_only_with_the_lower_index(mover)
 
 @pytest.mark.parametrize("width", [4, 16])
 def test_other_vector_widths(width):
-    X = blobs(3001, 5, 30)
-    expected = fitted(X, X[:50])
+    X = in_runs(blobs(3001, 5, 30))
+    expected, expected_seeds = fitted(X, X[:50]), seeds(X, 20)
     with config_context(device=replace(resolve_device(), vector_width=width, is_x86=False)):
         assert_equal(both_ways(lambda: fitted(X, X[:50])), expected)
+        assert_equal(both_ways(lambda: seeds(X, 20)), expected_seeds)
 
 
 def test_slices_weights_and_empty_clusters(set_slice_bytes):
@@ -175,3 +179,65 @@ def test_lasting_empty_clusters_cost_no_second_assignment(monkeypatch):
     monkeypatch.setattr(lloyd._Run, "assign", lambda *a, **k: calls.append(assign(*a, **k)))
     n_iter = fitted(X, random((5, 2)) + 50)[-1]
     assert len(calls) == n_iter + 1
+
+
+def seeds(X, k, **options):
+    return kmeans_plusplus(X, k, random_state=0, **options)[1]
+
+
+def in_runs(X):
+    """Rows are skipped by the panel, so put near ones together."""
+    return X[np.argsort(reference.assign(X, X[:30])[0], kind="stable")]
+
+
+@pytest.mark.parametrize("name", hostile.NAMES)
+@pytest.mark.parametrize(("dtype", "n_features", "n_trials"), [("f4", 1, 3), ("f8", 11, 10)])
+def test_hostile_seeds_are_the_same(name, dtype, n_features, n_trials):
+    X = in_runs(hostile.make(name, 1203, n_features, dtype))
+    both_ways(lambda: seeds(X, 25, n_local_trials=n_trials))
+
+
+@pytest.fixture
+def contests(monkeypatch):
+    """Lists each step's trials, distances to the nearest centre, and contested panels."""
+    steps, contested = [], Territories.contested
+
+    def record(territories, trials, start, nearest):
+        found = contested(territories, trials, start, nearest)
+        steps.append([tensor.numpy().copy() for tensor in (trials, nearest, found)])
+        return found
+
+    monkeypatch.setattr(Territories, "contested", record)
+    monkeypatch.setattr(Replayed, "__call__", lambda replayed: replayed.job())
+    return steps
+
+
+@pytest.mark.parametrize("name", ["sorted_rows", "grid", "tiny", "huge", "far_blobs"])
+def test_no_skipped_trial_would_have_won(contests, name):
+    X = np.sort(hostile.make(name, 2000, 1), axis=0)
+    with forced_pruning(True):
+        seeds(X, 20)
+    n_skipped, height = 0, screen_for(resolve_device()).panel_rows
+    for trials, nearest, found in contests:
+        is_skipped = np.repeat(found, height)[: len(X), None] >> np.arange(len(trials)) & 1 == 0
+        wins = reference.squared_distances(X, trials) < nearest[:, None]
+        assert not (wins & is_skipped).any()
+        n_skipped += is_skipped.sum()
+    assert n_skipped > 10 * len(X) or name in ("tiny", "grid")
+
+
+def test_large_seedings_skip_by_default(contests):
+    X = in_runs(blobs(66_000, 32, 8, spread=10))
+    default = seeds(X, 12)
+    assert np.mean(contests[-1][2] == 0) > 0.25
+    with forced_pruning(False):
+        assert_equal(seeds(X, 12), default)
+    assert len(contests) == 12
+
+
+def test_seeds_in_slices_with_weights(set_slice_bytes):
+    X = in_runs(blobs(3000, 9, 20).round(1))
+    weights = np.random.default_rng(1).integers(3, size=len(X))
+    expected = both_ways(lambda: seeds(X, 15, sample_weight=weights))
+    set_slice_bytes(2**14)
+    assert_equal(both_ways(lambda: seeds(sparse.csr_array(X), 15, sample_weight=weights)), expected)

@@ -6,67 +6,67 @@
 //   BLOCK   rows of a block
 //   TRIALS  trial centres that a launch takes
 
-#define OWN_TRIALS CEIL_DIV(TRIALS, GROUP)
+#if GROUP == 1
+#define RUN 16  // Rows whose masks a CPU tests at once. Masks are padded for it.
 
-kernel void total_blocks(global const x_t* rows, long first_row, long n_rows, int n_features,
-                         global const double* weights, long weight_stride,
-                         global const double* nearest, global const int* masks,
-                         global const y_t* trials, int n_trials, long n_blocks,
-                         global double* totals) {
-    local double potentials[BLOCK][TRIALS];
-    const long n_touched = (first_row + n_rows - 1) / BLOCK - first_row / BLOCK + 1;
-    for (long task = share_start(n_touched); task < share_stop(n_touched); task++) {
-        const long block = first_row / BLOCK + task;
-        const long start = max(block * BLOCK - first_row, (long)0);
-        const int size = min((block + 1) * BLOCK - first_row, n_rows) - start;
-        sync_group();
-        for (int i = ITEM; i < size; i += GROUP) {
-            const long row = start + i;
-            const double weight = weights[row * weight_stride], known = nearest[row];
-#pragma unroll
-            for (int t = 0; t < TRIALS; t++) potentials[i][t] = weight * known;
-            if (masks[row] == 0) continue;
-            for (int t = 0; t < n_trials; t++)
-                if (masks[row] >> t & 1) {
-                    const double distance = squared_distance(
-                        rows + row * n_features, trials + (long)t * n_features, n_features);
-                    if (distance < known) potentials[i][t] = weight * distance;
-                }
-        }
-        sync_group();
-        if (ITEM >= n_trials) continue;
-        const bool resumes = block * BLOCK < first_row;
-        double sums[OWN_TRIALS];
-        for (int own = 0; own < OWN_TRIALS; own++)
-            sums[own] =
-                resumes && ITEM + own < n_trials ? totals[(ITEM + own) * n_blocks + block] : 0;
-        for (int i = 0; i < size; i++)
-#pragma unroll
-            for (int own = 0; own < OWN_TRIALS; own++) sums[own] += potentials[i][ITEM + own];
-        for (int own = 0; own < OWN_TRIALS && ITEM + own < n_trials; own++)
-            totals[(ITEM + own) * n_blocks + block] = sums[own];
-    }
+ALWAYS_INLINE uint challenged_rows(global const int* masks, int trials) {
+    const int16 bits =
+        (int16)(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768);
+    const int16 found = ((vload16(0, masks) & trials) != 0) & bits;
+    const int8 halves = found.lo | found.hi;
+    const int4 quarters = halves.lo | halves.hi;
+    return quarters.s0 | quarters.s1 | quarters.s2 | quarters.s3;
 }
 
+// Challenged rows are too scattered for the hardware to fetch them ahead.
+ALWAYS_INLINE void fetch_challenged(global const x_t* rows, long n_features,
+                                    global const int* masks, int trials) {
+    for (uint left = challenged_rows(masks, trials); left; left &= left - 1)
+#pragma nounroll
+        for (int j = 0; j < min(n_features, 256L); j += 64 / sizeof(x_t))
+            __builtin_prefetch(rows + __builtin_ctz(left) * n_features + j);
+}
+
+// A bit for each row of a run that one of the trials challenges. It also fetches the next run's.
+ALWAYS_INLINE uint challenged_in_run(global const x_t* rows, long n_rows, int n_features,
+                                     global const int* masks, long first, int trials) {
+    const long next = first + RUN;
+    if (n_features >= 8 && next + RUN <= n_rows)
+        fetch_challenged(rows + next * n_features, n_features, masks + next, trials);
+    return challenged_rows(masks + first, trials) & ((1 << min(n_rows - first, (long)RUN)) - 1);
+}
+#define lowest_bit __builtin_ctz
+#else
+#define RUN 1
+#define challenged_in_run(rows, n_rows, n_features, masks, first, trials) \
+    ((masks[first] & trials) != 0)
+#define lowest_bit(bits) 0
+#endif
+
 // Makes the winning trial a centre: lowers the distances and the limits of the rows that it wins.
+// If it `tracks_owners`, they get the number of centres before it.
 kernel void keep_trial(global const x_t* rows, long n_rows, int n_features,
                        global const float* norms, global const float* residuals,
                        double residual_ratio, double dot_error, double blur, double scale,
                        global const y_t* trials, global const long* winner,
                        global const int* all_masks, long masks_stride, global double* nearest,
-                       global float* limits) {
+                       global float* limits, int tracks_owners, global const int* n_centres,
+                       global int* owners) {
     const Bound bound = bound_of(dot_error, residual_ratio, INFINITY, blur, n_features);
     global const y_t* centre = trials + *winner * n_features;
     global const int* masks = all_masks + *winner / TRIALS * masks_stride;
     const int bit = 1 << *winner % TRIALS;
-    FOR_EACH(row, n_rows) {
-        if (!(masks[row] & bit)) continue;
-        const double distance = squared_distance(rows + row * n_features, centre, n_features);
-        if (distance >= nearest[row]) continue;
-        nearest[row] = distance;
-        limits[row] =
-            limit_for_distance(bound, query_of(norms[row], residuals[row]), sqrt(distance) * scale);
-    }
+    FOR_EACH(run, CEIL_DIV(n_rows, RUN))
+        for (uint left = challenged_in_run(rows, n_rows, n_features, masks, run * RUN, bit); left;
+             left &= left - 1) {
+            const long row = run * RUN + lowest_bit(left);
+            const double distance = squared_distance(rows + row * n_features, centre, n_features);
+            if (distance >= nearest[row]) continue;
+            nearest[row] = distance;
+            if (tracks_owners) owners[row] = *n_centres;
+            limits[row] = limit_for_distance(bound, query_of(norms[row], residuals[row]),
+                                             sqrt(distance) * scale);
+        }
 }
 
 // Finds the first of `size` terms at which the running sum reaches the target, and leaves `before`

@@ -1,5 +1,6 @@
 """The steps of greedy k-means++, with its state on the device."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,15 @@ import numpy as np
 from ...runtime import Device, Tensor
 from ...runtime.budget import per_row
 from ..basic.reduce import make_argmin_kernel, make_sum_kernel
-from ..basic.rows import full_per_row
+from ..basic.rows import full, full_per_row
 from ..factory import kernel_factory
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import Screen
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for
+from .territories import TRIALS, Territories
 
 _BLOCK = 256  # It fixes the order of summation, so it is the same on every device.
-_TRIALS = 8
 
 
 class SeedingState:
@@ -31,6 +32,8 @@ class SeedingState:
         What each trial would leave: by block of rows, and in all.
     trials, trial_rows, winner : Tensor
         The trial centres, their row numbers, and which of them is best.
+    territories : Territories or None
+        Set it before the first step, to skip the rows that a trial can't win.
     """
 
     def __init__(self, shape: tuple[int, int], dtype: Any, weights: Tensor, n_trials: int) -> None:
@@ -39,12 +42,14 @@ class SeedingState:
         self.weights = weights
         self.nearest = full_per_row(n_rows, np.inf, "float64", device)
         self.limits = full_per_row(n_padded, np.inf, "float32", device)
-        self.masks = per_row((ceil_div(n_trials, _TRIALS), n_padded), "int32", device)
+        self.masks = per_row((ceil_div(n_trials, TRIALS), n_padded), "int32", device)
         self.totals = per_row((n_trials, ceil_div(n_rows, _BLOCK)), "float64", device)
         self.potentials = Tensor.empty(n_trials, "float64", device=device)
         self.trials = Tensor.empty((n_trials, shape[1]), dtype, device=device)
         self.trial_rows = Tensor.empty(n_trials, "int32", device=device)
         self.winner = Tensor.empty((), "int64", device=device)
+        self.territories: Territories | None = None
+        self.all_contested = full(1, -1, "int32", device).broadcast_to(n_rows)
 
 
 class Seeding:
@@ -52,28 +57,40 @@ class Seeding:
 
     def __init__(self, n_features: int, dtype: np.dtype, screen: Screen, device: Device) -> None:
         self._n_features, self._screen, self._device = n_features, screen, device
-        self._program = load_program(
-            device,
-            *("basic/distance.cl", "screen/bound.cl"),
-            "kmeans/seeding.cl",
-            x_t=dtype,
-            y_t=dtype,
-            BOUND_LANES=1,
-            BLOCK=_BLOCK,
-            TRIALS=_TRIALS,
-        )
-        paths = *screen.product_sources, screen.source("kmeans/trials")
-        self._screening = load_program(device, *paths, TRIALS=_TRIALS, **screen.macros())
+        exact = "basic/distance.cl", "screen/bound.cl", "kmeans/seeding.cl"
+        macros: dict[str, Any] = {"x_t": dtype, "y_t": dtype, "BOUND_LANES": 1, "BLOCK": _BLOCK}
+        screening = *screen.product_sources, screen.source("kmeans/trials")
+        build = partial(load_program, device, TRIALS=TRIALS)
+        if screen.form == "vector":
+            own = "kmeans/totals_vector.cl", "kmeans/territories_vector.cl"
+            self._program = build(*exact, *screening, *own, **macros, **screen.macros())
+            self._screening = self._program
+        else:
+            self._program = build(*exact, "kmeans/totals_tiled.cl", **macros)
+            self._screening = build(*screening, **screen.macros())
         self._pack = make_pack_kernel(
-            (_TRIALS, n_features), dtype, screen, "tiles", reuse_result_buffer=True, device=device
+            (TRIALS, n_features), dtype, screen, "tiles", reuse_result_buffer=True, device=device
         )
+
+    def territories(self, shape: tuple[int, int], dtype: Any, n_centres: int) -> Territories:
+        return Territories(self._program, shape, dtype, n_centres, self._screen.panel_rows)
+
+    def _contested(self, state: SeedingState, trials: Tensor, start: int, n_rows: int) -> tuple:
+        """Return the arguments that only the vector form's screen takes."""
+        if self._screen.form != "vector":
+            return ()
+        contested = state.all_contested
+        if state.territories:
+            nearest = state.nearest[start : start + n_rows]
+            contested = state.territories.contested(trials, start, nearest)
+        return contested, contested.strides[0]
 
     def try_trials(self, state: SeedingState, n_trials: int, start: int, rows: PackedRows) -> None:
         """Total, by block, the potentials that each of the first `n_trials` would leave."""
         n_rows, n_words = rows.matrix.shape
         n_groups = groups_for(self._device, n_rows, _BLOCK)
-        for batch, first in enumerate(range(0, n_trials, _TRIALS)):
-            trials = state.trials[first : min(first + _TRIALS, n_trials)]
+        for batch, first in enumerate(range(0, n_trials, TRIALS)):
+            trials = state.trials[first : min(first + TRIALS, n_trials)]
             masks, packed = state.masks[batch, start:], self._pack(trials, rows.frame)
             self._screening.launch(
                 "screen_trials",
@@ -82,6 +99,7 @@ class Seeding:
                 ),
                 *(rows.words, rows.units, n_rows, state.limits[start:]),
                 *(*packed.scored, len(trials), n_words, masks),
+                *self._contested(state, trials, start, n_rows),
             )
             self._program.launch(
                 "total_blocks",
@@ -99,7 +117,13 @@ class Seeding:
         )
 
     def keep_winner(self, state: SeedingState, start: int, rows: PackedRows) -> None:
-        frame = rows.frame
+        frame, territories = rows.frame, state.territories
+        unused = state.trial_rows
+        owning = (
+            (1, territories.n_centres, territories.owners[start:])
+            if territories
+            else (0, unused, unused)
+        )
         self._program.launch(
             "keep_trial",
             groups_for(self._device, len(rows.rows), _BLOCK),
@@ -107,7 +131,7 @@ class Seeding:
             self._screen.worst_residual_ratio(self._n_features),
             *(self._screen.dot_error(self._n_features), frame.blur, frame.scale),
             *(state.trials, state.winner, state.masks[0, start:], state.masks.strides[0]),
-            *(state.nearest[start:], state.limits[start:]),
+            *(state.nearest[start:], state.limits[start:], *owning),
         )
 
     def draw_trials(self, state: SeedingState, uniforms: Tensor, kept_row: Tensor) -> None:

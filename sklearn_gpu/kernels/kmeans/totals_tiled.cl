@@ -1,0 +1,43 @@
+// Totals the potentials that each trial would leave, by block. An item adds up one trial's.
+
+#define OWN_TRIALS CEIL_DIV(TRIALS, GROUP)
+
+kernel void total_blocks(global const x_t* rows, long first_row, long n_rows, int n_features,
+                         global const double* weights, long weight_stride,
+                         global const double* nearest, global const int* masks,
+                         global const y_t* trials, int n_trials, long n_blocks,
+                         global double* totals) {
+    local double potentials[BLOCK][TRIALS];
+    const long n_touched = (first_row + n_rows - 1) / BLOCK - first_row / BLOCK + 1;
+    for (long task = share_start(n_touched); task < share_stop(n_touched); task++) {
+        const long block = first_row / BLOCK + task;
+        const long start = max(block * BLOCK - first_row, (long)0);
+        const int size = min((block + 1) * BLOCK - first_row, n_rows) - start;
+        sync_group();
+        for (int i = ITEM; i < size; i += GROUP) {
+            const long row = start + i;
+            const double weight = weights[row * weight_stride], known = nearest[row];
+#pragma unroll
+            for (int t = 0; t < TRIALS; t++) potentials[i][t] = weight * known;
+            if (masks[row] == 0) continue;
+            for (int t = 0; t < n_trials; t++)
+                if (masks[row] >> t & 1) {
+                    const double distance = squared_distance(
+                        rows + row * n_features, trials + (long)t * n_features, n_features);
+                    if (distance < known) potentials[i][t] = weight * distance;
+                }
+        }
+        sync_group();
+        if (ITEM >= n_trials) continue;
+        const bool resumes = block * BLOCK < first_row;
+        double sums[OWN_TRIALS];
+        for (int own = 0; own < OWN_TRIALS; own++)
+            sums[own] =
+                resumes && ITEM + own < n_trials ? totals[(ITEM + own) * n_blocks + block] : 0;
+        for (int i = 0; i < size; i++)
+#pragma unroll
+            for (int own = 0; own < OWN_TRIALS; own++) sums[own] += potentials[i][ITEM + own];
+        for (int own = 0; own < OWN_TRIALS && ITEM + own < n_trials; own++)
+            totals[(ITEM + own) * n_blocks + block] = sums[own];
+    }
+}
