@@ -19,6 +19,7 @@ from ..kernels.search.finish import make_finish_kernel
 from ..kernels.search.screened import list_capacity, screening_pays
 from ..kernels.workspace import Workspace
 from ..runtime import Tensor
+from ..runtime.budget import for_results
 from ..runtime.replay import Replayed
 from ..runtime.transfer import copy_whole
 
@@ -86,7 +87,7 @@ class _Recording:
         steps = self._steps
         copy_whole(queries, steps.queries)
         self._queue()
-        found = Tensor.empty(steps.found.shape, "int64", device=queries.device)
+        found = for_results(steps.found.shape, "int64", queries.device)
         copy_whole(steps.found, found)
         distances, indices = map(export, _parts(found))
         if steps.has_overflowed():

@@ -16,7 +16,7 @@ class Converted:
     """
 
     def __init__(self, source: np.ndarray) -> None:
-        self.source, self.shape = source, source.shape
+        self.source, self.shape, self.size = source, source.shape, source.size
         self.dtype = np.dtype("float32" if source.dtype == np.float32 else "float64")
 
     def __len__(self) -> int:
@@ -27,6 +27,10 @@ class Converted:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
+
+    def astype(self, dtype: Any, copy: bool = True) -> np.ndarray:
+        """Convert all of it, for a caller that needs an array."""
+        return self[:].astype(dtype, copy=copy)
 
 
 def dense(X: Matrix) -> np.ndarray:

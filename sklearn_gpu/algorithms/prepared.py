@@ -99,14 +99,6 @@ class SearchIndex:
             _holders[id(self)] = self
         return prepared
 
-    @property
-    def few_queries(self) -> FewQueries | None:
-        return self.search(lambda prepared: prepared.few_queries, k=0)
-
-    @property
-    def spatial(self) -> SpatialIndex | None:
-        return self.search(lambda prepared: prepared.spatial, k=0)
-
 
 _holders: "weakref.WeakValueDictionary[int, SearchIndex]" = weakref.WeakValueDictionary()
 

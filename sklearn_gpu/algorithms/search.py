@@ -11,13 +11,14 @@ from ..kernels.search.finish import make_finish_kernel
 from ..runtime import Tensor
 from ..runtime.progress import Progress
 from .directions import compared_queries
+from .few_queries import Export
 from .output import Output
 from .prepared import PreparedRows, SearchIndex
 from .slice_search import SliceSearch
 from .slices import Matrix, SlicedRows
 from .streamed_search import stream_nearest, streamed_queries_per_slice
 
-__all__ = ["SearchIndex", "find_neighbours"]
+__all__ = ["SearchIndex", "find_for_few", "find_neighbours"]
 
 
 def _among_kept(
@@ -71,3 +72,16 @@ def find_neighbours(index: SearchIndex, queries: Matrix | None, k: int) -> tuple
     Without queries, they are the rows themselves, and none is its own neighbour.
     """
     return index.search(partial(_nearest, queries=queries, k=k), k)
+
+
+def find_for_few(
+    index: SearchIndex, queries: Matrix, k: int, export: Export | None
+) -> tuple[Any, Any] | None:
+    """Return what :meth:`FewQueries.nearest` does, or None if another search suits them better."""
+
+    def find(rows: PreparedRows) -> tuple[Any, Any] | None:
+        if not rows.few_queries or (rows.spatial and rows.spatial.pays_for_nearest(queries, k)):
+            return None
+        return rows.few_queries.nearest(queries, k, export)
+
+    return index.search(find, k)

@@ -59,7 +59,8 @@ def _is_converted_in_slices(X: Any, copy: bool) -> bool:
     dtype, *others = {X.dtype} if is_array else {*X.dtypes} or {None}
     if others or not isinstance(dtype, np.dtype) or dtype.kind not in "biuf":
         return False
-    return not copy
+    is_narrow = dtype.itemsize < 8 and dtype != np.float32
+    return not copy or is_narrow or is_mapped(X)
 
 
 def read_on_host(

@@ -17,8 +17,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from ..algorithms.host_matrix import unconverted
 from ..algorithms.radius import find_within
-from ..algorithms.search import SearchIndex, find_neighbours
+from ..algorithms.search import SearchIndex, find_for_few, find_neighbours
 from ..kernels.basic.metrics import Metric
 from ..runtime import Device, Tensor
 from ..runtime.exchange import device_of, in_library_of
@@ -56,7 +57,7 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
                 check_consistent_length(rows, y)
             if sparse.issparse(X) and self.algorithm not in ("auto", "brute"):
                 warnings.warn("cannot use tree with sparse input: using brute force", stacklevel=4)
-            self._fit_X = X if isinstance(rows, Tensor) else rows
+            self._fit_X = X if isinstance(rows, Tensor) else unconverted(rows)
             self.n_samples_fit_ = rows.shape[0]
             # With "brute", a classifier would vote through scikit-learn's own search.
             self._fit_method, self._tree = "device" if is_classifier(self) else "brute", None
@@ -192,14 +193,10 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
             return graph_reader(self._fit_X, X).kneighbors(X, k, return_distance)
         index, queries = self._read_queries(X)
         self._check_enough_rows(k, queries)
-        if (
-            index.few_queries
-            and X is not None
-            and not (index.spatial and index.spatial.pays_for_nearest(queries, k))
-        ):
+        if X is not None:
             stays = isinstance(queries, Tensor) and example is not None
             export = partial(in_library_of, example, waits=False) if stays else None
-            if found := index.few_queries.nearest(queries, k, export):
+            if found := find_for_few(index, queries, k, export):
                 return found if return_distance else found[1]
         distances, indices = find_neighbours(index, queries, k)
         if not return_distance:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors, _base
 
+from ..algorithms.host_matrix import Converted
 from ..kernels.basic.extent import make_extent_kernel
 from ..kernels.basic.reduce import make_min_kernel
 from ..runtime import Tensor
@@ -19,6 +20,8 @@ def read_distances(X: Any, estimator: Any, reset: bool) -> Any:
         make_extent_kernel(X.dtype, device=X.device)(X, "X")
         if make_min_kernel(X.shape, X.dtype, None, device=X.device)(X).numpy() < 0:
             raise ValueError("Negative values in data passed to X.")
+    elif isinstance(X, Converted):
+        _base._check_precomputed(X.source)
     else:
         X = _base._check_precomputed(X)
     if reset and X.shape[0] != X.shape[1]:
