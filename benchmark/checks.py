@@ -80,7 +80,7 @@ class LloydCheck:
         self.rows = X[self.sample]
 
     def wrong_share(self, answer: Answer, strict: bool) -> float:
-        centres, labels = answer
+        centres, labels, *_ = answer
         if not np.isfinite(centres).all():
             return 1.0
         nearest = NearestCheck(centres, self.rows, k=1)
@@ -112,6 +112,6 @@ def wrong_centres_share(X: np.ndarray, previous_labels: np.ndarray, centres: np.
 def make_check(workload: Workload, X: np.ndarray) -> Check:
     if workload.task == "knn":
         return NearestCheck(X, workload.make_queries(X)[:SAMPLED_QUERIES], workload.k)
-    if workload.task == "lloyd":
+    if workload.task in ("lloyd", "fit"):
         return LloydCheck(X)
     return SeedingCheck(X, workload.k)

@@ -19,6 +19,7 @@ class Contender:
 
     `knn(X, k)` fits, and returns a search from queries to (distances, indices).
     `lloyd(X, centres, n_iterations)` and `seeding(X, k)` return (centres, labels or indices).
+    `fit(X, k, max_iter)` returns (centres, labels, number of iterations).
     """
 
     name: str
@@ -26,6 +27,7 @@ class Contender:
     knn: Callable[[np.ndarray, int], Search] | None = None
     lloyd: Callable[[np.ndarray, np.ndarray, int], Answer] | None = None
     seeding: Callable[[np.ndarray, int], Answer] | None = None
+    fit: Callable[[np.ndarray, int, int], Answer] | None = None
     probe_first: bool = False  # It may take minutes: try a few queries before all of them.
 
 
@@ -44,6 +46,11 @@ def estimator_lloyd(module: str, X: np.ndarray, centres: np.ndarray, n_iteration
 
 def estimator_seeding(module: str, X: np.ndarray, k: int) -> Answer:
     return import_module(module).kmeans_plusplus(X, k, random_state=SEED)
+
+
+def estimator_fit(module: str, X: np.ndarray, k: int, max_iter: int) -> Answer:
+    model = import_module(module).KMeans(k, max_iter=max_iter, random_state=SEED).fit(X)
+    return model.cluster_centers_, model.labels_, np.array(model.n_iter_)
 
 
 def faiss_knn(X: np.ndarray, k: int) -> Search:
@@ -83,6 +90,7 @@ OURS = Contender(
     knn=partial(estimator_knn, "sklearn_gpu"),
     lloyd=partial(estimator_lloyd, "sklearn_gpu"),
     seeding=partial(estimator_seeding, "sklearn_gpu"),
+    fit=partial(estimator_fit, "sklearn_gpu"),
 )
 CPU_PEERS = (
     Contender(
@@ -91,12 +99,14 @@ CPU_PEERS = (
         knn=partial(estimator_knn, "sklearn.neighbors"),
         lloyd=partial(estimator_lloyd, "sklearn.cluster"),
         seeding=partial(estimator_seeding, "sklearn.cluster"),
+        fit=partial(estimator_fit, "sklearn.cluster"),
     ),
     Contender(
         "intelex",
         module="sklearnex",
         knn=partial(estimator_knn, "sklearnex.neighbors"),
         lloyd=partial(estimator_lloyd, "sklearnex.cluster"),
+        fit=partial(estimator_fit, "sklearnex.cluster"),
     ),
     Contender("faiss", module="faiss", knn=faiss_knn, lloyd=faiss_lloyd),
     Contender("cKDTree", module="scipy", knn=scipy_knn, probe_first=True),

@@ -9,7 +9,8 @@ from unittest import mock
 
 from benchmark.contenders import OURS
 from benchmark.cpu import WORKLOADS
-from benchmark.workloads import Workload
+from benchmark.pruning import FITS
+from benchmark.timing import make_job
 from sklearn_gpu.runtime import Program
 from sklearn_gpu.runtime.replay import Replayed
 
@@ -38,21 +39,10 @@ def kernel_times(job: Callable[[], object]) -> str:
     return f"{total:.2f} ms: {parts}, host {total - sum(spent.values()):.2f}"
 
 
-def our_job(workload: Workload) -> Callable[[], object]:
-    X = workload.make_rows()
-    if workload.task == "knn":
-        Q = workload.make_queries(X)
-        return lambda: OURS.knn(X, workload.k)(Q)
-    if workload.task == "lloyd":
-        centres = workload.make_centres(X)
-        return lambda: OURS.lloyd(X, centres, workload.n_iterations)
-    return lambda: OURS.seeding(X, workload.k)
-
-
 def main() -> None:
-    for workload in WORKLOADS:
+    for workload in (*WORKLOADS, *FITS):
         if "".join(sys.argv[1:]).lower() in workload.name.lower():
-            job = our_job(workload)
+            job = make_job(OURS, workload, workload.make_rows())
             job()
             print(f"{workload.name}\n  {kernel_times(job)}", flush=True)
 

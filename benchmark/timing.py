@@ -56,6 +56,8 @@ def make_job(contender: Contender, workload: Workload, X: np.ndarray) -> Callabl
     if workload.task == "lloyd":
         centres = workload.make_centres(X)
         return lambda: solve(X, centres.copy(), workload.n_iterations)
+    if workload.task == "fit":
+        return lambda: solve(X, workload.k, workload.n_iterations)
     return lambda: solve(X, workload.k)
 
 

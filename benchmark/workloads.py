@@ -9,18 +9,22 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.datasets import load_sample_image
 
 PATCHES_SHAPE = (265_860, 192)
+PIXELS_SHAPE = (273_280, 3)
 SEED = 0
 
 
 @dataclass(frozen=True)
 class Workload:
-    """One row of a table. `k` counts neighbours for "knn", and centres for the other tasks."""
+    """One row of a table. `k` counts neighbours for "knn", and centres for the other tasks.
 
-    task: Literal["knn", "lloyd", "seeding"]
+    "fit" is a default KMeans, seeding included, of at most `n_iterations`.
+    """
+
+    task: Literal["knn", "lloyd", "seeding", "fit"]
     shape: tuple[int, int]
     k: int
     target_ratio: float
-    data: Literal["normal", "patches"] = "normal"
+    data: Literal["normal", "patches", "pixels"] = "normal"
     n_queries: int = 0
     n_iterations: int = 20
 
@@ -31,23 +35,28 @@ class Workload:
             "knn": f"KNN {size}, {self.n_queries:,} queries, k={self.k}",
             "lloyd": f"Lloyd {size}, {self.k} centres",
             "seeding": f"k-means++ {size}, {self.k} centres",
+            "fit": f"KMeans {size}, {self.k} centres",
         }[self.task]
 
     @property
     def flops(self) -> int:
         """The distance arithmetic of a brute force: one FMA per pair and feature."""
+        trials = 2 + int(math.log(self.k))  # Candidates tried per centre.
         passes = {
             "knn": self.n_queries,
             "lloyd": self.k * self.n_iterations,
-            "seeding": self.k * (2 + int(math.log(self.k))),  # Candidates tried per centre.
+            "seeding": self.k * trials,
+            "fit": self.k * (trials + self.n_iterations),
         }[self.task]
         return 2 * math.prod(self.shape) * passes
 
     def make_rows(self) -> np.ndarray:
-        if self.data == "patches":
-            photo = load_sample_image("china.jpg").astype(np.float32) / 255
-            return sliding_window_view(photo, (8, 8, 3)).reshape(PATCHES_SHAPE)
-        return np.random.default_rng(SEED).standard_normal(self.shape, dtype=np.float32)
+        if self.data == "normal":
+            return np.random.default_rng(SEED).standard_normal(self.shape, dtype=np.float32)
+        photo = load_sample_image("china.jpg").astype(np.float32) / 255
+        if self.data == "pixels":
+            return photo.reshape(PIXELS_SHAPE)
+        return sliding_window_view(photo, (8, 8, 3)).reshape(PATCHES_SHAPE)
 
     def make_queries(self, X: np.ndarray) -> np.ndarray:
         rng = np.random.default_rng(SEED + 1)

@@ -10,11 +10,10 @@ from sklearn.utils.validation import _check_sample_weight
 from ..algorithms.dataset import Dataset
 from ..algorithms.distances import all_distances
 from ..algorithms.labelling import inertia_of, label_rows
-from ..algorithms.lloyd import lloyd, mean_variance
+from ..algorithms.lloyd import is_same_clustering, lloyd, mean_variance
 from ..estimators.arrays import on_host, read_on_host
 from ..estimators.kmeans import initial_centres, read_centres, read_weights, resolve_parameters
 from ..runtime import resolve_device
-from . import private
 
 
 class KMeansEngine:
@@ -72,7 +71,7 @@ class KMeansEngine:
 
     def is_same_clustering(self, labels: Any, best_labels: Any, n_clusters: int) -> bool:
         """Tell whether two runs differ only in how they number the clusters."""
-        return bool(private.is_same_clustering(labels, best_labels, n_clusters))
+        return is_same_clustering(labels, best_labels, n_clusters)
 
     def unshift_centers(self, X: Any, best_centers: np.ndarray) -> None:
         """Leave both as they are: this engine never shifts the rows."""

@@ -21,11 +21,10 @@ class Private(NamedTuple):
 
 check_precomputed = Private("sklearn.neighbors._base:_check_precomputed")
 fit_context = Private("sklearn.base:_fit_context")
-is_same_clustering = Private("sklearn.cluster._kmeans:_is_same_clustering")
 n_threads = Private("sklearn.utils._openmp_helpers:_openmp_effective_n_threads")
 argmin_reduce = Private("sklearn.metrics.pairwise:_argmin_reduce")
 argmin_min_reduce = Private("sklearn.metrics.pairwise:_argmin_min_reduce")
 
 FOR_SEARCHES = (check_precomputed,)
-FOR_KMEANS = fit_context, is_same_clustering, n_threads
+FOR_KMEANS = fit_context, n_threads
 FOR_ARGMIN = argmin_reduce, argmin_min_reduce

@@ -171,7 +171,7 @@ threading.Thread(target=late, name="late").start()
 def test_missing_private_names_cost_only_their_hooks():
     code = """
 import sklearn.cluster, sklearn.neighbors
-del sklearn.base._fit_context, sklearn.cluster._kmeans._is_same_clustering
+del sklearn.base._fit_context
 del sklearn.neighbors._base._check_precomputed
 del sklearn.utils._openmp_helpers._openmp_effective_n_threads
 from sklearn_gpu import engine

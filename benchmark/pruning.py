@@ -1,0 +1,96 @@
+"""K-means on a CPU with pruning on and off, and default fits beside the peers.
+
+Fails if we give a wrong answer, or if pruning changes a bit.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from importlib.util import find_spec
+
+import numpy as np
+
+from benchmark.checks import LloydCheck
+from benchmark.contenders import CPU_PEERS, OURS, Answer, Contender
+from benchmark.report import ABSENT, markdown_table, verdict
+from benchmark.timing import in_own_process, make_job, time_best, timed
+from benchmark.workloads import PATCHES_SHAPE, PIXELS_SHAPE, Workload
+
+FITS = (
+    Workload("fit", PATCHES_SHAPE, data="patches", k=256, n_iterations=100, target_ratio=6),
+    Workload("fit", PIXELS_SHAPE, data="pixels", k=64, n_iterations=100, target_ratio=3),
+)
+# Bounds decide little on Gaussian rows. Their target is the time without, over the time with.
+AT_MOST_FIVE_PERCENT = 1 / 1.05
+UNPROMISING = (
+    Workload("lloyd", (200_000, 128), k=256, target_ratio=AT_MOST_FIVE_PERCENT),
+    Workload("lloyd", (2_000_000, 16), k=128, target_ratio=AT_MOST_FIVE_PERCENT),
+    Workload("lloyd", (1_000_000, 32), k=8, target_ratio=AT_MOST_FIVE_PERCENT),
+    Workload("seeding", (200_000, 128), k=256, target_ratio=AT_MOST_FIVE_PERCENT),
+)
+
+
+def time_on_and_off(workload: Workload, repeats: int) -> tuple[float, float, Answer]:
+    """Return the best times, and the answer. Runs take turns, so that noise falls on both."""
+    from sklearn_gpu.algorithms.pruning import forced_pruning
+
+    job = make_job(OURS, workload, workload.make_rows())
+    expected, times = job(), ([], [])
+    for _ in range(repeats):
+        for seconds, context in zip(times, (nullcontext(), forced_pruning(False)), strict=True):
+            with context:
+                elapsed, answer = timed(job)
+            seconds.append(elapsed)
+            if not all(map(np.array_equal, answer, expected)):
+                raise AssertionError(f"{workload.name}: the bits differ between runs.")
+    return min(times[0]), min(times[1]), expected
+
+
+def measure(workload: Workload, peers: Sequence[Contender], repeats: int) -> list[str]:
+    print(workload.name, file=sys.stderr)
+    on, off, answer = in_own_process(time_on_and_off, workload, repeats)
+    if workload.task != "seeding" and LloydCheck(workload.make_rows()).wrong_share(answer, True):
+        sys.exit(f"sklearn_gpu gave wrong labels in: {workload.name}")
+
+    def cell(seconds: float, answer: Answer) -> str:
+        return f"{seconds:.3f} s" + (f" ({answer[2]})" if workload.task == "fit" else "")
+
+    cells = [workload.name, cell(on, answer), f"{off:.3f} s", f"{off / on:.2f}"]
+    if workload.task != "fit":
+        reached = verdict(off / on >= workload.target_ratio)
+        return [*cells, *[ABSENT] * (len(peers) + 1), f"gain {workload.target_ratio:.2f}", reached]
+    results = [in_own_process(time_best, peer, workload, repeats) for peer in peers]
+    cells += [cell(timing.seconds, answer) for timing, answer in results]
+    target = f"ratio {workload.target_ratio:g}"
+    if not peers:
+        return [*cells, ABSENT, target, ABSENT]
+    ratio = min(timing.seconds for timing, _ in results) / on
+    return [*cells, f"{ratio:.2f}", target, verdict(ratio >= workload.target_ratio)]
+
+
+def main() -> None:
+    installed = [peer for peer in CPU_PEERS if peer.fit and find_spec(peer.module)]
+    parser = argparse.ArgumentParser(prog="python -m benchmark.pruning", description=__doc__)
+    parser.add_argument("--only", default="", metavar="SUBSTRING", help="of the workloads' names")
+    parser.add_argument("--peers", nargs="*", choices=[peer.name for peer in installed])
+    parser.add_argument("--repeats", type=int, default=3, metavar="N", help="default: %(default)s")
+    args = parser.parse_args()
+    workloads = [each for each in (*FITS, *UNPROMISING) if args.only.lower() in each.name.lower()]
+    if not workloads or args.repeats < 1:
+        parser.error("--only must match a workload, and --repeats must be at least 1")
+    peers = [peer for peer in installed if args.peers is None or peer.name in args.peers]
+
+    os.environ["SKLEARN_GPU_DEVICE"] = "cpu"  # Child processes must not pick a GPU.
+    header = ["Workload", "sklearn_gpu", "Pruning off", "Gain", *(peer.name for peer in peers)]
+    rows = [measure(workload, peers, args.repeats) for workload in workloads]
+    print(markdown_table([*header, "Ratio", "Target", "Verdict"], rows))
+    print(
+        f"\nBest of {args.repeats}, after a warm-up. In brackets: iterations."
+        "\nGain: our time without pruning over that with. Ratio: the fastest peer's time over ours."
+    )
+
+
+if __name__ == "__main__":
+    main()
