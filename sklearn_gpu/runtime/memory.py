@@ -1,5 +1,6 @@
 """Owned blocks of device memory, and the pool that they come from."""
 
+import _thread
 import atexit
 import threading
 from collections import Counter
@@ -16,6 +17,7 @@ from .discovery import resolve_device
 from .errors import OutOfMemoryError
 
 _SMALLEST_BLOCK = 256
+_REPEAT_SECONDS = 0.02  # Until a Ctrl-C that arrived in a destructor is raised again.
 _STATS = ("in_use", "pooled", "peak", "n_allocations", "bytes_uploaded", "bytes_downloaded")
 
 # Callbacks that drop memory which is only cached. They run in order when memory runs short.
@@ -196,7 +198,12 @@ class Memory:
     def __del__(self, _exiting: threading.Event = _exiting) -> None:
         # In a forked child and at exit, the driver may be gone.
         if self.block is not None and not _exiting.is_set() and not is_forked():
-            self._release()
+            try:
+                self._release()
+            except KeyboardInterrupt:
+                # Releasing often waits, and Python would discard an exception from here.
+                self.device.queue.wait()
+                threading.Timer(_REPEAT_SECONDS, _thread.interrupt_main).start()
 
 
 class OwnedMemory(Memory):

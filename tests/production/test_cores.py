@@ -7,7 +7,9 @@ import pytest
 from sklearn_gpu import Tensor, config_context, set_config
 from sklearn_gpu.runtime import build_program, resolve_device
 from sklearn_gpu.runtime.threads import thread_limit
-from tests.tools import cpu_only
+from tests.production.jobs import JOBS
+from tests.reference import assert_same
+from tests.tools import cpu_only, launches, variant
 
 SPIN = """
 kernel void spin(global int* running, global int* most, global float* sink) {
@@ -31,6 +33,19 @@ def most_groups_at_once():
 def test_joblibs_limit_holds_for_any_kernel():
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         assert joblib.Parallel(2)([joblib.delayed(most_groups_at_once)()]) == [1]
+
+
+@cpu_only
+@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+def test_n_threads_bounds_every_launch_and_changes_no_bit(job, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with config_context(device=variant(compute_units=16)):
+        with launches() as unbounded:
+            expected = job()
+        with config_context(n_threads=2), launches() as bounded:
+            assert_same(job(), expected)
+    assert max(n_groups for _, n_groups, _ in unbounded) > 2
+    assert {name for name, n_groups, _ in bounded if n_groups > 2} == set()
 
 
 @pytest.mark.parametrize(

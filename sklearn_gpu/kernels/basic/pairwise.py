@@ -9,6 +9,7 @@ from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
 from ..factory import MAX_LENGTH, Operand, Result, kernel_factory
 from ..no_float64.closures import host_pairwise
+from ..pacing import items_per_launch, measuring_time
 from ..sources import load_program
 from ..tuning import groups_for, tuning_for
 from ..workspace import Workspace
@@ -119,7 +120,9 @@ def make_pairwise_distance_kernel(
         TILE_Y=lanes,
         **metric.macros(),
     )
-    p = metric.p
+    p, macros = metric.p, metric.macros()
+    calls_functions = metric.name == "haversine" or "pow" in macros.get("POWER(g)", "")
+    step = items_per_launch(device, measuring_time(y_shape[0], y_shape[1], calls_functions))
 
     def pairwise(
         x: Tensor, y: Tensor, *, out: Tensor | None = None, partial: bool = False
@@ -129,9 +132,13 @@ def make_pairwise_distance_kernel(
         x, y = x_operand.apart(x, out), y_operand.apart(y, out)
         if directions:
             x, y = directions(x, y)
-        n_groups = groups_for(device, out.size, _PAIRS_PER_GROUP)
         w = y if weights is None else weights  # Without weights, the kernel reads none.
-        program.launch("pairwise", n_groups, x, len(x), y, len(y), x.shape[1], w, p, out)
+        for start in range(0, len(x), step):
+            part, target = x[start : start + step], out[start : start + step]
+            n_groups = groups_for(device, target.size, _PAIRS_PER_GROUP)
+            program.launch(
+                "pairwise", n_groups, part, len(part), y, len(y), x.shape[1], w, p, target
+            )
         return out
 
     return pairwise

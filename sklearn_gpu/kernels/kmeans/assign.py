@@ -5,6 +5,7 @@ from typing import Any
 
 from ...runtime import Device, Program, Tensor
 from ..factory import MAX_LENGTH, kernel_factory
+from ..pacing import items_per_launch, screening_time
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..sources import load_program
@@ -46,15 +47,19 @@ def make_assign_kernel(
         most_groups = groups_for(device, max(fitting, device.compute_units))
         scratch_size = most_groups * per_group
     work = Workspace(device, scratch=(scratch_size, "float32"))
+    step = items_per_launch(device, screening_time(n_centres, n_features), screen.panel_rows)
 
     def assign(rows: PackedRows, centres: PackedRows, labels: Tensor, n_changed: Tensor) -> None:
-        program.launch(
-            "assign",
-            min(most_groups, ceil_div(len(labels), screen.panel_rows)),
-            *(rows.rows, len(labels), *rows.scored, rows.residuals),
-            *(centres.rows, n_centres, *centres.scored, *centres.errors),
-            *(n_features, screen.n_words(n_features), work.get().scratch, labels, n_changed),
-        )
+        for start, part in rows.parts(step):
+            n_rows = min(step, len(labels) - start)
+            program.launch(
+                "assign",
+                min(most_groups, ceil_div(n_rows, screen.panel_rows)),
+                *(part.rows, n_rows, *part.scored, part.residuals),
+                *(centres.rows, n_centres, *centres.scored, *centres.errors),
+                *(n_features, screen.n_words(n_features), work.get().scratch),
+                *(labels[start:], n_changed),
+            )
 
     return assign
 

@@ -7,6 +7,7 @@ import numpy as np
 from ...runtime import Device, Tensor
 from ...runtime.budget import per_row
 from ..factory import MAX_LENGTH, kernel_factory
+from ..pacing import items_per_launch, screening_time
 from ..screen.frame import Frame
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
@@ -55,7 +56,7 @@ class RowBounds(NamedTuple):
     """What the kernel keeps for one slice of rows. It scores them all if they are labelled -1."""
 
     bounds: Tensor
-    records: Tensor  # Two for each work-group.
+    records: Tensor  # Two for each work-group of each launch.
 
     def times_scored(self) -> int:
         """Return how often a group of centres has been scored for a panel of rows."""
@@ -76,11 +77,13 @@ class Pruning:
         self._most_work_groups = groups_for(device, max(fitting, device.compute_units))
         scratch_shape = self._most_work_groups, per_lane * screen.panel_rows
         self._work = Workspace(device, scratch=(scratch_shape, "float32"))
+        self._step = items_per_launch(device, screening_time(*shape), screen.panel_rows)
 
     def allocate_bounds(self, n_slices: int, capacity: int) -> list[RowBounds]:
         size = round_up(capacity, self._screen.panel_rows) * (1 + self._n_groups)
         bounds = per_row((n_slices, size), "float32", self._device)
-        records = per_row((n_slices, self._work_groups(capacity), 2), "int64", self._device)
+        n_records = ceil_div(capacity, self._step) * self._work_groups(min(capacity, self._step))
+        records = per_row((n_slices, n_records, 2), "int64", self._device)
         records._zero()
         return [RowBounds(bounds[i], records[i]) for i in range(n_slices)]
 
@@ -112,15 +115,20 @@ class Pruning:
         """Update the labels and their bounds, and add to ``n_changed[0]`` how many changed."""
         (n_centres, n_features), screen = self._shape, self._screen
         scratch = self._work.get().scratch
-        self._program.launch(
-            "assign_undecided",
-            self._work_groups(len(labels)),
-            *(rows.rows, len(labels), *rows.scored, rows.residuals),
-            *(centres.rows, n_centres, *centres.scored, *centres.errors),
-            *(n_features, screen.n_words(n_features), grouped.numbers, grouped.groups),
-            *(grouped.group_size // screen.tile_rows, grouped.drifts, grouped.group_drifts),
-            *(scratch, scratch.shape[1], int(always_prunes), *bounds, labels, n_changed),
-        )
+        for start, part in rows.parts(self._step):
+            n_rows = min(self._step, len(labels) - start)
+            own_bounds = bounds.bounds[start * (1 + self._n_groups) :]
+            records = bounds.records[start // self._step * self._work_groups(self._step) :]
+            self._program.launch(
+                "assign_undecided",
+                self._work_groups(n_rows),
+                *(part.rows, n_rows, *part.scored, part.residuals),
+                *(centres.rows, n_centres, *centres.scored, *centres.errors),
+                *(n_features, screen.n_words(n_features), grouped.numbers, grouped.groups),
+                *(grouped.group_size // screen.tile_rows, grouped.drifts, grouped.group_drifts),
+                *(scratch, scratch.shape[1], int(always_prunes), own_bounds, records),
+                *(labels[start:], n_changed),
+            )
 
 
 @kernel_factory

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
+from ...runtime.threads import within_thread_limit
 from ..basic.extent import Extent
 from ..basic.reduce import make_argmax_kernel, make_sum_kernel
 from ..factory import kernel_factory
@@ -74,7 +75,7 @@ class Update:
     def allocate_sums(self, limbs: Limbs) -> Tensor:
         """Return room for sums. Copies spare a CPU its atomics, and a GPU some contention."""
         shape = (self._shape[0], limbs.n_limbs, self._shape[1] + 1)
-        wanted = self._device.compute_units
+        wanted = within_thread_limit(self._device, self._device.compute_units)
         if self._adds_locally(limbs):
             wanted = _LOCAL_COPIES
         elif not self._is_vector:

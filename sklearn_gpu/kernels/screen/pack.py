@@ -1,7 +1,7 @@
 """Rounding rows into the form that a screen reads."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -50,6 +50,17 @@ class PackedRows:
         """The words, as a matrix of positions by words whose packs are the panels."""
         interleave = 4 if self.screen.form == "tensor" else 1
         return PackedTensor(self.words, len(self.rows), interleave=interleave)
+
+    def parts(self, size: int) -> Iterator[tuple[int, "PackedRows"]]:
+        """Yield views of whole panels of rows in their own order, after their first numbers."""
+        if len(self.rows) <= size:
+            yield 0, self
+            return
+        for start in range(0, len(self.rows), size):
+            part, first_panel = slice(start, start + size), start // self.screen.panel_rows
+            per_row = self.units[part], self.norms[part], self.residuals[part]
+            tensors = self.rows[part], self.step, self.words[first_panel:], *per_row
+            yield start, PackedRows(self.screen, self.frame, *tensors, self.extremes)
 
     @property
     def scored(self) -> tuple[Tensor, Tensor, Tensor]:

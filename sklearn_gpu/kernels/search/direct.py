@@ -43,6 +43,8 @@ def make_direct_search_kernel(
     def search(x: Tensor, y: Tensor, top: Top) -> None:
         matrix = work.get().matrix
         for start in range(0, len(x), capacity):
+            if start and device.kind == "gpu":  # Minutes of queued work would outlast Ctrl-C.
+                device.queue.wait()
             queries = slice(start, start + capacity)
             distances = pairwise(x[queries], y, out=matrix[: len(x[queries])], partial=True)
             topk(distances, out=(top[0][queries], top[1][queries]), partial=True)

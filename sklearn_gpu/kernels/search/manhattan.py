@@ -7,6 +7,7 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ..factory import kernel_factory
+from ..pacing import items_per_launch, screening_time
 from ..screen.pack import _scattering_step
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up, tuning_for
@@ -79,7 +80,7 @@ def make_manhattan_search_kernel(
         device, words=((n_padded, ceil_div(x_shape[1], 8)), "int64"), slacks=(n_padded, "int64")
     )
 
-    def search(x: Tensor, y: CodedRows, top: Top) -> None:
+    def search_part(x: Tensor, y: CodedRows, top: Top) -> None:
         work, n_tiles = workspace.get(), ceil_div(len(x), _TILE)
         program.launch(
             "pack_codes",
@@ -96,5 +97,11 @@ def make_manhattan_search_kernel(
             *(x, len(x), work.words, work.slacks, y.rows, len(y.rows), y.words, y.slacks, y.step),
             *(x.shape[1], y.scale, top[0].shape[1], *top),
         )
+
+    def search(x: Tensor, y: CodedRows, top: Top) -> None:
+        step = items_per_launch(device, screening_time(*y.rows.shape), _TILE * device.compute_units)
+        for start in range(0, len(x), step):
+            part = slice(start, start + step)
+            search_part(x[part], y, (top[0][part], top[1][part]))
 
     return search

@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ...runtime import Device, Program, Tensor
+from ...runtime.threads import within_thread_limit
 from ..basic.topk import make_ragged_topk_kernel
 from ..factory import kernel_factory
+from ..pacing import items_per_launch, screening_time
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import Screen
 from ..sources import load_program
@@ -80,21 +82,25 @@ def launch_screen(
 ) -> None:
     """Add to the lists in `work` the pairs that pass ``work.limits``."""
     screen, device, n_words = rows.screen, program.device, rows.matrix.shape[1]
-    n_tiles, n_panels = ceil_div(len(queries.rows), screen.tile_rows), panels[1] - panels[0]
-    tiles_per_task = 1
+    n_tiles, tiles_per_task = ceil_div(len(queries.rows), screen.tile_rows), 1
     if screen.form == "vector":
         fitting = max(1, _QUERY_BYTES_IN_L2 // (4 * n_words * screen.tile_rows))
         tiles_per_task = min(fitting, max(16, ceil_div(n_tiles, 2 * device.compute_units)))
     n_blocks = ceil_div(n_tiles, tiles_per_task)
-    n_ranges = ceil_div(groups_for(device, n_blocks * n_panels), n_blocks)
-    panels_per_task = ceil_div(n_panels, n_ranges)
-    program.launch(
-        "screen",
-        n_blocks * ceil_div(n_panels, panels_per_task),
-        *(queries.words, queries.units, work.limits, n_tiles, tiles_per_task),
-        *(*rows.scored, n_words, *panels, panels_per_task),
-        *(work.counts, work.scores, work.positions, work.scores.shape[1]),
+    step = items_per_launch(
+        device, screening_time(len(queries.rows) * screen.panel_rows, rows.rows.shape[1])
     )
+    for start in range(*panels, step):
+        n_panels = min(step, panels[1] - start)
+        n_ranges = ceil_div(groups_for(device, n_blocks * n_panels), n_blocks)
+        panels_per_task = ceil_div(n_panels, n_ranges)
+        program.launch(
+            "screen",
+            within_thread_limit(device, n_blocks * ceil_div(n_panels, panels_per_task)),
+            *(queries.words, queries.units, work.limits, n_tiles, tiles_per_task),
+            *(*rows.scored, n_words, start, start + n_panels, panels_per_task),
+            *(work.counts, work.scores, work.positions, work.scores.shape[1]),
+        )
 
 
 @kernel_factory

@@ -16,6 +16,7 @@ from ..device import Device
 from ..dialects import kernel_signatures, to_opencl
 from ..errors import WORK_ITEMS, check_limit
 from . import Pointer
+from .backlog import Backlog
 from .dpctl_compiler import compiler_for
 
 _LARGE_BLOCK = 4 * 2**20
@@ -62,6 +63,7 @@ class DpctlQueue:
         self.sycl_queue = dpctl.SyclQueue(self._sycl_device, property="in_order")
         self._build = compiler_for(self.sycl_queue)
         self.writes_to_borrowed = self._sycl_device.is_cpu
+        self._backlog = Backlog() if self._sycl_device.is_cpu else None
         # Kernels accept only USM pointers, so a borrowed array is an offset from this one.
         self._anchor = dpctl.memory.MemoryUSMDevice(64, alignment=64, queue=self.sycl_queue)
 
@@ -129,7 +131,10 @@ class DpctlQueue:
                 offset += (block.ctypes.data - self._anchor._pointer) // itemsize
                 block = self._anchor
             values += [block, ctypes.c_int64(offset)]
-        self.sycl_queue.submit_async(kernel[0], values, [n_groups * group_size], [group_size])
+        ranges = [n_groups * group_size], [group_size]
+        event = self.sycl_queue.submit_async(kernel[0], values, *ranges)
+        if self._backlog:
+            self._backlog.add(event)
 
     def wait(self) -> None:
         self.sycl_queue.wait()

@@ -21,6 +21,7 @@ from ..device import Device
 from ..dialects import kernel_signatures, to_opencl, with_true_lines
 from ..errors import LOCAL_BYTES, WORK_ITEMS, CompileError, OutOfMemoryError, check_limit
 from . import Pointer
+from .backlog import Backlog
 from .binary_cache import build_cached
 
 
@@ -74,6 +75,7 @@ class OpenCLQueue:
         # A kernel's copy of a host block must be back before anything else writes to the block.
         self._host_lock = threading.RLock()
         self._shares_memory = device.kind == "cpu"
+        self._backlog = Backlog() if device.kind == "cpu" else None
 
     def allocate(self, n_bytes: int, host_visible: bool) -> _Block:
         if n_bytes > self._cl_device.max_mem_alloc_size:
@@ -227,7 +229,10 @@ class OpenCLQueue:
         with self._launch_lock:
             for position, value in enumerate(values):
                 kernel.set_arg(position, value)
-            cl.enqueue_nd_range_kernel(self._queue, kernel, (n_groups * group_size,), (group_size,))
+            ranges = (n_groups * group_size,), (group_size,)
+            event = cl.enqueue_nd_range_kernel(self._queue, kernel, *ranges)
+        if self._backlog:
+            self._backlog.add(event)
 
     def wait(self) -> None:
         self._queue.finish()

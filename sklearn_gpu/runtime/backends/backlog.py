@@ -1,0 +1,21 @@
+"""Keeping a CPU's queue short, so that no wait for it outlasts a user's patience after Ctrl-C."""
+
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+_MOST_LAUNCHES = 4
+
+
+class Backlog:
+    """The events of the latest launches."""
+
+    def __init__(self) -> None:
+        self._events: deque[Any] = deque()
+
+    def add(self, event: Any) -> None:
+        """Note a launch, and wait until only a few are unfinished."""
+        self._events.append(event)
+        with suppress(IndexError):  # Other threads take events too.
+            while len(self._events) > _MOST_LAUNCHES:
+                self._events.popleft().wait()

@@ -1,0 +1,107 @@
+"""Ctrl-C stops a call soon, and breaks nothing."""
+
+import _thread
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from sklearn_gpu import KMeans, NearestNeighbors, Tensor, clear_caches
+from sklearn_gpu.kernels import pacing
+from sklearn_gpu.runtime import resolve_device
+from sklearn_gpu.runtime.backends.backlog import Backlog
+from tests.production.jobs import JOBS, data
+from tests.reference import assert_same
+from tests.tools import cpu_only, launches, random
+
+# Far above the second or two that it takes, and far below the minutes that the calls would.
+PATIENCE = 8
+
+
+def seconds_to_stop(call):
+    """Repeat a call, interrupt it once its kernels run, and time it until the device is idle."""
+    with launches() as seen:
+        pressed, ended = [], threading.Event()
+
+        def press():
+            while not seen and not ended.is_set():
+                time.sleep(0.01)
+            if not ended.wait(0.5):
+                pressed.append(time.monotonic())
+                _thread.interrupt_main()
+
+        thread = threading.Thread(target=press)
+        thread.start()
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                while True:
+                    call()
+        finally:
+            ended.set()
+            thread.join()
+    resolve_device().queue.wait()
+    return time.monotonic() - pressed[0]
+
+
+@pytest.fixture(scope="module")
+def large():
+    return np.random.default_rng(0).random((1_000_000 if is_gpu() else 100_000, 256), np.float32)
+
+
+def is_gpu():
+    return resolve_device().kind == "gpu"
+
+
+@pytest.mark.parametrize("metric", [{"p": 2}, {"p": 1}, {"p": 2.5}], ids=str)
+def test_a_search_stops(large, metric):
+    model = NearestNeighbors(**metric).fit(large)
+    expected = model.kneighbors(large[:1])
+    assert seconds_to_stop(lambda: model.kneighbors(large, 200)) < PATIENCE
+    assert_same(model.kneighbors(large[:1]), expected)
+
+
+def test_a_fit_stops_and_leaves_the_last_one(large):
+    X, Q = data()
+    model = KMeans(5, random_state=0).fit(X)
+    expected = model.predict(Q)
+    model.set_params(n_clusters=30_000, init="random", n_init=10_000)
+    assert seconds_to_stop(lambda: model.fit(large)) < PATIENCE
+    assert_same(model.predict(Q), expected)
+
+
+@cpu_only
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "radius", "k-means", "pruned k-means"])
+def test_short_launches_change_no_bit(name, monkeypatch):
+    with launches() as long:
+        expected = JOBS[name]()
+    monkeypatch.setattr(pacing, "_LAUNCH_NANOSECONDS", 1e4 / resolve_device().compute_units)
+    clear_caches()
+    try:
+        with launches() as short:
+            assert_same(JOBS[name](), expected)
+    finally:
+        clear_caches()
+    assert len(short) > len(long) + 10
+
+
+def test_few_launches_are_ever_unfinished():
+    backlog, finished = Backlog(), []
+
+    class Event:
+        def wait(self):
+            finished.append(self)
+
+    events = [Event() for _ in range(10)]
+    for event in events:
+        backlog.add(event)
+    assert finished == events[:6]
+
+
+def test_an_interrupt_in_a_destructor_is_not_lost(monkeypatch):
+    queue, tensor = resolve_device().queue, Tensor.from_numpy(random(3), fast_alloc=False)
+    monkeypatch.setattr(queue, "free", lambda block: _thread.interrupt_main())
+    with pytest.raises(KeyboardInterrupt):
+        del tensor
+        for _ in range(100 * PATIENCE):
+            time.sleep(0.01)
