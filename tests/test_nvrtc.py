@@ -9,15 +9,12 @@ import pytest
 
 import sklearn_gpu
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, kernels, pairwise_distances_argmin_min
-from sklearn_gpu.algorithms.slices import SlicedRows
-from sklearn_gpu.algorithms.spatial import SpatialIndex
 from sklearn_gpu.kernels import sources
 from sklearn_gpu.kernels.basic.metrics import FORMULAS, Metric
 from sklearn_gpu.kernels.kmeans.assign import make_assign_kernel
 from sklearn_gpu.kernels.kmeans.seeding import make_seeding_kernels
 from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.kernels.search.screened import make_screened_search_kernel
-from sklearn_gpu.kernels.search.within import Balls
 from sklearn_gpu.runtime import CompileError, program, resolve_device
 from sklearn_gpu.runtime.backends import cuda_compiler
 
@@ -32,9 +29,7 @@ def use_every_portable_kernel():
     NearestNeighbors(metric="correlation").fit(X).radius_neighbors(X[:2])
     tree = NearestNeighbors(algorithm="kd_tree").fit(X)
     tree.kneighbors(X[:2])
-    SpatialIndex(SlicedRows(X, resolve_device()), Metric("euclidean"), True).within(
-        X[:2], Balls(np.ones(2), np.zeros(2))
-    )
+    tree.radius_neighbors(X[:2])
     for metric in [*map(Metric, [*FORMULAS, "correlation"]), Metric("minkowski", 1.5, (1, 2))]:
         kernels.make_pairwise_distance_kernel((2, 2), (2, 2), "float32", metric)
     kernels.make_arange_kernel(3, "int64")

@@ -7,6 +7,7 @@ near most rows gains nothing from a screen, and is compared with every row direc
 
 from collections import defaultdict
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -146,18 +147,22 @@ def _in_slices(X: Matrix, index: PreparedRows, balls: Balls) -> Found:
     return found
 
 
-def _within(index: PreparedRows, queries: Matrix | None, balls: Balls) -> Found:
+def _as_arrays(found: Found) -> tuple[np.ndarray, np.ndarray]:
+    distances, indices = (
+        np.fromiter(map(itemgetter(i), found), object, len(found)) for i in (0, 1)
+    )
+    return distances, indices
+
+
+def _within(
+    index: PreparedRows, queries: Matrix | None, balls: Balls
+) -> tuple[np.ndarray, np.ndarray]:
     if index.on_host:
-        return index.on_host.within(queries, balls.radii)
+        return _as_arrays(index.on_host.within(queries, balls.radii))
     X = index.X if queries is None else queries
     if index.spatial and index.spatial.pays_for_within(X, balls):
         return index.spatial.within(X, balls)
-    return _in_slices(X, index, balls)
-
-
-def _by_distance(distances: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    order = np.argsort(distances, kind="stable")
-    return distances[order], indices[order]
+    return _as_arrays(_in_slices(X, index, balls))
 
 
 def find_within(
@@ -174,8 +179,9 @@ def find_within(
         np.full(n_queries, radius, np.float64),
         np.arange(n_queries) if queries is None else np.full(n_queries, -1),
     )
-    found = index.search(partial(_within, queries=queries, balls=balls), k=0)
+    distances, indices = index.search(partial(_within, queries=queries, balls=balls), k=0)
     if by_distance:
-        found = [_by_distance(*neighbours) for neighbours in found]
-    distances, indices = (np.fromiter(part, object, n_queries) for part in zip(*found, strict=True))
+        for query, near in enumerate(distances):
+            order = near.argsort(kind="stable")
+            distances[query], indices[query] = near[order], indices[query][order]
     return distances, indices

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.basic.metrics import ANGULAR, Metric
-from ..kernels.search.within import Balls, Found
+from ..kernels.search.within import Balls
 from ..kernels.spatial.search import MAX_FEATURES, TreeSearch, has_box_bound
 from ..kernels.spatial.tree import Tree, build_tree, tree_bytes
 from ..kernels.tuning import rows_per_slice, slice_bytes
@@ -21,13 +21,12 @@ from ..runtime.progress import Progress
 from .directions import compared_queries
 from .output import Output, needs_no_buffer
 from .slices import Matrix, SlicedRows
-from .spatial_costs import Costs
+from .spatial_costs import LEAST_SAVING, Costs
 
 _TRIED_QUERIES = 32
 _SAMPLE_SHARE = 16  # A trial tree has one row in so many.
 _USUAL_BALL = 30  # Rows within a radius, until a trial tells.
-_LEAST_SAVING = 5e5  # Nanoseconds. With a tree, a call takes a few more launches.
-_LEAST_GAMBLE = 5e7  # In less time, nothing is tried on rows with many features.
+_LEAST_GAMBLE = 5e7  # Nanoseconds. In less, nothing is tried on rows with many features.
 _LAUNCH_TIME = 3e8  # Long enough to cost nothing, and short enough to interrupt.
 
 
@@ -89,7 +88,7 @@ class SpatialIndex:
         if self._tree is None and not self._is_forced:
             costs, n_queries = self._costs, X.shape[0]
             without = costs.comparing(n_queries, k)
-            if costs.walking(n_queries, k, steps=0) + _LEAST_SAVING > without:
+            if costs.walking(n_queries, k, steps=0) + LEAST_SAVING > without:
                 return None
             self._time_without += without
             if self._time_without < 2 * costs.building():
@@ -112,14 +111,14 @@ class SpatialIndex:
         if tree is None or self._is_forced:
             return tree is not None
         without, steps = costs.comparing(n_queries, k), costs.usual_steps(k)
-        if costs.walking(n_queries, k, 0) + _LEAST_SAVING > without:
+        if costs.walking(n_queries, k, 0) + LEAST_SAVING > without:
             return False
         if 4 * costs.walking(n_queries, k, steps) > without:
             if k not in self._steps or self._is_trial_cheap(n_queries, k):
                 search = self._sample_search(tree, X, _spread(n_queries, _TRIED_QUERIES))
                 self._steps[k] = search.try_nearest(k, 1 + 2 * costs.steps_worth(k))
             steps = self._steps[k]
-        return costs.walking(n_queries, k, steps) + _LEAST_SAVING < without
+        return costs.walking(n_queries, k, steps) + LEAST_SAVING < without
 
     def pays_for_within(self, X: Matrix, balls: Balls) -> bool:
         """Tell whether to call :meth:`within` for these queries."""
@@ -176,15 +175,16 @@ class SpatialIndex:
                     output.collect(start, size)
         return outputs[0].values, outputs[1].values
 
-    def within(self, X: Matrix, balls: Balls) -> Found:
-        """Return the distances and indices of the rows in each query's ball, by index."""
-        found: list[Any] = [None] * X.shape[0]
+    def within(self, X: Matrix, balls: Balls) -> tuple[np.ndarray, np.ndarray]:
+        """Return, as arrays of arrays, the distances and indices of the rows in each ball."""
+        found = np.empty(X.shape[0], object), np.empty(X.shape[0], object)
+        step = self._queries_per_launch(None)
         with Progress("Searching", X.shape[0], "queries") as progress:
             for part, search in self._searches(self._sliced(X, 16)):
-                for lists in search.within(balls.take(part), self._queries_per_launch(None)):
-                    queries, offsets, distances, indices = lists
-                    ranges = pairwise(offsets.tolist())
-                    for query, (a, b) in zip((queries + part.start).tolist(), ranges, strict=True):
-                        found[query] = distances[a:b], indices[a:b]
+                for queries, offsets, *columns in search.within(balls.take(part), step):
+                    ends = offsets.tolist()
+                    for lists, values in zip(found, columns, strict=True):
+                        pieces = (values[start:stop] for start, stop in pairwise(ends))
+                        lists[part][queries] = np.fromiter(pieces, object, len(queries))
                     progress.advance(len(queries))
         return found

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from ..kernels.basic.metrics import Metric
 from ..kernels.search.screened import screening_pays
 
+LEAST_SAVING = 5e5  # With a tree, a call takes a few more launches.
+
 
 class Pace(NamedTuple):
     """How fast a kind of device is. A speed is the work of a compute unit in a nanosecond.
@@ -77,6 +79,12 @@ class Costs(NamedTuple):
         return (
             n_queries * (n_rows * pair + min(8000, 4 * n_rows) + 150 * k) / (speed * self.n_units)
         )
+
+    def is_tree_worth_building(self, n_queries: int, k: float) -> bool:
+        """Tell whether one such search pays for a tree, even of Gaussian rows."""
+        without = self.comparing(n_queries, k)
+        walking = self.walking(n_queries, k, self.usual_steps(k))
+        return without > max(2 * self.building(), walking + LEAST_SAVING)
 
     def steps_worth(self, k: float) -> int:
         """The steps that take as long as a query does without a tree."""

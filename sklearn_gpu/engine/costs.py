@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..algorithms.spatial_costs import Costs
 from ..kernels.basic.metrics import ANGULAR, Metric
 from ..kernels.search.screened import screening_pays
+from ..kernels.spatial.search import MAX_FEATURES, has_box_bound
 
 _GPU_SPEED_UP = 20  # In arithmetic. It does nothing for launches and transfers.
 _MARGIN = 1.3  # A near tie goes to scikit-learn.
@@ -84,12 +86,21 @@ def search(rows: Size, n_queries: int, k: int, metric: Metric, has_tree: bool) -
         stock_pair = by_products + (3 if metric.name in ANGULAR else 1)
         our_pair = 0.1 + 0.005 * d if screening_pays(n_rows, k) else 1.5 + 0.1 * d
     stock = n_pairs * stock_pair + 50 * n_queries * k
+    # Data often has fewer dimensions than features, so the guess is one for such data.
+    n_in_reach = min(n_rows, (k + 30) * 1.4 ** min(d, 40))
     if has_tree:
-        # Data often has fewer dimensions than features, so the guess is one for such data.
-        stock = n_queries * min(n_rows, (k + 30) * 1.4 ** min(d, 40)) * (4 + d)
+        stock = n_queries * (800 + 70 * k + n_in_reach * (4 + d))
     transfers = _transfer(rows, n_rows + n_queries) * (3 if metric.name in ANGULAR else 1)
     overhead = _LAUNCHES + transfers + 10 * n_queries * k
     arithmetic = n_pairs * our_pair + n_queries * (2500 + k * (130 + d))
+    if has_box_bound(metric) and d <= MAX_FEATURES and not is_sparse:
+        costs = Costs(n_rows, d, metric, "cpu", n_units=2)
+        if costs.is_tree_worth_building(n_queries, k):
+            # Against scikit-learn's tree, ours is judged on the same data.
+            steps = 5 + n_in_reach / 10 if has_tree else costs.usual_steps(k)
+            walking = costs.walking(n_queries, k, steps)
+            if costs.building() + walking < arithmetic:
+                overhead, arithmetic = overhead + _LAUNCHES + costs.building(), walking
     return _weigh(rows, stock, overhead, arithmetic, by="'s tree" if has_tree else "")
 
 

@@ -14,9 +14,11 @@ import sklearn_gpu
 from sklearn_gpu import engine
 from sklearn_gpu.engine import costs, kmeans_engine, reporting
 from sklearn_gpu.engine import neighbors as hooked
-from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN
+from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN, Metric
+from sklearn_gpu.runtime import resolve_device
 from tests import hostile
 from tests.reference import assert_exact_clustering, assert_same, nearest
+from tests.tools import launches
 
 X = hostile.make("gaussian", 1100, 20)
 Q, y = hostile.make("gaussian", 30, 20, seed=1), np.arange(len(X)) % 3
@@ -187,13 +189,38 @@ def test_small_calls_are_left_and_large_ones_served():
     assert served.seconds > 0
 
 
-def test_very_sparse_rows_and_trees_in_few_dimensions_are_left_on_a_cpu():
+def test_very_sparse_rows_are_left_on_a_cpu():
     words = sparse.random(20_000, 50_000, 1e-4, "csr", random_state=np.random.default_rng(0))
     estimate = costs.search(costs.size_of(words), 20_000, 5, EUCLIDEAN, has_tree=False)
     assert "cpu" not in estimate.kinds and "sparse" in estimate.objection
-    for n_features, pays in [(3, False), (15, True)]:
-        rows = costs.Size(200_000, n_features)
-        assert ("cpu" in costs.search(rows, 50_000, 5, EUCLIDEAN, has_tree=True).kinds) == pays
+
+
+@pytest.mark.parametrize(
+    ("n_features", "n_queries", "metric", "pays"),
+    [
+        (3, 200_000, "euclidean", True),
+        (2, 200_000, "manhattan", True),
+        (8, 50_000, "euclidean", True),
+        (15, 50_000, "euclidean", True),
+        (3, 1000, "euclidean", False),
+        (2, 200_000, "haversine", False),
+    ],
+)
+def test_stocks_tree_is_replaced_if_ours_is_faster(n_features, n_queries, metric, pays):
+    rows = costs.Size(200_000, n_features)
+    estimate = costs.search(rows, n_queries, 5, Metric(metric), has_tree=True)
+    assert ("cpu" in estimate.kinds) == pays
+
+
+def test_dbscan_on_coordinates_is_served_by_our_tree():
+    points = hostile.make("gaussian", 20_000, 2)
+    expected = cluster.DBSCAN(eps=0.03).fit_predict(points)
+    with engine.enabled(), launches() as seen:
+        labels = cluster.DBSCAN(eps=0.03).fit_predict(points)
+    assert np.array_equal(labels, expected)
+    assert [call.reason for call in engine.report().calls] == [None]
+    if resolve_device().kind == "cpu":
+        assert "within_in_tree" in {name for name, _, _ in seen}
 
 
 def test_the_report_is_bounded():

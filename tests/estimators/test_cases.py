@@ -17,6 +17,7 @@ from tests.reference import assert_exact_clustering, assert_same, nearest
 every_form = pytest.mark.usefixtures("every_form")
 padded = pytest.mark.parametrize("n_extra", [0, TUNED_ROWS], ids=["alone", "embedded"])
 repeated = pytest.mark.parametrize("copies", [1, 500], ids=["alone", "embedded"])
+both_ways = pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
 sized = pytest.mark.parametrize("n_rows", [100, TUNED_ROWS], ids=["alone", "embedded"])
 
 
@@ -28,9 +29,12 @@ def embed(column, n_extra, dtype=np.float64):
 @every_form
 @padded
 @pytest.mark.parametrize("n_queries", [1, 10_000])
-def test_far_from_the_origin(n_extra, n_queries):
+@both_ways
+def test_far_from_the_origin(n_extra, n_queries, algorithm):
     X = embed(np.array([0, 1, 3]) + 1e5, n_extra, np.float32)
-    found = NearestNeighbors(n_neighbors=3).fit(X).kneighbors(X[[2] * n_queries])
+    found = (
+        NearestNeighbors(n_neighbors=3, algorithm=algorithm).fit(X).kneighbors(X[[2] * n_queries])
+    )
     assert_same(found, (np.array([[0.0, 2, 3]] * n_queries), np.array([[2, 1, 0]] * n_queries)))
 
 
@@ -60,7 +64,9 @@ def test_answers_do_not_depend_on_the_batch(n_rows):
 def test_tile_edges(n_rows, k):
     X = hostile.make("gaussian", n_rows, 3, "float32")
     Q = X[-257:]
-    assert_same(NearestNeighbors(n_neighbors=k).fit(X).kneighbors(Q), nearest(Q, X, k))
+    assert_same(
+        NearestNeighbors(n_neighbors=k, algorithm="brute").fit(X).kneighbors(Q), nearest(Q, X, k)
+    )
 
 
 @every_form
@@ -86,8 +92,9 @@ def test_k_above_the_row_count(n_extra):
 @pytest.mark.parametrize(
     ("column", "expected"), [([0, 1, 3], [1, 0, 1]), ([7, 7, 7, 7, 9], [1, 0, 0, 0, 0])]
 )
-def test_no_query_given(n_extra, column, expected):
-    model = NearestNeighbors(n_neighbors=1).fit(embed(column, n_extra))
+@both_ways
+def test_no_query_given(n_extra, column, expected, algorithm):
+    model = NearestNeighbors(n_neighbors=1, algorithm=algorithm).fit(embed(column, n_extra))
     indices = model.kneighbors(return_distance=False)
     assert_same(indices[: len(column)], np.array(expected)[:, None])
 

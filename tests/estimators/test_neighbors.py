@@ -17,7 +17,9 @@ both_paths = pytest.mark.parametrize("n_rows", [150, TUNED_ROWS], ids=["direct",
 
 
 def assert_exact_search(X, Q, k):
-    assert_same(NearestNeighbors(n_neighbors=k).fit(X).kneighbors(Q), nearest(Q, X, k))
+    assert_same(
+        NearestNeighbors(n_neighbors=k, algorithm="brute").fit(X).kneighbors(Q), nearest(Q, X, k)
+    )
 
 
 @every_form
@@ -26,7 +28,7 @@ def assert_exact_search(X, Q, k):
 @pytest.mark.parametrize("name", hostile.NAMES)
 def test_hostile_data(name, dtype, n_rows):
     X, Q = hostile.make_with_queries(name, n_rows, 70, 19, dtype)
-    model = NearestNeighbors().fit(X)
+    model = NearestNeighbors(algorithm="brute").fit(X)
     distances, indices = nearest(Q, X, 130)
     for k in (1, 10, 130):
         assert_same(model.kneighbors(Q, k), (distances[:, :k], indices[:, :k]))
@@ -73,7 +75,10 @@ def test_k_equal_to_the_row_count(n_rows):
 @pytest.mark.parametrize("name", ["offset", "duplicates", "grid", "constant"])
 def test_no_query_leaves_out_only_the_row_itself(name, n_rows):
     X = hostile.make(name, n_rows, 3, "float32")
-    assert_same(NearestNeighbors(n_neighbors=10).fit(X).kneighbors(), nearest_others(X, 10))
+    assert_same(
+        NearestNeighbors(n_neighbors=10, algorithm="brute").fit(X).kneighbors(),
+        nearest_others(X, 10),
+    )
 
 
 def test_no_query_with_the_largest_k():

@@ -89,6 +89,15 @@ def test_radius_search(metric):
     assert [rows.tolist() for rows in found] == [[0], [1]]
 
 
+def test_tree():
+    X = random((2100, 2))
+    model = NearestNeighbors(radius=1e-9, algorithm="kd_tree").fit(X)
+    for k in (3, 40):
+        assert_equal(model.kneighbors(X[:3], k), reference.nearest(X[:3], X, k))
+    found = model.radius_neighbors(X[:2], np.array([1e-9, 99]))[1]
+    assert [rows.tolist() for rows in found] == [[0], list(range(len(X)))]
+
+
 def test_search_without_float64():
     X = random((50, 3))
     with config_context(device=variant(kind="gpu", has_float64=False)):

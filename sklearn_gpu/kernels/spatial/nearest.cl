@@ -68,7 +68,8 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
     double near_keys[SHORT_LIST] ALIGNED;
     listed_row near_rows[SHORT_LIST] ALIGNED;
     const bool is_short = k <= SHORT_LIST;
-    const int last_slot = slot_of(k - 1, k);
+    // In range even for a heap, because compilers may read the list before they test is_short.
+    const int length = min(k, SHORT_LIST), last_slot = slot_of(length - 1, length);
 #if GROUP == 1
     int recent[1 << RECENT_BITS];
     for (int i = 0; i < 1 << RECENT_BITS; i++) recent[i] = -1;
@@ -90,7 +91,7 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
         }
         if (copy >= 0) continue;
 #endif
-        if (is_short) clear_list(near_keys, near_rows, k);
+        if (is_short) clear_list(near_keys, near_rows, length);
         for (int i = 0; !is_short && i < k; i++) {
             found_keys[i] = LAST_KEY;
             found_rows[i] = INT_MAX;
@@ -106,7 +107,7 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
                 const int row = numbers[leaf * LEAF + lowest_bit(near)];
                 if (row == own) continue;
                 if (is_short)
-                    insert(near_keys, near_rows, k, key, row, n_offered++);
+                    insert(near_keys, near_rows, length, key, row, n_offered++);
                 else if (precedes(key, row, found_keys[0], found_rows[0]))
                     replace_top(found_keys, found_rows, k, key, row);
             }
@@ -118,7 +119,7 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
         if (budget) {
             n_measured[number] = walk.n_measured;
         } else if (is_short) {
-            for (int i = 0, slot = 0; i < k; i++, slot = next_slot(slot, k)) {
+            for (int i = 0, slot = 0; i < length; i++, slot = next_slot(slot, length)) {
                 found_keys[i] = distance_of(near_keys[slot]);
                 found_rows[i] = near_rows[slot];
             }

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.threads import within_thread_limit
-from ..basic.metrics import Metric
+from ..basic.metrics import ANGULAR, Metric
 from ..search.direct import Top
 from ..search.within import Balls
 from ..sources import load_program
@@ -20,7 +20,7 @@ MAX_FEATURES = 64
 _SHORT_LISTS = {"vector": 128, "tiled": 32}
 _QUERY_BLOCK = 32
 _FEWEST_ORDERED = {"vector": 1024, "tiled": 2**15}
-_BYTES_PER_FOUND = 24
+_BYTES_PER_FOUND = 32
 _ALL = slice(None)
 
 
@@ -44,13 +44,14 @@ def _program(device: Device, dtypes: Any, metric: Metric, layout: Layout, task: 
     return load_program(
         device,
         *("spatial/layout.cl", f"spatial/lanes_{form}.cl"),
-        *("basic/pairwise_metric.cl", "spatial/partition.cl", "spatial/walk.cl"),
+        *("basic/pairwise_metric.cl", "spatial/walk.cl"),
         *(f"spatial/list_{form}.cl", f"spatial/{task}.cl"),
         group_size=None,
         x_t=dtypes[0],
         y_t=dtypes[1],
         MAX_FEATURES=MAX_FEATURES,
         SHORT_LIST=_SHORT_LISTS[form],
+        IS_ANGULAR=int(metric.name in ANGULAR),
         DISTANCE_OF_KEY=metric.distance_of_key,
         **metric.of_keys.macros(),
         **layout.macros(),
@@ -65,7 +66,7 @@ class TreeSearch:
         is_worth_ordering = len(x) >= _FEWEST_ORDERED[tuning_for(x.device).form]
         self._order = spatial_order(x, _QUERY_BLOCK if is_worth_ordering else 2 * len(x))
 
-    def _empty(self, size: int, dtype: str) -> Tensor:
+    def _empty(self, size: int, dtype: Any) -> Tensor:
         return Tensor.empty(size, dtype, device=self._device)
 
     def _launch(self, task: str, part: slice, *arguments: Any) -> None:
@@ -100,7 +101,7 @@ class TreeSearch:
 
     def _count(self, balls: list[Tensor], part: slice, budget: int, steps: Tensor) -> np.ndarray:
         tallies, unused = self._empty(len(self._order[part]), "i8"), self._empty(1, "f8")
-        self._launch("within", part, *balls, budget, steps, False, tallies, unused, unused, tallies)
+        self._launch("within", part, *balls, budget, steps, False, tallies, *[unused, tallies] * 2)
         return tallies.numpy()
 
     def try_within(self, balls: Balls, budget: int) -> tuple[float, float]:
@@ -123,8 +124,15 @@ class TreeSearch:
                 start = stop
 
     def _copy(self, balls: list[Tensor], part: slice, offsets: np.ndarray) -> Lists:
-        unsorted, *found = (self._empty(max(offsets[-1], 1), of) for of in ("f8", "f8", "i8"))
-        tallies = Tensor.from_numpy(offsets, device=self._device)
-        self._launch("within", part, *balls, 0, self._tree.numbers, True, tallies, unsorted, *found)
-        queries = self._order[part].numpy() & 0xFFFFFFFF
-        return Lists(queries, offsets, found[0].numpy(), found[1].numpy())
+        device, size = self._device, max(1, int(offsets[-1]))
+        found = np.empty(size, "f8"), np.empty(size, "i8")
+        spare = [self._empty(size, array.dtype) for array in found]
+        borrowed = [Tensor._borrow(array, device, read_only=False) for array in found]
+        written = [t or self._empty(size, a.dtype) for t, a in zip(borrowed, found, strict=True)]
+        tallies = Tensor.from_numpy(offsets, device=device)
+        self._launch("within", part, *balls, 0, self._tree.numbers, True, tallies, *spare, *written)
+        queries = self._order[part].numpy() & 0xFFFFFFFF  # This also waits for the kernel.
+        for tensor, array, in_place in zip(written, found, borrowed, strict=True):
+            if not in_place:
+                tensor.download(array)
+        return Lists(queries, offsets, *found)

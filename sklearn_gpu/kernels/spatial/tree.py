@@ -17,7 +17,7 @@ class Layout(NamedTuple):
     leaf: int
     fan: int
 
-    def macros(self) -> dict[str, int]:
+    def macros(self) -> dict[str, Any]:
         return {"LEAF": self.leaf, "FAN_BITS": self.fan.bit_length() - 1}
 
 
@@ -47,7 +47,7 @@ def layout_for(device: Device) -> Layout:
 
 @cache
 def _program(device: Device, dtype: Any, layout: Layout) -> Program:
-    names = "keys", "partition", f"order_{tuning_for(device).form}", "layout", "boxes"
+    names = "keys", f"order_{tuning_for(device).form}", "layout", "boxes"
     return load_program(
         device,
         *(f"spatial/{name}.cl" for name in names),

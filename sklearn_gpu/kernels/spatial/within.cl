@@ -1,28 +1,43 @@
 // The rows within each query's radius, by ascending number.
+//   IS_ANGULAR  whether the rows are directions
 
-#define SHORT_RUN 12
+#define MOST_RANKED 96
+#define DIGIT_BITS 8
+#define N_DIGITS (1 << DIGIT_BITS)
 
-ALWAYS_INLINE void sort_keys(global ulong* keys, int n_keys) {
-    int starts[32], stops[32], n_waiting = 0;  // The longer part waits, so these are enough.
-    uint random = n_keys;
-    for (int start = 0, stop = n_keys; stop - start > SHORT_RUN || n_waiting;) {
-        if (stop - start <= SHORT_RUN) {
-            start = starts[--n_waiting];
-            stop = stops[n_waiting];
-            continue;
-        }
-        const int place = partition(keys, start, stop, &random);
-        const bool front_waits = place - start > stop - place;
-        starts[n_waiting] = front_waits ? start : place + 1;
-        stops[n_waiting++] = front_waits ? place : stop;
-        start = front_waits ? place + 1 : start;
-        stop = front_waits ? stop : place;
+typedef struct {
+    global double* distances;
+    global long* rows;
+} List;
+
+// Quadratic, but without a branch.
+ALWAYS_INLINE void sort_by_rank(List from, List to, int length) {
+    int rows[MOST_RANKED];
+    for (int i = 0; i < length; i++) rows[i] = from.rows[i];
+    for (int i = length; i % 8; i++) rows[i] = INT_MAX;
+    for (int i = 0; i < length; i++) {
+        int rank = 0;
+        for (int j = 0; j < CEIL_DIV(length, 8) * 8; j++) rank += rows[j] < rows[i];
+        to.distances[rank] = from.distances[i];
+        to.rows[rank] = rows[i];
     }
-    for (int next = 1; next < n_keys; next++) {
-        const ulong key = keys[next];
-        int i = next;
-        for (; i > 0 && key < keys[i - 1]; i--) keys[i] = keys[i - 1];
-        keys[i] = key;
+}
+
+// One pass of a radix sort.
+ALWAYS_INLINE void sort_by_digit(List from, List to, int length, int shift) {
+    int places[N_DIGITS];
+    for (int digit = 0; digit < N_DIGITS; digit++) places[digit] = 0;
+    for (int i = 0; i < length; i++) places[from.rows[i] >> shift & (N_DIGITS - 1)]++;
+    for (int digit = 0, total = 0; digit < N_DIGITS; digit++) {
+        const int count = places[digit];
+        places[digit] = total;
+        total += count;
+    }
+    for (int i = 0; i < length; i++) {
+        const long row = from.rows[i];
+        const int place = places[row >> shift & (N_DIGITS - 1)]++;
+        to.distances[place] = from.distances[i];
+        to.rows[place] = row;
     }
 }
 
@@ -34,14 +49,27 @@ kernel void within_in_tree(global const x_t* queries, global const ulong* order,
                            int n_features, int height, global const double* radii,
                            global const double* limits, global const long* own_rows, int budget,
                            global int* n_measured, int copies, global long* tallies,
-                           global double* unsorted, global double* distances,
-                           global ulong* indices) {
+                           global double* spare_distances, global long* spare_indices,
+                           global double* distances, global long* indices) {
     double query[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
+    int n_digits = 1;
+    while (((long)n_leaves * LEAF - 1) >> (n_digits * DIGIT_BITS)) n_digits++;
     FOR_EACH_QUERY(task, n_queries, batch) {
         const long number = order[task] & 0xffffffff, own = own_rows[number];
-        const long first = copies ? tallies[task] : 0;
-        const double radius = radii[number], limit = fmin(limits[number], LAST_KEY);
         for (int j = 0; j < n_features; j++) query[j] = queries[number * n_features + j];
+        // A query without a direction has huge keys, but not huge distances: see unit_rows.py.
+        const bool is_marked = IS_ANGULAR && query[n_features - 1] != 0;
+        const double limit = is_marked ? LAST_KEY : fmin(limits[number], LAST_KEY);
+        const double radius = radii[number];
+        const long first = copies ? tallies[task] : 0;
+        const int length = copies ? tallies[task + 1] - first : 0;
+        if (copies && length == 0) continue;
+        // Each pass of the sort goes from one list to the other, and the last must end in the
+        // result.
+        const List result = {distances + first, indices + first};
+        const List spare = {spare_distances + first, spare_indices + first};
+        const bool starts_spare = length <= MOST_RANKED || n_digits % 2;
+        List found = starts_spare ? spare : result, other = starts_spare ? result : spare;
 
         Walk walk = walk_from_root(boxes, first_rows, n_leaves, n_features, height);
         int n_found = 0;
@@ -52,8 +80,8 @@ kernel void within_in_tree(global const x_t* queries, global const ulong* order,
                 const int row = numbers[leaf * LEAF + lowest_bit(near)];
                 if (!(distance <= radius) || row == own) continue;
                 if (copies) {
-                    unsorted[first + n_found] = distance;
-                    indices[first + n_found] = (ulong)row << 32 | n_found;
+                    found.distances[n_found] = distance;
+                    found.rows[n_found] = row;
                 }
                 n_found++;
             }
@@ -63,12 +91,15 @@ kernel void within_in_tree(global const x_t* queries, global const ulong* order,
         if (budget) n_measured[number] = walk.n_measured;
         if (!copies) {
             tallies[task] = n_found;
-            continue;
-        }
-        sort_keys(indices + first, n_found);
-        for (long i = first; i < first + n_found; i++) {
-            distances[i] = unsorted[first + (indices[i] & 0xffffffff)];
-            indices[i] >>= 32;
+        } else if (length <= MOST_RANKED) {
+            sort_by_rank(found, other, length);
+        } else {
+            for (int digit = 0; digit < n_digits; digit++) {
+                sort_by_digit(found, other, length, digit * DIGIT_BITS);
+                const List sorted = other;
+                other = found;
+                found = sorted;
+            }
         }
     }
 }
