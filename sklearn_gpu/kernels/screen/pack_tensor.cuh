@@ -34,9 +34,12 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
          position += get_global_size(0) / 4) {
         const bool is_padding = position >= n_rows;
         global const x_t* row =
-            rows + (step == 1 ? position : position * step % n_rows) * n_features;
+            rows + (step == 1 ? min(position, n_rows - 1) : position * step % n_rows) * n_features;
+        // Without a branch around them, a piece's loads are all in flight together.
         const auto shifted = [&](int j) {
-            return j < n_features && !is_padding ? (row[j] - origin[j]) * scale : 0.0;
+            const int valid = min(j, n_features - 1);
+            return (__ldg(row + valid) - __ldg(origin + valid)) *
+                   (j == valid && !is_padding ? scale : 0);
         };
 
         double squares = 0, peak = 0;
@@ -65,7 +68,7 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
             uint pairs[4] = {0};
 #pragma unroll
             for (int j = 0; j < 8; j++) {
-                const double exact = stored ? shifted(8 * piece + j) * inverse : 0.0;
+                const double value = shifted(8 * piece + j) * inverse, exact = stored ? value : 0.0;
                 float rounded = exact;
                 pairs[j / 2] |= round_to_half(&rounded) << j % 2 * 16;
                 const double code = rounded;

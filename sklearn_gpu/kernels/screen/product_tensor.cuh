@@ -7,6 +7,7 @@ struct Panels {
     const word_t* words;
     const float *units, *norms;
     int count;
+    bool is_read_once = false;  // They then leave the cache first, and spare what is there.
 
     __forceinline__ Panels range(long start, long stop, int n_words) const {
         return {words + start * PANEL * n_words, units + start * PANEL, norms + start * PANEL,
@@ -83,12 +84,13 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
         };
         const bool needs_queries = ahead.tile == 0 || n_pieces > STAGES * STEP_PIECES;
         const bool is_last = ahead.piece + STEP_PIECES >= n_pieces;
-        pipeline.fetch({needs_queries ? pieces(queries.words, ahead.panel) : nullptr,
-                        pieces(rows.words, ahead.tile),
-                        is_last ? rows.units + (long)ahead.tile * TILE : nullptr,
-                        rows.norms + (long)ahead.tile * TILE,
-                        min(n_pieces - ahead.piece, STEP_PIECES), ahead.slot, ahead.query_slot},
-                       ahead.parity);
+        pipeline.fetch(
+            {needs_queries ? pieces(queries.words, ahead.panel) : nullptr,
+             pieces(rows.words, ahead.tile),
+             is_last ? rows.units + (long)ahead.tile * TILE : nullptr,
+             rows.norms + (long)ahead.tile * TILE, min(n_pieces - ahead.piece, STEP_PIECES),
+             ahead.slot, ahead.query_slot, rows.is_read_once},
+            ahead.parity);
         __syncwarp();
         ahead.advance(n_pieces, rows.count);
     };

@@ -30,6 +30,15 @@ struct Pipeline : Stages {
             : "memory");
     }
 
+    __forceinline__ void copy_once(void* target, const void* source, int n_bytes, int slot) {
+        asm volatile(
+            "{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
+            "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint "
+            "[%0], [%1], %2, [%3], policy;}" ::"r"(shared_address(target)),
+            "l"(source), "r"(n_bytes), "r"(shared_address(full + slot))
+            : "memory");
+    }
+
     static __forceinline__ bool fetches(int warp) { return warp == 0; }
 
     __forceinline__ void open() {
@@ -63,7 +72,10 @@ struct Pipeline : Stages {
                          shared_address(full + step.slot)),
                      "r"(total)
                      : "memory");
-        copy(rows[step.slot], step.rows, n_bytes, step.slot);
+        if (step.is_read_once)
+            copy_once(rows[step.slot], step.rows, n_bytes, step.slot);
+        else
+            copy(rows[step.slot], step.rows, n_bytes, step.slot);
         if (step.queries) copy(queries[step.query_slot], step.queries, n_bytes, step.slot);
         if (step.units) {
             copy(units[step.slot], step.units, 4 * TILE, step.slot);

@@ -26,6 +26,7 @@ struct Step {
     const uint4 *queries, *rows;
     const float *units, *norms;
     int n_pieces, slot, query_slot;
+    bool is_read_once;
 };
 
 // A thread holds two queries' products with 32 of a tile's rows. Four threads cover the tile.

@@ -28,8 +28,9 @@ kernel void screen(global const word_t* query_words, global const float* query_u
     const int task = blockIdx.x % n_tiles, first_query = task * PANEL;
     const int start = first_panel + blockIdx.x / n_tiles * panels_per_task;
     const Panels queries = Panels{query_words, query_units}.range(task, task + 1, n_words);
-    const Panels rows =
+    Panels rows =
         Panels{words, units, norms}.range(start, min(start + panels_per_task, stop_panel), n_words);
+    rows.is_read_once = n_tiles == 1 && panels_per_task > 1;
     const float own_limits[2] = {limits[first_query + OWN_QUERY(0)],
                                  limits[first_query + OWN_QUERY(1)]};
     Hit hits[2][BATCH + OWN_COLUMNS];
