@@ -17,10 +17,11 @@ from ..sources import load_program
 from ..tuning import ceil_div, power_of_two_above, rows_per_slice
 from ..workspace import Workspace
 
-_SHORTLIST = 256
+_SHORTLIST, _BATCH_WORDS = 256, 16
 _WORDS_IN_L2 = 128  # Of each row, while every resident group streams a panel of its own.
 _MOST_PARTS = 8
-_MOST_NARROW_WORDS = 32
+_MOST_NARROW_WORDS = 16
+_NARROW_WAVES = 8  # Warps finish unevenly, so later groups fill in.
 _DECIDING_PER_UNIT = 3  # As many groups as its registers allow.
 _RANKING = "kmeans/ranking.cuh", "kmeans/best_tensor.cuh"
 Assign = Callable[[PackedRows, PackedRows, Tensor, Tensor], None]
@@ -34,8 +35,10 @@ def _n_parts(screen: Screen, n_panels: int, n_centres: int, n_words: int, n_grou
 
 def _narrow_program(screen: Screen, n_words: int, device: Device) -> Program:
     paths = "screen/bound.cl", "screen/tensor_tiles.cuh", *_RANKING, "kmeans/margin_tensor.cuh"
-    macros = screen.macros() | {"BOUND_LANES": 1, "N_STEPS": n_words // screen.word_multiple}
-    return load_program(device, *paths, "kmeans/rank_narrow.cuh", **macros)
+    n_steps = n_words // screen.word_multiple
+    return load_program(
+        device, *paths, "kmeans/rank_narrow.cuh", BOUND_LANES=1, N_STEPS=n_steps, **screen.macros()
+    )
 
 
 def tensor_assign(
@@ -48,6 +51,7 @@ def tensor_assign(
         x_t=dtype,
         y_t=centres_dtype,
         SHORTLIST=_SHORTLIST,
+        BATCH_WORDS=_BATCH_WORDS,
         **screen.macros(),
     )
     paths = ("screen/bound.cl", "kmeans/ranking.cuh", "kmeans/decide_tensor.cuh")
@@ -62,7 +66,7 @@ def tensor_assign(
         device,
         words=((n_settling, n_words, screen.panel_rows), screen.word_dtype),
         units=((n_settling, screen.panel_rows), "float32"),
-        shortlists=((n_settling, screen.panel_rows, 4 + _SHORTLIST), "int32"),
+        shortlists=((n_settling, screen.panel_rows, _SHORTLIST + _BATCH_WORDS), "int32"),
         counts=(2, "int32"),
     )
 
@@ -89,7 +93,7 @@ def tensor_assign(
             assert narrow
             narrow.launch(
                 "rank_narrow",
-                min(n_resident, ceil_div(n_rows, narrow.group_size)),
+                min(_NARROW_WAVES * n_resident, ceil_div(n_rows, 4 * narrow.group_size)),
                 *(*rows.scored, rows.residuals, n_rows, *centres.scored, n_centres, n_features),
                 *(*centres.errors, *ranked[1:], *doubtful, labels, n_changed),
             )

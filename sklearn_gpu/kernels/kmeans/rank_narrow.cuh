@@ -27,6 +27,15 @@ ALWAYS_INLINE void multiply_block(const word_t (&a)[4], int2 b, bool continues, 
           "f"(continues ? lower[0] : 0), "f"(continues ? lower[1] : 0));
 }
 
+// Starts loading 32 rows: each lane a line of 8 rows of one piece.
+ALWAYS_INLINE void prefetch_rows(const word_t* words, const float* units, uint first) {
+    const uint lane = threadIdx.x % 32, piece = lane / 4 % (2 * N_STEPS);
+    const word_t* panel = words + (long)(first / PANEL) * (N_STEPS * STEP_WORDS);
+    const word_t* line = panel + (piece * PANEL + first % PANEL) * 4 + lane % 4 * BLOCK_WORDS;
+    asm volatile(
+        "prefetch.global.L1 [%0];" ::"l"(lane == 31 ? (const void*)(units + first) : line));
+}
+
 // Returns the unit of all the centres, if they have one that can't underflow with a row's, or 0.
 ALWAYS_INLINE float shared_unit(const float* centre_units, int n_centres) {
     bool agrees = centre_units[0] >= 1;
@@ -109,6 +118,7 @@ kernel void rank_narrow(global const word_t* words, global const float* units,
         const int own = first + ITEM % 4 * 8 + ITEM % 32 / 4, row = min(own, (int)n_rows - 1);
         const float norm = norms[row], residual = residuals[row];
         const int label = labels[row];
+        prefetch_rows(words, units, min(first + get_global_size(0), n_rows - 1 & -32));
         const Best best = unit ? rank_rows<true>(words, units, first, centre_words, centre_units,
                                                  centre_norms, n_centres, weight * unit)
                                : rank_rows<false>(words, units, first, centre_words, centre_units,

@@ -1,19 +1,91 @@
 // The last kernel of the tensor-core assignment. It screens the undecided rows again, now that
 // their limits are known, and re-scores the centres that pass.
 //   SHORTLIST  centres that a row can keep. With more, it is compared with all of them.
+//   BATCH_WORDS  room for each row's part of a Batch, where shared memory has none
 
-// Each group has a panel of its own, in which it gathers listed rows, and PANEL shortlists: four
-// counts, and then the centres. Each of a row's four threads fills every fourth place.
+#define NEAR_ENTRIES 2
+
+// A panel of undecided rows. Each of a row's four threads keeps a quarter of its shortlist: the
+// first entries here, where re-scoring needn't wait for them, and the others `far` away.
+struct Batch {
+    int rows[PANEL], labels[PANEL], counts[PANEL][4], near[PANEL][4][NEAR_ENTRIES];
+    float limits[PANEL];
+
+    __forceinline__ int& entry(int* far, int place, int quarter, int i) {
+        return i < NEAR_ENTRIES ? near[place][quarter][i]
+                                : far[place * SHORTLIST + 4 * i + quarter];
+    }
+};
+
+static_assert(sizeof(Batch) <= 4 * BATCH_WORDS * PANEL);
+
+// Copies a packed row to the group's own panel. Two threads take each.
+ALWAYS_INLINE void gather(const word_t* words, long row, int n_words, word_t* panel) {
+    const uint4* pieces = (const uint4*)(words + row / PANEL * PANEL * n_words) + row % PANEL;
+#pragma unroll 8
+    for (int i = ITEM; i < n_words / 4 * PANEL; i += GROUP)
+        ((uint4*)panel)[i] = __ldg(pieces + i / PANEL * PANEL);
+}
+
+ALWAYS_INLINE void prefetch_start(const x_t* row, int n_features) {
+    const int per_line = 128 / sizeof(x_t);
+    for (int j = ITEM / PANEL * per_line; j < min(n_features, 8 * per_line);
+         j += GROUP / PANEL * per_line)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(row + j));
+}
+
+ALWAYS_INLINE void shortlist_centres(Batch& batch, int* far, Panels gathered, Panels centres,
+                                     int n_words) {
+    int n_kept[2] = {0, 0};
+    stream_scores(gathered, centres, n_words, -2, [&](int, int tile, Scores& scores) {
+        UNROLLED(half, 2) {
+            const float limit = batch.limits[OWN_QUERY(half)];
+            uint passed = 0;
+            UNROLLED(i, OWN_COLUMNS)
+                if (scores.at(half, i) <= limit) passed |= 1u << i;
+            for (; passed; passed &= passed - 1, n_kept[half]++)
+                if (n_kept[half] < SHORTLIST / 4)
+                    batch.entry(far, OWN_QUERY(half), ITEM % 4, n_kept[half]) =
+                        tile * TILE + OWN_COLUMN(__ffs(passed) - 1);
+        }
+    });
+    UNROLLED(half, 2) batch.counts[OWN_QUERY(half)][ITEM % 4] = n_kept[half];
+}
+
+ALWAYS_INLINE int nearest_listed(Batch& batch, int* far, int place, const x_t* row,
+                                 const y_t* centres, int n_centres, int n_features) {
+    const int* counts = batch.counts[place];
+    const bool overflowed =
+        max(max(counts[0], counts[1]), max(counts[2], counts[3])) > SHORTLIST / 4;
+    const int n_listed = overflowed ? n_centres : counts[0] + counts[1] + counts[2] + counts[3];
+    double least = INFINITY;
+    int label = 0;
+    for (int i = 0, quarter = 0, skipped = 0; i < n_listed; i++) {
+        while (!overflowed && i - skipped == counts[quarter]) skipped += counts[quarter++];
+        const int centre = overflowed ? i : batch.entry(far, place, quarter, i - skipped);
+        const double distance =
+            team_squared_distance(row, centres + (long)centre * n_features, n_features);
+        if (distance < least || (distance == least && centre < label)) {
+            least = distance;
+            label = centre;
+        }
+    }
+    return label;
+}
+
 kernel void settle(global const x_t* rows, global const word_t* words, global const float* units,
                    global const y_t* centres, global const word_t* centre_words,
                    global const float* centre_units, global const float* centre_norms,
                    int n_centres, int n_features, int n_words, global const float* limits,
                    global const int* undecided, global const int* n_undecided,
                    global word_t* gathered_words, global float* gathered_units,
-                   global int* all_shortlists, global int* labels, global int* n_changed) {
-    const auto shortlist = [&](int place) {
-        return all_shortlists + (GROUP_ID * PANEL + place) * (4 + SHORTLIST);
-    };
+                   global int* shortlists, global int* labels, global int* n_changed) {
+    global int* far = shortlists + GROUP_ID * PANEL * (SHORTLIST + BATCH_WORDS);
+#ifdef HAS_SPARE_SHARED
+    local Batch batch;
+#else
+    Batch& batch = *(Batch*)(far + PANEL * SHORTLIST);
+#endif
     const Panels gathered =
         Panels{gathered_words, gathered_units}.range(GROUP_ID, GROUP_ID + 1, n_words);
     const Panels all_centres = {centre_words, centre_units, centre_norms,
@@ -21,60 +93,26 @@ kernel void settle(global const x_t* rows, global const word_t* words, global co
     const long stop = share_stop(*n_undecided);
     int changed = 0;
     for (long first = share_start(*n_undecided); first < stop; first += PANEL) {
-        const auto row_at = [&](int place) -> long {
-            return undecided[min(first + place, stop - 1)];
-        };
-        const long own_row = row_at(ITEM % PANEL);
-        const uint4* pieces =
-            (const uint4*)(words + own_row / PANEL * PANEL * n_words) + own_row % PANEL;
-#pragma unroll 4
-        for (int i = ITEM; i < n_words / 4 * PANEL; i += GROUP)
-            ((uint4*)gathered.words)[i] = __ldg(pieces + i / PANEL * PANEL);
-        if (ITEM < PANEL) gathered_units[GROUP_ID * PANEL + ITEM] = units[own_row];
-
-        float own_limits[2];
-        UNROLLED(half, 2)
-            own_limits[half] =
-                first + OWN_QUERY(half) < stop ? limits[row_at(OWN_QUERY(half))] : -INFINITY;
-        int n_kept[2] = {0, 0};
-        stream_scores(gathered, all_centres, n_words, -2, [&](int, int tile, Scores& scores) {
-            UNROLLED(half, 2) {
-                uint passed = 0;
-                UNROLLED(i, OWN_COLUMNS)
-                    if (scores.at(half, i) <= own_limits[half]) passed |= 1u << i;
-                for (; passed; passed &= passed - 1, n_kept[half]++)
-                    if (n_kept[half] < SHORTLIST / 4)
-                        shortlist(OWN_QUERY(half))[4 + 4 * n_kept[half] + ITEM % 4] =
-                            tile * TILE + OWN_COLUMN(__ffs(passed) - 1);
-            }
-        });
-        UNROLLED(half, 2) shortlist(OWN_QUERY(half))[ITEM % 4] = n_kept[half];
+        const int own_row = undecided[min(first + ITEM % PANEL, stop - 1)], label = labels[own_row];
+        const float unit = units[own_row], limit = limits[own_row];
+        prefetch_start(rows + (long)own_row * n_features, n_features);
+        gather(words, own_row, n_words, (word_t*)gathered.words);
+        __syncthreads();  // All are done with the batch before.
+        if (ITEM < PANEL) {
+            gathered_units[GROUP_ID * PANEL + ITEM] = unit;
+            batch.rows[ITEM] = own_row;
+            batch.labels[ITEM] = label;
+            batch.limits[ITEM] = first + ITEM < stop ? limit : -INFINITY;
+        }
+        shortlist_centres(batch, far, gathered, all_centres, n_words);
         __syncthreads();
 
         for (int place = TEAM_ID; place < PANEL && first + place < stop; place += N_TEAMS) {
-            const long row = row_at(place);
-            global const int* kept = shortlist(place);
-            const int4 counts = *(const int4*)kept;
-            const bool overflowed =
-                max(max(counts.x, counts.y), max(counts.z, counts.w)) > SHORTLIST / 4;
-            const int ends[3] = {counts.x, counts.x + counts.y, counts.x + counts.y + counts.z};
-            double least = INFINITY;
-            int label = 0;
-            for (int i = 0; i < (overflowed ? n_centres : ends[2] + counts.w); i++) {
-                const int slot = i < ends[0]   ? 4 * i
-                                 : i < ends[1] ? 4 * (i - ends[0]) + 1
-                                 : i < ends[2] ? 4 * (i - ends[1]) + 2
-                                               : 4 * (i - ends[2]) + 3;
-                const int centre = overflowed ? i : kept[4 + slot];
-                const double distance = team_squared_distance(
-                    rows + row * n_features, centres + (long)centre * n_features, n_features);
-                if (distance < least || (distance == least && centre < label)) {
-                    least = distance;
-                    label = centre;
-                }
-            }
-            if (LEADS_TEAM && labels[row] != label) {
-                labels[row] = label;
+            const long row = batch.rows[place];
+            const int nearest = nearest_listed(batch, far, place, rows + row * n_features, centres,
+                                               n_centres, n_features);
+            if (LEADS_TEAM && nearest != batch.labels[place]) {
+                labels[row] = nearest;
                 changed++;
             }
         }

@@ -3,6 +3,7 @@
 // with it.
 
 #define DYNAMIC_SHARED_BYTES 101424
+#define HAS_SPARE_SHARED  // Some other generations have only as much as the pipeline takes.
 
 ALWAYS_INLINE bool is_elected() {
     int elected;

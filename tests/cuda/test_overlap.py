@@ -1,0 +1,39 @@
+"""Uploads run beside kernels, and still in order with those that use the same block."""
+
+import numpy as np
+import pytest
+
+from sklearn_gpu import Tensor
+from sklearn_gpu.runtime import build_program, resolve_device
+from sklearn_gpu.runtime.exchange import as_tensor
+from sklearn_gpu.runtime.replay import Replayed
+
+SIZE = 2**21  # Large enough for the uploads' own stream.
+# Reads `x` only after `n_steps` of waiting for nothing.
+SOURCE = """
+kernel void read_late(global const int* x, long n_steps, global int* seen) {
+    uint state = 1;
+    for (long i = 0; i < n_steps; i++) state = state * state + 2;
+    *seen = x[state % 2];
+}
+"""
+
+
+@pytest.mark.parametrize("reader", ["launch", "replay", "another library's view"])
+@pytest.mark.parametrize("n_buffers", [1, 2, 12])
+def test_an_upload_waits_for_the_kernels_that_read_its_block(n_buffers, reader):
+    program = build_program(resolve_device(), SOURCE)
+    buffers = [Tensor.empty(SIZE, "int32") for _ in range(n_buffers)]
+    views = buffers
+    if reader == "another library's view":
+        views = [as_tensor(pytest.importorskip("cupy").from_dlpack(block)) for block in buffers]
+    last, seen = Tensor.empty(1, "int32"), Tensor.empty(7 * n_buffers, "int32")
+    n_steps = 3 * 10**6 // n_buffers
+    reads = [lambda x=x: program.launch("read_late", 1, x, n_steps, last) for x in views]
+    if reader == "replay":
+        reads = [*map(Replayed, reads)]
+    for turn in range(len(seen)):
+        buffers[turn % n_buffers].upload(np.full(SIZE, turn, np.int32))
+        reads[turn % n_buffers]()
+        last.copy_to(seen[turn : turn + 1])
+    assert seen.numpy().tolist() == list(range(len(seen)))
