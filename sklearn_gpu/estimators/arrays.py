@@ -10,7 +10,7 @@ from ..algorithms.host_matrix import Converted, is_mapped
 from ..kernels.basic.convert import as_contiguous_floats
 from ..runtime import Device, Tensor, resolve_device
 from ..runtime.budget import for_results
-from ..runtime.exchange import as_tensor, device_of, in_library_of, library_of
+from ..runtime.exchange import device_of, in_library_of, library_of, view_on
 from ..runtime.memory import memory_limit
 
 # For check_array. The device looks for NaN and infinity, in a pass that it makes anyway.
@@ -29,7 +29,7 @@ def device_for(*arrays: Any) -> Device:
     return next(filter(None, map(device_of, arrays)), None) or resolve_device()
 
 
-def _view(array: Any) -> Tensor:
+def _view(array: Any, device: Device) -> Tensor:
     """View a device array. Its library first widens a dtype that tensors lack, such as float16."""
     dtype = str(array.dtype).removeprefix("torch.")
     if dtype.startswith("complex"):
@@ -37,14 +37,14 @@ def _view(array: Any) -> Tensor:
     if dtype not in _TENSOR_DTYPES:
         widen = getattr(array, "astype", None) or array.to
         array = widen(library_of(array).float64)
-    return as_tensor(array)
+    return array if isinstance(array, Tensor) else view_on(device, array)
 
 
 def on_host(array: Any) -> Any:
     """Download a device array. Return anything else as it is."""
-    if device_of(array) is None:
+    if (device := device_of(array)) is None:
         return array
-    values = _view(array).numpy()
+    values = _view(array, device).numpy()
     dtype = str(array.dtype).removeprefix("torch.")
     return values.astype(dtype, copy=False) if dtype in np.sctypeDict else values
 
@@ -91,9 +91,9 @@ def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool =
 
     `copy` makes a host array the estimator's own. Mapped files and device arrays are read in place.
     """
-    if device_of(X) is None:
+    if (device := device_of(X)) is None:
         return read_on_host(X, estimator, reset, copy)
-    tensor = _view(X)
+    tensor = _view(X, device)
     if tensor.ndim != 2 or tensor.size == 0:
         raise ValueError(f"Expected a 2D array that is not empty. Got shape {tensor.shape}.")
     is_as_fitted = not reset and getattr(estimator, "n_features_in_", None) == tensor.shape[1]
@@ -107,11 +107,8 @@ def _is_in_host_memory(result: Any) -> bool:
     return isinstance(result, Tensor) and result._memory.host_visible
 
 
-def beside(example: Any, result: Any, waits: bool = True) -> Any:
-    """Return a tensor or an array where the example is: on the host, or in its own library.
-
-    Unless it `waits`, the caller must wait for the device before a device array is read.
-    """
+def beside(example: Any, result: Any) -> Any:
+    """Return a tensor or an array where the example is: on the host, or in its own library."""
     if _is_in_host_memory(result):
         result = np.array(result)
     device = device_of(example)
@@ -124,4 +121,4 @@ def beside(example: Any, result: Any, waits: bool = True) -> Any:
             result = result.astype(np.float32 if result.dtype.kind == "f" else np.int64)
         values, result = result, for_results(result.shape, result.dtype, device)
         result.upload(values)
-    return in_library_of(example, result, waits)
+    return in_library_of(example, result)

@@ -37,6 +37,11 @@ def as_tensor(array: Any) -> Tensor:
         raise TypeError(
             f"A {type(array).__name__} on the host can't be viewed: use Tensor.from_numpy."
         )
+    return view_on(device, array)
+
+
+def view_on(device: Device, array: Any) -> Tensor:
+    """View another library's array, which is on that device."""
     if getattr(array, "requires_grad", False):
         array = array.detach()
     view = load_exchange(device.backend).view_of(array, device.queue)
@@ -66,7 +71,10 @@ class _Unfinished:
 
 
 def in_library_of(example: Any, tensor: Tensor, waits: bool = True) -> Any:
-    """Return the tensor as an array of the example's library, or as it is if that is unknown."""
+    """Return the tensor as an array of the example's library, or as it is if that is unknown.
+
+    Unless it `waits`, the caller must wait for the device before the array is read.
+    """
     library = None if isinstance(example, Tensor) else library_of(example)
     if library is None:
         return tensor

@@ -180,5 +180,5 @@ def copy(source: "Tensor", target: "Tensor", regions: Regions) -> None:
 
 
 def copy_whole(source: "Tensor", target: "Tensor") -> None:
-    """Copy between separate tensors of one device, dtype and size, without checking any of that."""
-    _copy_region(source, target, CopyRegion(0, 0, source.size))
+    """Copy between separate contiguous tensors that are alike. It isn't checked, or recorded."""
+    source.device.queue.copy(source._pointer, target._pointer, source.nbytes)
