@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DPEX_VENV := .venv-dpex
 CUDA_IF_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo $(VENV)/installed-cuda)
 
-.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-gpu bench-toolkit lint
+.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-gpu bench-toolkit bench-streaming lint
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -40,6 +40,9 @@ bench-gpu: $(VENV)/installed-peers $(VENV)/installed-cuda
 
 bench-toolkit: $(VENV)/installed-bench $(CUDA_IF_GPU)
 	$(BIN)/python -m benchmark.toolkit $(ARGS)
+
+bench-streaming: $(VENV)/installed-bench $(CUDA_IF_GPU)
+	$(BIN)/python -m benchmark.streaming $(ARGS)
 
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmark.cpu $(ARGS)

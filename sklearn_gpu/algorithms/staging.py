@@ -94,11 +94,13 @@ class Staging:
             if n_buffers == 1:
                 yield from ((first, bring(number)) for number, first in enumerate(firsts))
                 return
+            expect_upload = getattr(self._device.queue, "expect_upload", lambda: None)
             coming = self._uploader.submit(bring, 0)
             try:
                 for number, first in enumerate(firsts):
                     rows = coming.result()
                     if number + 1 < len(firsts):
+                        expect_upload()
                         coming = self._uploader.submit(bring, number + 1)
                     yield first, rows
             finally:

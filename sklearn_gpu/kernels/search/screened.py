@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ...runtime import Device, Program, Tensor
+from ...runtime.budget import buffer_bytes
 from ...runtime.threads import within_thread_limit
 from ..basic.topk import make_ragged_topk_kernel
 from ..factory import kernel_factory
@@ -25,7 +26,8 @@ _FEWEST_ROWS = 1024
 _GREATEST_K = 4096
 _QUERY_BYTES_IN_L2 = 128 * 2**10
 _FEW_QUERIES = 32
-_LONGEST_LIST = 2**17
+_SHORTEST_LIST, _LIST, _LONGEST_LIST = 512, 2048, 2**17
+_BYTES_PER_PLACE = 8 * 256  # In the lists of enough queries for launches to cost little.
 
 
 class Overflow(NamedTuple):
@@ -45,8 +47,12 @@ def screening_pays(n_rows: int, k: int) -> bool:
 
 
 def list_capacity(k: int) -> int:
-    """Return the room for a query's candidates: for a phase's new ones, and for near-ties."""
-    return max(2048, power_of_two_above(8 * k))
+    """Return the room for a query's candidates: for a phase's new ones, and for near-ties.
+
+    In little memory, it pays more to take many queries at once than to escalate few of them.
+    """
+    affordable = buffer_bytes(_LIST * _BYTES_PER_PLACE) // _BYTES_PER_PLACE
+    return power_of_two_above(max(_SHORTEST_LIST, affordable // 2 + 1, 8 * k))
 
 
 def long_list_capacity(n_rows: int, k: int) -> int:

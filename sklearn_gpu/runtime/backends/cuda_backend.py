@@ -74,6 +74,14 @@ class CudaQueue:
         self.wait()
         self._call(driver.cuMemFreeHost if block.host_visible else driver.cuMemFree, block.address)
 
+    def free_memory(self) -> int:
+        return int(self._call(driver.cuMemGetInfo))
+
+    def expect_upload(self) -> None:
+        """Let an upload that another thread is about to start overtake the work queued from now."""
+        with self.context:
+            self.timeline.end_epoch()
+
     def borrow(self, array: np.ndarray) -> None:
         return None
 

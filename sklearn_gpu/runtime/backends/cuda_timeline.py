@@ -28,12 +28,17 @@ class Timeline:
         self.of_any_block = Use()  # For work whose blocks aren't known.
         self._stream = stream
         self._ends = [new_event() for _ in range(_KEPT_EPOCHS)]
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+
+    def end_epoch(self) -> int:
+        with self._lock:
+            ended, self.epoch = self.epoch, self.epoch + 1
+            checked(driver.cuEventRecord(self._ends[ended % _KEPT_EPOCHS], self._stream))
+            return ended
 
     def hold_back(self, stream: Any, use: Use) -> None:
         """End this epoch, and make another stream wait for the work that used a block."""
         with self._lock:
-            ended, self.epoch = self.epoch, self.epoch + 1
-            checked(driver.cuEventRecord(self._ends[ended % _KEPT_EPOCHS], self._stream))
+            ended = self.end_epoch()
             needed = min(ended, max(use.epoch, self.of_any_block.epoch, ended - _KEPT_EPOCHS + 1))
             checked(driver.cuStreamWaitEvent(stream, self._ends[needed % _KEPT_EPOCHS], 0))
