@@ -1,0 +1,148 @@
+"""K-means on a cluster."""
+
+from copy import deepcopy
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+import dask.array as da
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from ..algorithms.distances import all_distances
+from ..algorithms.host_matrix import Matrix
+from ..algorithms.labelling import label_rows
+from ..algorithms.lloyd import iterate
+from ..estimators import kmeans as local
+from ..estimators.base import all_or_nothing
+from ..runtime import resolve_device
+from . import shard_clustering as tasks
+from .arrays import GatheringPickleMixin, float_dtype, gathered, map_rows, read_column, read_rows
+from .lloyd import MAX_ROWS, ClusterDataset, ClusterRun, mean_variance
+from .scheduling import current_client, publish
+from .seeding import parallel_seeds, random_rows
+from .shards import Shards
+from .totals import PartialTotal
+from .workers import on_worker_device
+
+
+def _labels(centres: np.ndarray, rows: Matrix) -> np.ndarray:
+    return label_rows(rows, centres, resolve_device())
+
+
+def _distances(centres: np.ndarray, rows: Matrix) -> np.ndarray:
+    return all_distances(rows, centres, resolve_device())
+
+
+def _weighted_shards(rows: da.Array, sample_weight: Any) -> tuple[Shards, np.ndarray | None]:
+    """Return the shards, and their extreme weights, which fail any check that the rest fail."""
+    if sample_weight is None:
+        return Shards(current_client(), rows), None
+    weights = read_column(sample_weight, "sample_weight", rows)
+    if weights.ndim != 1:
+        raise ValueError(f"Sample weights must be 1D array or scalar. Got shape {weights.shape}.")
+    shards = Shards(current_client(), rows, weights)
+    extremes = shards.reduce(tasks.extreme_weights, tasks.measure_weights)
+    return shards, local.read_weights(extremes, extremes)
+
+
+class KMeans(GatheringPickleMixin, local.KMeans):
+    """K-means of a Dask array, on the current client's workers.
+
+    It has the parameters, attributes and methods of :class:`sklearn_gpu.KMeans`, and from the same
+    initial centres it gives the same bits. ``init="k-means++"`` stands for its scalable form,
+    k-means‖, which may also be spelled ``"k-means||"``. `labels_`, and the results of `predict`
+    and `transform`, are Dask arrays.
+    """
+
+    _dask_attributes = ("labels_",)
+    _parameter_constraints: ClassVar = local.KMeans._parameter_constraints | {
+        "init": [StrOptions({"k-means++", "k-means||", "random"}), callable, "array-like"]
+    }
+
+    def _local_parameters(self) -> dict[str, Any]:
+        is_alias = isinstance(self.init, str) and self.init == "k-means||"
+        return self.get_params(deep=False) | ({"init": "k-means++"} if is_alias else {})
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
+        """Cluster the rows of X, each with its `sample_weight`. y is ignored."""
+        self._validate_params()
+        with all_or_nothing(self):
+            rows = read_rows(X, self, reset=True)
+            if rows.shape[0] > MAX_ROWS:
+                raise ValueError(f"KMeans takes up to {MAX_ROWS:,} rows. Got {rows.shape[0]:,}.")
+            rules = SimpleNamespace(**self._local_parameters())
+            local.resolve_parameters(rules, rows)
+            self._n_init, self._algorithm = rules._n_init, rules._algorithm
+            data = ClusterDataset(*_weighted_shards(rows, sample_weight))
+            self._tol = self.tol and self.tol * mean_variance(data)
+            best, self.inertia_, self.n_iter_ = self._best_cluster_run(data, rows)
+
+            local.warn_of_missing_clusters(best.n_clusters_found(), self.n_clusters)
+            self.labels_, self.cluster_centers_ = best.labels(), best.centres.copy()
+            self._n_features_out, self._n_threads = len(best.centres), 1
+        return self
+
+    def _initial_centres(
+        self, data: ClusterDataset, rows: da.Array, random_state: np.random.RandomState
+    ) -> np.ndarray:
+        if isinstance(self.init, str):
+            seed = random_rows if self.init == "random" else parallel_seeds
+            return seed(data, int(self.n_clusters), random_state)
+        return local.given_centres(self, data.shards, rows, random_state)
+
+    def _best_cluster_run(
+        self, data: ClusterDataset, rows: da.Array
+    ) -> tuple[ClusterRun, float, int]:
+        random_state = check_random_state(self.random_state)
+
+        def finished_run() -> tuple[ClusterRun, float, int]:
+            run = ClusterRun(data, self._initial_centres(data, rows, random_state))
+            if self.verbose:
+                print("Initialization complete")
+            n_iter = iterate(run, self.max_iter, self._tol, bool(self.verbose))
+            return run, run.inertia(), n_iter
+
+        best, least_inertia, n_iter = finished_run()
+        for _ in range(self._n_init - 1):
+            other, inertia, other_n_iter = finished_run()
+            if inertia < least_inertia and not other.is_relabelling_of(best):
+                best, least_inertia, n_iter = other, inertia, other_n_iter
+        return best, least_inertia, n_iter
+
+    def _read_query(self, X: Any) -> tuple[da.Array, np.ndarray]:
+        check_is_fitted(self)
+        rows = read_rows(X, self)
+        return rows, local.read_centres(self, rows).copy()  # Results are lazy, and users may edit.
+
+    def predict(self, X: Any) -> da.Array:
+        """Return each row's nearest centre, lazily. Ties go to the lower index."""
+        rows, centres = self._read_query(X)
+        return map_rows(on_worker_device(partial(_labels, centres)), rows, np.empty(0, np.int32))
+
+    def _transform(self, X: Any) -> da.Array:
+        rows, centres = self._read_query(X)
+        example = np.empty((0, len(centres)), np.result_type(float_dtype(rows), centres))
+        return map_rows(on_worker_device(partial(_distances, centres)), rows, example)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the weighted sum of the rows' squared distances to their nearest centres."""
+        rows, centres = self._read_query(X)
+        shards, _ = _weighted_shards(rows, sample_weight)
+        published = publish(shards.client, centres)
+        return -shards.reduce(PartialTotal.combine, tasks.inertia_in_one_pass, published).total()
+
+    def to_local(self, *, labels: bool = True) -> local.KMeans:
+        """Return the fitted model as a :class:`sklearn_gpu.KMeans`, which needs no cluster.
+
+        With ``labels=False`` it has no `labels_`, and nothing is fetched from the workers.
+        """
+        check_is_fitted(self)
+        state = vars(self) | self._local_parameters()
+        if not labels:
+            del state["labels_"]
+        model: Any = local.KMeans()
+        vars(model).update({name: deepcopy(gathered(value)) for name, value in state.items()})
+        return model

@@ -1,0 +1,78 @@
+"""Telling Dask's scheduler where tasks run, and how their results come together."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import dask
+from distributed import Client, Future, get_client, stealing
+
+_PREFIX = "sklearn_gpu"
+FAN_IN = 8
+
+
+def _forbid_stealing() -> None:
+    stealing.fast_tasks.add(_PREFIX)
+
+
+def current_client() -> Client:
+    """Return the user's client, whose scheduler from now on leaves pinned tasks where they are."""
+    try:
+        client = get_client()
+    except ValueError:
+        raise RuntimeError(
+            "sklearn_gpu.distributed runs on a Dask cluster, and there is no client. Make one "
+            "first: distributed.Client()."
+        ) from None
+    client.run_on_scheduler(_forbid_stealing)
+    return client
+
+
+def pinned_name() -> str:
+    """Return a new name for a task that no idle worker steals, which would copy its rows."""
+    return f"{_PREFIX}-{uuid.uuid4().hex}"
+
+
+def _call(function: Callable[..., Any], arguments: list[Any]) -> Any:
+    return function(*arguments)
+
+
+def submit_all(
+    client: Client,
+    function: Callable[..., Any],
+    calls: Sequence[Sequence[Any]],
+    workers: Sequence[str | None] = (),
+) -> list[Future]:
+    """Start a task for each list of arguments: on its worker, if it has one that is still alive.
+
+    They go in one graph, which costs the client and the scheduler far less than a graph each.
+    """
+    keys = [pinned_name() for _ in calls]
+    places = {key: [worker] for key, worker in zip(keys, workers, strict=False) if worker}
+    with dask.annotate(workers=defaultdict(list, places).__getitem__, allow_other_workers=True):
+        return client.map(partial(_call, function), [*map(list, calls)], key=keys)
+
+
+def submit(client: Client, function: Callable[..., Any], *arguments: Any) -> Future:
+    return client.submit(function, *arguments, key=pinned_name())
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def publish(client: Client, value: Any) -> Future:
+    """Send a value once, for workers to pass on. Unlike a scattered one, it survives them."""
+    return submit(client, _itself, value)
+
+
+def combine_on_workers(
+    client: Client, combine: Callable[..., Any], parts: list[Future], n_left: int = 1
+) -> list[Future]:
+    """Combine the parts in a tree, until at most `n_left` remain."""
+    while len(parts) > n_left:
+        groups = [parts[start : start + FAN_IN] for start in range(0, len(parts), FAN_IN)]
+        parts = submit_all(client, combine, groups)
+    return parts

@@ -1,0 +1,83 @@
+"""Which device a worker uses, and the thread that drives it."""
+
+import itertools
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from distributed import get_client, get_worker
+
+from ..runtime import Device, config_context, get_config, resolve_device
+from ..runtime.discovery import devices_like
+
+# Each vendor's way of hiding or reordering devices. Workers that differ here number them apart.
+_DEVICE_FILTERS = (
+    "CUDA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+    "ONEAPI_DEVICE_SELECTOR",
+    "ZE_AFFINITY_MASK",
+)
+_SEAT = "sklearn_gpu_seat"
+_UNSET = ("auto", -1)
+
+_seats: dict[str, int] = {}
+_threads: dict[Device, ThreadPoolExecutor] = {}
+_lock = threading.Lock()
+
+
+def take_seat(address: str, view: tuple[str | None, ...], dask_scheduler: Any) -> int:
+    """Give a worker the least number that is free among those that see the same devices.
+
+    The scheduler runs this, so no two get one number, and a dead worker's is free again.
+    """
+    workers = dask_scheduler.workers
+    group = workers[address].host, tuple(view)
+    seats = [worker.extra[_SEAT] for worker in workers.values() if _SEAT in worker.extra]
+    free = next(number for number in itertools.count() if (group, number) not in seats)
+    return workers[address].extra.setdefault(_SEAT, (group, free))[1]
+
+
+def _seat() -> int:
+    try:
+        address = get_worker().address
+    except ValueError:  # One of Dask's local schedulers runs this task.
+        return 0
+    if address not in _seats:
+        view = tuple(map(os.environ.get, _DEVICE_FILTERS))
+        _seats[address] = get_client().run_on_scheduler(take_seat, address, view)
+    return _seats[address]
+
+
+def own_device(asked: str | Device) -> Device:
+    """Return this worker's device. Unless the client asks for one, its own setting counts."""
+    name = get_config()["device"] if asked == "auto" else asked
+    device = resolve_device(name)
+    if isinstance(name, Device) or ":" in name or device.kind != "gpu":
+        return device
+    gpus = devices_like(device)
+    return gpus[_seat() % len(gpus)] if len(gpus) > 1 else device
+
+
+def _run(config: dict[str, Any], function: Callable[..., Any], *arguments: Any) -> Any:
+    device = own_device(config.get("device", "auto"))
+    settings: dict[str, Any] = config | {"device": device, "progress": False}
+
+    def job() -> Any:
+        with config_context(**settings):
+            return function(*arguments)
+
+    # Recorded launches use their thread's work buffers, so only that thread may replay them.
+    with _lock:
+        if device not in _threads:
+            _threads[device] = ThreadPoolExecutor(1, "sklearn_gpu")
+    return _threads[device].submit(job).result()
+
+
+def on_worker_device(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a task that runs on its worker's device. Settings made here override the worker's."""
+    chosen = {name: value for name, value in get_config().items() if value not in _UNSET}
+    return partial(_run, chosen, function)

@@ -1,0 +1,20 @@
+"""One real cluster of two spawned processes, for all these tests."""
+
+from importlib.util import find_spec
+
+import pytest
+
+HAS_DASK = bool(find_spec("dask") and find_spec("distributed"))
+collect_ignore_glob = [] if HAS_DASK else ["test_*.py"]
+
+
+@pytest.fixture(scope="package")
+def client():
+    from distributed import Client, LocalCluster
+
+    network = {"host": "127.0.0.1", "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=2, memory_limit=0, **network) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client

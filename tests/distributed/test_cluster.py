@@ -1,0 +1,125 @@
+"""What stays on the workers, what travels, and what happens when one dies."""
+
+import gc
+import itertools
+import os
+import signal
+import time
+
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client
+
+import sklearn_gpu
+from sklearn_gpu.distributed import (
+    KMeans,
+    KNeighborsClassifier,
+    NearestNeighbors,
+    scheduling,
+    shards,
+)
+from tests import hostile, reference
+from tests.distributed.common import (
+    assert_computes_to,
+    assert_same_fit,
+    bytes_between_workers,
+    device_stat,
+    eventually,
+    n_shards,
+    spread,
+)
+
+pytestmark = pytest.mark.usefixtures("client")
+
+X = hostile.make("gaussian", 8000, 64, "float32")
+SIZES = (2000,) * 4
+
+
+def k_means(cls, max_iter=8):
+    return cls(3, init=X[:3], max_iter=max_iter, tol=0)
+
+
+def test_rows_stay_on_their_workers_and_devices(client):
+    rows = spread(client, X, SIZES)
+
+    def cost_of(max_iter):
+        before = bytes_between_workers(client), device_stat(client, "n_allocations")
+        assert k_means(KMeans, max_iter).fit(rows).n_iter_ == max_iter
+        return (
+            np.array((bytes_between_workers(client), device_stat(client, "n_allocations"))) - before
+        )
+
+    cost_of(3)
+    (few_bytes, few_allocations), (n_bytes, allocations) = cost_of(3), cost_of(9)
+    assert few_bytes < X.nbytes / 10
+    assert 0 < (n_bytes - few_bytes) / 6 < 8 * X[:3].size * 8  # A few copies of the sums.
+    assert 0 < allocations == few_allocations
+
+
+def test_an_idle_worker_does_not_steal_rows(client):
+    model = NearestNeighbors().fit(da.from_array(X, -1))
+    queries = da.from_array(X[:24], (1, -1))
+    model.kneighbors(X[:1])[0].compute()
+    ((holder,),) = client.who_has(shards.futures_of(model._fit_X)).values()
+    before = bytes_between_workers(client)
+    busy = client.map(time.sleep, [0.5] * 2, workers=[holder], pure=False)
+    assert_computes_to(model.kneighbors(queries), reference.nearest(X[:24], X, 5))
+    client.gather(busy)
+    assert bytes_between_workers(client) - before < X.nbytes / 4
+
+
+def test_workers_free_what_no_model_needs(client):
+    def in_use():
+        client.run(sklearn_gpu.clear_caches)
+        return n_shards(client), device_stat(client, "in_use")
+
+    gc.collect()
+    eventually(lambda: in_use() == (0, 0))
+    rows = spread(client, X, SIZES)
+    clustered, index = k_means(KMeans, 1).fit(rows), NearestNeighbors().fit(rows)
+    eventually(lambda: n_shards(client) == 2)
+    assert in_use()[1] > 0
+    del index
+    eventually(lambda: in_use() == (0, 0))
+    assert_same_fit(clustered, k_means(sklearn_gpu.KMeans, 1).fit(X))
+
+
+def test_many_shards_combine_in_a_tree(client, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_BYTES", X[:50].nbytes)
+    monkeypatch.setattr(scheduling, "FAN_IN", 2)
+    few = X[:500]
+    rows = da.from_array(few, (50, -1))
+    assert_same_fit(k_means(KMeans, 2).fit(rows), k_means(sklearn_gpu.KMeans, 2).fit(few))
+    model = NearestNeighbors(n_neighbors=60).fit(rows)
+    assert len(shards.futures_of(model._fit_X)) == 10
+    assert_computes_to(model.kneighbors(da.from_array(X[-3:])), reference.nearest(X[-3:], few, 60))
+
+
+def test_a_closed_client_is_named_as_the_cause(client):
+    with Client(client.cluster):
+        model = NearestNeighbors().fit(X[:9])
+    with pytest.raises(RuntimeError, match="closed"):
+        model.kneighbors(X[:1])
+
+
+def test_a_worker_is_killed_in_mid_fit(client, monkeypatch):
+    rows, weights, y = spread(client, X, SIZES), np.arange(8000) % 5 / 3, np.arange(8000) % 3
+    earlier, classifier = k_means(KMeans, 1).fit(rows), KNeighborsClassifier().fit(rows, y)
+    victim, process_id = min(client.run(os.getpid).items())
+    rounds, combine = itertools.count(), shards.combine_on_workers
+
+    def kill_while_tasks_run(*arguments):
+        if next(rounds) == 5:
+            os.kill(process_id, getattr(signal, "SIGKILL", signal.SIGTERM))
+        return combine(*arguments)
+
+    monkeypatch.setattr(shards, "combine_on_workers", kill_while_tasks_run)
+    model = k_means(KMeans).fit(rows, sample_weight=weights)
+
+    assert victim not in client.nthreads()
+    assert_same_fit(model, k_means(sklearn_gpu.KMeans).fit(X, sample_weight=weights))
+    assert_same_fit(earlier, k_means(sklearn_gpu.KMeans, 1).fit(X))
+    expected = sklearn_gpu.KNeighborsClassifier().fit(X, y).predict(X[:50])
+    assert_computes_to(classifier.predict(X[:50]), expected)
+    client.wait_for_workers(2, timeout=60)
