@@ -7,13 +7,20 @@ import pytest
 HAS_DASK = bool(find_spec("dask") and find_spec("distributed"))
 collect_ignore_glob = [] if HAS_DASK else ["test_*.py"]
 
+NO_MONITORING = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+}
+
 
 @pytest.fixture(scope="package")
 def client():
+    import dask
     from distributed import Client, LocalCluster
 
     network = {"host": "127.0.0.1", "dashboard_address": None}
     with (
+        dask.config.set(NO_MONITORING),
         LocalCluster(n_workers=2, threads_per_worker=2, memory_limit=0, **network) as cluster,
         Client(cluster) as client,
     ):

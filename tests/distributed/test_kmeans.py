@@ -70,6 +70,7 @@ def test_weights(client, kind):
     fit_both(X, spread(client, X, (250, 250)), weights)
 
 
+@allow_few_clusters
 @pytest.mark.parametrize("weights", [None, np.arange(500) % 3 / 7])
 def test_empty_clusters_take_the_farthest_rows_of_any_shard(client, weights):
     rows = hostile.make("grid", 500, 4, "float32")  # The farthest rows tie.
