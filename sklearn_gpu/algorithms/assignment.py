@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..kernels.basic.rows import take_rows
 from ..kernels.kmeans.assign import make_assign_kernel
 from ..kernels.kmeans.prune import (
     MOST_GROUPS,
@@ -14,17 +13,14 @@ from ..kernels.screen.pack import PackedRows, make_pack_kernel
 from ..kernels.tuning import ceil_div
 from ..runtime import Tensor
 from ..runtime.budget import BUFFERS_PER_LIMIT, fits
-from .pruning import is_forced, prunes
+from .pruning import bounds_may_pay, is_forced, prunes
 from .slices import PackedSlices
 
 _LEAST_GROUP_TILES = 2
 _GROUPS_FOR_NARROW_ROWS = 8
 _GROUPS_IN_LITTLE_MEMORY = 3
 _POWER_STEPS = 3
-
-# With less, setting the bounds up costs more than they save.
-_LEAST_PAIRS = 2**19
-_LEAST_ROWS_PER_CENTRE = 16
+_SPARE_BYTES = 128 * 2**20
 
 
 class Assignment:
@@ -62,35 +58,35 @@ class PrunedAssignment(Assignment):
         self._kernels = make_pruning_kernels(
             initial.shape, initial.dtype, self._grouped.n_groups, screen, device=device
         )
-        self._ordered = Tensor.empty(initial.shape, initial.dtype, device=device)
-        self._capacity, self._panel_rows = rows.capacity, screen.panel_rows
-        n_slices = ceil_div(rows.shape[0], rows.capacity)
-        self._bounds = self._kernels.allocate_bounds(n_slices, rows.capacity)
+        self._panel_rows = screen.panel_rows
+        starts = range(0, rows.shape[0], rows.capacity)
+        bounds = self._kernels.allocate_bounds(len(starts), rows.capacity)
+        self._bounds = dict(zip(starts, bounds, strict=True))
         self._always = is_forced()
 
     def prepare(self, centres: Tensor) -> PackedRows:
-        ordered = take_rows(centres, self._grouped.numbers, self._ordered)
-        self._kernels.measure_drifts(ordered, self._grouped, self._frame)
-        return super().prepare(ordered)
+        self._kernels.measure_drifts(centres, self._grouped, self._frame)
+        return super().prepare(self._grouped.ordered)
 
     def label(
         self, start: int, rows: PackedRows, centres: PackedRows, labels: Tensor, n_changed: Tensor
     ) -> None:
-        bounds = self._bounds[start // self._capacity]
+        bounds = self._bounds[start]
         self._kernels.assign(rows, centres, self._grouped, bounds, self._always, labels, n_changed)
 
     def rows_scored(self) -> float:
         """Return the work so far, as a number of rows scored against every centre."""
-        times = sum(bounds.times_scored() for bounds in self._bounds)
+        times = sum(bounds.times_scored() for bounds in self._bounds.values())
         return times * self._panel_rows / self._grouped.n_groups
 
 
 def _most_groups(packed: PackedSlices) -> int:
-    """The bounds of wide rows take about as much room as the packed rows, at most."""
+    """Beyond some spare room, the bounds take no more than the packed rows, or 8 bytes a row."""
     (n_rows, n_features), device = packed.rows.shape, packed.rows.device
     wanted = min(max(_GROUPS_FOR_NARROW_ROWS, n_features // 2), MOST_GROUPS)
+    wanted = min(wanted, max(1, n_features // 2 + _SPARE_BYTES // (4 * n_rows) - 1))
     if not fits(4 * n_rows * (1 + wanted), device):
-        wanted = _GROUPS_IN_LITTLE_MEMORY
+        wanted = min(wanted, _GROUPS_IN_LITTLE_MEMORY)
     return min(wanted, queues_that_fit(n_features, packed.screen, device))
 
 
@@ -119,10 +115,8 @@ def _along_main_axis(points: np.ndarray) -> np.ndarray:
 
 
 def assignment_for(packed: PackedSlices, initial: np.ndarray) -> Assignment:
-    n_rows, n_centres = packed.rows.shape[0], len(initial)
-    pays = n_rows * n_centres >= _LEAST_PAIRS and n_rows >= _LEAST_ROWS_PER_CENTRE * n_centres
-    if not prunes(packed.screen, pays):
+    if not prunes(packed.screen, bounds_may_pay(*packed.rows.shape, len(initial))):
         return Assignment(packed, initial)
-    # It copies the centres twice. A job that has run out of memory gets no room for that.
+    # It copies the centres. A job that has run out of memory gets no room for that.
     has_room = fits(BUFFERS_PER_LIMIT * initial.nbytes, packed.rows.device) and _most_groups(packed)
     return (PrunedAssignment if has_room or is_forced() else Assignment)(packed, initial)

@@ -6,6 +6,11 @@ from contextvars import ContextVar
 
 from ..kernels.screen.screens import Screen
 
+# With less, the bounds' setup and launches would show where they decide nothing.
+_LEAST_WORK = 2**26
+_LEAST_ROWS_PER_CENTRE = 16
+_FEATURES_PER_SCORE = 12  # Ranking a score takes as long as multiplying this many.
+
 _forced: ContextVar[bool | None] = ContextVar("pruning", default=None)
 
 
@@ -21,6 +26,12 @@ def forced_pruning(is_on: bool) -> Iterator[None]:
 
 def is_forced() -> bool:
     return _forced.get() is True
+
+
+def bounds_may_pay(n_rows: int, n_features: int, n_centres: int) -> bool:
+    """Tell whether Lloyd's algorithm should try bounds on a sample."""
+    work = n_rows * n_centres * (n_features + _FEATURES_PER_SCORE)
+    return work >= _LEAST_WORK and n_rows >= _LEAST_ROWS_PER_CENTRE * n_centres
 
 
 def prunes(screen: Screen, pays: bool) -> bool:

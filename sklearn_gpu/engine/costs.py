@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..algorithms.pruning import bounds_may_pay
 from ..algorithms.spatial_costs import Costs
 from ..kernels.basic.metrics import ANGULAR, Metric
 from ..kernels.search.screened import screening_pays
@@ -19,6 +20,11 @@ from ..kernels.spatial.search import MAX_FEATURES, has_box_bound
 _GPU_SPEED_UP = 20  # In arithmetic. It does nothing for launches and transfers.
 _MARGIN = 1.3  # A near tie goes to scikit-learn.
 _LAUNCHES = 1e6  # Those of a search, or of a pass over the rows.
+
+# Bounds save most of the later passes on clustered data, and nothing on wide noise or few centres.
+_PASSES_BEFORE_PRUNING = 2
+_LEAST_PRUNED_CLUSTERS = 32
+_PRUNED_SHARE = 0.4
 
 # For a feature of a pair, outside the screen: scikit-learn's time, and ours.
 _DIRECT = {"manhattan": (0.2, 0.08), "chebyshev": (0.3, 0.1), "minkowski": (4.0, 2.5)}
@@ -55,8 +61,11 @@ class Estimate(NamedTuple):
     objection: str
 
 
-def _weigh(X: Size, stock: float, overhead: float, arithmetic: float, by: str = "") -> Estimate:
-    times = {"cpu": overhead + arithmetic, "gpu": overhead + arithmetic / _GPU_SPEED_UP}
+def _weigh(
+    X: Size, stock: float, overhead: float, arithmetic: float, by: str = "", pruned: float = 0
+) -> Estimate:
+    """`pruned` is the part of the arithmetic that a CPU skips."""
+    times = {"cpu": overhead + arithmetic - pruned, "gpu": overhead + arithmetic / _GPU_SPEED_UP}
     kinds = tuple(kind for kind, ours in times.items() if _MARGIN * ours < stock)
     where = "on input this sparse" if X.density < 0.1 else "at this size"
     return Estimate(kinds, f"scikit-learn{by} is faster {where}")
@@ -116,6 +125,14 @@ def _reading(X: Size) -> float:
     return X.n_rows * (10 + X.n_features * (3 if X.is_sparse else 1))
 
 
+def _pruned_passes(X: Size, n_clusters: int, n_passes: int) -> float:
+    """Sparse rows are all about as far from every centre, so nothing is expected of them."""
+    may_pay = bounds_may_pay(X.n_rows, X.n_features, n_clusters)
+    if X.is_sparse or n_clusters < _LEAST_PRUNED_CLUSTERS or not may_pay:
+        return 0
+    return _PRUNED_SHARE * max(0, n_passes - _PASSES_BEFORE_PRUNING)
+
+
 @_remembered
 def kmeans_fit(X: Size, n_clusters: int, n_passes: int, seeds: bool) -> Estimate:
     """Estimate one run, with k-means++ if it `seeds`."""
@@ -125,7 +142,9 @@ def kmeans_fit(X: Size, n_clusters: int, n_passes: int, seeds: bool) -> Estimate
     stock += n_seeds * (1e5 + 15 * X.n_rows + 0.4 * n_values * X.density)
     overhead = (3 + 0.5 * n_passes + 0.35 * n_seeds) * _LAUNCHES + 2 * _reading(X)
     arithmetic = n_passes * our_pass + n_seeds * (5 * X.n_rows + 0.1 * n_values)
-    return _weigh(X, stock, overhead, arithmetic)
+    return _weigh(
+        X, stock, overhead, arithmetic, pruned=our_pass * _pruned_passes(X, n_clusters, n_passes)
+    )
 
 
 @_remembered

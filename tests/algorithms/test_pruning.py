@@ -11,6 +11,7 @@ from sklearn_gpu.algorithms import lloyd
 from sklearn_gpu.algorithms.assignment import PrunedAssignment, grouping_order
 from sklearn_gpu.algorithms.dataset import Dataset
 from sklearn_gpu.algorithms.pruning import forced_pruning
+from sklearn_gpu.engine import costs
 from sklearn_gpu.kernels.basic.rows import full
 from sklearn_gpu.kernels.kmeans.territories import Territories
 from sklearn_gpu.kernels.screen.screens import screen_for
@@ -127,6 +128,16 @@ def test_other_vector_widths(width):
         assert_equal(both_ways(lambda: seeds(X, 20)), expected_seeds)
 
 
+def test_the_most_groups():
+    X = blobs(2000, 64, 100)
+    centres = X[: 64 * screen_for(resolve_device()).tile_rows]
+    with forced_pruning(True):
+        passes = Passes(X, centres)
+    assert passes.assignment._grouped.n_groups == 32
+    passes.to(centres)
+    assert passes.to(centres * np.float32(1.001)) < 0.5
+
+
 def test_slices_weights_and_empty_clusters(set_slice_bytes):
     X = blobs(5300, 8, 20).round(1)
     weights = np.random.default_rng(1).integers(3, size=len(X))
@@ -156,9 +167,9 @@ def test_bounds_are_kept_only_while_they_pay():
         centres = shuffled(centres)
 
 
-@pytest.mark.parametrize(("n_rows", "is_pruned"), [(500, False), (20_000, True)])
+@pytest.mark.parametrize(("n_rows", "is_pruned"), [(500, False), (50_000, True)])
 def test_large_fits_prune_by_default(n_rows, is_pruned):
-    X = blobs(n_rows, 4, 30)
+    X = blobs(n_rows, 40, 30)
     with launches() as seen:
         default = fitted(X, X[:30], max_iter=30)
     assert ("assign_undecided" in {name for name, _, _ in seen}) == is_pruned
@@ -179,6 +190,19 @@ def test_lasting_empty_clusters_cost_no_second_assignment(monkeypatch):
     monkeypatch.setattr(lloyd._Run, "assign", lambda *a, **k: calls.append(assign(*a, **k)))
     n_iter = fitted(X, random((5, 2)) + 50)[-1]
     assert len(calls) == n_iter + 1
+
+
+def test_the_plugin_expects_pruning_only_of_dense_rows_on_a_cpu():
+    dense, sparse_rows = costs.Size(10**5, 50), costs.Size(10**5, 50, True, 0.5)
+    assert 0 < costs._pruned_passes(dense, 100, 10) < 8
+    for case in [
+        (sparse_rows, 100, 10),
+        (dense, 8, 10),
+        (dense, 100, 2),
+        (costs.Size(999, 5), 40, 9),
+    ]:
+        assert costs._pruned_passes(*case) == 0
+    assert costs._weigh(dense, stock=100, overhead=75, arithmetic=100, pruned=99).kinds == ("cpu",)
 
 
 def seeds(X, k, **options):

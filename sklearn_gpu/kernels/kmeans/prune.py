@@ -35,8 +35,8 @@ class GroupedCentres:
         The centres' labels, group after group. All but the last have `group_size` centres.
     groups, drifts : Tensor
         By label + 1, so that rows without a label come first.
-    previous : Tensor
-        The centres at the last assignment, in the order of `numbers`.
+    ordered : Tensor
+        The centres as last measured, in the order of `numbers`.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class GroupedCentres:
         groups[numbers + 1] = np.arange(len(numbers)) // group_size
         self.numbers = Tensor.from_numpy(numbers.astype(np.int32), device=device)
         self.groups = Tensor.from_numpy(groups, device=device)
-        self.previous = Tensor.from_numpy(centres[numbers], device=device)
+        self.ordered = Tensor.from_numpy(centres[numbers], device=device)
         self.drifts = Tensor.from_numpy(np.full(len(groups), np.inf, np.float32), device=device)
         self.group_drifts = Tensor.empty(self.n_groups, "float32", device=device)
 
@@ -64,7 +64,7 @@ class RowBounds(NamedTuple):
 
 
 class Pruning:
-    """The closures for one shape of centres. Those that they take are in their groups' order."""
+    """The closures for one shape of centres."""
 
     def __init__(
         self, shape: tuple[int, int], dtype: Any, n_groups: int, screen: Screen, device: Device
@@ -98,7 +98,7 @@ class Pruning:
             groups_for(
                 self._device, self._n_groups, ceil_div(2**14 * self._n_groups, centres.size)
             ),
-            *(centres, grouped.previous, *self._shape, grouped.numbers, grouped.group_size),
+            *(centres, grouped.ordered, *self._shape, grouped.numbers, grouped.group_size),
             *(frame.scale, frame.blur, grouped.drifts, grouped.group_drifts),
         )
 
@@ -112,7 +112,10 @@ class Pruning:
         labels: Tensor,
         n_changed: Tensor,
     ) -> None:
-        """Update the labels and their bounds, and add to ``n_changed[0]`` how many changed."""
+        """Update the labels and their bounds, and add to ``n_changed[0]`` how many changed.
+
+        `centres` are ``grouped.ordered``, packed.
+        """
         (n_centres, n_features), screen = self._shape, self._screen
         scratch = self._work.get().scratch
         for start, part in rows.parts(self._step):

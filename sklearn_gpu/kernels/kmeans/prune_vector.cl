@@ -9,20 +9,21 @@
 // A work-group takes a sample of its panels first, which always keep bounds. The others do only
 // while the work counted on the sample shows that it pays.
 
-#define SAMPLE_STEP 61  // A prime, so that it falls in with no period of the data.
-#define STARTING_SHARE \
-    0.8f  // Of the work without bounds. Starting costs a pass that skips nothing.
+#define SAMPLE_STEP 61  // A prime, so that it falls in with few periods of the data.
 
-// Writes how far at most each centre, and each group's, is from where it was at the last call.
-// `drifts` goes by label + 1: for rows without a label, its first entry stays infinite.
-kernel void measure_drifts(global const y_t* centres, global x_t* previous, int n_centres,
+// Starting to keep bounds costs a pass that skips nothing, so it needs this clear a gain.
+#define STARTING_SHARE 0.8f
+
+// Copies the centres to `ordered`, and writes how far at most each one, and each group's, has
+// moved. `drifts` goes by label + 1: for rows without a label, its first entry stays infinite.
+kernel void measure_drifts(global const y_t* centres, global x_t* ordered, int n_centres,
                            int n_features, global const int* numbers, int group_size, double scale,
                            double blur, global float* drifts, global float* group_drifts) {
     FOR_EACH(group, CEIL_DIV(n_centres, group_size)) {
         float greatest = 0;
         for (long i = group * group_size; i < min((group + 1) * group_size, (long)n_centres); i++) {
-            global const y_t* centre = centres + i * n_features;
-            global x_t* before = previous + i * n_features;
+            global const y_t* centre = centres + (long)numbers[i] * n_features;
+            global x_t* before = ordered + i * n_features;
             const double distance = sqrt(squared_distance(before, centre, n_features)) * scale;
             const float drift = (distance + blur + LEAST_NORM) * (1 + 4 * ROUNDING);
             drifts[numbers[i] + 1] = drift;
