@@ -31,8 +31,10 @@ class Contender:
     probe_first: bool = False  # It may take minutes: try a few queries before all of them.
 
 
-def estimator_knn(module: str, X: np.ndarray, k: int) -> Search:
-    model = import_module(module).NearestNeighbors(n_neighbors=k, algorithm="brute")
+def estimator_knn(module: str, X: np.ndarray, k: int, algorithm: str = "brute") -> Search:
+    model = import_module(module).NearestNeighbors(
+        n_neighbors=k, algorithm=algorithm, n_jobs=None if algorithm == "brute" else -1
+    )
     return model.fit(X).kneighbors
 
 
@@ -87,7 +89,7 @@ def scipy_knn(X: np.ndarray, k: int) -> Search:
 OURS = Contender(
     "sklearn_gpu",
     module="sklearn_gpu",
-    knn=partial(estimator_knn, "sklearn_gpu"),
+    knn=partial(estimator_knn, "sklearn_gpu", algorithm="auto"),
     lloyd=partial(estimator_lloyd, "sklearn_gpu"),
     seeding=partial(estimator_seeding, "sklearn_gpu"),
     fit=partial(estimator_fit, "sklearn_gpu"),

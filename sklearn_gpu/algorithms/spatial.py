@@ -25,6 +25,7 @@ from .spatial_costs import LEAST_SAVING, Costs
 
 _TRIED_QUERIES = 32
 _SAMPLE_SHARE = 16  # A trial tree has one row in so many.
+_FEW_STEPS = 10  # Hardly any walk takes fewer.
 _USUAL_BALL = 30  # Rows within a radius, until a trial tells.
 _LEAST_GAMBLE = 5e7  # Nanoseconds. In less, nothing is tried on rows with many features.
 _LAUNCH_TIME = 3e8  # Long enough to cost nothing, and short enough to interrupt.
@@ -47,7 +48,8 @@ class SpatialIndex:
         self._tree: Tree | None = None
         self._time_without = 0.0  # Of all the searches so far.
         self._is_promising: bool | None = None
-        self._steps: dict[int | None, float] = {}  # By k: those of the last trial.
+        self._steps: dict[int | None, float] = {}  # Of the last trial: by k, or None for a radius.
+        self._tried_radius = -1.0
         if is_forced:
             self._build()
 
@@ -72,69 +74,79 @@ class SpatialIndex:
         x = Tensor.from_numpy(np.ascontiguousarray(queries), device=self._device)
         return TreeSearch(tree, x, self._metric)
 
-    def _has_few_dimensions(self, X: Matrix) -> bool:
-        """Tell whether queries skip most of a small tree, and so would skip more of the whole."""
+    def _has_few_dimensions(self, X: Matrix, n_sampled: int, budget: int) -> bool:
+        """Tell whether queries skip much of a small tree, and so would skip more of the whole."""
         if self._is_promising is None:
-            n_rows = self._rows.shape[0]
-            numbers = _spread(n_rows, max(1, n_rows // _SAMPLE_SHARE))
-            sample = Tensor.from_numpy(self._rows.host_rows(numbers), device=self._device)
-            search = self._sample_search(build_tree(sample), X, _spread(X.shape[0], _TRIED_QUERIES))
-            budget = int(self._costs._replace(n_rows=len(numbers)).all_steps / 2)
-            self._is_promising = search.try_nearest(min(2, len(numbers)), budget) < 0.8 * budget
+            sample = self._rows.host_rows(_spread(self._rows.shape[0], n_sampled))
+            tree = build_tree(Tensor.from_numpy(np.ascontiguousarray(sample), device=self._device))
+            search = self._sample_search(tree, X, _spread(X.shape[0], _TRIED_QUERIES))
+            self._is_promising = search.try_nearest(min(2, n_sampled), budget) < 0.8 * budget
         return self._is_promising
+
+    def _is_worth_a_try(self, X: Matrix, k: int) -> bool:
+        """Rows with many features often have few dimensions. Finding out may take a small share."""
+        costs, time = self._costs, self._time_without
+        n_sampled = max(1, costs.n_rows // _SAMPLE_SHARE)
+        budget = int(costs._replace(n_rows=n_sampled).all_steps / 2)
+        if time < max(_LEAST_GAMBLE, 20 * costs.walking(_TRIED_QUERIES, 2, budget)):
+            return False
+        whole_trial = costs.building() + costs.walking(_TRIED_QUERIES, k, self._budget(k))
+        return time > 50 * whole_trial or self._has_few_dimensions(X, n_sampled, budget)
 
     def _earned_tree(self, X: Matrix, k: int) -> Tree | None:
         """Build the tree once searches without it have cost more than it does."""
-        if self._tree is None and not self._is_forced:
-            costs, n_queries = self._costs, X.shape[0]
-            without = costs.comparing(n_queries, k)
-            if costs.walking(n_queries, k, steps=0) + LEAST_SAVING > without:
-                return None
-            self._time_without += without
-            if self._time_without < 2 * costs.building():
-                return None
-            if costs.walking(n_queries, k, costs.usual_steps(k)) < without or (
-                self._time_without > _LEAST_GAMBLE
-                and (self._time_without > 50 * costs.building() or self._has_few_dimensions(X))
-            ):
-                self._build()
+        costs, n_queries = self._costs, X.shape[0]
+        if self._tree is not None or self._is_forced or not self._pays(n_queries, k, _FEW_STEPS):
+            return self._tree
+        self._time_without += costs.comparing(n_queries, k)
+        if self._time_without > 2 * costs.building() and (
+            self._pays(n_queries, k, costs.usual_steps(k)) or self._is_worth_a_try(X, k)
+        ):
+            self._build()
         return self._tree
 
-    def _is_trial_cheap(self, n_queries: int, k: int) -> bool:
+    def _pays(self, n_queries: int, k: int, steps: float) -> bool:
         costs = self._costs
-        steps = min(costs.all_steps, 2 * costs.steps_worth(k))
-        return 8 * costs.walking(_TRIED_QUERIES, k, steps) < costs.comparing(n_queries, k)
+        return costs.walking(n_queries, k, steps) + LEAST_SAVING < costs.comparing(n_queries, k)
+
+    def _budget(self, k: int) -> int:
+        """Return the steps after which a query on trial has clearly lost."""
+        return 1 + int(min(2 * self._costs.all_steps, 2 * self._costs.steps_worth(k)))
+
+    def _wants_trial(self, n_queries: int, k: int, key: int | None) -> bool:
+        """Where a trial would show in the time, the last one stands in for it."""
+        trial = self._costs.walking(_TRIED_QUERIES, k, self._budget(k))
+        return key not in self._steps or 16 * trial < self._costs.comparing(n_queries, k)
 
     def pays_for_nearest(self, X: Matrix, k: int) -> bool:
         """Tell whether to call :meth:`nearest` for these queries."""
-        tree, costs, n_queries = self._earned_tree(X, k), self._costs, X.shape[0]
+        tree, n_queries = self._earned_tree(X, k), X.shape[0]
         if tree is None or self._is_forced:
             return tree is not None
-        without, steps = costs.comparing(n_queries, k), costs.usual_steps(k)
-        if costs.walking(n_queries, k, 0) + LEAST_SAVING > without:
+        if self._pays(n_queries, k, 4 * self._costs.usual_steps(k)):
+            return True
+        if not self._pays(n_queries, k, _FEW_STEPS):
             return False
-        if 4 * costs.walking(n_queries, k, steps) > without:
-            if k not in self._steps or self._is_trial_cheap(n_queries, k):
-                search = self._sample_search(tree, X, _spread(n_queries, _TRIED_QUERIES))
-                self._steps[k] = search.try_nearest(k, 1 + 2 * costs.steps_worth(k))
-            steps = self._steps[k]
-        return costs.walking(n_queries, k, steps) + LEAST_SAVING < without
+        if self._wants_trial(n_queries, k, k):
+            search = self._sample_search(tree, X, _spread(n_queries, _TRIED_QUERIES))
+            self._steps[k] = search.try_nearest(k, self._budget(k))
+        return self._pays(n_queries, k, self._steps[k])
 
     def pays_for_within(self, X: Matrix, balls: Balls) -> bool:
         """Tell whether to call :meth:`within` for these queries."""
-        tree, costs, n_queries = self._earned_tree(X, _USUAL_BALL), self._costs, X.shape[0]
+        tree, n_queries = self._earned_tree(X, _USUAL_BALL), X.shape[0]
         if tree is None or self._is_forced:
             return tree is not None
-        numbers = _spread(n_queries, _TRIED_QUERIES)
-        budget = 1 + costs.steps_worth(_USUAL_BALL)
-        steps, n_found = self._sample_search(tree, X, numbers).try_within(
-            balls.take(numbers), budget
-        )
-        self._steps[None] = steps
-        # It walks twice. Each row that is found costs about as much either way.
-        return costs.walking(n_queries, 0, 2 * steps) < costs.comparing(n_queries, 0) * (
-            1 + 8 * n_found / costs.n_rows
-        )
+        if not self._pays(n_queries, _USUAL_BALL, _FEW_STEPS):
+            return False
+        radius = float(balls.radii.max())
+        if self._wants_trial(n_queries, _USUAL_BALL, None) or radius != self._tried_radius:
+            numbers = _spread(n_queries, _TRIED_QUERIES)
+            search, budget = self._sample_search(tree, X, numbers), self._budget(_USUAL_BALL)
+            self._steps[None] = search.try_within(balls.take(numbers), budget)
+            self._tried_radius = radius
+        # It walks twice: to count, and to copy. The rows that it finds cost as much either way.
+        return self._pays(n_queries, 0, 2 * self._steps[None])
 
     def _queries_per_launch(self, k: int | None) -> int:
         costs, size = self._costs, k or _USUAL_BALL

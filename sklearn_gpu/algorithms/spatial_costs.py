@@ -20,6 +20,8 @@ class Pace(NamedTuple):
         Speeds.
     walkers : int
         Queries that keep a compute unit busy. Fewer take as long.
+    detours : float
+        Steps in its layout of the tree, for each in a CPU's.
     launches : float
         Nanoseconds of building a tree, however small.
     """
@@ -28,12 +30,13 @@ class Pace(NamedTuple):
     walking: float
     building: float
     walkers: int
+    detours: float
     launches: float
 
 
 PACES = {
-    "cpu": Pace(comparing=1, walking=1, building=1, walkers=1, launches=5e5),
-    "gpu": Pace(comparing=8, walking=2, building=0.2, walkers=512, launches=3e6),
+    "cpu": Pace(comparing=1, walking=1, building=1, walkers=1, detours=1, launches=5e5),
+    "gpu": Pace(comparing=7, walking=0.6, building=0.2, walkers=192, detours=1.5, launches=2e6),
 }
 
 
@@ -56,7 +59,7 @@ class Costs(NamedTuple):
 
     def usual_steps(self, k: float) -> float:
         """A walk's steps in Gaussian rows. Data with fewer dimensions than features needs fewer."""
-        steps = 5 + k / 8 + 0.7 * k**0.45 * 1.9**self.n_features
+        steps = (5 + k / 8 + 0.7 * k**0.45 * 1.9**self.n_features) * PACES[self.kind].detours
         return float(1 / (1 / steps + 1 / self.all_steps))
 
     def building(self) -> float:
@@ -71,13 +74,15 @@ class Costs(NamedTuple):
     def comparing(self, n_queries: int, k: float) -> float:
         """Without a tree."""
         n_rows, d, pace = self.n_rows, self.n_features, PACES[self.kind]
-        pair, speed = 3 + 0.2 * d, pace.walking
+        pair = 3 + 0.2 * d
         if self.metric.is_screened and screening_pays(n_rows, max(1, int(k))):
-            pair, speed = 0.26 + 0.012 * d, pace.comparing
+            pair = 0.26 + 0.012 * d
         elif self.metric.name == "manhattan" and self.kind == "cpu":
             pair = 0.3 + 0.01 * d if screening_pays(n_rows, max(1, 8 * int(k))) else pair
         return (
-            n_queries * (n_rows * pair + min(8000, 4 * n_rows) + 150 * k) / (speed * self.n_units)
+            n_queries
+            * (n_rows * pair + min(8000, 4 * n_rows) + 150 * k)
+            / (pace.comparing * self.n_units)
         )
 
     def is_tree_worth_building(self, n_queries: int, k: float) -> bool:

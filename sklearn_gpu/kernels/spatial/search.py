@@ -19,7 +19,7 @@ MAX_FEATURES = 64
 
 _SHORT_LISTS = {"vector": 128, "tiled": 32}
 _QUERY_BLOCK = 32
-_FEWEST_ORDERED = {"vector": 1024, "tiled": 2**15}
+_FEWEST_ORDERED = {"vector": 1024, "tiled": 2**16}
 _BYTES_PER_FOUND = 32
 _ALL = slice(None)
 
@@ -104,11 +104,11 @@ class TreeSearch:
         self._launch("within", part, *balls, budget, steps, False, tallies, *[unused, tallies] * 2)
         return tallies.numpy()
 
-    def try_within(self, balls: Balls, budget: int) -> tuple[float, float]:
-        """Like :meth:`try_nearest`. Also return the mean number of rows found."""
+    def try_within(self, balls: Balls, budget: int) -> float:
+        """Like :meth:`try_nearest`."""
         steps = self._empty(len(self._x), "i4")
-        counts = self._count(self._placed(balls), _ALL, budget, steps)
-        return float(steps.numpy().mean()), float(counts.mean())
+        self._count(self._placed(balls), _ALL, budget, steps)
+        return float(steps.numpy().mean())
 
     def within(self, balls: Balls, step: int) -> Iterator[Lists]:
         """Yield the rows within the balls, for at most `step` queries at a time."""
