@@ -1,13 +1,13 @@
 """Switching the plugin on and off, for the whole process."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..runtime.locks import lasting_lock
 from . import hooks
 from .routing import Settings, layers
 
-_lock = threading.RLock()
+_lock = lasting_lock()
 
 
 def _add(settings: Settings) -> None:

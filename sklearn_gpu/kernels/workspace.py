@@ -7,11 +7,12 @@ from types import SimpleNamespace
 from typing import Any
 
 from ..runtime import Device, Tensor
+from ..runtime.locks import lasting_lock
 from ..runtime.memory import idle_bytes_allowed, reclaimers
 
 _clock = itertools.count()
 _holders: "weakref.WeakSet[_Holder]" = weakref.WeakSet()
-_holders_lock = threading.RLock()
+_holders_lock = lasting_lock()
 
 
 class _Holder:

@@ -15,6 +15,7 @@ from .config import setting
 from .device import Device
 from .discovery import resolve_device
 from .errors import OutOfMemoryError
+from .locks import lasting_lock
 
 _SMALLEST_BLOCK = 256
 _REPEAT_SECONDS = 0.02  # Until a Ctrl-C that arrived in a destructor is raised again.
@@ -24,6 +25,7 @@ _STATS = ("in_use", "pooled", "peak", "n_allocations", "bytes_uploaded", "bytes_
 reclaimers: list[Callable[[], None]] = []
 
 _pools: dict[tuple[str, int], "Pool"] = {}
+_inherited: list[Any] = []
 _exiting = threading.Event()
 atexit.register(_exiting.set)
 
@@ -54,7 +56,7 @@ class Pool:
         self._idle: list[tuple[tuple[int, bool], Any]] = []
         self._promised = 0  # Bytes within the limit that threads are about to take.
         # Reentrant, because the garbage collector may return a block in the middle of a method.
-        self._lock = threading.RLock()
+        self._lock = lasting_lock()
 
     def count(self, **changes: int) -> None:
         with self._lock:
@@ -163,6 +165,8 @@ def pool_of(device: Device) -> Pool:
 
 
 def empty_pools() -> None:
+    if is_forked():  # The blocks are the parent's.
+        return
     for pool in list(_pools.values()):
         if limit := memory_limit():
             pool.make_room(0, limit)
@@ -196,14 +200,17 @@ class Memory:
         self.device.queue.wait()
 
     def __del__(self, _exiting: threading.Event = _exiting) -> None:
-        # In a forked child and at exit, the driver may be gone.
-        if self.block is not None and not _exiting.is_set() and not is_forked():
-            try:
-                self._release()
-            except KeyboardInterrupt:
-                # Releasing often waits, and Python would discard an exception from here.
-                self.device.queue.wait()
-                threading.Timer(_REPEAT_SECONDS, _thread.interrupt_main).start()
+        if self.block is None or _exiting.is_set():  # At exit, the driver may be gone.
+            return
+        if is_forked():  # The block's own destructor would call the driver.
+            _inherited.append(self.block)
+            return
+        try:
+            self._release()
+        except KeyboardInterrupt:
+            # Releasing often waits, and Python would discard an exception from here.
+            self.device.queue.wait()
+            threading.Timer(_REPEAT_SECONDS, _thread.interrupt_main).start()
 
 
 class OwnedMemory(Memory):
