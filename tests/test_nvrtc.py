@@ -36,6 +36,7 @@ def use_every_portable_kernel():
     with sklearn_gpu.config_context(memory_limit=2**20):
         images = np.random.default_rng(0).integers(256, size=(20_000, 3), dtype=np.uint8)
         pairwise_distances_argmin_min(X[:2], images)
+        sklearn_gpu.kmeans_plusplus(images, 2)
     kernels.make_topk_kernel((2, 9000), "int32", 3000, largest=True)
     Tensor.from_numpy(X)[::2].numpy()
     with sklearn_gpu.config_context(

@@ -11,6 +11,7 @@ from ..runtime.progress import tracked
 from .dataset import Dataset
 from .no_float64.seeding import host_seeds
 from .pruning import prunes
+from .streamed_seeding import stream_seeds
 from .weights import device_weights, rescaled, uniform_weights
 
 # With less, the screen reads a row faster than the triangle inequality can excuse it.
@@ -54,11 +55,13 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
     rows, device, n_clusters, n_trials = data.rows, data.device, len(draws) + 1, draws.shape[1]
     if not device.has_float64:
         return host_seeds(rows, _seeding_weights(data).numpy(), first, draws)
+    if not rows.is_kept:
+        return stream_seeds(rows, _seeding_weights(data), first, draws)
     # The last centre draws no trials.
     uniforms = Tensor.empty((n_clusters, n_trials), "float64", device=device)
     uniforms[:-1].upload(draws)
 
-    packed = data.packed()
+    ((_, packed),) = data.packed()
     kernels = make_seeding_kernels(rows.shape[1], rows.dtype, packed.screen, device=device)
     state = SeedingState(rows.shape, rows.dtype, _seeding_weights(data), n_trials)
     if prunes(packed.screen, _skipping_pays(data, n_clusters)):
@@ -68,11 +71,9 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
 
     def keep_best_trial(n_live: int) -> None:
         rows.take(state.trial_rows[:n_live], state.trials)
-        for start, part in packed:
-            kernels.try_trials(state, n_live, start, part)
+        kernels.try_trials(state, n_live, 0, packed)
         kernels.pick_winner(state, n_live)
-        for start, part in packed:
-            kernels.keep_winner(state, start, part)
+        kernels.keep_winner(state, 0, packed)
         if state.territories:
             state.territories.add_centre(state.trials, state.winner)
 

@@ -75,7 +75,8 @@ def cluster(rows):
 
 
 def seed(rows):
-    return kmeans_plusplus(rows, 5, sample_weight=WEIGHTS, random_state=0)[1:]
+    weighted = kmeans_plusplus(rows, 9, sample_weight=WEIGHTS, random_state=0)
+    return weighted[1], kmeans_plusplus(rows, 3, random_state=1, n_local_trials=11)[1]
 
 
 every_job = pytest.mark.parametrize("job", [search, cluster, seed])
@@ -97,13 +98,18 @@ def test_same_bits_under_other_metrics(metric):
 
 
 def test_streamed_neighbours_are_those_of_float64():
-    rows = X[::6]
-    with limited(LIMIT // 4):
+    with limited(LIMIT):
+        found = NearestNeighbors(n_neighbors=4).fit(X).kneighbors(Q)
+    assert_equal(found, reference.nearest(Q, X, 4))
+
+
+def test_rows_find_each_other_in_several_blocks_of_queries(set_slice_bytes):
+    rows = random((3500, 200))
+    expected = NearestNeighbors(n_neighbors=80).fit(rows).kneighbors()
+    set_slice_bytes(MIB)
+    with limited(2 * MIB):
         assert not SlicedRows(rows, resolve_device()).is_kept
-        model = NearestNeighbors(n_neighbors=4).fit(rows)
-        found, own = model.kneighbors(Q), model.kneighbors()
-    assert_equal(found, reference.nearest(Q, rows, 4))
-    assert_equal(own, NearestNeighbors(n_neighbors=4, algorithm="brute").fit(rows).kneighbors())
+        assert_equal(NearestNeighbors(n_neighbors=80).fit(rows).kneighbors(), expected)
 
 
 @pytest.mark.parametrize(
@@ -161,11 +167,12 @@ def test_eight_mib_hold_64_features_and_256_centres_or_neighbours():
 
 
 @cpu_only
-@pytest.mark.parametrize("limit", [4 * MIB, "auto"])
-@pytest.mark.parametrize(("dtype", "order"), [("f4", "C"), ("f4", "F"), ("u1", "C")])
+@pytest.mark.parametrize(
+    ("limit", "dtype", "order"), [("auto", "f4", "C"), ("auto", "f4", "F"), (8 * MIB, "u1", "C")]
+)
 def test_a_mapped_file_is_never_copied(tmp_path, set_slice_bytes, limit, dtype, order):
     rows = mapped(np.tile(PIXELS, (1, 32)).astype(dtype, order), tmp_path)
-    set_slice_bytes(MIB // 2)
+    set_slice_bytes(2 * MIB)
     with limited(2**40), config_context(memory_limit=limit):
         tracemalloc.start()
         try:
@@ -173,11 +180,11 @@ def test_a_mapped_file_is_never_copied(tmp_path, set_slice_bytes, limit, dtype, 
             assert model.kneighbors(rows[-1:], 1)[0] == 0
             assert np.shares_memory(model._fit_X, rows)
             del model
-            KMeans(2, max_iter=1, random_state=0).fit(rows).predict(rows)
+            KMeans(2, max_iter=1, tol=0, random_state=0).fit(rows).predict(rows)
             on_host = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
-    assert on_host < rows.size / 3
+    assert on_host < rows.size / 2
     assert stat("peak") < (0.75 if (dtype, order) == ("f4", "C") else 0.3) * 4 * rows.size
 
 

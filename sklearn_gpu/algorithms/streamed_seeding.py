@@ -1,0 +1,50 @@
+"""Greedy k-means++ in one pass over the rows for each centre.
+
+A winner lowers the rows' distances only in the next centre's pass. The draws in between need those
+distances in just the blocks that they land in, so these few blocks are brought ahead.
+"""
+
+import numpy as np
+
+from ..kernels.kmeans.seeding import _BLOCK, SeedingState, make_seeding_kernels
+from ..kernels.kmeans.seeding_streamed import make_visit_kernel
+from ..kernels.screen.screens import screen_for
+from ..runtime import Tensor
+from ..runtime.progress import tracked
+from .slices import SlicedRows
+
+
+def stream_seeds(rows: SlicedRows, weights: Tensor, first: int, draws: np.ndarray) -> np.ndarray:
+    """Return the seeds' row numbers. `draws` has a row of uniforms for each after the first."""
+    (n_rows, n_features), device, n_trials = rows.shape, rows.device, draws.shape[1]
+    screen = screen_for(device, n_features)
+    kernels = make_seeding_kernels(n_features, rows.dtype, screen, device=device)
+    visit = make_visit_kernel(rows.dtype, device=device)
+    state = SeedingState(rows.shape, rows.dtype, weights, n_trials)
+    uniforms, unread = Tensor.from_numpy(draws, device=device), Tensor.empty(1, "i4", device=device)
+    trials = Tensor.empty((n_trials, n_features), "float64", device=device)
+    centre = Tensor.empty(n_features, "float64", device=device)
+
+    def draw(step: int) -> np.ndarray:
+        kernels.draw_trials(state, uniforms[step], unread)
+        return state.trial_rows.numpy()
+
+    seeds: list[int] = []
+    numbers = np.array([first])
+    for step in tracked(range(len(draws) + 1), "Seeding", "centres"):
+        tried = trials[: len(numbers)]
+        tried.upload(rows.host_rows(numbers))
+        for start, part in rows:
+            visit(state, start, part, centre if seeds else None, tried)
+        kernels.pick_winner(state, len(tried))
+        winner = int(state.winner.numpy())
+        seeds.append(numbers[winner])
+        if step == len(draws):
+            break
+        trials[winner].copy_to(centre)
+        # The totals alone choose a draw's block, so a first draw finds the right ones.
+        for block in np.unique(draw(step) // _BLOCK).tolist():
+            for start, part in rows.between(block * _BLOCK, min((block + 1) * _BLOCK, n_rows)):
+                visit(state, start, part, centre, trials[:0])
+        numbers = draw(step)
+    return np.array(seeds, np.int64)
