@@ -2,7 +2,7 @@
 
 Where the metric allows, the screen lists candidates. It also counts those that it has no room
 for, so a query whose list overflows is screened once more, with the room that it needs. A query
-near most rows gains nothing from a screen, and is compared with every row directly.
+near many rows gains nothing from a screen, and is compared with every row directly.
 """
 
 from collections import defaultdict
@@ -27,6 +27,7 @@ from .slices import Matrix
 
 _LEAST_ROOM = 1024
 _N_PROBES = 16
+_MOST_SCREENED_SHARE = 0.3  # Measuring a listed row costs about three pairs of a direct search.
 _BYTES_PER_ENTRY = 8  # In the largest of the buffers.
 
 
@@ -70,13 +71,13 @@ def _screened(
     return found, np.concatenate(counts)
 
 
-def _likely_room(x: Tensor, y: PackedRows, balls: Balls, metric: Metric) -> int:
-    """Return the room that a typical query needs, judged by the first few if there are many."""
+def _typical_count(x: Tensor, y: PackedRows, balls: Balls, metric: Metric) -> int:
+    """Return a query's number of candidates, judged by the first few if there are many."""
     if len(x) < 16 * _N_PROBES:
-        return _LEAST_ROOM
+        return 0
     probes = slice(_N_PROBES)
     _, counts = _screened(x[probes], y, 0, balls.take(probes), metric, _LEAST_ROOM)
-    return max(_LEAST_ROOM, power_of_two_above(int(1.5 * np.median(counts))))
+    return int(np.median(counts))
 
 
 def _with_room(
@@ -84,9 +85,9 @@ def _with_room(
 ) -> Found:
     """Screen with lists of that length, and escalate the queries that overflow."""
     found, counts = _screened(x, y, first_row, balls, metric, room)
-    is_near_most = counts > len(y.rows) // 2
+    is_near_many = counts > len(y.rows) * _MOST_SCREENED_SHARE
     for is_direct in (False, True):
-        queries = np.flatnonzero((counts > room) & (is_near_most == is_direct))
+        queries = np.flatnonzero((counts > room) & (is_near_many == is_direct))
         if len(queries) == 0:
             continue
         numbers = Tensor.from_numpy(queries.astype(np.int32), device=x.device)
@@ -106,9 +107,10 @@ def _among(
 ) -> Found:
     if isinstance(y, Tensor):
         return _directly(x, y, first_row, balls, metric)
-    room = _likely_room(x, y, balls, metric)
-    if room > max(len(y.rows), _LEAST_ROOM):
+    count = _typical_count(x, y, balls, metric)
+    if count > len(y.rows) * _MOST_SCREENED_SHARE:
         return _directly(x, y.rows, first_row, balls, metric)
+    room = max(_LEAST_ROOM, power_of_two_above(int(1.5 * count)))
     return _with_room(x, y, first_row, balls, metric, room)
 
 

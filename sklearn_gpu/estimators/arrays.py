@@ -8,6 +8,7 @@ from sklearn.utils.validation import validate_data
 
 from ..algorithms.host_matrix import Converted, is_mapped
 from ..kernels.basic.convert import as_contiguous_floats
+from ..kernels.basic.pairwise import check_pair
 from ..runtime import Device, Tensor, resolve_device
 from ..runtime.budget import for_results
 from ..runtime.exchange import device_of, in_library_of, library_of, view_on
@@ -63,10 +64,17 @@ def _is_converted_in_slices(X: Any, copy: bool) -> bool:
     return not copy or is_narrow or is_mapped(X)
 
 
+def _check_size(X: Any) -> None:
+    """Refuse a matrix beyond the limits, before anything copies it."""
+    if len(shape := getattr(X, "shape", ())) == 2:
+        check_pair(shape, shape, added=0)
+
+
 def read_on_host(
     X: Any, estimator: Any = None, reset: bool = False, copy: bool = False, **more_rules: Any
 ) -> Any:
     """Like :func:`read_matrix`, for anything but a device array."""
+    _check_size(X)
     rules = MATRIX_RULES | more_rules | {"copy": copy}
     if in_slices := _is_converted_in_slices(X, copy):
         copy = copy and not is_mapped(X)
@@ -93,6 +101,7 @@ def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool =
     """
     if (device := device_of(X)) is None:
         return read_on_host(X, estimator, reset, copy)
+    _check_size(X)
     tensor = _view(X, device)
     if tensor.ndim != 2 or tensor.size == 0:
         raise ValueError(f"Expected a 2D array that is not empty. Got shape {tensor.shape}.")

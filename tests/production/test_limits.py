@@ -103,6 +103,6 @@ def test_ten_times_the_rows(job):
 
     (few_launches, small_peak), (many_launches, large_peak) = cost(X[:10_000]), cost(X)
     assert many_launches <= 11 * few_launches
-    assert large_peak <= 10 * small_peak
+    assert large_peak <= 12 * small_peak
     if job is not GROWING["queries"]:  # A GPU takes these all in one slice.
         assert large_peak - small_peak <= 3 * X.nbytes

@@ -40,7 +40,7 @@ def test_a_thousand_shapes():
     for hundreds in range(10):
         with launches() as seen:
             for number in range(100):
-                fit_and_query(10 * number + hundreds + number % 5)
+                fit_and_query(100 * hundreds + number)
         programs |= {program for _, _, program in seen}
         resident.append(psutil.Process().memory_info().rss)
     # A GPU may keep a share of its memory. That is the same bound, for the pool and the closures.

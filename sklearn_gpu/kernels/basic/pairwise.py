@@ -22,11 +22,11 @@ MAX_FEATURES = 2**21  # Beyond this, the screens' error bounds no longer hold.
 _PAIRS_PER_GROUP = 1024
 
 
-def check_pair(x_shape: Shape, y_shape: Shape) -> None:
-    """Refuse two sets of rows that can't be compared."""
+def check_pair(x_shape: Shape, y_shape: Shape, added: int = ADDED_FEATURES) -> None:
+    """Refuse two sets of rows that can't be compared. They may be directions, which are wider."""
     if len(x_shape) != 2 or len(y_shape) != 2 or x_shape[1] != y_shape[1]:
         raise ValueError(f"x and y must be matrices of one width. Got {x_shape} and {y_shape}.")
-    if x_shape[1] > MAX_FEATURES or max(x_shape[0], y_shape[0]) > MAX_LENGTH:
+    if x_shape[1] > MAX_FEATURES + added or max(x_shape[0], y_shape[0]) > MAX_LENGTH:
         raise ValueError(
             f"The limits are {MAX_LENGTH:,} rows and {MAX_FEATURES:,} features. "
             f"Got {x_shape} and {y_shape}."
