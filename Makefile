@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DPEX_VENV := .venv-dpex
 CUDA_IF_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo $(VENV)/installed-cuda)
 
-.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-gpu bench-toolkit bench-streaming lint
+.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-gpu bench-toolkit bench-streaming bench-spatial lint
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -43,6 +43,9 @@ bench-toolkit: $(VENV)/installed-bench $(CUDA_IF_GPU)
 
 bench-streaming: $(VENV)/installed-bench $(CUDA_IF_GPU)
 	$(BIN)/python -m benchmark.streaming $(ARGS)
+
+bench-spatial: $(VENV)/installed-bench $(CUDA_IF_GPU)
+	$(BIN)/python -m benchmark.spatial $(ARGS)
 
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmark.cpu $(ARGS)

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..kernels.basic.metrics import ANGULAR, Metric
 from ..kernels.search.within import Balls
@@ -56,17 +57,17 @@ class SpatialIndex:
     @classmethod
     def of(cls, rows: SlicedRows, metric: Metric, algorithm: str) -> "SpatialIndex | None":
         """Return an index, unless scikit-learn's `algorithm` or the rows rule one out."""
+        is_forced = algorithm in ("kd_tree", "ball_tree")
+        if algorithm == "brute" or (is_forced and sparse.issparse(rows.X)):  # As its warning says.
+            return None
         is_possible = rows.is_kept and rows.shape[1] <= MAX_FEATURES and has_box_bound(metric)
-        return (
-            cls(rows, metric, algorithm != "auto") if is_possible and algorithm != "brute" else None
-        )
+        return cls(rows, metric, is_forced) if is_possible else None
 
     def _build(self) -> None:
         ((_, rows),) = self._rows
-        held = 2 * rows.nbytes + 32 * len(rows) + 6 * slice_bytes(self._device)
-        if fits(
-            held + tree_bytes(self._rows.shape, rows.dtype.itemsize, self._device), self._device
-        ):
+        held = 2 * rows.nbytes + 32 * len(rows)  # The rows, and their packed copy at the most.
+        added = tree_bytes(self._rows.shape, rows.dtype.itemsize, self._device)
+        if fits(held + added + 6 * slice_bytes(self._device), self._device):
             self._tree = build_tree(rows)
 
     def _sample_search(self, tree: Tree, X: Matrix, numbers: np.ndarray) -> TreeSearch:
@@ -80,7 +81,8 @@ class SpatialIndex:
             sample = self._rows.host_rows(_spread(self._rows.shape[0], n_sampled))
             tree = build_tree(Tensor.from_numpy(np.ascontiguousarray(sample), device=self._device))
             search = self._sample_search(tree, X, _spread(X.shape[0], _TRIED_QUERIES))
-            self._is_promising = search.try_nearest(min(2, n_sampled), budget) < 0.8 * budget
+            steps = search.try_nearest(min(2, n_sampled), budget)
+            self._is_promising = bool(steps.mean() < 0.8 * budget)
         return self._is_promising
 
     def _is_worth_a_try(self, X: Matrix, k: int) -> bool:
@@ -113,6 +115,11 @@ class SpatialIndex:
         """Return the steps after which a query on trial has clearly lost."""
         return 1 + int(min(2 * self._costs.all_steps, 2 * self._costs.steps_worth(k)))
 
+    def _mean_steps(self, steps: np.ndarray, k: int) -> float:
+        """A query that gave up might have gone on for long, and outweigh many easy ones."""
+        unfinished = np.maximum(2 * steps, self._costs.usual_steps(k))
+        return float(np.where(steps > self._budget(k), unfinished, steps).mean())
+
     def _wants_trial(self, n_queries: int, k: int, key: int | None) -> bool:
         """Where a trial would show in the time, the last one stands in for it."""
         trial = self._costs.walking(_TRIED_QUERIES, k, self._budget(k))
@@ -128,8 +135,9 @@ class SpatialIndex:
         if not self._pays(n_queries, k, _FEW_STEPS):
             return False
         if self._wants_trial(n_queries, k, k):
-            search = self._sample_search(tree, X, _spread(n_queries, _TRIED_QUERIES))
-            self._steps[k] = search.try_nearest(k, self._budget(k))
+            n_tried = rows_per_slice(self._device, _TRIED_QUERIES, 16 * k)
+            search = self._sample_search(tree, X, _spread(n_queries, n_tried))
+            self._steps[k] = self._mean_steps(search.try_nearest(k, self._budget(k)), k)
         return self._pays(n_queries, k, self._steps[k])
 
     def pays_for_within(self, X: Matrix, balls: Balls) -> bool:
@@ -143,7 +151,9 @@ class SpatialIndex:
         if self._wants_trial(n_queries, _USUAL_BALL, None) or radius != self._tried_radius:
             numbers = _spread(n_queries, _TRIED_QUERIES)
             search, budget = self._sample_search(tree, X, numbers), self._budget(_USUAL_BALL)
-            self._steps[None] = search.try_within(balls.take(numbers), budget)
+            self._steps[None] = self._mean_steps(
+                search.try_within(balls.take(numbers), budget), _USUAL_BALL
+            )
             self._tried_radius = radius
         # It walks twice: to count, and to copy. The rows that it finds cost as much either way.
         return self._pays(n_queries, 0, 2 * self._steps[None])

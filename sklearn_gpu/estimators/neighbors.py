@@ -13,7 +13,8 @@ class NearestNeighbors(DeviceKNeighborsMixin, DeviceRadiusMixin, neighbors.Neare
     """Exact neighbour search, on the configured device.
 
     It has the parameters, attributes and methods of :class:`sklearn.neighbors.NearestNeighbors`.
-    `algorithm`, `leaf_size` and `n_jobs` are checked, and change nothing.
+    `algorithm` changes only the speed: "brute" compares all pairs, "kd_tree" and "ball_tree" skip
+    rows with a tree of boxes, and "auto" picks. `leaf_size` and `n_jobs` change nothing.
 
     Examples
     --------
@@ -53,7 +54,7 @@ class KNeighborsClassifier(
 
     It has the parameters, attributes and methods of
     :class:`sklearn.neighbors.KNeighborsClassifier`. `algorithm`, `leaf_size` and `n_jobs` are
-    checked, and change nothing.
+    checked, and change no result.
 
     Examples
     --------
@@ -70,7 +71,7 @@ class KNeighborsRegressor(
 
     It has the parameters, attributes and methods of
     :class:`sklearn.neighbors.KNeighborsRegressor`. `algorithm`, `leaf_size` and `n_jobs` are
-    checked, and change nothing.
+    checked, and change no result.
 
     Examples
     --------
@@ -87,7 +88,7 @@ class RadiusNeighborsClassifier(
 
     It has the parameters, attributes and methods of
     :class:`sklearn.neighbors.RadiusNeighborsClassifier`. `algorithm`, `leaf_size` and `n_jobs` are
-    checked, and change nothing.
+    checked, and change no result.
 
     Examples
     --------
@@ -104,7 +105,7 @@ class RadiusNeighborsRegressor(
 
     It has the parameters, attributes and methods of
     :class:`sklearn.neighbors.RadiusNeighborsRegressor`. `algorithm`, `leaf_size` and `n_jobs` are
-    checked, and change nothing.
+    checked, and change no result.
 
     Examples
     --------
@@ -119,7 +120,7 @@ class KNeighborsTransformer(DeviceKNeighborsMixin, neighbors.KNeighborsTransform
 
     It has the parameters, attributes and methods of
     :class:`sklearn.neighbors.KNeighborsTransformer`. `algorithm`, `leaf_size` and `n_jobs` are
-    checked, and change nothing. The graph is always on the host.
+    checked, and change no result. The graph is always on the host.
 
     Examples
     --------
@@ -133,7 +134,7 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
     """Outlier scores from the exact neighbours, found on the configured device.
 
     It has the parameters, attributes and methods of :class:`sklearn.neighbors.LocalOutlierFactor`.
-    `algorithm`, `leaf_size` and `n_jobs` are checked, and change nothing. Its results are always
+    `algorithm`, `leaf_size` and `n_jobs` are checked, and change no result. Its results are always
     on the host, where scikit-learn computes the scores.
 
     Examples

@@ -124,7 +124,7 @@ def test_each_node_is_halved_exactly(n_rows):
 
 def steps(X, Q):
     search = TreeSearch(build_tree(Tensor.from_numpy(X)), Tensor.from_numpy(Q), EUCLIDEAN)
-    return search.try_nearest(10, budget=len(X))
+    return search.try_nearest(10, budget=len(X)).mean()
 
 
 @every_form
@@ -156,6 +156,7 @@ def test_auto_follows_the_dimensions_of_the_data():
             (random((30_000, 3)), True),
             (random((30_000, 32)), False),
             (random((30_000, 3)) @ random((3, 32)), True),
+            (random((30_000, 32)) * (random((30_000, 1)) > 0.4), False),  # Most queries are easy.
         ]:
             assert uses_tree(NearestNeighbors().fit(X), X[:6000]) == pays
 

@@ -39,8 +39,7 @@ ALWAYS_INLINE void prefetch_results(global const double* distances, global const
     }
 }
 
-// Returns the number of a recent query that equals this one, or -1. Colours and counts repeat a
-// lot.
+// Returns the number of a recent query that equals this one, or -1. Colours often repeat.
 ALWAYS_INLINE long recent_copy(int* recent, global const x_t* queries, long number,
                                int n_features) {
     global const x_t* query = queries + number * n_features;

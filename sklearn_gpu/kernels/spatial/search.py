@@ -84,12 +84,12 @@ class TreeSearch:
         own, unused = -1 if first_own is None else first_own, self._tree.numbers
         self._launch("nearest", part, top[0].shape[1], own, 0, unused, *top)
 
-    def try_nearest(self, k: int, budget: int) -> float:
-        """Return the mean of the leaves and nodes that queries measure, each up to a budget."""
+    def try_nearest(self, k: int, budget: int) -> np.ndarray:
+        """Count the leaves and nodes that each query measures. It gives up past the budget."""
         steps, size = self._empty(len(self._x), "i4"), len(self._x) * k
         top = self._empty(size, "f8"), self._empty(size, "i8")
         self._launch("nearest", _ALL, k, -1, budget, steps, *top)
-        return float(steps.numpy().mean())
+        return steps.numpy()
 
     def _placed(self, balls: Balls) -> list[Tensor]:
         limits = balls.radii
@@ -104,11 +104,11 @@ class TreeSearch:
         self._launch("within", part, *balls, budget, steps, False, tallies, *[unused, tallies] * 2)
         return tallies.numpy()
 
-    def try_within(self, balls: Balls, budget: int) -> float:
+    def try_within(self, balls: Balls, budget: int) -> np.ndarray:
         """Like :meth:`try_nearest`."""
         steps = self._empty(len(self._x), "i4")
         self._count(self._placed(balls), _ALL, budget, steps)
-        return float(steps.numpy().mean())
+        return steps.numpy()
 
     def within(self, balls: Balls, step: int) -> Iterator[Lists]:
         """Yield the rows within the balls, for at most `step` queries at a time."""
