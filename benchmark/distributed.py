@@ -13,6 +13,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -89,7 +90,7 @@ def fits_table(workload: Workload, libraries: list[str], repeats: int) -> str:
         with cluster_of(n_workers) as client:
             rows = persisted(X, N_CHUNKS, client)
             for name in libraries:
-                job = lambda: fit(LIBRARIES[name], workload, rows, centres)  # noqa: B023, E731
+                job = partial(fit, LIBRARIES[name], workload, rows, centres)
                 same[name] = np.array_equal(job(), expected)
                 best[name] = min(timed(job)[0] for _ in range(repeats))
         if not same["sklearn_gpu"]:
@@ -146,12 +147,10 @@ def estimate_table(one: Cost, many: Cost) -> str:
     sums_bytes = one.n_bytes / 2 - centres_bytes
     in_a_row = one.n_bytes + (N_GPUS - 1) * centres_bytes + n_levels * (FAN_IN - 1) * sums_bytes
     parts = {
-        f"Each GPU's {BIG_ROWS // N_GPUS:,} rows": BIG_ROWS / N_GPUS * seconds_on_one_gpu(),
-        f"Client and scheduler, for {N_GPUS} shards": many.central_seconds,
-        f"A worker's overhead, for the shard and {n_levels} levels of sums": (1 + n_levels)
-        * per_shard,
-        f"{in_a_row / 1e6:.0f} MB one after another, at {LINK_GBIT} Gbit/s": in_a_row
-        / (LINK_GBIT * 1e9 / 8),
+        "Each GPU's rows": BIG_ROWS / N_GPUS * seconds_on_one_gpu(),
+        "Client and scheduler": many.central_seconds,
+        "Workers' overhead": (1 + n_levels) * per_shard,
+        f"Transfers, {in_a_row / 1e6:.0f} MB": 8 * in_a_row / (LINK_GBIT * 1e9),
     }
     parts["An iteration"] = sum(parts.values())
     lines = [[name, f"{1e3 * seconds:.0f} ms"] for name, seconds in parts.items()]

@@ -2,12 +2,13 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import dask
-from distributed import Client, Future, get_client, stealing
+from distributed import CancelledError, Client, Future, get_client, stealing
 
 _PREFIX = "sklearn_gpu"
 FAN_IN = 8
@@ -28,6 +29,18 @@ def current_client() -> Client:
         ) from None
     client.run_on_scheduler(_forbid_stealing)
     return client
+
+
+@contextmanager
+def explaining_loss() -> Iterator[None]:
+    """Say why tasks were cancelled. Dask's own error only names one of them."""
+    try:
+        yield
+    except CancelledError as error:
+        raise RuntimeError(
+            "Rows were lost, and Dask can't recompute them: their futures were cancelled, or they "
+            "were scattered to a worker that died. Load them through tasks, and fit again."
+        ) from error
 
 
 def pinned_name() -> str:

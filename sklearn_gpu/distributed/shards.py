@@ -16,7 +16,7 @@ from ..algorithms.host_matrix import Matrix
 from ..estimators.arrays import on_host
 from ..runtime import resolve_device
 from .arrays import float_dtype, from_chunks, read_chunk, spans_of
-from .scheduling import combine_on_workers, submit_all
+from .scheduling import combine_on_workers, explaining_loss, submit_all
 from .workers import on_worker_device
 
 T = TypeVar("T")
@@ -147,7 +147,7 @@ class Shards:
         self._futures = submit_all(client, partial(_join, X.shape[1], self.dtype), calls, workers)
 
     def _holders(self, futures: list[Future]) -> list[Sequence[str]]:
-        with self.client.as_current():
+        with self.client.as_current(), explaining_loss():
             wait(futures)
         holders = self.client.who_has(futures)
         return [holders.get(future.key, ()) for future in futures]
@@ -171,9 +171,10 @@ class Shards:
 
     def reduce(self, combine: Callable[..., T], function: Callable[..., T], *arguments: Any) -> T:
         """Map, and return the results as combined by ``combine(*parts)``, in any grouping."""
-        parts = self.map(function, *arguments)
-        parts = combine_on_workers(self.client, combine, parts, _GATHERED_PARTS)
-        return combine(*self.client.gather(parts))
+        with explaining_loss():
+            parts = self.map(function, *arguments)
+            parts = combine_on_workers(self.client, combine, parts, _GATHERED_PARTS)
+            return combine(*self.client.gather(parts))
 
     def _slices(self, parts: list[Future], name: str | None) -> Iterator[tuple[int, Any, Future]]:
         """Yield each chunk's number, what cuts it out of its shard's part, and that part."""

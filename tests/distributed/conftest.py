@@ -1,11 +1,6 @@
 """One real cluster of two spawned processes, for all these tests."""
 
-from importlib.util import find_spec
-
 import pytest
-
-HAS_DASK = bool(find_spec("dask") and find_spec("distributed"))
-collect_ignore_glob = [] if HAS_DASK else ["test_*.py"]
 
 NO_MONITORING = {
     "distributed.worker.profile.enabled": False,

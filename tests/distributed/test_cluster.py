@@ -6,9 +6,12 @@ import os
 import signal
 import time
 
-import dask.array as da
 import numpy as np
 import pytest
+
+pytest.importorskip("distributed")
+
+import dask.array as da
 from distributed import Client
 
 import sklearn_gpu
@@ -29,6 +32,7 @@ from tests.distributed.common import (
     n_shards,
     spread,
 )
+from tests.test_docs import run_examples
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -101,6 +105,17 @@ def test_a_closed_client_is_named_as_the_cause(client):
         model = NearestNeighbors().fit(X[:9])
     with pytest.raises(RuntimeError, match="closed"):
         model.kneighbors(X[:1])
+
+
+def test_rows_that_are_gone_are_named_as_the_cause(client):
+    model = NearestNeighbors().fit(X[:9])
+    client.cancel(shards.futures_of(model._fit_X))
+    with pytest.raises(RuntimeError, match="Rows were lost"):
+        model.kneighbors(X[:1])
+
+
+def test_the_manuals_examples():
+    assert run_examples("dask.md")
 
 
 def test_a_worker_is_killed_in_mid_fit(client, monkeypatch):

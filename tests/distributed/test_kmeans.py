@@ -2,13 +2,16 @@
 
 import pickle
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+
+pytest.importorskip("distributed")
+
+import dask.array as da
 
 import sklearn_gpu
 from sklearn_gpu.distributed import KMeans

@@ -2,9 +2,12 @@
 
 import pickle
 
-import dask
 import numpy as np
 import pytest
+
+pytest.importorskip("distributed")
+
+import dask
 
 import sklearn_gpu
 from sklearn_gpu import distributed

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+pytest.importorskip("distributed")
+
 from sklearn_gpu import Tensor
 from sklearn_gpu.distributed.arrays import spans_of
 from sklearn_gpu.distributed.shard_clustering import greatest_positions

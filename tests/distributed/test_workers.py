@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+pytest.importorskip("distributed")
+
 from sklearn_gpu import config_context
 from sklearn_gpu.distributed import workers
 from sklearn_gpu.runtime import discovery, get_config
