@@ -54,7 +54,7 @@ class PrunedAssignment(Assignment):
         n_tiles = ceil_div(len(initial), screen.tile_rows)
         group_tiles = max(_LEAST_GROUP_TILES, ceil_div(n_tiles, _most_groups(packed) or 1))
         size = group_tiles * screen.tile_rows
-        self._grouped = GroupedCentres(initial, grouping_order(initial, size), size, device)
+        self._grouped = GroupedCentres(initial, grouping_order(initial, size), size, screen, device)
         self._kernels = make_pruning_kernels(
             initial.shape, initial.dtype, self._grouped.n_groups, screen, device=device
         )
@@ -65,8 +65,9 @@ class PrunedAssignment(Assignment):
         self._always = is_forced()
 
     def prepare(self, centres: Tensor) -> PackedRows:
-        self._kernels.measure_drifts(centres, self._grouped, self._frame)
-        return super().prepare(self._grouped.ordered)
+        packed = super().prepare(centres)
+        self._kernels.follow(packed, self._grouped)
+        return packed
 
     def label(
         self, start: int, rows: PackedRows, centres: PackedRows, labels: Tensor, n_changed: Tensor
@@ -115,8 +116,9 @@ def _along_main_axis(points: np.ndarray) -> np.ndarray:
 
 
 def assignment_for(packed: PackedSlices, initial: np.ndarray) -> Assignment:
-    if not prunes(packed.screen, bounds_may_pay(*packed.rows.shape, len(initial))):
+    may_pay = bounds_may_pay(*packed.rows.shape, len(initial), packed.rows.device.compute_units)
+    if not prunes(packed.screen, may_pay):
         return Assignment(packed, initial)
-    # It copies the centres. A job that has run out of memory gets no room for that.
+    # It copies the centres, packed and not. A job that has run out of memory gets no room for that.
     has_room = fits(BUFFERS_PER_LIMIT * initial.nbytes, packed.rows.device) and _most_groups(packed)
     return (PrunedAssignment if has_room or is_forced() else Assignment)(packed, initial)

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from ..kernels.screen.screens import Screen
 
 # With less, the bounds' setup and launches would show where they decide nothing.
-_LEAST_WORK = 2**26
+_LEAST_WORK_PER_CORE = 2**26
 _LEAST_ROWS_PER_CENTRE = 16
 _FEATURES_PER_SCORE = 12  # Ranking a score takes as long as multiplying this many.
 
@@ -28,10 +28,11 @@ def is_forced() -> bool:
     return _forced.get() is True
 
 
-def bounds_may_pay(n_rows: int, n_features: int, n_centres: int) -> bool:
+def bounds_may_pay(n_rows: int, n_features: int, n_centres: int, n_cores: int = 2) -> bool:
     """Tell whether Lloyd's algorithm should try bounds on a sample."""
+    has_rows = n_rows >= _LEAST_ROWS_PER_CENTRE * n_centres
     work = n_rows * n_centres * (n_features + _FEATURES_PER_SCORE)
-    return work >= _LEAST_WORK and n_rows >= _LEAST_ROWS_PER_CENTRE * n_centres
+    return has_rows and work >= _LEAST_WORK_PER_CORE * max(n_cores, 2)
 
 
 def prunes(screen: Screen, pays: bool) -> bool:

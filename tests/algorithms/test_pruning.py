@@ -18,7 +18,7 @@ from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.runtime import resolve_device
 from sklearn_gpu.runtime.replay import Replayed
 from tests import hostile, reference
-from tests.tools import assert_equal, cpu_only, launches, random
+from tests.tools import assert_equal, cpu_only, launches, random, variant
 
 pytestmark = [cpu_only, pytest.mark.filterwarnings("ignore:Number of distinct clusters")]
 
@@ -67,12 +67,8 @@ class Passes:
     def check_bounds(self, centres):
         """Against the true distances, as nearly as long doubles have them."""
         grouped, height = self.assignment._grouped, self.packed.screen.panel_rows
-        stored = self.assignment._bounds[0]
-        n_panels, n_shares = -(-len(self.X) // height), len(stored.records)
-        shares = np.split(np.arange(n_panels), np.arange(1, n_shares) * -(-n_panels // n_shares))
-        # In each work-group's share, the sampled panels' bounds come first.
-        panels = np.hstack([p for s in shares for p in (s[::61], np.delete(s, np.s_[::61]))])
-        bounds = stored.bounds.numpy().reshape(n_panels, -1, height)[np.argsort(panels)]
+        n_panels = -(-len(self.X) // height)
+        bounds = self.assignment._bounds[0].bounds.numpy().reshape(n_panels, -1, height)
         bounds = bounds.transpose(0, 2, 1).reshape(n_panels * height, -1)[: len(self.X)]
 
         gaps = (self.X[:, None].astype(np.longdouble) - centres) * self.packed.frame.scale
@@ -150,27 +146,31 @@ def test_slices_weights_and_empty_clusters(set_slice_bytes):
     assert_equal(both_ways(lambda: fitted(sparse.csr_array(X), initial, weights)), expected)
 
 
-def test_bounds_are_kept_only_while_they_pay():
-    X = blobs(8000, 24, 60)
+@pytest.mark.parametrize("n_rows", [1400, 30_000])
+def test_bounds_are_kept_only_while_they_pay(n_rows):
+    """The larger sample starts within a pass, and the smaller one after it."""
+    X = blobs(n_rows, 12, 60)
     centres, shuffled = fitted(X, X[:60])[0], np.random.default_rng(0).permutation
-    passes = Passes(X, centres)
+    with config_context(n_threads=1):
+        passes = Passes(X, centres)
 
-    def keeps_bounds():
-        return set(passes.assignment._bounds[0].records.numpy()[:, 0])
+    def n_keeping_bounds():
+        return np.count_nonzero(passes.assignment._bounds[0].records.numpy()[:, 0])
 
     for _ in range(2):
         assert passes.to(centres) > 0.95
-        assert keeps_bounds() == {0}
-        assert passes.to(centres) > 0.95  # The sample pays, so the others get bounds.
-        assert passes.to(centres + np.float32(1e-3)) < 0.05
-        assert keeps_bounds() == {1}
+        assert n_keeping_bounds() == 0
+        shares = [passes.to(centres + np.float32(1e-3 * step)) for step in range(3)]
+        assert shares[0] > 0.9 and shares[2] < 0.05
+        assert n_keeping_bounds() == 1
+        assert (shares[1] < 0.5) == (n_rows > 10_000)
         centres = shuffled(centres)
 
 
-@pytest.mark.parametrize(("n_rows", "is_pruned"), [(500, False), (50_000, True)])
+@pytest.mark.parametrize(("n_rows", "is_pruned"), [(500, False), (70_000, True)])
 def test_large_fits_prune_by_default(n_rows, is_pruned):
-    X = blobs(n_rows, 40, 30)
-    with launches() as seen:
+    X = blobs(n_rows, 60, 30)
+    with config_context(device=variant(compute_units=2)), launches() as seen:
         default = fitted(X, X[:30], max_iter=30)
     assert ("assign_undecided" in {name for name, _, _ in seen}) == is_pruned
     with forced_pruning(False):

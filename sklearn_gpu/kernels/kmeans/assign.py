@@ -16,7 +16,7 @@ from .assign_tensor import tensor_assign
 
 def assign_program(dtype: Any, centres_dtype: Any, screen: Screen, device: Device) -> Program:
     """The vector form's has the pruning kernels too, so that `fit` and `predict` compile once."""
-    stems = ("label", "assign", "prune") if screen.form == "vector" else ("assign",)
+    stems = ("label", "assign", "drift", "prune") if screen.form == "vector" else ("assign",)
     return load_program(
         device,
         *("basic/distance.cl", "screen/bound.cl", *screen.product_sources),

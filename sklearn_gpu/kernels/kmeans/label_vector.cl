@@ -15,8 +15,8 @@
          i##_left &= i##_left - 1)
 
 typedef struct {
-    global const y_t* rows;
-    global const int* numbers;  // Each one's label, or null if they are in order.
+    global const y_t* rows;     // By label.
+    global const int* numbers;  // Each packed one's label, or null if they are in order.
     global const word_t* words;
     global const float *units, *norms;
     int count, group_tiles, n_features, n_words;
@@ -33,10 +33,6 @@ typedef struct {
 
 ALWAYS_INLINE int first_tile(const Centres* centres, int group) {
     return min(group * centres->group_tiles, CEIL_DIV(centres->count, TILE));
-}
-
-ALWAYS_INLINE int label_of(const Centres* centres, int centre) {
-    return centres->numbers ? centres->numbers[centre] : centre;
 }
 
 ALWAYS_INLINE floats greatest_of(floats a, floats b) { return a > b ? a : b; }  // b, if one is NaN.
@@ -139,9 +135,9 @@ ALWAYS_INLINE int nearest_within(const Centres* centres, uint groups, float limi
         const long stop = min(first_tile(centres, group + 1) * TILE, centres->count);
         for (long centre = first_tile(centres, group) * TILE; centre < stop; centre++) {
             if (!(scores[centre * PANEL] <= limit)) continue;
+            const long label = centres->numbers ? centres->numbers[centre] : centre;
             const double distance =
-                squared_distance(row, centres->rows + centre * n_features, n_features);
-            const int label = label_of(centres, centre);
+                squared_distance(row, centres->rows + label * n_features, n_features);
             if (distance < least || (distance == least && label < nearest)) {
                 least = distance;
                 nearest = label;

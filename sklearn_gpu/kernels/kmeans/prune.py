@@ -8,7 +8,6 @@ from ...runtime import Device, Tensor
 from ...runtime.budget import per_row
 from ..factory import MAX_LENGTH, kernel_factory
 from ..pacing import items_per_launch, screening_time
-from ..screen.frame import Frame
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..tuning import ceil_div, groups_for, round_up, rows_per_slice, slice_bytes
@@ -16,7 +15,7 @@ from ..workspace import Workspace
 from .assign import assign_program
 
 MOST_GROUPS = 32  # A bit for each fits a word.
-_QUEUED_NUMBERS = 5  # What a queued row takes besides its words.
+_QUEUED_NUMBERS = 4  # What a queued row takes besides its words.
 _PANELS_PER_QUEUE = 64  # A work-group ends with part-filled queues, so it takes many rows for each.
 
 
@@ -35,19 +34,34 @@ class GroupedCentres:
         The centres' labels, group after group. All but the last have `group_size` centres.
     groups, drifts : Tensor
         By label + 1, so that rows without a label come first.
-    ordered : Tensor
-        The centres as last measured, in the order of `numbers`.
+    previous : Tensor
+        The centres as last followed.
+    scored : tuple of Tensor
+        Their packed words, units and norms, in the order of `numbers`.
     """
 
     def __init__(
-        self, centres: np.ndarray, numbers: np.ndarray, group_size: int, device: Device
+        self,
+        centres: np.ndarray,
+        numbers: np.ndarray,
+        group_size: int,
+        screen: Screen,
+        device: Device,
     ) -> None:
         self.group_size, self.n_groups = group_size, ceil_div(len(numbers), group_size)
         groups = np.zeros(len(numbers) + 1, np.int32)
         groups[numbers + 1] = np.arange(len(numbers)) // group_size
         self.numbers = Tensor.from_numpy(numbers.astype(np.int32), device=device)
         self.groups = Tensor.from_numpy(groups, device=device)
-        self.ordered = Tensor.from_numpy(centres[numbers], device=device)
+        self.previous = Tensor.from_numpy(centres, device=device)
+        n_padded, n_words = (
+            round_up(len(centres), screen.tile_rows),
+            screen.n_words(centres.shape[1]),
+        )
+        self.scored = (
+            Tensor.empty(n_padded * n_words, screen.word_dtype, device=device),
+            *(Tensor.empty(n_padded, "float32", device=device) for _ in range(2)),
+        )
         self.drifts = Tensor.from_numpy(np.full(len(groups), np.inf, np.float32), device=device)
         self.group_drifts = Tensor.empty(self.n_groups, "float32", device=device)
 
@@ -92,13 +106,14 @@ class Pruning:
         wanted = max(n_panels // (_PANELS_PER_QUEUE * self._n_groups), self._device.compute_units)
         return min(self._most_work_groups, wanted, n_panels)
 
-    def measure_drifts(self, centres: Tensor, grouped: GroupedCentres, frame: Frame) -> None:
+    def follow(self, centres: PackedRows, grouped: GroupedCentres) -> None:
+        """Bring `grouped` up to date. Every slice must then be assigned once."""
+        frame, n_words = centres.frame, self._screen.n_words(self._shape[1])
         self._program.launch(
-            "measure_drifts",
-            groups_for(
-                self._device, self._n_groups, ceil_div(2**14 * self._n_groups, centres.size)
-            ),
-            *(centres, grouped.ordered, *self._shape, grouped.numbers, grouped.group_size),
+            "follow_centres",
+            groups_for(self._device, min(self._n_groups, ceil_div(centres.rows.size, 2**14))),
+            *(centres.rows, *self._shape, n_words, *centres.scored),
+            *(grouped.numbers, grouped.group_size, *grouped.scored, grouped.previous),
             *(frame.scale, frame.blur, grouped.drifts, grouped.group_drifts),
         )
 
@@ -112,10 +127,7 @@ class Pruning:
         labels: Tensor,
         n_changed: Tensor,
     ) -> None:
-        """Update the labels and their bounds, and add to ``n_changed[0]`` how many changed.
-
-        `centres` are ``grouped.ordered``, packed.
-        """
+        """Update the labels and their bounds, and add to ``n_changed[0]`` how many changed."""
         (n_centres, n_features), screen = self._shape, self._screen
         scratch = self._work.get().scratch
         for start, part in rows.parts(self._step):
@@ -127,7 +139,8 @@ class Pruning:
                 self._work_groups(n_rows),
                 *(part.rows, n_rows, *part.scored, part.residuals),
                 *(centres.rows, n_centres, *centres.scored, *centres.errors),
-                *(n_features, screen.n_words(n_features), grouped.numbers, grouped.groups),
+                *(n_features, screen.n_words(n_features)),
+                *(*grouped.scored, grouped.numbers, grouped.groups),
                 *(grouped.group_size // screen.tile_rows, grouped.drifts, grouped.group_drifts),
                 *(scratch, scratch.shape[1], int(always_prunes), own_bounds, records),
                 *(labels[start:], n_changed),

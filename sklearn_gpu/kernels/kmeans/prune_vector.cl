@@ -6,33 +6,16 @@
 // reach. Unless its panel is worth scoring whole, it waits in a queue for a full panel of rows.
 // Rows whose centres share a group share a queue, since they need much the same groups.
 //
-// A work-group takes a sample of its panels first, which always keep bounds. The others do only
-// while the work counted on the sample shows that it pays.
+// A sample of a work-group's panels always keeps bounds. The others do only while the work counted
+// on the sample shows that it pays.
 
 #define SAMPLE_STEP 61  // A prime, so that it falls in with few periods of the data.
 
-// Starting to keep bounds costs a pass that skips nothing, so it needs this clear a gain.
+// Starting to keep bounds costs a pass that skips nothing, so it needs a clear gain. With a clearer
+// one, it doesn't wait for the whole sample.
 #define STARTING_SHARE 0.8f
-
-// Copies the centres to `ordered`, and writes how far at most each one, and each group's, has
-// moved. `drifts` goes by label + 1: for rows without a label, its first entry stays infinite.
-kernel void measure_drifts(global const y_t* centres, global x_t* ordered, int n_centres,
-                           int n_features, global const int* numbers, int group_size, double scale,
-                           double blur, global float* drifts, global float* group_drifts) {
-    FOR_EACH(group, CEIL_DIV(n_centres, group_size)) {
-        float greatest = 0;
-        for (long i = group * group_size; i < min((group + 1) * group_size, (long)n_centres); i++) {
-            global const y_t* centre = centres + (long)numbers[i] * n_features;
-            global x_t* before = ordered + i * n_features;
-            const double distance = sqrt(squared_distance(before, centre, n_features)) * scale;
-            const float drift = (distance + blur + LEAST_NORM) * (1 + 4 * ROUNDING);
-            drifts[numbers[i] + 1] = drift;
-            greatest = max(greatest, drift);
-            for (int j = 0; j < n_features; j++) before[j] = centre[j];
-        }
-        group_drifts[group] = greatest;
-    }
-}
+#define EARLY_SHARE 0.6f
+#define EARLY_SAMPLE 4
 
 // Rough cycles for each row. They steer the work, and change no result.
 typedef struct {
@@ -50,7 +33,7 @@ ALWAYS_INLINE Costs costs_of(const Centres* centres, int n_groups) {
 }
 
 // The rows of a queue are a panel of words, and after it these panels.
-enum { QUEUED_UNITS, QUEUED_NORMS, QUEUED_RESIDUALS, QUEUED_PLACES, QUEUED_SLOTS, QUEUED_NUMBERS };
+enum { QUEUED_UNITS, QUEUED_NORMS, QUEUED_RESIDUALS, QUEUED_PLACES, QUEUED_NUMBERS };
 
 typedef struct {
     global int* words;
@@ -58,9 +41,9 @@ typedef struct {
     uint groups;  // Those that any of its rows needs.
 } Queue;
 
-// What a work-group has for one pass. A slot is where a panel's bounds are.
+// What a work-group has for one pass.
 typedef struct {
-    Centres centres;
+    Centres centres, ungrouped;
     Panel all;
     long n_rows;
     global const int* groups_by_label;
@@ -68,14 +51,13 @@ typedef struct {
     global int* labels;
     global float *bounds, *scores, *fresh_bounds;
     int n_groups, n_changed;
-    long n_scored;      // Pairs of a panel and a group.
-    Centres ungrouped;  // The same centres, as one group.
+    long n_scored;  // Pairs of a panel and a group.
     Costs costs;
     Queue queues[MOST_GROUPS];
 } Pass;
 
-ALWAYS_INLINE global float* bounds_in(const Pass* pass, long slot) {
-    return pass->bounds + slot * (1 + pass->n_groups) * PANEL;
+ALWAYS_INLINE global float* bounds_from(const Pass* pass, long first) {
+    return pass->bounds + first * (1 + pass->n_groups);
 }
 
 // Labels the rows of a queue, and empties it.
@@ -97,7 +79,7 @@ __attribute__((noinline)) static void serve(Pass* pass, Queue* queue) {
         const uint row = panel.places[lane];
         n_changed += pass->labels[row] != found[lane];
         pass->labels[row] = found[lane];
-        global float* to = bounds_in(pass, numbers[QUEUED_SLOTS * PANEL + lane]) + row % PANEL;
+        global float* to = bounds_from(pass, row - row % PANEL) + row % PANEL;
         global const float* from = pass->fresh_bounds + lane;
         *to = *from;
         FOR_BITS(group, groups) to[(1 + group) * PANEL] = from[(1 + group) * PANEL];
@@ -107,8 +89,7 @@ __attribute__((noinline)) static void serve(Pass* pass, Queue* queue) {
     queue->height = queue->groups = 0;
 }
 
-ALWAYS_INLINE void enqueue(Queue* queue, const Panel* panel, int lane, int place, int slot,
-                           int n_words) {
+ALWAYS_INLINE void enqueue(Queue* queue, const Panel* panel, int lane, int place, int n_words) {
     global int* to = queue->words + queue->height++;
     global const int* from = panel->words + lane;
     long word = 0;
@@ -121,7 +102,6 @@ ALWAYS_INLINE void enqueue(Queue* queue, const Panel* panel, int lane, int place
     to[QUEUED_NORMS * PANEL] = as_int(panel->norms[lane]);
     to[QUEUED_RESIDUALS * PANEL] = as_int(panel->residuals[lane]);
     to[QUEUED_PLACES * PANEL] = place;
-    to[QUEUED_SLOTS * PANEL] = slot;
 }
 
 // Widens a panel's bounds, and writes a bit for each group that each lane needs. NaN needs all.
@@ -160,11 +140,11 @@ ALWAYS_INLINE uint widen(const Pass* pass, global float* bounds, global const in
 }
 
 // Labels the full panel that starts at row `first`, or queues its undecided rows. Returns the cost.
-ALWAYS_INLINE float prune_panel(Pass* pass, long first, int slot) {
+ALWAYS_INLINE float prune_panel(Pass* pass, long first) {
     const Panel panel = panel_at(pass->all, first, pass->n_rows, &pass->centres);
     const Costs costs = pass->costs;
     global int* labels = pass->labels + first;
-    global float* bounds = bounds_in(pass, slot);
+    global float* bounds = bounds_from(pass, first);
     uint needs[PANEL];
     const uint undecided = widen(pass, bounds, labels, needs);
     if (!undecided) return PANEL * costs.widen;
@@ -193,81 +173,93 @@ ALWAYS_INLINE float prune_panel(Pass* pass, long first, int slot) {
         FOR_BITS(lane, undecided) {
             Queue* queue = pass->queues + own[lane];
             queue->groups |= needs[lane];
-            enqueue(queue, &panel, lane, first + lane, slot, pass->centres.n_words);
+            enqueue(queue, &panel, lane, first + lane, pass->centres.n_words);
             if (queue->height == PANEL) serve(pass, queue);
         }
     }
     return PANEL * (costs.widen + costs.read) + min(in_place, queued);
 }
 
-// Scores every centre for the panel, and writes its bounds unless they are null.
-ALWAYS_INLINE void label_whole(Pass* pass, long first, global float* bounds) {
-    const Centres* centres = bounds ? &pass->centres : &pass->ungrouped;
+// Scores every centre for the panel.
+ALWAYS_INLINE void label_whole(Pass* pass, long first, bool writes_bounds) {
+    const Centres* centres = writes_bounds ? &pass->centres : &pass->ungrouped;
+    const uint groups = writes_bounds ? ~0u >> (32 - pass->n_groups) : 1;
     const Panel panel = panel_at(pass->all, first, pass->n_rows, centres);
     int found[PANEL];
-    label_panel(centres, bounds ? ~0u >> (32 - pass->n_groups) : 1, &panel, pass->scores, found,
-                bounds);
+    label_panel(centres, groups, &panel, pass->scores, found,
+                writes_bounds ? bounds_from(pass, first) : 0);
     pass->n_changed += replace_labels(found, panel.height, pass->labels + first);
     pass->n_scored += pass->n_groups;
 }
 
-// `groups_by_label` goes by label + 1. Each work-group has two `records`, which start as zeros:
-// whether all its bounds are those of the last pass, and its count of pairs of panel and group.
+// Labels a work-group's panels. Its `state` is 0 if only the sample keeps bounds. Otherwise all do,
+// and the last pass wrote them from panel number `state - 1` on. Returns the next pass's state.
+ALWAYS_INLINE long label_share(Pass* pass, long state, bool always_prunes) {
+    const long n_panels = CEIL_DIV(pass->n_rows, PANEL), start = share_start(n_panels),
+               stop = share_stop(n_panels);
+    const long known_from = state ? state - 1 : stop;
+    long written_from = state || always_prunes ? start : stop;
+    const Costs costs = pass->costs;
+    const float unpruned = PANEL * (costs.read + costs.label + pass->n_groups * costs.group);
+    float spent = 0;
+    int n_sampled = 0;
+    for (long panel = start; panel < stop; panel++) {
+        const bool is_sampled = panel == start + (long)n_sampled * SAMPLE_STEP;
+        if ((panel + 1) * PANEL > pass->n_rows || !(is_sampled || panel >= known_from)) {
+            label_whole(pass, panel * PANEL, panel >= written_from);
+            continue;
+        }
+        const float cost = prune_panel(pass, panel * PANEL);
+        if (!is_sampled) continue;
+        spent += cost;
+        if (++n_sampled >= EARLY_SAMPLE && spent < EARLY_SHARE * n_sampled * unpruned)
+            written_from = min(written_from, panel);
+    }
+    const float share = written_from < stop ? 1 : STARTING_SHARE;
+    return always_prunes || spent < share * n_sampled * unpruned ? written_from + 1 : 0;
+}
+
+// `groups_by_label` goes by label + 1. Each work-group has two `records`, which start as zeros: its
+// state, and its count of pairs of a panel and a group.
 kernel void assign_undecided(
     global const x_t* rows, long n_rows, global const word_t* words, global const float* units,
     global const float* norms, global const float* residuals, global const y_t* centre_rows,
     int n_centres, global const word_t* centre_words, global const float* centre_units,
     global const float* centre_norms, global const float* extremes, double dot_error, double blur,
-    int n_features, int n_words, global const int* numbers, global const int* groups_by_label,
-    int group_tiles, global const float* drifts, global const float* group_drifts,
-    global float* scratch, long scratch_size, int always_prunes, global float* bounds,
-    global long* records, global int* labels, global int* n_changed) {
+    int n_features, int n_words, global const word_t* grouped_words,
+    global const float* grouped_units, global const float* grouped_norms, global const int* numbers,
+    global const int* groups_by_label, int group_tiles, global const float* drifts,
+    global const float* group_drifts, global float* scratch, long scratch_size, int always_prunes,
+    global float* bounds, global long* records, global int* labels, global int* n_changed) {
     const int n_tiles = CEIL_DIV(n_centres, TILE), n_groups = CEIL_DIV(n_tiles, group_tiles);
     const Bound bound = bound_of(dot_error, extremes[0], extremes[1], blur, n_features);
     global float* scores = scratch + GROUP_ID * scratch_size;
-    Pass pass = {{centre_rows, numbers, centre_words, centre_units, centre_norms, n_centres,
-                  group_tiles, n_features, n_words, bound},
-                 {words, units, norms, residuals, 0, rows},
-                 n_rows,
-                 groups_by_label,
-                 drifts,
-                 group_drifts,
-                 labels,
-                 bounds,
-                 scores,
-                 scores + (long)n_tiles * TILE * PANEL,
-                 n_groups};
-    if (n_groups == 1) pass.centres.numbers = 0;
-    pass.ungrouped = pass.centres;
-    pass.ungrouped.group_tiles = n_tiles;
-    const Costs costs = pass.costs = costs_of(&pass.centres, n_groups);
+    Pass pass = {
+        .centres = {centre_rows, numbers, grouped_words, grouped_units, grouped_norms, n_centres,
+                    group_tiles, n_features, n_words, bound},
+        .ungrouped = {centre_rows, 0, centre_words, centre_units, centre_norms, n_centres, n_tiles,
+                      n_features, n_words, bound},
+        .all = {words, units, norms, residuals, 0, rows},
+        .n_rows = n_rows,
+        .groups_by_label = groups_by_label,
+        .drifts = drifts,
+        .group_drifts = group_drifts,
+        .labels = labels,
+        .bounds = bounds,
+        .scores = scores,
+        .fresh_bounds = scores + (long)n_tiles * TILE * PANEL,
+        .n_groups = n_groups,
+    };
+    pass.costs = costs_of(&pass.centres, n_groups);
+    global int* queued = (global int*)pass.fresh_bounds + (1 + n_groups) * PANEL;
 #pragma nounroll
     for (long group = 0; group < n_groups; group++)
-        pass.queues[group].words = (global int*)pass.fresh_bounds +
-                                   (1 + n_groups + group * (n_words + QUEUED_NUMBERS)) * PANEL;
+        pass.queues[group].words = queued + group * (n_words + QUEUED_NUMBERS) * PANEL;
 
-    const long start = share_start(CEIL_DIV(n_rows, PANEL));
-    const int n_panels = share_stop(CEIL_DIV(n_rows, PANEL)) - start;
-    const int n_sampled = CEIL_DIV(n_panels, SAMPLE_STEP);
-    const bool had_bounds = records[2 * GROUP_ID];
-    const float without = n_sampled * PANEL * (costs.read + costs.label + n_groups * costs.group);
-    bool keeps_bounds = true;
-    float spent = 0;
-    for (int turn = 0; turn < n_panels; turn++) {
-        const int later = turn - n_sampled;
-        if (later == 0)
-            keeps_bounds = always_prunes || spent < (had_bounds ? 1 : STARTING_SHARE) * without;
-        const long panel = later < 0 ? turn * SAMPLE_STEP : later + later / (SAMPLE_STEP - 1) + 1;
-        const long first = (start + panel) * PANEL;
-        if (first + PANEL <= n_rows && (later < 0 || (had_bounds && keeps_bounds)))
-            spent += prune_panel(&pass, first, start + turn);
-        else
-            label_whole(&pass, first, keeps_bounds ? bounds_in(&pass, start + turn) : 0);
-    }
+    records[2 * GROUP_ID] = label_share(&pass, records[2 * GROUP_ID], always_prunes);
 #pragma nounroll
     for (int group = 0; group < n_groups; group++)
         if (pass.queues[group].height) serve(&pass, pass.queues + group);
     if (pass.n_changed) atomic_add(n_changed, pass.n_changed);
-    records[2 * GROUP_ID] = keeps_bounds;
     records[2 * GROUP_ID + 1] += pass.n_scored;
 }
