@@ -90,9 +90,10 @@ def anonymous_growth() -> Iterator[list[int]]:
 
 
 def measure(name: str, X: np.ndarray, limit: int | str, options: argparse.Namespace) -> Run:
-    """Compile on a part of the rows that streams too, then time the job on all of them."""
-    with sklearn_gpu.config_context(device=options.device, memory_limit=8 * MIB, progress=False):
-        make_job(name, X[:70_000], argparse.Namespace(queries=64, iterations=2))()
+    """Compile on a part of the rows, which streams if they will. Then time the job on them all."""
+    with sklearn_gpu.config_context(device=options.device, progress=False):
+        sklearn_gpu.set_config(memory_limit=limit if limit == "auto" else 8 * MIB)
+        make_job(name, X[:70_000], argparse.Namespace(queries=512, iterations=2))()
         sklearn_gpu.clear_caches()
         sklearn_gpu.set_config(memory_limit=limit)
         job, before = make_job(name, X, options), sklearn_gpu.memory_stats()["bytes_uploaded"]

@@ -132,12 +132,9 @@ class SlicedRows:
         return self.take(numbers, taken).numpy()
 
     def take(self, row_numbers: Tensor, target: Tensor) -> Tensor:
-        """Copy rows to the start of `target`, without the host's help if they are on the device."""
-        if self._whole is not None:
-            return take_rows(self._whole, row_numbers, target)
-        taken = target[: len(row_numbers)]
-        taken.upload(self.host_rows(row_numbers.numpy()))
-        return taken
+        """Copy rows that the device can read to the start of `target`, and return those."""
+        assert self._whole is not None
+        return take_rows(self._whole, row_numbers, target)
 
     def frame(self, greatest: float) -> Frame:
         """Return a frame around these rows that holds magnitudes up to `greatest`."""

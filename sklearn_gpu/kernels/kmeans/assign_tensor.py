@@ -59,9 +59,8 @@ def tensor_assign(
     n_centres, n_features = centres_shape
     n_words, n_resident = screen.n_words(n_features), screen.resident_groups * device.compute_units
     narrow = _narrow_program(screen, n_words, device) if n_words <= _MOST_NARROW_WORDS else None
-    n_settling = min(
-        n_resident, rows_per_slice(device, n_resident, 4 * n_words * screen.panel_rows)
-    )
+    group_bytes = 4 * screen.panel_rows * (n_words + _SHORTLIST + _BATCH_WORDS)
+    n_settling = min(n_resident, rows_per_slice(device, n_resident, group_bytes))
     settling = Workspace(
         device,
         words=((n_settling, n_words, screen.panel_rows), screen.word_dtype),
