@@ -50,6 +50,10 @@ SCRIPTS = (
         60_000,
         "GridSearchCV(KNeighborsClassifier(), {'n_neighbors': [1, 5, 25]}).fit(X, y).best_score_",
     ),
+    Script(
+        "LOF, 3 features", 500_000, "LocalOutlierFactor().fit(X).negative_outlier_factor_.sum()", 3
+    ),
+    Script("DBSCAN, 3 features", 500_000, "(DBSCAN(eps=0.08).fit_predict(X) + 1).sum()", 3),
     Script("KMeans", 200_000, "KMeans(256, random_state=0).fit(X).inertia_"),
 )
 

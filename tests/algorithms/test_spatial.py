@@ -1,6 +1,7 @@
 """The tree gives the bits of comparing all pairs, skips most of the work, and is chosen well."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -88,7 +89,7 @@ def test_other_metrics_keep_their_bits(every_form, metric):
         X, Q = hostile.make_with_queries(name, 600, 40, n_features, "float32")
         ours, brute = (SearchIndex(X, every_form, Metric(metric), a) for a in ("kd_tree", "brute"))
         expected = find_neighbours(brute, Q, 50)
-        assert ours.spatial.pays_for_nearest(Q, 50)
+        assert "nearest_in_tree" in kernels_of(partial(find_neighbours, ours, Q, 1))
         assert_same(find_neighbours(ours, Q, 50), expected)
         for radius in (expected[0][:, -1], 1.0):
             assert_same_lists(find_within(ours, Q, radius), find_within(brute, Q, radius))
