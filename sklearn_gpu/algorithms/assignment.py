@@ -19,6 +19,7 @@ from .slices import PackedSlices
 _LEAST_GROUP_TILES = 2
 _GROUPS_FOR_NARROW_ROWS = 8
 _GROUPS_IN_LITTLE_MEMORY = 3
+_BOUNDS_PER_LIMIT = 8  # Bounds live outside the memory limit, so many must be small beside it.
 _POWER_STEPS = 3
 _SPARE_BYTES = 128 * 2**20
 
@@ -86,7 +87,7 @@ def _most_groups(packed: PackedSlices) -> int:
     (n_rows, n_features), device = packed.rows.shape, packed.rows.device
     wanted = min(max(_GROUPS_FOR_NARROW_ROWS, n_features // 2), MOST_GROUPS)
     wanted = min(wanted, max(1, n_features // 2 + _SPARE_BYTES // (4 * n_rows) - 1))
-    if not fits(4 * n_rows * (1 + wanted), device):
+    if not fits(_BOUNDS_PER_LIMIT * 4 * n_rows * (1 + wanted), device):
         wanted = min(wanted, _GROUPS_IN_LITTLE_MEMORY)
     return min(wanted, queues_that_fit(n_features, packed.screen, device))
 

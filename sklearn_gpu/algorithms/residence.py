@@ -15,7 +15,7 @@ Outcome = TypeVar("Outcome")
 
 _WORK_BUFFERS = 6  # What a job needs beside rows that stay.
 _KEPT_SPARSE_SLICES = 4
-_SPARE_HOST_BYTES = 320 * 2**20
+_SPARE_HOST_BYTES = 64 * 2**20
 _ROW_MULTIPLE = 256  # Whole panels of every screen, and whole blocks of k-means++.
 
 
@@ -64,7 +64,7 @@ def within_memory(
     """
 
     def least_needed() -> int:
-        each = n_features * (32 + 9 * n_limbs) + 512 + 144 * device.compute_units
+        each = n_features * (32 + 9 * n_limbs) + 512
         return 2**20 + 2**13 * n_features + n_held * each
 
     return in_smaller_slices(job, device, tuning_for(device).slice_bytes, least_needed)

@@ -12,6 +12,7 @@ import pytest
 from scipy import sparse
 from sklearn import cluster as stock_cluster
 from sklearn import neighbors as stock_neighbors
+from sklearn.base import clone
 
 from sklearn_gpu import (
     KMeans,
@@ -24,6 +25,7 @@ from sklearn_gpu import (
     get_config,
     kmeans_plusplus,
 )
+from sklearn_gpu.algorithms import residence
 from sklearn_gpu.algorithms.host_matrix import Converted
 from sklearn_gpu.algorithms.slices import SlicedRows
 from sklearn_gpu.runtime import budget, resolve_device
@@ -164,6 +166,26 @@ def test_eight_mib_hold_64_features_and_256_centres_or_neighbours():
     expected = job()
     with limited(8 * MIB):
         assert_equal(job(), expected)
+
+
+@cpu_only
+def test_many_cores_need_no_more():
+    rows = random((3000, 64))
+    model = KMeans(256, init=rows[:256], max_iter=1).fit(rows)
+    with config_context(device=variant(compute_units=512)), limited(8 * MIB):
+        assert_equal(model.predict(rows), model.labels_)
+        assert_equal(clone(model).fit(rows).labels_, model.labels_)
+
+
+@cpu_only
+def test_images_are_not_all_float64_at_once(set_slice_bytes, monkeypatch):
+    images = np.tile(PIXELS, (1, 32))
+    set_slice_bytes(MIB)
+    monkeypatch.setattr(residence, "_SPARE_HOST_BYTES", 0)
+    before = stat("in_use")
+    KMeans(2, max_iter=1, random_state=0).fit(images)
+    assert NearestNeighbors().fit(images)._fit_X.nbytes == images.nbytes
+    assert stat("peak") - before < images.nbytes
 
 
 @cpu_only

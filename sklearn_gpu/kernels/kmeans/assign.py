@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...runtime import Device, Program, Tensor
+from ...runtime.budget import fits
 from ..factory import MAX_LENGTH, kernel_factory
 from ..pacing import items_per_launch, screening_time
 from ..screen.pack import PackedRows
@@ -12,6 +13,8 @@ from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up, rows_per_slice
 from ..workspace import Workspace
 from .assign_tensor import tensor_assign
+
+_SCRATCH_SHARE = 4  # To use every core, the scratch may take one part in so many of the memory.
 
 
 def assign_program(dtype: Any, centres_dtype: Any, screen: Screen, device: Device) -> Program:
@@ -44,7 +47,9 @@ def make_assign_kernel(
     if screen.form == "vector":
         per_group = round_up(n_centres, screen.tile_rows) * screen.panel_rows
         fitting = rows_per_slice(device, MAX_LENGTH, 4 * per_group)
-        most_groups = groups_for(device, max(fitting, device.compute_units))
+        if fits(_SCRATCH_SHARE * 4 * per_group * device.compute_units, device):
+            fitting = max(fitting, device.compute_units)
+        most_groups = groups_for(device, fitting)
         scratch_size = most_groups * per_group
     work = Workspace(device, scratch=(scratch_size, "float32"))
     step = items_per_launch(device, screening_time(n_centres, n_features), screen.panel_rows)
