@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DPEX_VENV := .venv-dpex
 CUDA_IF_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo $(VENV)/installed-cuda)
 
-.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-gpu bench-toolkit bench-streaming bench-spatial lint
+.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-dask bench-gpu bench-toolkit bench-streaming bench-spatial lint
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -46,6 +46,9 @@ bench-streaming: $(VENV)/installed-bench $(CUDA_IF_GPU)
 
 bench-spatial: $(VENV)/installed-bench $(CUDA_IF_GPU)
 	$(BIN)/python -m benchmark.spatial $(ARGS)
+
+bench-dask: $(VENV)/installed-bench-dask
+	$(BIN)/python -m benchmark.distributed $(ARGS)
 
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmark.cpu $(ARGS)

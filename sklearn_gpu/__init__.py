@@ -8,6 +8,7 @@ touches no device. Each layer imports only those before it:
 - ``algorithms``: plain functions that call the closures slice by slice.
 - ``estimators``: validation and attributes.
 - ``engine``: the plugin, which runs unchanged scikit-learn code on these kernels.
+- ``distributed``: estimators for Dask clusters. It needs Dask, so it is imported on its own.
 """
 
 from . import engine, kernels
