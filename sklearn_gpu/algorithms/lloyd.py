@@ -30,9 +30,10 @@ class Clustering(NamedTuple):
     inertia: float
     centres: Tensor
     n_iter: int
+    n_distinct_labels: Tensor
 
     def n_clusters_found(self) -> int:
-        return count_distinct_labels(self.labels, len(self.centres))
+        return int(self.n_distinct_labels.numpy())
 
     def is_relabelling_of(self, other: "Clustering") -> bool:
         return is_same_clustering(self.labels.numpy(), other.labels.numpy(), len(self.centres))
@@ -79,7 +80,7 @@ class _Run:
 
     def __init__(self, data: Dataset, initial: np.ndarray) -> None:
         n_rows, device = data.rows.shape[0], data.device
-        greatest = float(np.abs(initial).max())
+        greatest = float(max(initial.max(), -initial.min()))
         check_magnitude(greatest, "init", initial.dtype)
         self.data, self.packed = data, data.packed(greatest)
         self.assignment = assignment_for(self.packed, initial)
@@ -143,7 +144,7 @@ class _Run:
         """Fill the empty clusters, move the centres, and return their total squared shift."""
         self._fill_empty_clusters()
         self._counters._zero()
-        self.means.move_centres(self.centres, self._counters[1:], self._total)
+        self.means.move_centres(self.centres, self._counters[1:], self._total, moves_empty=True)
         return float(self._total.numpy())
 
     def _fill_empty_clusters(self) -> None:
@@ -220,6 +221,7 @@ def lloyd(
     def cluster() -> Clustering:
         run = start_run(data, initial)
         n_iter = iterate(run, max_iter, tol, verbose)
-        return Clustering(run.labels, run.inertia(), run.centres, n_iter)
+        n_found = count_distinct_labels(run.labels, len(initial))
+        return Clustering(run.labels, run.inertia(), run.centres, n_iter, n_found)
 
     return data.within_memory(cluster, len(initial))

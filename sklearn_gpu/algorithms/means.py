@@ -67,10 +67,15 @@ class ClusterMeans:
     def empty_clusters(self) -> np.ndarray:
         return np.flatnonzero(self._cluster_weights[0].numpy() == 0)
 
-    def move_centres(self, centres: Tensor, unless: Tensor, shift: Tensor) -> None:
+    def move_centres(
+        self, centres: Tensor, unless: Tensor, shift: Tensor, moves_empty: bool = False
+    ) -> None:
         """Replace the centres by the means as last weighed, if ``unless[0]`` is 0.
 
-        Their total squared shift goes to `shift`.
+        Their total squared shift goes to `shift`. Without `moves_empty`, `unless` must count the
+        empty clusters.
         """
         weights = self._cluster_weights
-        self._kernels.move_centres(self._sums, self._limbs, weights, centres, unless, shift)
+        self._kernels.move_centres(
+            self._sums, self._limbs, weights, centres, unless, shift, moves_empty
+        )

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from .device import Device
 from .errors import OutOfMemoryError
-from .memory import memory_limit, pool_of
+from .memory import idle_bytes_allowed, memory_limit, pool_of
 from .tensor import Tensor
 
 Outcome = TypeVar("Outcome")
@@ -65,7 +65,8 @@ def fits(n_bytes: int, device: Device) -> bool:
     limit, halvings = budget_key()
     if halvings or (limit and n_bytes > limit):
         return False
-    return n_bytes <= _SURELY_FREE or n_bytes <= 0.9 * _free_bytes(device)
+    surely_free = _SURELY_FREE if device.kind == "cpu" else idle_bytes_allowed(device)
+    return n_bytes <= surely_free or n_bytes <= 0.9 * _free_bytes(device)
 
 
 def for_results(shape: Any, dtype: Any, device: Device) -> Tensor:

@@ -22,8 +22,9 @@ def checked_dtype(dtype: Any) -> np.dtype:
 
 
 def checked_shape(shape: Any) -> Shape:
-    sizes = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
-    if len(sizes) > MAX_RANK or min(sizes, default=0) < 0:
+    is_many = type(shape) is tuple or (type(shape) is not int and np.iterable(shape))
+    sizes = tuple(map(operator.index, shape if is_many else [shape]))
+    if len(sizes) > MAX_RANK or (sizes and min(sizes) < 0):
         raise ValueError(f"A shape has at most {MAX_RANK} sizes, none negative. Got {sizes}.")
     return sizes
 

@@ -178,6 +178,8 @@ class Tensor:
             if start < stop:
                 shape = (stop - start, *self.shape[1:])
                 return self._view(shape, self.strides, start * self.strides[0])
+        elif type(index) is int and self.shape and 0 <= index < self.shape[0]:
+            return self._view(self.shape[1:], self.strides[1:], index * self.strides[0])
         return self._view(*layout.index_view(self.shape, self.strides, index))
 
     def transpose(self, *axes: Any) -> "Tensor":

@@ -18,7 +18,14 @@ ALWAYS_INLINE double team_squared_distance(global const x_t* x, global const y_t
     for (int j = whole; j < n_features; j++) total += squared_gap(x[j], y[j]);
     return total;
 }
+
+// Starts loading the first kibibyte of a row that the team will soon need.
+ALWAYS_INLINE void team_prefetch(global const x_t* x, int n_features) {
+    const int j = ITEM % TEAM * (128 / sizeof(x_t));
+    if (j < n_features) asm volatile("prefetch.global.L2 [%0];" ::"l"(x + j));
+}
 #else
+#define team_prefetch(x, n_features)
 #define TEAM 1
 #define team_squared_distance squared_distance
 #endif

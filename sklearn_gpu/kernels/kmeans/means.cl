@@ -23,7 +23,7 @@ kernel void move_centres(global const long* sums, int n_copies, long copy_size, 
                          global const int* unless, global x_t* centres,
                          global double* squared_shifts) {
     FOR_EACH(i, n_clusters * n_features) {
-        const long cluster = weights[i / n_features] > 0 ? i / n_features : *heaviest;
+        const long cluster = weights[i / n_features] > 0 || *unless ? i / n_features : *heaviest;
         const Wide weight = {weights[cluster], weight_remainders[cluster]};
         const Wide sum = read_sum(sums + cluster * n_limbs * (n_features + 1L) + i % n_features,
                                   n_copies, copy_size, n_limbs, n_features + 1L, bottom);

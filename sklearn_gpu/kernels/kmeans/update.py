@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime import Device, Program, Tensor
+from ...runtime import Device, Tensor
 from ...runtime.threads import within_thread_limit
 from ..basic.extent import Extent
 from ..basic.reduce import make_argmax_kernel, make_sum_kernel
@@ -16,8 +16,8 @@ from ..workspace import Workspace
 
 _LIMB_BITS = 32
 _LEAST_EXPONENT = -1074
-_MOST_GPU_COPIES = 32
-_LOCAL_SUMS, _LOCAL_ROUND, _LOCAL_COPIES, _LOCAL_GROUPS_PER_UNIT = 8192, 1024, 4, 4
+_MOST_GPU_COPIES = 8
+_WINDOW = 4096
 
 
 class Limbs(NamedTuple):
@@ -42,43 +42,23 @@ class Limbs(NamedTuple):
         return cls(max(top + 1 - _LIMB_BITS * n_limbs, _LEAST_EXPONENT), n_limbs, marker_exponent)
 
 
-@kernel_factory
-def _load(dtype: Any, adds_locally: bool, *, device: Any = None) -> Program:
-    return load_program(
-        device,
-        *("kmeans/limbs.cl", f"kmeans/move_{tuning_for(device).form}.cl", "kmeans/means.cl"),
-        x_t=dtype,
-        LOCAL_SUMS=_LOCAL_SUMS if adds_locally else 0,
-        ROUND=_LOCAL_ROUND if adds_locally else "GROUP",
-    )
-
-
 class Update:
     """The closures of one shape of centres. The sums, which outlive a call, are the caller's."""
 
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype, device: Device) -> None:
         self._shape, self._device = shape, device
         self._is_vector = tuning_for(device).form == "vector"
-        self._dtype = dtype
+        paths = ("kmeans/limbs.cl", f"kmeans/move_{tuning_for(device).form}.cl", "kmeans/means.cl")
+        self._program = load_program(device, *paths, x_t=dtype, WINDOW=_WINDOW)
         self._find_heaviest = make_argmax_kernel(shape[0], "float64", 0, device=device)
         self._add_shifts = make_sum_kernel(shape, "float64", None, device=device)
         self._work = Workspace(device, shifts=(shape, "f8"), heaviest=((), "i8"))
-
-    def _adds_locally(self, limbs: Limbs) -> bool:
-        size = self._shape[0] * limbs.n_limbs * (self._shape[1] + 1)
-        has_room = self._device.local_memory > 4 * (_LOCAL_SUMS + 2 * _LOCAL_ROUND + 2)
-        return not self._is_vector and has_room and size <= _LOCAL_SUMS
-
-    def _program(self, limbs: Limbs) -> Program:
-        return _load(self._dtype, self._adds_locally(limbs), device=self._device)
 
     def allocate_sums(self, limbs: Limbs) -> Tensor:
         """Return room for sums. Copies spare a CPU its atomics, and a GPU some contention."""
         shape = (self._shape[0], limbs.n_limbs, self._shape[1] + 1)
         wanted = within_thread_limit(self._device, self._device.compute_units)
-        if self._adds_locally(limbs):
-            wanted = _LOCAL_COPIES
-        elif not self._is_vector:
+        if not self._is_vector:
             wanted = min(_MOST_GPU_COPIES, ceil_div(2**18, math.prod(shape)))
         n_copies = min(wanted, rows_per_slice(self._device, wanted, 8 * math.prod(shape)))
         return Tensor.empty((n_copies, *shape), "int64", device=self._device)
@@ -96,20 +76,17 @@ class Update:
 
         `counted` then equals `labels`.
         """
-        program = self._program(limbs)
-        n_groups = len(sums) if self._is_vector else ceil_div(len(rows), program.group_size)
-        if self._adds_locally(limbs):
-            n_groups = min(n_groups, _LOCAL_GROUPS_PER_UNIT * self._device.compute_units)
-        program.launch(
+        n_busy = min(2 * self._device.compute_units, ceil_div(len(rows), 64))
+        self._program.launch(
             "move_rows",
-            n_groups,
+            len(sums) if self._is_vector else max(n_busy, ceil_div(len(rows), _WINDOW)),
             *(rows, *rows.shape, weights, weights.strides[0], 2.0**limbs.marker_exponent),
             *(labels, counted, limbs.bottom, limbs.n_limbs, len(sums), sums.strides[0], sums),
         )
 
     def weigh(self, sums: Tensor, limbs: Limbs, weights: Tensor, n_empty: Tensor) -> None:
         """Write each cluster's weight as ``weights[0] + weights[1]``, and count the empty ones."""
-        self._program(limbs).launch(
+        self._program.launch(
             "weigh",
             groups_for(self._device, self._shape[0], 256),
             *(sums, len(sums), sums.strides[0], *limbs, *self._shape),
@@ -124,11 +101,16 @@ class Update:
         centres: Tensor,
         unless: Tensor,
         shift: Tensor,
+        moves_empty: bool,
     ) -> None:
-        """If ``unless[0]`` is 0, move the centres to the means. Write the total squared shift."""
+        """If ``unless[0]`` is 0, move the centres to the means. Write the total squared shift.
+
+        Without `moves_empty`, `unless` must count the empty clusters.
+        """
         work = self._work.get()
-        self._find_heaviest(weights[0], out=work.heaviest)
-        self._program(limbs).launch(
+        if moves_empty:
+            self._find_heaviest(weights[0], out=work.heaviest)
+        self._program.launch(
             "move_centres",
             groups_for(self._device, centres.size, 256),
             *(sums, len(sums), sums.strides[0], limbs.bottom, limbs.n_limbs, *self._shape),

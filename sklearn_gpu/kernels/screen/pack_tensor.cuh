@@ -1,5 +1,5 @@
 // Packs each row as float16 codes times a power of two, in pieces of 8 features. Four threads take
-// a row.
+// a row, or two if it has only two pieces.
 //
 // A row's greatest code is from 2^3 to 2^15, so units come in steps of 2^12. Most rows then have
 // the usual unit, which suits the frame's greatest values, and a tile of them is cheaper to score.
@@ -9,9 +9,9 @@
 #define USUAL_EXPONENT 34
 #define LEAST_CODE 0x1p-14  // Lesser codes would be subnormal, and are stored as zero.
 
-ALWAYS_INLINE double add_over_row(double value) {
+ALWAYS_INLINE double add_over_row(double value, int n_sharers) {
     value += __shfl_xor_sync(0xffffffffu, value, 1);
-    return value + __shfl_xor_sync(0xffffffffu, value, 2);
+    return n_sharers == 2 ? value : value + __shfl_xor_sync(0xffffffffu, value, 2);
 }
 
 // Returns the float16 bits, and replaces the value by what they hold.
@@ -30,8 +30,9 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                  global float* residuals, global float* extremes) {
     Extremes seen = {0, 0};
     const long n_positions = CEIL_DIV(n_rows, panel_rows) * panel_rows;
-    for (long position = get_global_id(0) / 4; position < n_positions;
-         position += get_global_size(0) / 4) {
+    const int shift = n_words > 8 ? 2 : 1, n_sharers = 1 << shift, share = ITEM & n_sharers - 1;
+    for (long position = get_global_id(0) >> shift; position < n_positions;
+         position += get_global_size(0) >> shift) {
         const bool is_padding = position >= n_rows;
         global const x_t* row =
             rows + (step == 1 ? min(position, n_rows - 1) : position * step % n_rows) * n_features;
@@ -43,16 +44,16 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         };
 
         double squares = 0, peak = 0;
-        for (int first = ITEM % 4 * 8; first < n_features; first += 32)
+        for (int first = 8 * share; first < n_features; first += 8 * n_sharers)
 #pragma unroll
             for (int j = first; j < first + 8; j++) {
                 const double value = shifted(j);
                 squares = fma(value, value, squares);
                 peak = fmax(peak, fabs(value));
             }
-        squares = add_over_row(squares);
+        squares = add_over_row(squares, n_sharers);
         peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, 1));
-        peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, 2));
+        peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, n_sharers / 2));
         const bool stored = is_stored(squares);
         const int room = USUAL_EXPONENT + TOP_EXPONENT - ((int)(as_long(peak) >> 52) - 1022);
         const int n_steps =
@@ -64,7 +65,7 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         const int lane = position & (panel_rows - 1);
         uint4* pieces = (uint4*)(words + (position - lane) * n_words) + lane;
         double code_squares = 0, error_squares = 0;
-        for (int piece = ITEM % 4; piece < n_words / 4; piece += 4) {
+        for (int piece = share; piece < n_words / 4; piece += n_sharers) {
             uint pairs[4] = {0};
 #pragma unroll
             for (int j = 0; j < 8; j++) {
@@ -77,9 +78,9 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
             }
             pieces[(long)piece * panel_rows] = make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
         }
-        code_squares = add_over_row(code_squares);
-        error_squares = add_over_row(error_squares);
-        if (ITEM % 4 != 0) continue;
+        code_squares = add_over_row(code_squares, n_sharers);
+        error_squares = add_over_row(error_squares, n_sharers);
+        if (share != 0) continue;
         units[position] = unit;
         if (stored)
             describe_stored(code_squares * unit * unit, error_squares * unit * unit,
