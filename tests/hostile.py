@@ -56,7 +56,7 @@ def outliers(rng, shape, dtype):
     X = rng.normal(size=shape)
     for scale in (1e3, 1e8, 1e30):
         X[rng.integers(len(X))] *= scale
-    return X
+    return X.clip(-largest(dtype), largest(dtype))  # One of few rows may be drawn three times.
 
 
 @_generator

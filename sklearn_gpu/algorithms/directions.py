@@ -43,6 +43,13 @@ class _Directions(SlicedRows):
         return self._scale(rows, room).numpy()
 
 
+class _KeptDirections(SlicedRows):
+    """Directions that were validated as they were made, so that they need no measuring."""
+
+    def extent(self) -> Extent:
+        return Extent(greatest=GREATEST_VALUE)
+
+
 def compared_rows(X: Matrix, metric: Metric, device: Device) -> SlicedRows:
     """Return the rows to search."""
     if metric.name not in ANGULAR:
@@ -52,7 +59,7 @@ def compared_rows(X: Matrix, metric: Metric, device: Device) -> SlicedRows:
         return _Directions(rows, metric, are_queries=False)
     ((_, directions),) = _Directions(rows, metric, are_queries=False).validated()
     del rows  # Frees a copy on the device before the packed one is made.
-    return SlicedRows(directions, device)
+    return _KeptDirections(directions, device)
 
 
 def compared_queries(X: Matrix, metric: Metric, device: Device, capacity: int) -> SlicedRows:

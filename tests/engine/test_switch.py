@@ -180,7 +180,7 @@ sklearn.neighbors.NearestNeighbors(n_neighbors=1).fit([[0], [1]]).kneighbors()
 sklearn.cluster.KMeans(1).fit([[0], [1]]).predict([[0]])
 print([call.operation for call in engine.report().calls])
 """
-    done = python("-c", code)
+    done = python("-W", "default", "-c", code)
     assert done.stdout == "['KMeans.predict']\n"
     assert "KMeans.fit as it is: scikit-learn has no sklearn.base._fit_context" in done.stderr
 

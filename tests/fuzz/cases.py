@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.neighbors import BallTree
 
 from sklearn_gpu import Tensor
 from tests import hostile
@@ -73,6 +74,8 @@ class Case:
     memory_limit: int | str
     n_threads: int
     fast_alloc: bool
+    algorithm: str
+    forces_pruning: bool
 
     @property
     def config(self):
@@ -147,4 +150,6 @@ def draw(seed, scale=1):
         memory_limit=one_of("auto", "auto", _size(rng, 2**18, 2**25)),
         n_threads=one_of(-1, -1, 1),
         fast_alloc=bool(rng.random() > 0.1),
+        algorithm=one_of("auto", "ball_tree" if metric in BallTree.valid_metrics else "brute"),
+        forces_pruning=one_of(False, True),
     )

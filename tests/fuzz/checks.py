@@ -1,11 +1,13 @@
 """Running a case, and judging its answers."""
 
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 
 import sklearn_gpu
 from sklearn_gpu import KMeans, MiniBatchKMeans, NearestNeighbors, OutOfMemoryError, config_context
+from sklearn_gpu.algorithms.pruning import forced_pruning
 from tests.fuzz.cases import LAYOUTS
 from tests.fuzz.distances import reference
 from tests.reference import assert_accurate_means, assert_exact_clustering, assert_same, assign
@@ -26,6 +28,13 @@ def _metric_parameters(case, rng):
     return {"p": rng.choice([0.7, 3] if weights is None else [2, 3]), "w": weights}
 
 
+def _search_for(case, parameters):
+    algorithm = "auto" if parameters.get("p", 1) < 1 else case.algorithm
+    return NearestNeighbors(
+        n_neighbors=case.k, algorithm=algorithm, metric=case.metric, metric_params=parameters
+    )
+
+
 def _assert_nearest(found, keys, expected, slack):
     distances, indices = found
     order = np.argsort(keys, axis=1, kind="stable")[:, : indices.shape[1]]
@@ -43,7 +52,7 @@ def _assert_nearest(found, keys, expected, slack):
 def _check_nearest(case, X, Q, rng):
     parameters = _metric_parameters(case, rng)
     judged = reference(X if case.job == "others" else Q, X, case.metric, parameters)
-    model = NearestNeighbors(n_neighbors=case.k, metric=case.metric, metric_params=parameters)
+    model = _search_for(case, parameters)
     with config_context(**case.config):
         rows, queries = _given(case, X, Q)
         queries = None if case.job == "others" else queries
@@ -76,7 +85,7 @@ def _check_radius(case, X, Q, rng):
     radii = np.nan_to_num(np.sort(expected)[:, case.k - 1]).clip(0)  # Each is on a row.
     radius = radii if rng.random() < 0.5 else rng.choice(radii)
     by_distance = bool(rng.random() < 0.5)
-    model = NearestNeighbors(metric=case.metric, metric_params=parameters)
+    model = _search_for(case, parameters)
     with config_context(**case.config):
         rows, queries = _given(case, X, Q)
         found = model.fit(rows).radius_neighbors(queries, radius, sort_results=by_distance)
@@ -113,7 +122,8 @@ def _check_clustering(case, X, Q, rng):
     def fit(rows, n_iter):
         return _fitted_on_host(cls(case.k, max_iter=n_iter, **parameters), rows, weights)
 
-    with config_context(**case.config):
+    pruning = forced_pruning(True) if case.forces_pruning else nullcontext()
+    with config_context(**case.config), pruning:
         rows, queries = _given(case, X, Q)
         model = fit(rows, max_iter)
         (labels,) = _on_host([model.predict(queries)])
@@ -143,7 +153,9 @@ def run(case):
     X, Q = case.matrices()
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        warnings.filterwarnings("ignore", "Number of distinct|Mind that|Parameter p is found")
+        warnings.filterwarnings(
+            "ignore", "Number of distinct|Mind that|Parameter p is|cannot use tree"
+        )
         try:
             _CHECKS[case.job](case, X, Q, np.random.default_rng([case.seed, 2]))
         except OutOfMemoryError as error:

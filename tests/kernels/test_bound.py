@@ -9,7 +9,7 @@ from sklearn_gpu import Tensor
 from sklearn_gpu.algorithms.slices import SlicedRows
 from sklearn_gpu.kernels.screen.pack import make_pack_kernel
 from sklearn_gpu.kernels.screen.screens import screen_for
-from sklearn_gpu.kernels.search.screened import _screen_program, launch_screen
+from sklearn_gpu.kernels.search.lists import CandidateLists
 from sklearn_gpu.kernels.sources import load_program
 from tests import hostile
 from tests.reference import squared_distances
@@ -45,8 +45,8 @@ class Screening:
             scores=Tensor.empty((len(Q), len(X)), "float32"),
             positions=Tensor.empty((len(Q), len(X)), "int32"),
         )
-        program = _screen_program(self.screen, device)
-        launch_screen(program, self.queries, self.rows, (0, len(self.rows.words)), self.lists)
+        lists = CandidateLists(Q.shape, Q.dtype, len(X), self.screen, device)
+        lists.fill(self.lists, self.queries, self.rows)
         assert (self.lists.counts.numpy()[: len(Q)] == len(X)).all()
         order = np.argsort(self.lists.positions.numpy(), axis=1)
         self.scores = np.take_along_axis(self.lists.scores.numpy(), order, 1).astype(np.float64)

@@ -15,7 +15,7 @@ from sklearn_gpu import (
     clear_caches,
     config_context,
 )
-from sklearn_gpu.runtime import program, resolve_device
+from sklearn_gpu.runtime import memory, program, resolve_device
 from tests.estimators.common import TUNED_ROWS
 from tests.production.jobs import data
 from tests.reference import assert_same
@@ -68,6 +68,8 @@ def fail_each_in_turn(name, fault, expected_error, message):
     old, new, Q = X[:TUNED_ROWS], X[-TUNED_ROWS:], Q[:9]
     before, after = (answers(make().fit(rows), Q) for rows in (old, new))
     gc.collect()
+    for reclaim in memory.reclaimers:  # What other tests' models hold would go at the first fault.
+        reclaim()
     baseline, n_errors = idle_bytes(), 0
     for position in count():
         model = make().fit(old)  # From the second round on, this is the call after a fault.

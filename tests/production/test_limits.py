@@ -15,6 +15,7 @@ from sklearn_gpu import (
     kmeans_plusplus,
     pairwise_distances_argmin_min,
 )
+from sklearn_gpu.runtime import resolve_device
 from tests.reference import assert_same, nearest
 from tests.tools import launches, random, stat
 
@@ -104,5 +105,6 @@ def test_ten_times_the_rows(job):
     (few_launches, small_peak), (many_launches, large_peak) = cost(X[:10_000]), cost(X)
     assert many_launches <= 11 * few_launches
     assert large_peak <= 12 * small_peak
-    if job is not GROWING["queries"]:  # A GPU takes these all in one slice.
+    # A slice of queries, and any of a GPU's, is not yet at its full size with so few rows.
+    if resolve_device().kind == "cpu" and job is not GROWING["queries"]:
         assert large_peak - small_peak <= 3 * X.nbytes

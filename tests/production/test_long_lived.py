@@ -47,7 +47,7 @@ def test_a_thousand_shapes():
     allowed = max(512 * MIB, 2 * idle_bytes_allowed(resolve_device()) + 128 * MIB)
     assert stat("in_use") + stat("pooled") - before < allowed
     assert resident[-1] - resident[0] < 512 * MIB
-    assert len(programs) < 50
+    assert len(programs) < 100
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,11 @@ import numpy as np
 
 from ...runtime import Tensor
 from ..factory import kernel_factory
-from ..screen.pack import PackedRows, make_pack_kernel
+from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..sources import load_program
-from ..tuning import ceil_div, groups_for, round_up, rows_per_slice
-from ..workspace import Workspace
-from .screened import _screen_program, launch_screen
+from ..tuning import ceil_div, groups_for, rows_per_slice
+from .lists import CandidateLists
 
 
 class Candidates(NamedTuple):
@@ -35,7 +34,6 @@ def make_reach_kernel(
     device: Any = None,
 ) -> Callable[[Tensor, PackedRows, np.ndarray], Candidates]:
     """Return ``f(x, y, reaches)``, which lists up to `room` candidates for each query."""
-    screening = _screen_program(screen, device)
     program = load_program(
         device,
         *("basic/distance.cl", "screen/bound.cl", "search/reach.cl"),
@@ -43,25 +41,18 @@ def make_reach_kernel(
         y_t=y_dtype,
         BOUND_LANES=1,
     )
-    pack = make_pack_kernel(
-        x_shape, dtype, screen, "tiles", reuse_result_buffer=True, device=device
-    )
     (capacity, n_features), n_words = x_shape, ceil_div(y_shape[0], 32)
-    n_padded, lists_shape = round_up(capacity, screen.tile_rows), (capacity, room)
     n_bitmaps = groups_for(device, rows_per_slice(device, capacity, 4 * n_words))
-    workspace = Workspace(
-        device,
+    lists = CandidateLists(
+        *(x_shape, dtype, room, screen, device),
+        distances=((capacity, room), "float64"),
         reaches=(capacity, "float64"),
-        limits=(n_padded, "float32"),
-        counts=(n_padded, "int32"),
-        scores=(lists_shape, "float32"),
-        positions=(lists_shape, "int32"),
-        distances=(lists_shape, "float64"),
         bitmaps=((n_bitmaps, n_words), "int32"),
     )
+    n_padded = lists.n_padded
 
     def list_candidates(x: Tensor, y: PackedRows, reaches: np.ndarray) -> Candidates:
-        work, queries, n_queries = workspace.get(), pack(x, y.frame), len(x)
+        (work, queries), n_queries = lists.begin(x, y), len(x)
         work.reaches[:n_queries].upload(reaches)
         program.launch(
             "start_lists",
@@ -69,7 +60,7 @@ def make_reach_kernel(
             *(queries.norms, queries.residuals, work.reaches, y.frame.scale, n_queries, n_padded),
             *(n_features, *y.errors, work.limits, work.counts),
         )
-        launch_screen(screening, queries, y, (0, ceil_div(len(y.rows), screen.panel_rows)), work)
+        lists.fill(work, queries, y)
         program.launch(
             "rescore",
             min(n_bitmaps, n_queries),

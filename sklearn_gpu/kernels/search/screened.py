@@ -9,22 +9,19 @@ list, whatever the number of rows.
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ...runtime import Device, Program, Tensor
+from ...runtime import Tensor
 from ...runtime.budget import buffer_bytes
-from ...runtime.threads import within_thread_limit
 from ..basic.topk import make_ragged_topk_kernel
 from ..factory import kernel_factory
-from ..pacing import items_per_launch, screening_time
-from ..screen.pack import PackedRows, make_pack_kernel
+from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..sources import load_program
-from ..tuning import ceil_div, groups_for, power_of_two_above, round_up
-from ..workspace import Workspace
+from ..tuning import ceil_div, groups_for, power_of_two_above
 from .direct import Top
+from .lists import CandidateLists
 
 _FEWEST_ROWS = 1024
 _GREATEST_K = 4096
-_QUERY_BYTES_IN_L2 = 128 * 2**10
 _FEW_QUERIES = 32
 _SHORTEST_LIST, _LIST, _LONGEST_LIST = 512, 2048, 2**17
 _BYTES_PER_PLACE = 8 * 256  # In the lists of enough queries for launches to cost little.
@@ -74,41 +71,6 @@ def _phases(screen: Screen, n_rows: int, n_queries: int, k: int) -> Iterator[tup
     yield start, n_panels
 
 
-def _screen_program(screen: Screen, device: Device) -> Program:
-    paths = (
-        *screen.product_sources,
-        "search/candidates.cl",
-        screen.source("search/screen"),
-    )
-    return load_program(device, *paths, **screen.macros())
-
-
-def launch_screen(
-    program: Program, queries: PackedRows, rows: PackedRows, panels: tuple[int, int], work: Any
-) -> None:
-    """Add to the lists in `work` the pairs that pass ``work.limits``."""
-    screen, device, n_words = rows.screen, program.device, rows.matrix.shape[1]
-    n_tiles, tiles_per_task = ceil_div(len(queries.rows), screen.tile_rows), 1
-    if screen.form == "vector":
-        fitting = max(1, _QUERY_BYTES_IN_L2 // (4 * n_words * screen.tile_rows))
-        tiles_per_task = min(fitting, max(16, ceil_div(n_tiles, 2 * device.compute_units)))
-    n_blocks = ceil_div(n_tiles, tiles_per_task)
-    step = items_per_launch(
-        device, screening_time(len(queries.rows) * screen.panel_rows, rows.rows.shape[1])
-    )
-    for start in range(*panels, step):
-        n_panels = min(step, panels[1] - start)
-        n_ranges = ceil_div(groups_for(device, n_blocks * n_panels), n_blocks)
-        panels_per_task = ceil_div(n_panels, n_ranges)
-        program.launch(
-            "screen",
-            within_thread_limit(device, n_blocks * ceil_div(n_panels, panels_per_task)),
-            *(queries.words, queries.units, work.limits, n_tiles, tiles_per_task),
-            *(*rows.scored, n_words, start, start + n_panels, panels_per_task),
-            *(work.counts, work.scores, work.positions, work.scores.shape[1]),
-        )
-
-
 @kernel_factory
 def make_screened_search_kernel(
     x_shape: Any,
@@ -125,7 +87,6 @@ def make_screened_search_kernel(
     It leaves out the queries with more than `capacity` candidates, and doesn't wait for the device.
     """
     n_features = x_shape[1]
-    screening = _screen_program(screen, device)
     program = load_program(
         device,
         *("basic/distance.cl", "basic/team_distance.cl", "screen/bound.cl", "search/certify.cl"),
@@ -133,25 +94,18 @@ def make_screened_search_kernel(
         y_t=y_dtype,
         BOUND_LANES=1,
     )
-    pack = make_pack_kernel(
-        x_shape, dtype, screen, "tiles", reuse_result_buffer=True, device=device
-    )
     lists_shape = (x_shape[0], capacity)
     select = make_ragged_topk_kernel(lists_shape, "float64", k, device=device)
-    n_padded = round_up(x_shape[0], screen.tile_rows)
-    workspace = Workspace(
-        device,
-        limits=(n_padded, "float32"),
-        counts=(n_padded, "int32"),
-        scores=(lists_shape, "float32"),
-        positions=(lists_shape, "int32"),
+    lists = CandidateLists(
+        *(x_shape, dtype, capacity, screen, device),
         distances=(lists_shape, "float64"),
         overflowed=(x_shape[0], "int32"),
         n_overflowed=(1, "int32"),
     )
+    n_padded = lists.n_padded
 
     def search(x: Tensor, y: PackedRows, top: Top) -> Overflow:
-        work, queries, n_queries = workspace.get(), pack(x, y.frame), len(x)
+        (work, queries), n_queries = lists.begin(x, y), len(x)
         n_groups = groups_for(device, n_queries)
         program.launch(
             "start_lists",
@@ -159,7 +113,7 @@ def make_screened_search_kernel(
             *(n_queries, n_padded, work.limits, work.counts, work.n_overflowed),
         )
         for panels in _phases(screen, len(y.rows), n_queries, k):
-            launch_screen(screening, queries, y, panels, work)
+            lists.fill(work, queries, y, panels)
             program.launch(
                 "certify",
                 n_groups,

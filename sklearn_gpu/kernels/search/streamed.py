@@ -5,13 +5,13 @@ from typing import Any
 
 from ...runtime import Tensor
 from ..factory import kernel_factory
-from ..screen.pack import PackedRows, make_pack_kernel
+from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..sources import load_program
-from ..tuning import ceil_div, groups_for, power_of_two_above, round_up
-from ..workspace import Workspace
+from ..tuning import groups_for, power_of_two_above
 from .direct import Top
-from .screened import Overflow, _screen_program, launch_screen
+from .lists import CandidateLists
+from .screened import Overflow
 
 GREATEST_IMPROVED_K = 256  # Insertion takes time in proportion to k squared.
 
@@ -47,7 +47,6 @@ def make_improve_kernel(
     Their greatest sets each query's limit, so one screening with short lists will do. ``f`` leaves
     out the queries that overflow those.
     """
-    screening = _screen_program(screen, device)
     program = load_program(
         device,
         *("basic/distance.cl", "screen/bound.cl", "search/improve.cl"),
@@ -55,30 +54,23 @@ def make_improve_kernel(
         y_t=y_dtype,
         BOUND_LANES=1,
     )
-    pack = make_pack_kernel(
-        x_shape, dtype, screen, "tiles", reuse_result_buffer=True, device=device
-    )
     (capacity, n_features), room = x_shape, improving_room(k)
-    n_padded = round_up(capacity, screen.tile_rows)
-    workspace = Workspace(
-        device,
-        limits=(n_padded, "float32"),
-        counts=(n_padded, "int32"),
-        scores=((capacity, room), "float32"),
-        positions=((capacity, room), "int32"),
+    lists = CandidateLists(
+        *(x_shape, dtype, room, screen, device),
         overflowed=(capacity, "int32"),
         n_overflowed=(1, "int32"),
     )
+    n_padded = lists.n_padded
 
     def improve(x: Tensor, y: PackedRows, first_row: int, best: Top) -> Overflow:
-        work, queries, n_rows = workspace.get(), pack(x, y.frame), len(y.rows)
+        (work, queries), n_rows = lists.begin(x, y), len(y.rows)
         program.launch(
             "start_lists",
             groups_for(device, n_padded, 1024),
             *(queries.norms, queries.residuals, best[0], k, y.frame.scale, len(x), n_padded),
             *(n_features, *y.errors, work.limits, work.counts, work.n_overflowed),
         )
-        launch_screen(screening, queries, y, (0, ceil_div(n_rows, screen.panel_rows)), work)
+        lists.fill(work, queries, y)
         program.launch(
             "insert",
             groups_for(device, len(x), 64),

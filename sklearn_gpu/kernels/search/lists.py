@@ -1,0 +1,76 @@
+"""Each query's list of candidates, and the screen that fills it."""
+
+from typing import Any
+
+from ...runtime import Device, Tensor
+from ...runtime.threads import within_thread_limit
+from ..pacing import items_per_launch, screening_time
+from ..screen.pack import PackedRows, make_pack_kernel
+from ..screen.screens import Screen
+from ..sources import load_program
+from ..tuning import ceil_div, groups_for, round_up
+from ..workspace import Workspace
+
+_QUERY_BYTES_IN_L2 = 128 * 2**10
+
+
+class CandidateLists:
+    """Lists with `room` for each of up to ``x_shape[0]`` queries. `buffers` are the caller's own.
+
+    Attributes
+    ----------
+    n_padded : int
+        The queries in whole tiles. The caller sets that many ``limits``, and zeroes ``counts``.
+    """
+
+    def __init__(
+        self, x_shape: Any, dtype: Any, room: int, screen: Screen, device: Device, **buffers: Any
+    ) -> None:
+        self._screen, self._device = screen, device
+        paths = *screen.product_sources, "search/candidates.cl", screen.source("search/screen")
+        self._program = load_program(device, *paths, **screen.macros())
+        self._pack = make_pack_kernel(
+            x_shape, dtype, screen, "tiles", reuse_result_buffer=True, device=device
+        )
+        self.n_padded, shape = round_up(x_shape[0], screen.tile_rows), (x_shape[0], room)
+        self._workspace = Workspace(
+            device,
+            limits=(self.n_padded, "float32"),
+            counts=(self.n_padded, "int32"),
+            scores=(shape, "float32"),
+            positions=(shape, "int32"),
+            **buffers,
+        )
+
+    def begin(self, x: Tensor, y: PackedRows) -> tuple[Any, PackedRows]:
+        """Return this thread's buffers, and the queries packed in the frame of the rows."""
+        return self._workspace.get(), self._pack(x, y.frame)
+
+    def fill(
+        self,
+        work: Any,
+        queries: PackedRows,
+        rows: PackedRows,
+        panels: tuple[int, int] | None = None,
+    ) -> None:
+        """Add the pairs that pass ``work.limits``, among all the rows or a range of panels."""
+        screen, device, n_words = self._screen, self._device, rows.matrix.shape[1]
+        n_queries, n_features = queries.rows.shape
+        n_tiles, tiles_per_task = ceil_div(n_queries, screen.tile_rows), 1
+        if screen.form == "vector":
+            fitting = max(1, _QUERY_BYTES_IN_L2 // (4 * n_words * screen.tile_rows))
+            tiles_per_task = min(fitting, max(16, ceil_div(n_tiles, 2 * device.compute_units)))
+        n_blocks = ceil_div(n_tiles, tiles_per_task)
+        step = items_per_launch(device, screening_time(n_queries * screen.panel_rows, n_features))
+        first, stop = panels or (0, ceil_div(len(rows.rows), screen.panel_rows))
+        for start in range(first, stop, step):
+            n_panels = min(step, stop - start)
+            n_ranges = ceil_div(groups_for(device, n_blocks * n_panels), n_blocks)
+            panels_per_task = ceil_div(n_panels, n_ranges)
+            self._program.launch(
+                "screen",
+                within_thread_limit(device, n_blocks * ceil_div(n_panels, panels_per_task)),
+                *(queries.words, queries.units, work.limits, n_tiles, tiles_per_task),
+                *(*rows.scored, n_words, start, start + n_panels, panels_per_task),
+                *(work.counts, work.scores, work.positions, work.scores.shape[1]),
+            )
