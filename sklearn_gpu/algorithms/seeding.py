@@ -16,16 +16,16 @@ from .weights import device_weights, rescaled, uniform_weights
 
 # With less, the screen reads a row faster than the triangle inequality can excuse it.
 _LEAST_FEATURES = 24
-_LEAST_SLICE_VALUES = 2**21
-_LEAST_SLICE_ROWS_PER_CENTRE = 128
+_LEAST_VALUES = 2**21
+_LEAST_ROWS_PER_CENTRE = 128
 
 
 def _skipping_pays(data: Dataset, n_clusters: int) -> bool:
-    n_rows, n_features = data.rows.slice_shape
+    n_rows, n_features = data.rows.shape
     return (
         n_features >= _LEAST_FEATURES
-        and n_rows * n_features >= _LEAST_SLICE_VALUES
-        and n_rows >= _LEAST_SLICE_ROWS_PER_CENTRE * n_clusters
+        and n_rows * n_features >= _LEAST_VALUES
+        and n_rows >= _LEAST_ROWS_PER_CENTRE * n_clusters
     )
 
 
@@ -71,9 +71,9 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
 
     def keep_best_trial(n_live: int) -> None:
         rows.take(state.trial_rows[:n_live], state.trials)
-        kernels.try_trials(state, n_live, 0, packed)
+        kernels.try_trials(state, n_live, packed)
         kernels.pick_winner(state, n_live)
-        kernels.keep_winner(state, 0, packed)
+        kernels.keep_winner(state, packed)
         if state.territories:
             state.territories.add_centre(state.trials, state.winner)
 

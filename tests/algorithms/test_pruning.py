@@ -226,8 +226,8 @@ def contests(monkeypatch):
     """Lists each step's trials, distances to the nearest centre, and contested panels."""
     steps, contested = [], Territories.contested
 
-    def record(territories, trials, start, nearest):
-        found = contested(territories, trials, start, nearest)
+    def record(territories, trials, nearest):
+        found = contested(territories, trials, nearest)
         steps.append([tensor.numpy().copy() for tensor in (trials, nearest, found)])
         return found
 

@@ -1,8 +1,7 @@
 // A step of greedy k-means++: draw trial centres, total what each would leave, keep the best.
 //
 // A row's potential is its weight times its squared distance to the nearest centre so far. They add
-// in row order within blocks of BLOCK rows, wherever the slices end, so every device gets the same
-// bits. Per-row arrays start at the slice's first row.
+// in row order within blocks of BLOCK rows, so every device gets the same bits.
 //   BLOCK   rows of a block
 //   TRIALS  trial centres that a launch takes
 

@@ -53,7 +53,7 @@ class SeedingState:
 
 
 class Seeding:
-    """The closures of k-means++. Those that take `rows` take a slice that starts at `start`."""
+    """The closures of k-means++. Those that take `rows` take all of them."""
 
     def __init__(self, n_features: int, dtype: np.dtype, screen: Screen, device: Device) -> None:
         self._n_features, self._screen, self._device = n_features, screen, device
@@ -75,37 +75,36 @@ class Seeding:
     def territories(self, shape: tuple[int, int], dtype: Any, n_centres: int) -> Territories:
         return Territories(self._program, shape, dtype, n_centres, self._screen.panel_rows)
 
-    def _contested(self, state: SeedingState, trials: Tensor, start: int, n_rows: int) -> tuple:
+    def _contested(self, state: SeedingState, trials: Tensor) -> tuple:
         """Return the arguments that only the vector form's screen takes."""
         if self._screen.form != "vector":
             return ()
         contested = state.all_contested
         if state.territories:
-            nearest = state.nearest[start : start + n_rows]
-            contested = state.territories.contested(trials, start, nearest)
+            contested = state.territories.contested(trials, state.nearest)
         return contested, contested.strides[0]
 
-    def try_trials(self, state: SeedingState, n_trials: int, start: int, rows: PackedRows) -> None:
+    def try_trials(self, state: SeedingState, n_trials: int, rows: PackedRows) -> None:
         """Total, by block, the potentials that each of the first `n_trials` would leave."""
         n_rows, n_words = rows.matrix.shape
         n_groups = groups_for(self._device, n_rows, _BLOCK)
         for batch, first in enumerate(range(0, n_trials, TRIALS)):
             trials = state.trials[first : min(first + TRIALS, n_trials)]
-            masks, packed = state.masks[batch, start:], self._pack(trials, rows.frame)
+            masks, packed = state.masks[batch], self._pack(trials, rows.frame)
             self._screening.launch(
                 "screen_trials",
                 min(
                     n_groups, self._screen.resident_groups * self._device.compute_units or n_groups
                 ),
-                *(rows.words, rows.units, n_rows, state.limits[start:]),
+                *(rows.words, rows.units, n_rows, state.limits),
                 *(*packed.scored, len(trials), n_words, masks),
-                *self._contested(state, trials, start, n_rows),
+                *self._contested(state, trials),
             )
             self._program.launch(
                 "total_blocks",
                 n_groups,
-                *(rows.rows, start, n_rows, self._n_features),
-                *(state.weights[start:], state.weights.strides[0], state.nearest[start:], masks),
+                *(rows.rows, n_rows, self._n_features),
+                *(state.weights, state.weights.strides[0], state.nearest, masks),
                 *(trials, len(trials), state.totals.shape[1], state.totals[first]),
             )
 
@@ -116,13 +115,11 @@ class Seeding:
             potentials, out=state.winner
         )
 
-    def keep_winner(self, state: SeedingState, start: int, rows: PackedRows) -> None:
+    def keep_winner(self, state: SeedingState, rows: PackedRows) -> None:
         frame, territories = rows.frame, state.territories
         unused = state.trial_rows
         owning = (
-            (1, territories.n_centres, territories.owners[start:])
-            if territories
-            else (0, unused, unused)
+            (1, territories.n_centres, territories.owners) if territories else (0, unused, unused)
         )
         self._program.launch(
             "keep_trial",
@@ -130,8 +127,8 @@ class Seeding:
             *(rows.rows, *rows.rows.shape, rows.norms, rows.residuals),
             self._screen.worst_residual_ratio(self._n_features),
             *(self._screen.dot_error(self._n_features), frame.blur, frame.scale),
-            *(state.trials, state.winner, state.masks[0, start:], state.masks.strides[0]),
-            *(state.nearest[start:], state.limits[start:], *owning),
+            *(state.trials, state.winner, state.masks[0], state.masks.strides[0]),
+            *(state.nearest, state.limits, *owning),
         )
 
     def draw_trials(self, state: SeedingState, uniforms: Tensor, kept_row: Tensor) -> None:

@@ -17,15 +17,15 @@ class Territories:
         self, program: Program, shape: tuple[int, int], dtype: Any, n_centres: int, panel_rows: int
     ) -> None:
         (n_rows, n_features), device = shape, program.device
-        self._program, self._panel_rows = program, panel_rows
+        self._program = program
         self.owners = full_per_row(n_rows, 0, "int32", device)
         self.n_centres = full(1, 0, "int32", device)
         self._centres = Tensor.empty((n_centres, n_features), dtype, device=device)
         self._territories = full((n_centres, TRIALS), 0, "float64", device)
         self._contested = per_row(ceil_div(n_rows, panel_rows), "int32", device)
 
-    def contested(self, trials: Tensor, start: int, nearest: Tensor) -> Tensor:
-        """For each panel of the rows from `start`, return a bit per trial that may win a row."""
+    def contested(self, trials: Tensor, nearest: Tensor) -> Tensor:
+        """For each panel of rows, return a bit per trial that may win a row."""
         device, n_rows = self._program.device, len(nearest)
         self._program.launch(
             "measure_territories",
@@ -37,14 +37,14 @@ class Territories:
             groups_for(device, n_rows, 4096),
             *(
                 nearest,
-                self.owners[start:],
+                self.owners,
                 n_rows,
                 self._territories,
                 self._contested,
                 len(trials),
             ),
         )
-        return self._contested[: ceil_div(n_rows, self._panel_rows)]
+        return self._contested
 
     def add_centre(self, trials: Tensor, winner: Tensor) -> None:
         """Call it once the winner has taken its rows."""

@@ -2,17 +2,15 @@
 
 #define OWN_TRIALS CEIL_DIV(TRIALS, GROUP)
 
-kernel void total_blocks(global const x_t* rows, long first_row, long n_rows, int n_features,
+kernel void total_blocks(global const x_t* rows, long n_rows, int n_features,
                          global const double* weights, long weight_stride,
                          global const double* nearest, global const int* masks,
                          global const y_t* trials, int n_trials, long n_blocks,
                          global double* totals) {
     local double potentials[BLOCK][TRIALS];
-    const long n_touched = (first_row + n_rows - 1) / BLOCK - first_row / BLOCK + 1;
-    for (long task = share_start(n_touched); task < share_stop(n_touched); task++) {
-        const long block = first_row / BLOCK + task;
-        const long start = max(block * BLOCK - first_row, (long)0);
-        const int size = min((block + 1) * BLOCK - first_row, n_rows) - start;
+    for (long block = share_start(n_blocks); block < share_stop(n_blocks); block++) {
+        const long start = block * BLOCK;
+        const int size = min(n_rows - start, (long)BLOCK);
         sync_group();
         for (int i = ITEM; i < size; i += GROUP) {
             const long row = start + i;
@@ -29,11 +27,7 @@ kernel void total_blocks(global const x_t* rows, long first_row, long n_rows, in
         }
         sync_group();
         if (ITEM >= n_trials) continue;
-        const bool resumes = block * BLOCK < first_row;
-        double sums[OWN_TRIALS];
-        for (int own = 0; own < OWN_TRIALS; own++)
-            sums[own] =
-                resumes && ITEM + own < n_trials ? totals[(ITEM + own) * n_blocks + block] : 0;
+        double sums[OWN_TRIALS] = {0};
         for (int i = 0; i < size; i++)
 #pragma unroll
             for (int own = 0; own < OWN_TRIALS; own++) sums[own] += potentials[i][ITEM + own];

@@ -26,7 +26,7 @@ ALWAYS_INLINE double8 masked_distances(global const x_t* row, global const y_t* 
     return distances;
 }
 
-kernel void total_blocks(global const x_t* rows, long first_row, long n_rows, int n_features,
+kernel void total_blocks(global const x_t* rows, long n_rows, int n_features,
                          global const double* weights, long weight_stride,
                          global const double* nearest, global const int* masks,
                          global const y_t* trials, int n_trials, long n_blocks,
@@ -39,18 +39,13 @@ kernel void total_blocks(global const x_t* rows, long first_row, long n_rows, in
         for (int t = 0; t < TRIALS; t++) lanes[t] = trials[min(t, n_trials - 1) * n_features + j];
         columns[j] = vload8(0, lanes);
     }
-    FOR_EACH(task, (first_row + n_rows - 1) / BLOCK - first_row / BLOCK + 1) {
-        const long block = first_row / BLOCK + task;
-        const long stop = min((block + 1) * BLOCK - first_row, n_rows);
-        const bool resumes = block * BLOCK < first_row;
-        for (int t = 0; t < TRIALS; t++)
-            lanes[t] = resumes && t < n_trials ? totals[t * n_blocks + block] : 0;
-        double8 sums = vload8(0, lanes);
-        for (long row = max(block * BLOCK - first_row, (long)0); row < stop; row += RUN) {
+    FOR_EACH(block, n_blocks) {
+        const long stop = min((block + 1) * BLOCK, n_rows);
+        double8 sums = 0;
+        for (long row = block * BLOCK; row < stop; row += RUN) {
             const int size = min(stop - row, (long)RUN);
             global const double* own_weights = weights + row * weight_stride;
-            uint left =
-                challenged_in_run(rows, n_rows, n_features, masks, row, -1) & ((1 << size) - 1);
+            uint left = challenged_in_run(rows, n_rows, n_features, masks, row, -1);
             if (!left) {
                 for (int i = 0; i < size; i++)
                     sums += own_weights[i * weight_stride] * nearest[row + i];
