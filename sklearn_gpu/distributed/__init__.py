@@ -5,7 +5,7 @@ tasks. That is only a cache: each task's result follows from its arguments and t
 when a worker dies, Dask rebuilds its shard elsewhere and runs the task again, and nothing changes.
 
 - ``workers``: a worker's device, and the thread that drives it.
-- ``arrays``, ``shards``: input, results, and tasks that stay with the rows.
+- ``scheduling``, ``arrays``, ``shards``: tasks, input and results, and the rows on the workers.
 - ``totals``, ``shard_clustering``, ``lloyd``, ``seeding``, ``search``: the algorithms.
 - ``kmeans``, ``neighbors``: the estimators.
 """

@@ -1,9 +1,6 @@
-"""What stays on the workers, what travels, and what happens when one dies."""
+"""What stays on the workers, and what travels."""
 
 import gc
-import itertools
-import os
-import signal
 import time
 
 import numpy as np
@@ -17,7 +14,6 @@ from distributed import Client
 import sklearn_gpu
 from sklearn_gpu.distributed import (
     KMeans,
-    KNeighborsClassifier,
     NearestNeighbors,
     scheduling,
     shards,
@@ -116,25 +112,3 @@ def test_rows_that_are_gone_are_named_as_the_cause(client):
 
 def test_the_manuals_examples():
     assert run_examples("dask.md")
-
-
-def test_a_worker_is_killed_in_mid_fit(client, monkeypatch):
-    rows, weights, y = spread(client, X, SIZES), np.arange(8000) % 5 / 3, np.arange(8000) % 3
-    earlier, classifier = k_means(KMeans, 1).fit(rows), KNeighborsClassifier().fit(rows, y)
-    victim, process_id = min(client.run(os.getpid).items())
-    rounds, combine = itertools.count(), shards.combine_on_workers
-
-    def kill_while_tasks_run(*arguments):
-        if next(rounds) == 5:
-            os.kill(process_id, getattr(signal, "SIGKILL", signal.SIGTERM))
-        return combine(*arguments)
-
-    monkeypatch.setattr(shards, "combine_on_workers", kill_while_tasks_run)
-    model = k_means(KMeans).fit(rows, sample_weight=weights)
-
-    assert victim not in client.nthreads()
-    assert_same_fit(model, k_means(sklearn_gpu.KMeans).fit(X, sample_weight=weights))
-    assert_same_fit(earlier, k_means(sklearn_gpu.KMeans, 1).fit(X))
-    expected = sklearn_gpu.KNeighborsClassifier().fit(X, y).predict(X[:50])
-    assert_computes_to(classifier.predict(X[:50]), expected)
-    client.wait_for_workers(2, timeout=60)

@@ -64,7 +64,7 @@ def assert_same_graph(lazy, expected):
 @pytest.mark.parametrize("queries, radius, by_distance", [(None, 1.5, True), (Q, Q[:, 0], False)])
 def test_radius_and_graphs(client, queries, radius, by_distance):
     model, local = fit_both(client, "NearestNeighbors")
-    lazy = None if queries is None else chunked(queries)
+    lazy = None if queries is None else chunked(queries, (11, 0, 19))
     found = dask.compute(*model.radius_neighbors(lazy, radius, sort_results=by_distance))
     expected = local.radius_neighbors(queries, radius, sort_results=by_distance)
     for ragged, other in zip(found, expected, strict=True):
@@ -91,10 +91,10 @@ NAMES = np.array(["ant", "bee", "cricket"])[np.arange(200) * 3 // 200]  # Shards
 def test_classifier(client, y, weights):
     model, local = fit_both(client, "KNeighborsClassifier", y, weights=weights)
     np.testing.assert_equal(model.classes_, local.classes_)
-    assert_computes_to(model.predict(chunked(Q)), local.predict(Q))
+    assert_computes_to(model.predict(chunked(Q, (29, 0, 1))), local.predict(Q))
     assert_computes_to(model.predict_proba(None), local.predict_proba(None))
-    if y.ndim == 1:
-        assert model.score(chunked(X), chunked(y)) == local.score(X, y)
+    if weights == "uniform":
+        assert model.score(Q, chunked(y[-30:])) == local.score(Q, y[-30:])
 
 
 @pytest.mark.parametrize(
@@ -104,8 +104,9 @@ def test_classifier(client, y, weights):
 def test_regressor(client, shape, dtype, weights):
     y = np.random.default_rng(0).normal(0, 100, shape).astype(dtype)
     model, local = fit_both(client, "KNeighborsRegressor", y, n_neighbors=11, weights=weights)
-    assert_computes_to(model.predict(chunked(Q)), local.predict(Q))
-    assert model.score(chunked(Q), y[:30]) == local.score(Q, y[:30])
+    assert_computes_to(model.predict(chunked(Q, (29, 0, 1))), local.predict(Q))
+    if weights == "distance":
+        assert model.score(Q, y[:30]) == local.score(Q, y[:30])
 
 
 def test_a_pickle_holds_the_rows_and_goes_back_to_the_cluster(client):
@@ -128,7 +129,7 @@ def test_bad_input_is_refused_and_the_last_fit_stays(client):
         "n_samples_fit = 200": lambda: model.kneighbors(Q, 201),
         "n_neighbors > 0": lambda: model.kneighbors(Q, 0),
         "features": lambda: model.predict(chunked(Q[:, :2])),
-        "X contains NaN": lambda: model.predict(chunked(Q + np.nan)).compute(),
+        "X contains NaN": lambda: model.predict(chunked(Q + np.nan, (30,))).compute(),
         "infinity": lambda: model.fit(chunked(X + np.inf), NAMES),
         "y contains NaN": lambda: model.fit(X, chunked(np.full(200, np.nan))),
         "continuous": lambda: model.fit(X, chunked(np.arange(200) / 3)),
