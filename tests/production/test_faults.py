@@ -1,4 +1,4 @@
-"""Each allocation and each compilation of a fit fails in turn."""
+"""Each allocation, compilation and launch of a fit fails in turn."""
 
 import gc
 from contextlib import contextmanager
@@ -119,4 +119,14 @@ def test_a_compilation_fails(name):
 
     n_errors, n_overcome = fail_each_in_turn(name, fault, CompileError, "the log")
     assert n_errors > 1
+    assert n_overcome == 0
+
+
+@pytest.mark.parametrize("name", ["k-means", "euclidean", "tree"])
+def test_ctrl_c_comes_at_a_launch(name):
+    def fault(position):
+        return failing(resolve_device().queue, "launch", KeyboardInterrupt, [position])
+
+    n_errors, n_overcome = fail_each_in_turn(name, fault, KeyboardInterrupt, "")
+    assert n_errors > 5
     assert n_overcome == 0
