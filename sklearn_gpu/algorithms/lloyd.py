@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -84,24 +84,37 @@ class _Run:
         check_magnitude(greatest, "init", initial.dtype)
         self.data, self.packed = data, data.packed(greatest)
         self.assignment = assignment_for(self.packed, initial)
-        self.means = ClusterMeans(data, len(initial), data.weights)
         self.centres = Tensor.from_numpy(initial, device=device)
         self.labels = full_per_row(n_rows, -1, "int32", device)
-        self._weights = device_weights(data.weights, n_rows, device)
-        self._distances = per_row(n_rows, "float64", device)
         self._total = Tensor.empty((), "float64", device=device)
         self._counters = Tensor.empty(2, "int32", device=device)
-        self._farthest = [Tensor.empty(len(initial), of, device=device) for of in ("f8", "i8")]
         # Not bound methods: a cycle through self would hold the device's memory until a collection.
         self._relabel = data.rows.repeatable(partial(_Run._assign_rows, weakref.proxy(self), True))
         self._move = Replayed(partial(_Run._move_centres, weakref.proxy(self)))
 
+    # What follows is made when first needed, by which time the device has work to do meanwhile.
+    @cached_property
+    def means(self) -> ClusterMeans:
+        return ClusterMeans(self.data, len(self.centres), self.data.weights)
+
+    @cached_property
+    def _weights(self) -> Tensor:
+        return device_weights(self.data.weights, len(self.labels), self.data.device)
+
+    @cached_property
+    def _distances(self) -> Tensor:
+        return per_row(len(self.labels), "float64", self.data.device)
+
+    @cached_property
+    def _farthest(self) -> list[Tensor]:
+        return [Tensor.empty(len(self.centres), of, device=self.data.device) for of in ("f8", "i8")]
+
     def assign(self, counts_rows: bool) -> None:
         """Label the rows, in one pass that can also move them between the clusters' sums."""
-        if counts_rows:
+        if counts_rows and "means" in vars(self):  # Making them must not be replayed.
             self._relabel()
         else:
-            self._assign_rows(False)
+            self._assign_rows(counts_rows)
 
     def assign_to(self, centres: np.ndarray) -> int:
         """Label and count the rows for centres moved elsewhere. Return how many labels changed."""
@@ -189,14 +202,14 @@ def iterate(run: Steps, max_iter: int, tol: float, verbose: bool) -> int:
 
     Return the number of iterations.
     """
-    expects_empty = True
+    expects_empty = False
     for iteration in tracked(range(max_iter), "K-means", "iterations"):
         if iteration == 0:
             run.assign(counts_rows=True)
         if verbose:
             print(f"Iteration {iteration}, inertia {run.inertia()}.")
         # Queued before the update's outcome is known, the assignment keeps a GPU busy. But an empty
-        # cluster wastes it, and those come mostly at the start, or one iteration after another.
+        # cluster wastes it, and one tends to follow another.
         outcome, may_go_on = run.update(), iteration < max_iter - 1
         if not expects_empty:
             run.assign(counts_rows=may_go_on)

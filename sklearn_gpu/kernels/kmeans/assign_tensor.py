@@ -88,8 +88,8 @@ def tensor_assign(
         ranked = n_parts, work.leasts, work.seconds, work.proposals
         doubtful, undecided = (work.doubtful, own.counts[:1]), (work.listed, own.counts[1:])
         own.counts._zero()
-        if is_narrow := narrow is not None and n_parts == 1:
-            assert narrow
+        is_narrow = narrow is not None and n_parts == 1
+        if narrow and is_narrow:
             narrow.launch(
                 "rank_narrow",
                 min(_NARROW_WAVES * n_resident, ceil_div(n_rows, 4 * narrow.group_size)),
@@ -109,12 +109,12 @@ def tensor_assign(
             *(rows.norms, rows.residuals, n_rows, centres.norms, n_centres, n_features),
             *(*centres.errors, *ranked, is_narrow, *doubtful, *undecided, labels, n_changed),
         )
-        limits = work.leasts  # For the listed rows, `decide` has replaced one by the other.
+        limits = work.leasts  # For the listed records, `decide` has replaced one by the other.
         program.launch(
             "settle",
             n_settling,
             *(rows.rows, rows.words, rows.units, centres.rows, *centres.scored),
-            *(n_centres, n_features, n_words, limits, *undecided),
+            *(n_centres, n_features, n_words, limits, is_narrow, work.doubtful, *undecided),
             *(own.words, own.units, own.shortlists, labels, n_changed),
         )
 

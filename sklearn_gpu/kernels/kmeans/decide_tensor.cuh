@@ -18,7 +18,8 @@ ALWAYS_INLINE bool is_clear_lead(Bound bound, Query query, double tilt, double s
     return spare > 0 && second - c1 * c1 * (0.25 / spare) - c0 > allowed;
 }
 
-// A listed row's least score is replaced by its limit.
+// It lists the undecided records, and replaces their least scores by their limits. After
+// rank_narrow, record i is of row doubtful[i], and otherwise of row i.
 kernel void decide(global const float* norms, global const float* residuals, long n_rows,
                    global const float* centre_norms, int n_centres, int n_features,
                    global const float* extremes, double dot_error, double blur, int n_parts,
@@ -34,21 +35,20 @@ kernel void decide(global const float* norms, global const float* residuals, lon
         float least, second, norm, residual;
         int proposal, label, row;
     };
-    const bool is_sifted = is_narrow && !tilt;
     const auto load = [&](long i) {
-        const int row = is_sifted ? doubtful[i] : i;
-        return Loaded{leasts[row],    seconds[row], norms[row], residuals[row],
-                      proposals[row], labels[row],  row};
+        const int row = is_narrow ? doubtful[i] : i;
+        return Loaded{leasts[i],    seconds[i],  norms[row], residuals[row],
+                      proposals[i], labels[row], row};
     };
     // The next row's loads are in flight during this one's long chain of float64 arithmetic.
-    const long n_open = is_sifted ? *n_doubtful : n_rows;
+    const long n_open = is_narrow ? *n_doubtful : n_rows;
     const long start = get_global_id(0), step = get_global_size(0);
     Loaded next = start < n_open ? load(start) : Loaded{};
     for (long i = start; i < n_open; i += step) {
         auto [least, second, row_norm, residual, proposal, label, row] = next;
         if (i + step < n_open) next = load(i + step);
         const Query query = query_of(row_norm, residual);
-        for (long at = row + n_rows; at < n_parts * n_rows; at += n_rows) {
+        for (long at = i + n_rows; at < n_parts * n_rows; at += n_rows) {
             second = fmin(fmin(second, seconds[at]), fmax(least, leasts[at]));
             if (leasts[at] < least) {
                 least = leasts[at];
@@ -68,8 +68,8 @@ kernel void decide(global const float* norms, global const float* residuals, lon
                 changed++;
             }
         } else {
-            undecided[atomic_inc(n_undecided)] = row;
-            leasts[row] = limit;
+            undecided[atomic_inc(n_undecided)] = i;
+            leasts[i] = limit;
         }
     }
     count_changes(changed, n_changed);

@@ -19,8 +19,7 @@ struct Margin {
                 (float)(3 * zeta)};
     }
 
-    __forceinline__ bool is_cleared(float least, float second, float norm, float residual) const {
-        const float length = norm * rsqrtf(fmax(norm, 0x1p-120f));
+    __forceinline__ bool is_cleared(float least, float second, float length, float residual) const {
         const float distance = length + residual + radius;  // T
         float margin = fma(by_length, length, fma(by_residual, residual, constant));
         margin = fma(fma(by_square, distance, by_distance), distance, margin);

@@ -4,6 +4,8 @@
 // cluster, and a team of adjacent items adds up each cluster's in registers first.
 //   WINDOW  rows that a group sorts at a time
 
+#define MIN_RESIDENT_GROUPS 3
+
 #define N_BUCKETS 1024
 #define DEPARTS WINDOW  // An entry is a row's place in the window, plus this for a departure.
 #define BATCH 4         // Features that an item takes at once.

@@ -77,9 +77,10 @@ kernel void settle(global const x_t* rows, global const word_t* words, global co
                    global const y_t* centres, global const word_t* centre_words,
                    global const float* centre_units, global const float* centre_norms,
                    int n_centres, int n_features, int n_words, global const float* limits,
-                   global const int* undecided, global const int* n_undecided,
-                   global word_t* gathered_words, global float* gathered_units,
-                   global int* shortlists, global int* labels, global int* n_changed) {
+                   int is_narrow, global const int* doubtful, global const int* undecided,
+                   global const int* n_undecided, global word_t* gathered_words,
+                   global float* gathered_units, global int* shortlists, global int* labels,
+                   global int* n_changed) {
     global int* far = shortlists + GROUP_ID * PANEL * (SHORTLIST + BATCH_WORDS);
 #ifdef HAS_SPARE_SHARED
     local Batch batch;
@@ -93,8 +94,9 @@ kernel void settle(global const x_t* rows, global const word_t* words, global co
     const long stop = share_stop(*n_undecided);
     int changed = 0;
     for (long first = share_start(*n_undecided); first < stop; first += PANEL) {
-        const int own_row = undecided[min(first + ITEM % PANEL, stop - 1)], label = labels[own_row];
-        const float unit = units[own_row], limit = limits[own_row];
+        const int record = undecided[min(first + ITEM % PANEL, stop - 1)];
+        const int own_row = is_narrow ? doubtful[record] : record, label = labels[own_row];
+        const float unit = units[own_row], limit = limits[record];
         prefetch_start(rows + (long)own_row * n_features, n_features);
         gather(words, own_row, n_words, (word_t*)gathered.words);
         __syncthreads();  // All are done with the batch before.
