@@ -7,7 +7,7 @@ from sklearn_gpu import KMeans, NearestNeighbors
 from tests.reference import assert_same, nearest
 
 pytestmark = pytest.mark.usefixtures("every_form")
-every_width = pytest.mark.parametrize("n_features", [16, 80, 192, 330])
+every_width = pytest.mark.parametrize("n_features", [5, 24, 80, 192, 330])
 
 
 @every_width
@@ -18,11 +18,11 @@ def test_search(n_features):
 
 
 @every_width
-@pytest.mark.parametrize("n_long", [0, 3], ids=["plain", "tilted"])
-def test_assignment_with_near_ties(n_features, n_long):
+@pytest.mark.parametrize("factor", [1, 6, 1e-6], ids=["plain", "tilted", "two units"])
+def test_assignment_with_near_ties(n_features, factor):
     rng = np.random.default_rng(0)
     centres = rng.standard_normal((300, n_features))
-    centres[100 : 100 + n_long] *= 6
+    centres[100:103] *= factor
     centres[200:210] = centres[95:105]
     first, second = centres[rng.integers(90, 300, (2, 700))]
     shares = 0.5 + rng.standard_normal((700, 1)) * 10.0 ** -rng.integers(1, 12, (700, 1))
