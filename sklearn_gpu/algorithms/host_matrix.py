@@ -1,10 +1,17 @@
 """Matrices on the host that must not be converted whole."""
 
 import mmap
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from ..runtime.threads import thread_limit
+
+_BYTES_PER_THREAD = 16 * 2**20
+_MOST_THREADS = 8
 
 Matrix = Any  # A NumPy array, a Converted one, a CSR matrix or a tensor.
 
@@ -35,6 +42,18 @@ class Converted:
 
 def dense(X: Matrix) -> np.ndarray:
     return X.toarray() if sparse.issparse(X) else np.asarray(X)
+
+
+def copied(X: np.ndarray) -> np.ndarray:
+    """Return a C-ordered copy. Touching fresh pages is slow, so threads share a large one."""
+    allowed = min(thread_limit() or _MOST_THREADS, os.cpu_count() or 1)
+    n_threads = min(allowed, _MOST_THREADS, X.nbytes // _BYTES_PER_THREAD)
+    if n_threads < 2:
+        return X.copy()
+    copy = np.empty(X.shape, X.dtype)
+    with ThreadPoolExecutor(n_threads) as threads:
+        list(threads.map(np.copyto, np.array_split(copy, n_threads), np.array_split(X, n_threads)))
+    return copy
 
 
 def unconverted(X: Matrix) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from ..algorithms.host_matrix import Converted, is_mapped
+from ..algorithms.host_matrix import Converted, copied, is_mapped
 from ..kernels.basic.convert import as_contiguous_floats
 from ..kernels.basic.pairwise import check_pair
 from ..runtime import Device, Tensor, resolve_device
@@ -79,6 +79,8 @@ def read_on_host(
     if in_slices := _is_converted_in_slices(X, copy):
         copy = copy and not is_mapped(X)
         rules |= {"dtype": None, "order": "C" if copy else None, "copy": copy}
+    if rules["copy"] and type(X) is np.ndarray and X.ndim == 2 and X.dtype.char in "fd":
+        X, rules["copy"] = copied(X), False
     if estimator is None:
         X = check_array(X, input_name="X", **rules)
     else:

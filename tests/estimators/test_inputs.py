@@ -200,3 +200,13 @@ def test_queries_must_have_the_fitted_features(cls):
         answers(fit(cls, X), Q[list("gfedcba")])
     with pytest.raises(ValueError, match="expecting 7 features"):
         answers(fit(cls, X.to_numpy()), Q.to_numpy()[:, :6])
+
+
+def test_a_copy_made_by_threads_is_whole_and_the_models_own(monkeypatch):
+    monkeypatch.setattr("sklearn_gpu.algorithms.host_matrix._BYTES_PER_THREAD", 8)
+    X = np.arange(14.0).reshape(2, 7).T
+    model, expected = NearestNeighbors(n_neighbors=1).fit(X), X.copy()
+    X[:] = 0
+    distances, indices = model.kneighbors(expected)
+    assert not distances.any()
+    assert indices.ravel().tolist() == list(range(7))
