@@ -1,18 +1,19 @@
 """Search and cluster data that is larger than `memory_limit`.
 
 On a CPU the data is a memory-mapped file, and each job also runs without a limit. On a GPU it is
-an array on the host, and each job's uploads are compared with the bus's speed from pinned memory.
+mapped host memory, and each job's uploads are compared with the bus's speed from pinned memory.
 Fails if a limit is exceeded, or changes a bit of a result.
 """
 
 import argparse
+import mmap
 import os
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ MIB = 2**20
 N_NEIGHBOURS, N_CENTRES, N_SEEDS = 10, 256, 16
 JOBS = ("search", "Lloyd", "predict", "seeding")
 _FILL_ROWS = 2**16
+_TRIAL = 16  # The run that compiles has one part in so many of the rows, and of the limit.
 
 
 class Run(NamedTuple):
@@ -50,6 +52,14 @@ def fill(X: np.ndarray) -> np.ndarray:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(fill_block, range(0, len(X), _FILL_ROWS)))
     return X
+
+
+def mapped_memory(shape: tuple[int, int]) -> np.ndarray:
+    """Return room for rows that a neighbours model reads in place. It would copy an array."""
+    memory = mmap.mmap(-1, 4 * shape[0] * shape[1], access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # As NumPy does: small pages are slow to touch.
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, np.float32).reshape(shape)
 
 
 def make_job(name: str, X: np.ndarray, options: argparse.Namespace) -> Callable[[], Any]:
@@ -92,12 +102,14 @@ def anonymous_growth() -> Iterator[list[int]]:
 def measure(name: str, X: np.ndarray, limit: int | str, options: argparse.Namespace) -> Run:
     """Compile on a part of the rows, which streams if they will. Then time the job on them all."""
     with sklearn_gpu.config_context(device=options.device, progress=False):
-        sklearn_gpu.set_config(memory_limit=limit if limit == "auto" else 8 * MIB)
-        make_job(name, X[:70_000], argparse.Namespace(queries=512, iterations=2))()
+        sklearn_gpu.set_config(
+            memory_limit=limit if limit == "auto" else max(limit // _TRIAL, 8 * MIB)
+        )
+        make_job(name, X[: max(len(X) // _TRIAL, 2**16)], options)()
         sklearn_gpu.clear_caches()
         sklearn_gpu.set_config(memory_limit=limit)
         job, before = make_job(name, X, options), sklearn_gpu.memory_stats()["bytes_uploaded"]
-        with anonymous_growth() as growth:
+        with anonymous_growth() if resolve_device().kind == "cpu" else nullcontext([0]) as growth:
             seconds, answer = timed(job)
         stats = sklearn_gpu.memory_stats()
         seconds = min([seconds, *(timed(job)[0] for _ in range(options.repeats - 1))])
@@ -149,10 +161,11 @@ def bus_bytes_per_second(device: sklearn_gpu.Device) -> float:
 
 def compare_on_gpu(shape: tuple[int, int], options: argparse.Namespace) -> bool:
     bus = bus_bytes_per_second(resolve_device(options.device))
-    X, is_right = fill(np.empty(shape, np.float32)), True
-    print(f"The bus moves {bus / 1e9:.1f} GB/s from pinned memory.\n")
+    print(f"The bus moves {bus / 1e9:.1f} GB/s from pinned memory.", flush=True)
+    (seconds, X), is_right = timed(lambda: fill(mapped_memory(shape))), True
+    print(f"Writing the rows took {seconds:.0f} s.\n")
     print("| Job | Time | Passes | Uploads | Share of the bus | `peak` | Same bits |")
-    print("|---|---|---|---|---|---|---|")
+    print("|---|---|---|---|---|---|---|", flush=True)
     for name in options.only:
         capped = measure(name, X, options.limit, options)
         same = are_same(capped, measure(name, X, "auto", options)) if options.check else None
