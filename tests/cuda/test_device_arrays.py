@@ -10,6 +10,7 @@ import pytest
 import sklearn_gpu
 from sklearn_gpu import KMeans, KNeighborsClassifier, NearestNeighbors, Tensor, kmeans_plusplus
 from tests.estimators.common import CLASSES, answers, build, targets
+from tests.reference import assert_same, nearest
 
 RNG = np.random.default_rng(0)
 X, Q = (RNG.standard_normal((n, 20), dtype=np.float32) for n in (5000, 70))
@@ -127,3 +128,16 @@ def test_tensors_and_arrays_share_memory(library):
     gc.collect()
     Tensor.from_numpy(0 * X)  # It would get the same block, had the view not kept it.
     np.testing.assert_array_equal(library.get(view), X.T[1::2] + 1)
+
+
+def test_replayed_searches_settle_ties_and_refuse_bad_values(library):
+    rows = np.vstack([X, np.tile(X[:1], (3000, 1))])  # The copies overflow their query's list.
+    model, tied, bad = NearestNeighbors().fit(rows), Q[:3].copy(), Q[:3].copy()
+    tied[1], bad[2, 0] = X[0], np.nan
+    for _ in range(3):  # Recorded, replayed, and then one graph.
+        for queries in (tied, Q[3:6]):
+            with library.side_stream():
+                found = tuple(map(library.get, model.kneighbors(library.put(queries))))
+            assert_same(found, nearest(queries, rows, 5))
+        with pytest.raises(ValueError, match="NaN"):
+            model.kneighbors(library.put(bad))
