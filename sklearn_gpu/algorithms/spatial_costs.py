@@ -24,6 +24,8 @@ class Pace(NamedTuple):
         Steps in its layout of the tree, for each in a CPU's.
     launches : float
         Nanoseconds of building a tree, however small.
+    selecting : float
+        The work of a query's candidates in a screen, beside what grows with k.
     """
 
     comparing: float
@@ -32,11 +34,22 @@ class Pace(NamedTuple):
     walkers: int
     detours: float
     launches: float
+    selecting: float
 
 
 PACES = {
-    "cpu": Pace(comparing=1, walking=1, building=1, walkers=1, detours=1, launches=5e5),
-    "gpu": Pace(comparing=7, walking=0.6, building=0.2, walkers=192, detours=1.5, launches=2e6),
+    "cpu": Pace(
+        comparing=1, walking=1, building=1, walkers=1, detours=1, launches=5e5, selecting=4000
+    ),
+    "gpu": Pace(
+        comparing=7,
+        walking=0.6,
+        building=0.2,
+        walkers=192,
+        detours=1.5,
+        launches=2e6,
+        selecting=8000,
+    ),
 }
 
 
@@ -81,7 +94,7 @@ class Costs(NamedTuple):
             pair = 0.3 + 0.01 * d if screening_pays(n_rows, max(1, 8 * int(k))) else pair
         return (
             n_queries
-            * (n_rows * pair + min(8000, 4 * n_rows) + 150 * k)
+            * (n_rows * pair + min(pace.selecting, 4 * n_rows) + 150 * k)
             / (pace.comparing * self.n_units)
         )
 

@@ -49,6 +49,40 @@ ALWAYS_INLINE float kth_score(global const float* scores, int count, int k, loca
     return as_float(flip_negative(high));
 }
 
+#if GROUP == 1
+#define MOST_RANKED 64
+
+// The k-th least score, by counting those that don't exceed each. On a CPU, the branches of a
+// bisection cost more for a short list. It reads whole vectors of 16.
+ALWAYS_INLINE float kth_of_few(global const float* scores, int count, int k) {
+    float16 kth = INFINITY;
+    for (int start = 0; start < count; start += 16) {
+        const float16 own = vload16(0, scores + start);
+        int16 ranks = 0;
+#pragma nounroll
+        for (int i = 0; i < count; i++) ranks -= scores[i] <= own;
+        const int16 lanes = (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+        kth = (ranks >= k) & (lanes < count - start) & (own < kth) ? own : kth;
+    }
+    const float8 eight = kth.lo < kth.hi ? kth.lo : kth.hi;
+    const float4 four = eight.lo < eight.hi ? eight.lo : eight.hi;
+    return min(min(four.x, four.y), min(four.z, four.w));
+}
+
+// Drops the candidates above the limit, without a branch, and counts the others.
+ALWAYS_INLINE int keep_at_most(float limit, global float* scores, global int* positions,
+                               int count) {
+    int n_kept = 0;
+    for (int i = 0; i < count; i++) {
+        const float score = scores[i];
+        scores[n_kept] = score;
+        positions[n_kept] = positions[i];
+        n_kept += score <= limit;
+    }
+    return n_kept;
+}
+#endif
+
 // Lowers each query's limit to what its k best scores allow, and drops the candidates above it.
 kernel void certify(global const float* query_norms, global const float* query_residuals,
                     long n_queries, int n_features, int k, global const float* extremes,
@@ -61,9 +95,18 @@ kernel void certify(global const float* query_norms, global const float* query_r
         global int* positions = all_positions + query * capacity;
         const bool overflowed = counts[query] > capacity;
         const int count = overflowed ? 0 : counts[query];
+#if GROUP == 1
+        const bool is_few = count <= min(MOST_RANKED, capacity / 16 * 16);
+        const float kth =
+            is_few ? kth_of_few(scores, count, k) : kth_score(scores, count, k, tallies);
+#else
         const float kth = kth_score(scores, count, k, tallies);
+#endif
         const Query described = query_of(query_norms[query], query_residuals[query]);
         const float limit = fmin(limits[query], (float)limit_for_score(bound, described, kth));
+#if GROUP == 1
+        n_kept = keep_at_most(limit, scores, positions, count);
+#else
         if (ITEM == 0) n_kept = 0;
         for (int start = 0; start < count; start += GROUP) {
             const int i = min(start + ITEM, count - 1);
@@ -77,6 +120,7 @@ kernel void certify(global const float* query_norms, global const float* query_r
             }
         }
         sync_group();
+#endif
         if (ITEM == 0) {
             limits[query] = overflowed ? -INFINITY : limit;
             if (!overflowed) counts[query] = n_kept;

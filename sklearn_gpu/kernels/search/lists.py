@@ -28,6 +28,8 @@ class CandidateLists:
     ) -> None:
         self._screen, self._device = screen, device
         paths = *screen.product_sources, "search/candidates.cl", screen.source("search/screen")
+        if screen.form == "vector":
+            paths += ("search/survey_vector.cl",)
         self._program = load_program(device, *paths, **screen.macros())
         self._pack = make_pack_kernel(
             x_shape, dtype, screen, "tiles", reuse_result_buffer=True, device=device
@@ -45,6 +47,23 @@ class CandidateLists:
     def begin(self, x: Tensor, y: PackedRows) -> tuple[Any, PackedRows]:
         """Return this thread's buffers, and the queries packed in the frame of the rows."""
         return self._workspace.get(), self._pack(x, y.frame)
+
+    def survey(
+        self, work: Any, queries: PackedRows, rows: PackedRows, n_runs: int, panels_per_run: int
+    ) -> None:
+        """List only the least score of each run of panels, with no position. Vector form only."""
+        n_queries, n_words = len(queries.rows), rows.matrix.shape[1]
+        self._program.launch(
+            "survey",
+            groups_for(self._device, n_queries, self._screen.tile_rows),
+            *(queries.words, queries.units, n_queries, *rows.scored, n_words),
+            *(n_runs, panels_per_run, work.counts, work.scores, work.scores.shape[1]),
+        )
+
+    def empty(self, work: Any, n_queries: int) -> None:
+        """Drop what a survey listed, and keep the limits."""
+        n_groups = groups_for(self._device, n_queries, 4096)
+        self._program.launch("empty_lists", n_groups, n_queries, work.counts)
 
     def fill(
         self,

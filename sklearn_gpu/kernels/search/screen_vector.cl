@@ -2,6 +2,21 @@
 //
 // A task's queries fit in L2. Each panel stays in L1 while they all go by.
 
+ALWAYS_INLINE void score_tile(global const word_t* query_words, global const float* query_units,
+                              long tile, global const word_t* words, global const float* units,
+                              global const float* norms, long panel, int n_words,
+                              floats scores[TILE][VECTORS]) {
+    ints dots[TILE][VECTORS];
+    multiply_tile(query_words + tile * TILE * n_words, words + panel * PANEL * n_words, n_words,
+                  dots);
+    // Doubling is exact, so it goes where it is done least often.
+    UNROLLED(t, TILE)
+        UNROLLED(v, VECTORS)
+            scores[t][v] =
+                score_of(dots[t][v], -2 * load_lanes(v, units + panel * PANEL),
+                         load_lanes(v, norms + panel * PANEL), query_units[tile * TILE + t]);
+}
+
 kernel void screen(global const word_t* query_words, global const float* query_units,
                    global const float* limits, int n_tiles, int tiles_per_task,
                    global const word_t* words, global const float* units, global const float* norms,
@@ -16,32 +31,28 @@ kernel void screen(global const word_t* query_words, global const float* query_u
         const long start = first_panel + task % n_ranges * panels_per_task;
         for (long panel = start; panel < min(start + panels_per_task, (long)stop_panel); panel++)
             for (long tile = first_tile; tile < stop_tile; tile++) {
-                ints dots[TILE][VECTORS];
-                multiply_tile(query_words + tile * TILE * n_words, words + panel * PANEL * n_words,
-                              n_words, dots);
-
                 floats tile_scores[TILE][VECTORS];
+                score_tile(query_words, query_units, tile, words, units, norms, panel, n_words,
+                           tile_scores);
                 ints passed = 0;
-                UNROLLED(t, TILE) {
-                    UNROLLED(v, VECTORS)
-                        tile_scores[t][v] =
-                            score_of(dots[t][v], load_lanes(v, units + panel * PANEL),
-                                     load_lanes(v, norms + panel * PANEL),
-                                     -2 * query_units[tile * TILE + t]);
-                    // Padding comes last, so its NaN hides nothing.
+                // Padding comes last, so its NaN hides nothing.
+                UNROLLED(t, TILE)
                     passed |=
                         least_of(tile_scores[t][1], tile_scores[t][0]) <= limits[tile * TILE + t];
-                }
                 if (__builtin_expect(!any(passed), 1)) continue;
 
                 float spilled[TILE][PANEL];
                 UNROLLED(t, TILE)
                     UNROLLED(v, VECTORS) store_lanes(tile_scores[t][v], v, spilled[t]);
-#pragma nounroll
-                for (int t = 0; t < TILE; t++) {
+                uint hits_of[TILE], with_hits = 0;
+                UNROLLED(t, TILE) {
+                    hits_of[t] = lanes_at_most(spilled[t], limits[tile * TILE + t]);
+                    with_hits |= (hits_of[t] != 0) << t;
+                }
+                for (; with_hits; with_hits &= with_hits - 1) {
+                    const int t = __builtin_ctz(with_hits);
                     const long query = tile * TILE + t;
-                    for (uint hits = lanes_at_most(spilled[t], limits[query]); hits;
-                         hits &= hits - 1) {
+                    for (uint hits = hits_of[t]; hits; hits &= hits - 1) {
                         const int lane = __builtin_ctz(hits);
                         add_candidate(lists, query, spilled[t][lane], panel * PANEL + lane);
                     }

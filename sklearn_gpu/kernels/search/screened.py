@@ -3,9 +3,11 @@
 The packed rows are in scattered order, so each prefix is an even sample of them. They are screened
 in phases, each a few times as long as all before it. Between phases, a query's limit falls to what
 its k best scores so far allow. A phase therefore adds only a few times k candidates to a query's
-list, whatever the number of rows.
+list, whatever the number of rows. On a CPU, where a candidate costs as much as a hundred scores, a
+survey of a long prefix sets the first limit, in place of the first few phases.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ from ...runtime import Tensor
 from ...runtime.budget import buffer_bytes
 from ..basic.topk import make_ragged_topk_kernel
 from ..factory import kernel_factory
+from ..pacing import screening_time
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..sources import load_program
@@ -23,6 +26,9 @@ from .lists import CandidateLists
 _FEWEST_ROWS = 1024
 _GREATEST_K = 4096
 _FEW_QUERIES = 32
+_RUNS_PER_NEIGHBOUR = 3
+_SURVEYED_BYTES = 256 * 2**10  # Each tile of queries reads them all, so they should stay in L2.
+_CANDIDATE_NANOSECONDS = 40
 _SHORTEST_LIST, _LIST, _LONGEST_LIST = 512, 2048, 2**17
 _BYTES_PER_PLACE = 8 * 256  # In the lists of enough queries for launches to cost little.
 
@@ -58,9 +64,24 @@ def long_list_capacity(n_rows: int, k: int) -> int:
     return capacity if capacity >= 4 * list_capacity(k) else 0
 
 
-def _phases(screen: Screen, n_rows: int, n_queries: int, k: int) -> Iterator[tuple[int, int]]:
+def _panels_per_run(screen: Screen, shape: tuple[int, ...], n_queries: int, k: int) -> int:
+    """Return the length of a survey's runs, or 0 for no survey.
+
+    Surveying m of n rows costs m scores, and leaves about k n / m candidates.
+    """
+    if screen.form != "vector" or n_queries <= _FEW_QUERIES:
+        return 0
+    n_rows, n_features = shape
+    balanced = math.sqrt(k * n_rows * _CANDIDATE_NANOSECONDS / screening_time(1, n_features))
+    n_surveyed = min(n_rows, int(balanced), _SURVEYED_BYTES // (4 * screen.n_words(n_features)))
+    return n_surveyed // (_RUNS_PER_NEIGHBOUR * k * screen.panel_rows)
+
+
+def _phases(
+    screen: Screen, n_rows: int, n_queries: int, k: int, n_surveyed: int
+) -> Iterator[tuple[int, int]]:
     """Yield ranges of panels. With few queries, launches cost more than candidates do."""
-    first_rows, growth = 4 * k, 4
+    first_rows, growth = max(4 * k, 3 * n_surveyed), 4
     if n_queries <= _FEW_QUERIES:
         first_rows, growth = list_capacity(k) // 2, max(4, min(32, list_capacity(k) // (6 * k)))
     start, stop = 0, ceil_div(first_rows, screen.panel_rows)
@@ -112,14 +133,24 @@ def make_screened_search_kernel(
             groups_for(device, n_padded, 1024),
             *(n_queries, n_padded, work.limits, work.counts, work.n_overflowed),
         )
-        for panels in _phases(screen, len(y.rows), n_queries, k):
-            lists.fill(work, queries, y, panels)
+
+        def certify() -> None:
             program.launch(
                 "certify",
                 n_groups,
                 *(queries.norms, queries.residuals, n_queries, n_features, k, *y.errors),
                 *(work.limits, work.counts, work.scores, work.positions, capacity),
             )
+
+        n_runs = _RUNS_PER_NEIGHBOUR * k
+        if panels_per_run := _panels_per_run(screen, y.rows.shape, n_queries, k):
+            lists.survey(work, queries, y, n_runs, panels_per_run)
+            certify()
+            lists.empty(work, n_queries)
+        n_surveyed = n_runs * panels_per_run * screen.panel_rows
+        for panels in _phases(screen, len(y.rows), n_queries, k, n_surveyed):
+            lists.fill(work, queries, y, panels)
+            certify()
         program.launch(
             "rescore",
             n_groups,
