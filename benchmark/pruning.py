@@ -1,4 +1,4 @@
-"""K-means on a CPU with pruning on and off, and default fits beside the peers.
+"""K-means with pruning on and off, and on a CPU default fits beside the peers.
 
 Fails if we give a wrong answer, or if pruning changes a bit.
 """
@@ -6,8 +6,9 @@ Fails if we give a wrong answer, or if pruning changes a bit.
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -30,13 +31,25 @@ UNPROMISING = (
     Workload("lloyd", (1_000_000, 32), k=8, target_ratio=AT_MOST_FIVE_PERCENT),
     Workload("seeding", (200_000, 128), k=256, target_ratio=AT_MOST_FIVE_PERCENT),
 )
+# The first and the third are too short for a GPU to try bounds, and the last is not.
+ON_A_GPU = (
+    Workload("fit", PATCHES_SHAPE, 256, AT_MOST_FIVE_PERCENT, data="patches", n_iterations=100),
+    Workload(
+        "lloyd", (2_000_000, 192), 4096, AT_MOST_FIVE_PERCENT, "noisy patches", n_iterations=100
+    ),
+    Workload("lloyd", (1_000_000, 128), 1024, AT_MOST_FIVE_PERCENT),
+    Workload("lloyd", (1_000_000, 128), 4096, AT_MOST_FIVE_PERCENT),
+)
 
 
 def time_on_and_off(workload: Workload, repeats: int) -> tuple[float, float, Answer]:
+    return take_turns(make_job(OURS, workload, workload.make_rows()), workload.name, repeats)
+
+
+def take_turns(job: Callable[[], Answer], name: str, repeats: int) -> tuple[float, float, Answer]:
     """Return the best times, and the answer. Runs take turns, so that noise falls on both."""
     from sklearn_gpu.algorithms.pruning import forced_pruning
 
-    job = make_job(OURS, workload, workload.make_rows())
     expected, times = job(), ([], [])
     for _ in range(repeats):
         for seconds, context in zip(times, (nullcontext(), forced_pruning(False)), strict=True):
@@ -44,8 +57,25 @@ def time_on_and_off(workload: Workload, repeats: int) -> tuple[float, float, Ans
                 elapsed, answer = timed(job)
             seconds.append(elapsed)
             if not all(map(np.array_equal, answer, expected)):
-                raise AssertionError(f"{workload.name}: the bits differ between runs.")
+                raise AssertionError(f"{name}: the bits differ between runs.")
     return min(times[0]), min(times[1]), expected
+
+
+def measure_on_gpu(workload: Workload, repeats: int) -> list[str]:
+    """The rows are on the device already, and the labels are checked against pruning off."""
+    from sklearn_gpu import Tensor
+
+    print(workload.name, file=sys.stderr)
+    X = workload.make_rows()
+    rows = Tensor.from_numpy(X)
+    if workload.task == "fit":
+        job = partial(OURS.fit, rows, workload.k, workload.n_iterations)
+    else:
+        job = partial(OURS.lloyd, rows, workload.make_centres(X), workload.n_iterations)
+    on, off, _ = take_turns(job, workload.name, repeats)
+    times = f"{1000 * on:.1f} ms", f"{1000 * off:.1f} ms", f"{off / on:.2f}"
+    reached = verdict(off / on >= workload.target_ratio)
+    return [workload.name, *times, f"gain {workload.target_ratio:.2f}", reached]
 
 
 def measure(workload: Workload, peers: Sequence[Contender], repeats: int) -> list[str]:
@@ -76,16 +106,22 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="SUBSTRING", help="of the workloads' names")
     parser.add_argument("--peers", nargs="*", choices=[peer.name for peer in installed])
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="default: %(default)s")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     args = parser.parse_args()
-    workloads = [each for each in (*FITS, *UNPROMISING) if args.only.lower() in each.name.lower()]
+    offered = (*FITS, *UNPROMISING) if args.device == "cpu" else ON_A_GPU
+    workloads = [each for each in offered if args.only.lower() in each.name.lower()]
     if not workloads or args.repeats < 1:
         parser.error("--only must match a workload, and --repeats must be at least 1")
     peers = [peer for peer in installed if args.peers is None or peer.name in args.peers]
 
-    os.environ["SKLEARN_GPU_DEVICE"] = "cpu"  # Child processes must not pick a GPU.
-    header = ["Workload", "sklearn_gpu", "Pruning off", "Gain", *(peer.name for peer in peers)]
-    rows = [measure(workload, peers, args.repeats) for workload in workloads]
-    print(markdown_table([*header, "Ratio", "Target", "Verdict"], rows))
+    os.environ["SKLEARN_GPU_DEVICE"] = args.device  # Child processes inherit it.
+    header = ["Workload", "sklearn_gpu", "Pruning off", "Gain"]
+    if args.device == "cpu":
+        header += [*(peer.name for peer in peers), "Ratio"]
+        rows = [measure(workload, peers, args.repeats) for workload in workloads]
+    else:
+        rows = [measure_on_gpu(workload, args.repeats) for workload in workloads]
+    print(markdown_table([*header, "Target", "Verdict"], rows))
     print(
         f"\nBest of {args.repeats}, after a warm-up. In brackets: iterations."
         "\nGain: our time without pruning over that with. Ratio: the fastest peer's time over ours."

@@ -11,6 +11,19 @@ from sklearn.datasets import load_sample_image
 PATCHES_SHAPE = (265_860, 192)
 PIXELS_SHAPE = (273_280, 3)
 SEED = 0
+PATCH_NOISE = 1 / 255
+
+
+def noisy_copies(rows: np.ndarray, n_rows: int) -> np.ndarray:
+    """Repeat the rows. The copies share one block of noise, each shifted by a row, for speed."""
+    starts = range(0, n_rows, len(rows))
+    shape = len(rows) + len(starts), rows.shape[1]
+    noise = PATCH_NOISE * np.random.default_rng(SEED).standard_normal(shape, dtype=np.float32)
+    X = np.empty((n_rows, rows.shape[1]), np.float32)
+    for shift, start in enumerate(starts):
+        copy = X[start : start + len(rows)]
+        np.add(rows[: len(copy)], noise[shift : shift + len(copy)], out=copy)
+    return X
 
 
 @dataclass(frozen=True)
@@ -24,7 +37,7 @@ class Workload:
     shape: tuple[int, int]
     k: int
     target_ratio: float
-    data: Literal["normal", "patches", "pixels"] = "normal"
+    data: Literal["normal", "patches", "noisy patches", "pixels"] = "normal"
     n_queries: int = 0
     n_iterations: int = 20
 
@@ -56,7 +69,8 @@ class Workload:
         photo = load_sample_image("china.jpg").astype(np.float32) / 255
         if self.data == "pixels":
             return photo.reshape(PIXELS_SHAPE)
-        return sliding_window_view(photo, (8, 8, 3)).reshape(PATCHES_SHAPE)
+        patches = sliding_window_view(photo, (8, 8, 3)).reshape(PATCHES_SHAPE)
+        return patches if self.data == "patches" else noisy_copies(patches, self.shape[0])
 
     def make_queries(self, X: np.ndarray) -> np.ndarray:
         rng = np.random.default_rng(SEED + 1)

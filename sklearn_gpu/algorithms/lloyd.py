@@ -89,7 +89,8 @@ class _Run:
         self._total = Tensor.empty((), "float64", device=device)
         self._counters = Tensor.empty(2, "int32", device=device)
         # Not bound methods: a cycle through self would hold the device's memory until a collection.
-        self._relabel = data.rows.repeatable(partial(_Run._assign_rows, weakref.proxy(self), True))
+        relabel = partial(_Run._assign_rows, weakref.proxy(self), True)
+        self._relabel = data.rows.repeatable(relabel) if self.assignment.is_repeatable else relabel
         self._move = Replayed(partial(_Run._move_centres, weakref.proxy(self)))
 
     # What follows is made when first needed, by which time the device has work to do meanwhile.

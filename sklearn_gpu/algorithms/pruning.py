@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from ..kernels.kmeans.assign_tensor import is_narrow_on
 from ..kernels.screen.screens import Screen
 
 # With less, the bounds' setup and launches would show where they decide nothing.
 _LEAST_WORK_PER_CORE = 2**26
 _LEAST_ROWS_PER_CENTRE = 16
 _FEATURES_PER_SCORE = 12  # Ranking a score takes as long as multiplying this many.
+# A GPU's pass must take about 2 ms, to hide the host's decisions.
+_LEAST_WORK_PER_GPU_UNIT = {"tensor": 3 * 2**30, "tiled": 2**29}
+_LEAST_GPU_CENTRES = 1024  # With fewer, gathering a row takes about as long as scoring it.
 
 _forced: ContextVar[bool | None] = ContextVar("pruning", default=None)
 
@@ -35,7 +39,24 @@ def bounds_may_pay(n_rows: int, n_features: int, n_centres: int, n_cores: int = 
     return has_rows and work >= _LEAST_WORK_PER_CORE * max(n_cores, 2)
 
 
-def prunes(screen: Screen, pays: bool) -> bool:
-    """Only the vector form can: on a GPU, every row is scored."""
+def gpu_bounds_may_pay(
+    shape: tuple[int, int], n_centres: int, screen: Screen, n_units: int
+) -> bool:
+    """Narrow rows on tensor cores have a faster kernel than the one that bounds need."""
+    n_rows, n_features = shape
+    work = n_rows * n_centres * (n_features + _FEATURES_PER_SCORE)
+    return (
+        _LEAST_GPU_CENTRES <= n_centres <= n_rows // _LEAST_ROWS_PER_CENTRE
+        and work >= _LEAST_WORK_PER_GPU_UNIT[screen.form] * n_units
+        and not is_narrow_on(screen, n_features)
+    )
+
+
+def is_wanted(pays: bool) -> bool:
     forced = _forced.get()
-    return screen.form == "vector" and (pays if forced is None else forced)
+    return pays if forced is None else forced
+
+
+def prunes(screen: Screen, pays: bool) -> bool:
+    """Tell whether to use the bounds that only the vector form has."""
+    return screen.form == "vector" and is_wanted(pays)

@@ -46,9 +46,11 @@ def both_ways(job):
 class Passes:
     """Assignments of the same rows to centres that the test moves."""
 
+    kind = PrunedAssignment
+
     def __init__(self, X, initial):
         self.packed = Dataset(X, None, resolve_device()).packed(float(np.abs(initial).max()))
-        self.assignment = PrunedAssignment(self.packed, initial)
+        self.assignment = self.kind(self.packed, initial)
         self.labels = full(len(X), -1, "int32", resolve_device())
         self.X = X
 

@@ -13,6 +13,7 @@ from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up, rows_per_slice
 from ..workspace import Workspace
 from .assign_tensor import tensor_assign
+from .score_record import Assign, ScoreRecord, optional
 
 _SCRATCH_SHARE = 4  # To use every core, the scratch may take one part in so many of the memory.
 
@@ -34,10 +35,11 @@ def assign_program(dtype: Any, centres_dtype: Any, screen: Screen, device: Devic
 @kernel_factory
 def make_assign_kernel(
     centres_shape: Any, dtype: Any, centres_dtype: Any, screen: Screen, *, device: Any = None
-) -> Callable[[PackedRows, PackedRows, Tensor, Tensor], None]:
-    """Return ``f(rows, centres, labels, n_changed)``.
+) -> Assign:
+    """Return ``f(rows, centres, labels, n_changed, record=None)``.
 
-    It overwrites the int32 labels, and adds to ``n_changed[0]`` how many of them changed.
+    It overwrites the int32 labels, and adds to ``n_changed[0]`` how many of them changed. Only
+    a GPU, which takes the rows in one part, can keep a `record`.
     """
     if screen.form == "tensor":
         return tensor_assign(centres_shape, dtype, centres_dtype, screen, device)
@@ -54,7 +56,16 @@ def make_assign_kernel(
     work = Workspace(device, scratch=(scratch_size, "float32"))
     step = items_per_launch(device, screening_time(n_centres, n_features), screen.panel_rows)
 
-    def assign(rows: PackedRows, centres: PackedRows, labels: Tensor, n_changed: Tensor) -> None:
+    def assign(
+        rows: PackedRows,
+        centres: PackedRows,
+        labels: Tensor,
+        n_changed: Tensor,
+        record: ScoreRecord | None = None,
+    ) -> None:
+        scores, origins = record or (None, None)
+        scratch = work.get().scratch
+        recording = (*optional(scores, scratch), *optional(origins, labels))
         for start, part in rows.parts(step):
             n_rows = min(step, len(labels) - start)
             program.launch(
@@ -62,7 +73,8 @@ def make_assign_kernel(
                 min(most_groups, ceil_div(n_rows, screen.panel_rows)),
                 *(part.rows, n_rows, *part.scored, part.residuals),
                 *(centres.rows, n_centres, *centres.scored, *centres.errors),
-                *(n_features, screen.n_words(n_features), work.get().scratch),
+                *(n_features, screen.n_words(n_features), scratch),
+                *(recording if screen.form == "tiled" else ()),
                 *(labels[start:], n_changed),
             )
 

@@ -4,10 +4,10 @@
 out the second, and lists the other rows. ``settle`` re-scores their few possible centres.
 
 For rows of few features, ``rank_narrow`` replaces the first, and does most of the second's work.
+It keeps no scores, so it isn't used where they are wanted.
 """
 
-from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from ...runtime import Device, Program, Tensor
@@ -16,6 +16,7 @@ from ..screen.screens import Screen
 from ..sources import load_program
 from ..tuning import ceil_div, power_of_two_above, rows_per_slice
 from ..workspace import Workspace
+from .score_record import Assign, ScoreRecord, optional
 
 _SHORTLIST, _BATCH_WORDS = 256, 16
 _WORDS_IN_L2 = 128  # Of each row, while every resident group streams a panel of its own.
@@ -24,7 +25,6 @@ _MOST_NARROW_WORDS = 16
 _NARROW_WAVES = 8  # Warps finish unevenly, so later groups fill in.
 _DECIDING_PER_UNIT = 3  # As many groups as its registers allow.
 _RANKING = "kmeans/ranking.cuh", "kmeans/best_tensor.cuh"
-Assign = Callable[[PackedRows, PackedRows, Tensor, Tensor], None]
 
 
 def _n_parts(screen: Screen, n_panels: int, n_centres: int, n_words: int, n_groups: int) -> int:
@@ -33,12 +33,21 @@ def _n_parts(screen: Screen, n_panels: int, n_centres: int, n_words: int, n_grou
     return min(wanted, _MOST_PARTS, ceil_div(n_centres, screen.tile_rows))
 
 
+def is_narrow_on(screen: Screen, n_features: int) -> bool:
+    return screen.form == "tensor" and screen.n_words(n_features) <= _MOST_NARROW_WORDS
+
+
 def _narrow_program(screen: Screen, n_words: int, device: Device) -> Program:
     paths = "screen/bound.cl", "screen/tensor_tiles.cuh", *_RANKING, "kmeans/margin_tensor.cuh"
     n_steps = n_words // screen.word_multiple
     return load_program(
         device, *paths, "kmeans/rank_narrow.cuh", BOUND_LANES=1, N_STEPS=n_steps, **screen.macros()
     )
+
+
+def deciding_program(device: Device, keeps_scores: bool) -> Program:
+    paths = ("screen/bound.cl", "kmeans/ranking.cuh", "kmeans/decide_tensor.cuh")
+    return load_program(device, *paths, BOUND_LANES=1, KEEPS_SCORES=int(keeps_scores))
 
 
 def tensor_assign(
@@ -54,11 +63,10 @@ def tensor_assign(
         BATCH_WORDS=_BATCH_WORDS,
         **screen.macros(),
     )
-    paths = ("screen/bound.cl", "kmeans/ranking.cuh", "kmeans/decide_tensor.cuh")
-    deciding = load_program(device, *paths, BOUND_LANES=1)
+    deciding_for = cache(partial(deciding_program, device))
     n_centres, n_features = centres_shape
     n_words, n_resident = screen.n_words(n_features), screen.resident_groups * device.compute_units
-    narrow = _narrow_program(screen, n_words, device) if n_words <= _MOST_NARROW_WORDS else None
+    narrow = _narrow_program(screen, n_words, device) if is_narrow_on(screen, n_features) else None
     group_bytes = 4 * screen.panel_rows * (n_words + _SHORTLIST + _BATCH_WORDS)
     n_settling = min(n_resident, rows_per_slice(device, n_resident, group_bytes))
     settling = Workspace(
@@ -81,14 +89,21 @@ def tensor_assign(
             listed=integers,
         )
 
-    def assign(rows: PackedRows, centres: PackedRows, labels: Tensor, n_changed: Tensor) -> None:
+    def assign(
+        rows: PackedRows,
+        centres: PackedRows,
+        labels: Tensor,
+        n_changed: Tensor,
+        record: ScoreRecord | None = None,
+    ) -> None:
+        scores, origins = record or (None, None)
         n_rows, n_panels = len(labels), ceil_div(len(labels), screen.panel_rows)
         n_parts = _n_parts(screen, n_panels, n_centres, n_words, n_resident)
         own, work = settling.get(), ranking(power_of_two_above(n_parts * n_rows)).get()
         ranked = n_parts, work.leasts, work.seconds, work.proposals
         doubtful, undecided = (work.doubtful, own.counts[:1]), (work.listed, own.counts[1:])
         own.counts._zero()
-        is_narrow = narrow is not None and n_parts == 1
+        is_narrow = narrow is not None and n_parts == 1 and record is None
         if narrow and is_narrow:
             narrow.launch(
                 "rank_narrow",
@@ -103,11 +118,13 @@ def tensor_assign(
                 *(rows.words, rows.units, n_rows),
                 *(*centres.scored, n_centres, n_words, centres.extremes, *ranked),
             )
+        deciding = deciding_for(scores is not None)
         deciding.launch(
             "decide",
             min(_DECIDING_PER_UNIT * device.compute_units, ceil_div(n_rows, deciding.group_size)),
             *(rows.norms, rows.residuals, n_rows, centres.norms, n_centres, n_features),
-            *(*centres.errors, *ranked, is_narrow, *doubtful, *undecided, labels, n_changed),
+            *(*centres.errors, *ranked, is_narrow, *doubtful, *undecided),
+            *(work.seconds if scores is None else scores, labels, n_changed),
         )
         limits = work.leasts  # For the listed records, `decide` has replaced one by the other.
         program.launch(
@@ -115,7 +132,7 @@ def tensor_assign(
             n_settling,
             *(rows.rows, rows.words, rows.units, centres.rows, *centres.scored),
             *(n_centres, n_features, n_words, limits, is_narrow, work.doubtful, *undecided),
-            *(own.words, own.units, own.shortlists, labels, n_changed),
+            *(own.words, own.units, own.shortlists, *optional(origins, labels), labels, n_changed),
         )
 
     return assign

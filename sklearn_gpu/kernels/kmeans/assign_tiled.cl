@@ -51,7 +51,8 @@ kernel void assign(global const x_t* rows, long n_rows, global const word_t* wor
                    global const word_t* centre_words, global const float* centre_units,
                    global const float* centre_norms, global const float* extremes, double dot_error,
                    double blur, int n_features, int n_words, global float* scratch,
-                   global int* labels, global int* n_changed) {
+                   int keeps_scores, global float* scores, int is_gathered,
+                   global const int* origins, global int* labels, global int* n_changed) {
     local float shared[2 * DEPTH * PANEL];
     local double distances[GROUP];
     local int item_labels[GROUP], found[PANEL], undecided[PANEL], n_undecided, changed;
@@ -102,13 +103,19 @@ kernel void assign(global const x_t* rows, long n_rows, global const word_t* wor
         const Bound bound = bound_of(dot_error, extremes[0], extremes[1], blur, n_features);
         const Query query = query_of(norms[first + ITEM], residuals[first + ITEM]);
         found[ITEM] = merged.label;
-        if (merged.second <= (float)limit_for_score(bound, query, merged.least))
-            undecided[atomic_inc(&n_undecided)] = ITEM;
+        const bool is_open = merged.second <= (float)limit_for_score(bound, query, merged.least);
+        if (is_open) undecided[atomic_inc(&n_undecided)] = ITEM;
+        if (keeps_scores) {
+            global float* kept = scores + 3 * (first + ITEM);
+            kept[0] = kept[1] = merged.least;
+            kept[2] = is_open ? merged.least : merged.second;
+        }
     }
     sync_group();
     for (int i = 0; i < n_undecided; i++) {
-        const int label = nearest_centre(rows + (first + undecided[i]) * n_features, centres,
-                                         n_centres, n_features, distances, item_labels);
+        const long row = is_gathered ? origins[first + undecided[i]] : first + undecided[i];
+        const int label = nearest_centre(rows + row * n_features, centres, n_centres, n_features,
+                                         distances, item_labels);
         if (ITEM == 0) found[undecided[i]] = label;
     }
     sync_group();

@@ -1,4 +1,5 @@
 // The second kernel of the tensor-core assignment. It needs none of the others' shared memory.
+//   KEEPS_SCORES  whether to write `scores`, which takes more registers. Not after rank_narrow.
 
 // Tells whether tilted scores prove the first centre nearest, by each centre's own error.
 ALWAYS_INLINE bool is_clear_lead(Bound bound, Query query, double tilt, double score, double norm,
@@ -25,8 +26,8 @@ kernel void decide(global const float* norms, global const float* residuals, lon
                    global const float* extremes, double dot_error, double blur, int n_parts,
                    global float* leasts, global const float* seconds, global const int* proposals,
                    int is_narrow, global const int* doubtful, global const int* n_doubtful,
-                   global int* undecided, global int* n_undecided, global int* labels,
-                   global int* n_changed) {
+                   global int* undecided, global int* n_undecided, global float* scores,
+                   global int* labels, global int* n_changed) {
     const Bound bound = bound_of(dot_error, extremes[0], extremes[1], blur, n_features);
     const double tilt = tilt_for(centre_norms, n_centres, extremes), untilt = 1 / (1 + tilt);
     const auto slack = [](double score) { return fabs(score) * COLUMN_ERROR + UNDERFLOW_ERROR; };
@@ -61,8 +62,13 @@ kernel void decide(global const float* norms, global const float* residuals, lon
         const double score = (least + slack(least) + tilt * norm) * untilt;
         const double others = (second - slack(second)) * untilt;
         const double limit = limit_for_score(bound, query, score);
+        if (KEEPS_SCORES) {
+            scores[3 * i] = scores[3 * i + 2] = (least - slack(least)) * untilt;
+            scores[3 * i + 1] = score;
+        }
         if (is_named &&
             (others > limit || (tilt && is_clear_lead(bound, query, tilt, score, norm, others)))) {
+            if (KEEPS_SCORES) scores[3 * i + 2] = others;
             if (label != proposal) {
                 labels[row] = proposal;
                 changed++;

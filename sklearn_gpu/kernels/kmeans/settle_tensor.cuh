@@ -79,8 +79,8 @@ kernel void settle(global const x_t* rows, global const word_t* words, global co
                    int n_centres, int n_features, int n_words, global const float* limits,
                    int is_narrow, global const int* doubtful, global const int* undecided,
                    global const int* n_undecided, global word_t* gathered_words,
-                   global float* gathered_units, global int* shortlists, global int* labels,
-                   global int* n_changed) {
+                   global float* gathered_units, global int* shortlists, int is_gathered,
+                   global const int* origins, global int* labels, global int* n_changed) {
     global int* far = shortlists + GROUP_ID * PANEL * (SHORTLIST + BATCH_WORDS);
 #ifdef HAS_SPARE_SHARED
     local Batch batch;
@@ -92,12 +92,15 @@ kernel void settle(global const x_t* rows, global const word_t* words, global co
     const Panels all_centres = {centre_words, centre_units, centre_norms,
                                 CEIL_DIV(n_centres, TILE)};
     const long stop = share_stop(*n_undecided);
+    const auto given = [&](long row) {
+        return rows + (is_gathered ? origins[row] : row) * n_features;
+    };
     int changed = 0;
     for (long first = share_start(*n_undecided); first < stop; first += PANEL) {
         const int record = undecided[min(first + ITEM % PANEL, stop - 1)];
         const int own_row = is_narrow ? doubtful[record] : record, label = labels[own_row];
         const float unit = units[own_row], limit = limits[record];
-        prefetch_start(rows + (long)own_row * n_features, n_features);
+        prefetch_start(given(own_row), n_features);
         gather(words, own_row, n_words, (word_t*)gathered.words);
         __syncthreads();  // All are done with the batch before.
         if (ITEM < PANEL) {
@@ -111,8 +114,8 @@ kernel void settle(global const x_t* rows, global const word_t* words, global co
 
         for (int place = TEAM_ID; place < PANEL && first + place < stop; place += N_TEAMS) {
             const long row = batch.rows[place];
-            const int nearest = nearest_listed(batch, far, place, rows + row * n_features, centres,
-                                               n_centres, n_features);
+            const int nearest =
+                nearest_listed(batch, far, place, given(row), centres, n_centres, n_features);
             if (LEADS_TEAM && nearest != batch.labels[place]) {
                 labels[row] = nearest;
                 changed++;
