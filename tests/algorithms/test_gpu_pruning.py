@@ -76,7 +76,7 @@ def test_one_centre():
 
 
 def test_weights_empty_clusters_and_little_memory(set_slice_bytes):
-    X = blobs(2300, 8, 20).round(1)
+    X = blobs(8300, 8, 20).round(1)
     weights = np.random.default_rng(1).integers(3, size=len(X))
     initial = np.vstack([X[:40], X[:3] + 1000, X[:2]])
     expected = both_ways(lambda: fitted(X, initial, weights, max_iter=4))
@@ -87,7 +87,7 @@ def test_weights_empty_clusters_and_little_memory(set_slice_bytes):
         return sum(name == "gather_rows" for name, _, _ in seen)
 
     in_one_slice = n_gatherings()
-    with config_context(memory_limit=400_000):
+    with config_context(memory_limit=2**21):
         assert n_gatherings() == 0
     set_slice_bytes(2**14)
     assert n_gatherings() > in_one_slice > 0
