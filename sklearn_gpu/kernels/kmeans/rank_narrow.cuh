@@ -155,8 +155,10 @@ kernel void rank_narrow(global const word_t* words, global const float* units,
                                            centre_units, centre_norms, n_centres)
                          : rank_rows<false>(words, first, factor, lift, centre_words, centre_units,
                                             centre_norms, n_centres);
-        best.least = fma(lift, LIFT_ERROR - 1, best.least);
-        best.second = fma(lift, -LIFT_ERROR - 1, best.second);
+        // A tensor core may align a tiny lift with products that are zero, and so truncate it.
+        const float lift_error = fma(lift, LIFT_ERROR, factor * unit * -0x1p-20f);
+        best.least += lift_error - lift;
+        best.second -= lift_error + lift;
         if (own != row) continue;
         if (!tilt && margin.is_cleared(best.least, best.second, length, residual)) {
             if (label != best.label) labels[row] = best.label;
