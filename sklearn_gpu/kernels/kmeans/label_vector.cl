@@ -37,16 +37,6 @@ ALWAYS_INLINE int first_tile(const Centres* centres, int group) {
 
 ALWAYS_INLINE floats greatest_of(floats a, floats b) { return a > b ? a : b; }  // b, if one is NaN.
 
-// A bit for each lane whose flag is set.
-ALWAYS_INLINE uint lane_bits(const ints flags[VECTORS]) {
-    ints bits = 0, first_bits;
-    UNROLLED(lane, LANES) first_bits[lane] = 1 << lane;
-    UNROLLED(v, VECTORS) bits |= flags[v] & (first_bits << (v * LANES));
-    uint mask = 0;
-    UNROLLED(lane, LANES) mask |= bits[lane];
-    return mask;
-}
-
 ALWAYS_INLINE float blur_in_float(Bound bound) { return 2 * bound.blur + LEAST_NORM; }
 
 // What turns a row's scores into bounds on its true distances, in float32.

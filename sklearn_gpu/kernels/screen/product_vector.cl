@@ -43,12 +43,19 @@ ALWAYS_INLINE floats score_of(ints dot, floats unit, floats norm, floats factor)
 
 ALWAYS_INLINE floats least_of(floats a, floats b) { return a < b ? a : b; }  // b, if a is NaN.
 
-// A bit for each of a panel's scores that is at most the limit.
-ALWAYS_INLINE uint lanes_at_most(const float* scores, float limit) {
+// A bit for each lane whose flag is set.
+ALWAYS_INLINE uint lane_bits(const ints flags[VECTORS]) {
     ints bits = 0, first_bits;
     UNROLLED(lane, LANES) first_bits[lane] = 1 << lane;
-    UNROLLED(v, VECTORS) bits |= (load_lanes(v, scores) <= limit) & (first_bits << (v * LANES));
+    UNROLLED(v, VECTORS) bits |= flags[v] & (first_bits << (v * LANES));
     uint mask = 0;
     UNROLLED(lane, LANES) mask |= bits[lane];
     return mask;
+}
+
+// A bit for each of a panel's scores that is at most the limit.
+ALWAYS_INLINE uint lanes_at_most(const float* scores, float limit) {
+    ints flags[VECTORS];
+    UNROLLED(v, VECTORS) flags[v] = load_lanes(v, scores) <= limit;
+    return lane_bits(flags);
 }
