@@ -96,6 +96,10 @@ class _Recording:
         return distances, indices
 
 
+def _key(queries: Any, k: int) -> str:
+    return f"{queries.shape[0]} {queries.dtype.char} {k}"
+
+
 class FewQueries:
     """The recorded searches of some packed rows."""
 
@@ -115,19 +119,21 @@ class FewQueries:
             and MAX_MAGNITUDE * self._rows.frame.scale > _OUT_OF_RANGE
         )
 
-    def nearest(self, queries: Any, k: int, export: Export | None) -> tuple[Any, Any] | None:
-        """Return the distances and indices, or None if the search isn't of this kind.
+    def takes(self, queries: Any, k: int) -> bool:
+        """Tell whether a search is of this kind."""
+        return isinstance(queries, Tensor | np.ndarray) and (
+            _key(queries, k) in vars(self._recordings.get()) or self._suits(queries, k)
+        )
+
+    def nearest(self, queries: Any, k: int, export: Export | None) -> tuple[Any, Any]:
+        """Return the distances and indices, for a search that it :meth:`takes`.
 
         They are arrays, or what `export` makes of tensors that the device is still writing.
         """
-        if not isinstance(queries, Tensor | np.ndarray):
-            return None
         recordings, shape = vars(self._recordings.get()), queries.shape
-        key = f"{shape[0]} {queries.dtype.char} {k}"
+        key = _key(queries, k)
         recording = recordings.pop(key, None)
         if recording is None:
-            if not self._suits(queries, k):
-                return None
             recording = _Recording(_Steps(self._rows, self._metric, shape, queries.dtype, k))
         recordings[key] = recording
         if len(recordings) > _KEPT_SHAPES:

@@ -80,7 +80,10 @@ def find_for_few(
     """Return what :meth:`FewQueries.nearest` does, or None if another search suits them better."""
 
     def find(rows: PreparedRows) -> tuple[Any, Any] | None:
-        if not rows.few_queries or (rows.spatial and rows.spatial.pays_for_nearest(queries, k)):
+        if not (rows.few_queries and rows.few_queries.takes(queries, k)):
+            return None
+        # Asked last, because the answer may take a trial, and counts towards building the tree.
+        if rows.spatial and rows.spatial.pays_for_nearest(queries, k):
             return None
         return rows.few_queries.nearest(queries, k, export)
 

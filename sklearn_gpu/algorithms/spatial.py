@@ -30,6 +30,7 @@ _FEW_STEPS = 10  # Hardly any walk takes fewer.
 _USUAL_BALL = 30  # Rows within a radius, until a trial tells.
 _LEAST_GAMBLE = 5e7  # Nanoseconds. In less, nothing is tried on rows with many features.
 _LAUNCH_TIME = 3e8  # Long enough to cost nothing, and short enough to interrupt.
+_STALL_TIME = 10 * _LAUNCH_TIME
 
 
 def _spread(size: int, n_wanted: int) -> np.ndarray:
@@ -125,19 +126,33 @@ class SpatialIndex:
         trial = self._costs.walking(_TRIED_QUERIES, k, self._budget(k))
         return key not in self._steps or 16 * trial < self._costs.comparing(n_queries, k)
 
+    def _try_nearest(self, X: Matrix, k: int) -> None:
+        assert self._tree is not None
+        n_tried = rows_per_slice(self._device, _TRIED_QUERIES, 16 * k)
+        search = self._sample_search(self._tree, X, _spread(X.shape[0], n_tried))
+        self._steps[k] = self._mean_steps(search.try_nearest(k, self._budget(k)), k)
+
+    def _could_stall(self, n_queries: int, k: int) -> bool:
+        """From inside a shell of rows, or far above a slanted plane, a query walks most of a tree.
+
+        A launch that is sized for usual queries would then keep a CPU from Ctrl-C for minutes.
+        """
+        longest = self._costs.walking(n_queries, k, self._costs.all_steps)
+        return self._device.kind == "cpu" and longest > _STALL_TIME
+
     def pays_for_nearest(self, X: Matrix, k: int) -> bool:
         """Tell whether to call :meth:`nearest` for these queries."""
         tree, n_queries = self._earned_tree(X, k), X.shape[0]
-        if tree is None or self._is_forced:
-            return tree is not None
-        if self._pays(n_queries, k, 4 * self._costs.usual_steps(k)):
+        if tree is None:
+            return False
+        if self._is_forced or self._pays(n_queries, k, 4 * self._costs.usual_steps(k)):
+            if self._could_stall(n_queries, k):
+                self._try_nearest(X, k)  # Only to size the launches.
             return True
         if not self._pays(n_queries, k, _FEW_STEPS):
             return False
         if self._wants_trial(n_queries, k, k):
-            n_tried = rows_per_slice(self._device, _TRIED_QUERIES, 16 * k)
-            search = self._sample_search(tree, X, _spread(n_queries, n_tried))
-            self._steps[k] = self._mean_steps(search.try_nearest(k, self._budget(k)), k)
+            self._try_nearest(X, k)
         return self._pays(n_queries, k, self._steps[k])
 
     def pays_for_within(self, X: Matrix, balls: Balls) -> bool:

@@ -196,6 +196,25 @@ def test_no_tree_is_built_without_room_for_it():
 
 
 @cpu_only
+@pytest.mark.parametrize("algorithm", ["auto", "kd_tree"])
+def test_queries_that_walk_the_whole_tree_get_short_launches(algorithm, monkeypatch):
+    monkeypatch.setattr(spatial, "_LAUNCH_TIME", 3e6)
+    monkeypatch.setattr(spatial, "_STALL_TIME", 3e7)
+    X = random((30_000, 3))
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    with config_context(device=variant(compute_units=2)):
+        model = NearestNeighbors(algorithm=algorithm).fit(X)
+        n_launches = []
+        for Q in (X[:2000], X[:2000] / 1000):
+            with launches() as seen:
+                found = model.kneighbors(Q)
+            assert_same(tuple(part[:20] for part in found), nearest(Q[:20], X, 5))
+            n_launches.append([name for name, _, _ in seen].count("nearest_in_tree"))
+    assert n_launches[0] == 2  # One trial, and the search.
+    assert n_launches[1] >= 15
+
+
+@cpu_only
 def test_the_thread_limit_holds():
     X = random((20_000, 3))
     with config_context(n_threads=1), launches() as seen:
