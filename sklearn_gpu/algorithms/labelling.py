@@ -9,12 +9,12 @@ from ..kernels.kmeans.assign import make_assign_kernel, make_own_distances_kerne
 from ..kernels.screen.pack import make_pack_kernel
 from ..kernels.tuning import rows_per_slice
 from ..runtime import Device, Tensor
-from ..runtime.budget import per_row
+from ..runtime.budget import BUFFERS_PER_LIMIT, per_row
 from ..runtime.progress import Progress
 from .no_float64.lloyd import host_labels, weighted_total
 from .output import Output
 from .residence import within_memory
-from .slices import Matrix, PackedSlices, SlicedRows
+from .slices import Matrix, PackedSlices, SlicedRows, packed_capacity
 from .weights import device_weights, weighted_sum
 
 _NUMBERS_PER_ROW = 4  # What a slice needs for each row besides its features.
@@ -35,7 +35,8 @@ def _label_on_device(
     centre_rows = SlicedRows(centres, device, stays=True)
     frame = centre_rows.frame(centre_rows.extent().greatest)
     row_bytes = (X.shape[1] + _NUMBERS_PER_ROW) * X.dtype.itemsize
-    rows = SlicedRows(X, device, rows_per_slice(device, X.shape[0], row_bytes, n_shares=4))
+    wanted = rows_per_slice(device, X.shape[0], row_bytes, n_shares=BUFFERS_PER_LIMIT)
+    rows = SlicedRows(X, device, min(wanted, packed_capacity(X, device)))
     packed = PackedSlices(rows, frame, "panels")
 
     ((_, on_device),) = centre_rows

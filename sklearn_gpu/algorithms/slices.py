@@ -17,13 +17,19 @@ from .host_matrix import Matrix, dense, is_mapped
 from .residence import may_stay, packed_row_bytes, streamed_capacity
 from .staging import Staging, staged_row_bytes
 
-__all__ = ["Matrix", "PackedSlices", "SlicedRows", "dense"]
+__all__ = ["Matrix", "PackedSlices", "SlicedRows", "dense", "packed_capacity"]
 
 
 def _in_place(X: Matrix, device: Device) -> Tensor | None:
     if isinstance(X, Tensor):
         return X
     return Tensor._borrow(np.asarray(X), device) if isinstance(X, np.ndarray) else None
+
+
+def packed_capacity(X: Matrix, device: Device) -> int:
+    """Return the most rows in a slice, for a single pass that packs them."""
+    staged = staged_row_bytes(X, device) if _in_place(X, device) is None else 0
+    return streamed_capacity(X, device, staged + packed_row_bytes(device, X.shape[1]))
 
 
 class SlicedRows:

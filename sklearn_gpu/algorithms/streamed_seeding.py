@@ -7,7 +7,7 @@ distances in just the blocks that they land in, so these few blocks are brought 
 import numpy as np
 
 from ..kernels.kmeans.seeding import _BLOCK, SeedingState, make_seeding_kernels
-from ..kernels.kmeans.seeding_streamed import make_visit_kernel
+from ..kernels.kmeans.seeding_streamed import Winner, make_visit_kernel
 from ..kernels.screen.screens import screen_for
 from ..runtime import Tensor
 from ..runtime.progress import tracked
@@ -22,29 +22,28 @@ def stream_seeds(rows: SlicedRows, weights: Tensor, first: int, draws: np.ndarra
     visit = make_visit_kernel(rows.dtype, device=device)
     state = SeedingState(rows.shape, rows.dtype, weights, n_trials)
     uniforms, unread = Tensor.from_numpy(draws, device=device), Tensor.empty(1, "i4", device=device)
-    trials = Tensor.empty((n_trials, n_features), "float64", device=device)
-    centre = Tensor.empty(n_features, "float64", device=device)
+    trials, centre = state.trials, Tensor.empty(n_features, rows.dtype, device=device)
 
     def draw(step: int) -> np.ndarray:
         kernels.draw_trials(state, uniforms[step], unread)
         return state.trial_rows.numpy()
 
     seeds: list[int] = []
-    numbers = np.array([first])
+    numbers, winner = np.array([first]), None
     for step in tracked(range(len(draws) + 1), "Seeding", "centres"):
         tried = trials[: len(numbers)]
         tried.upload(rows.host_rows(numbers))
         for start, part in rows:
-            visit(state, start, part, centre if seeds else None, tried)
+            visit(state, start, part, winner, tried)
         kernels.pick_winner(state, len(tried))
-        winner = int(state.winner.numpy())
-        seeds.append(numbers[winner])
+        winner = Winner(centre, int(state.winner.numpy()))
+        seeds.append(numbers[winner.place])
         if step == len(draws):
             break
-        trials[winner].copy_to(centre)
+        trials[winner.place].copy_to(centre)
         # The totals alone choose a draw's block, so a first draw finds the right ones.
         for block in np.unique(draw(step) // _BLOCK).tolist():
             for start, part in rows.between(block * _BLOCK, min((block + 1) * _BLOCK, n_rows)):
-                visit(state, start, part, centre, trials[:0])
+                visit(state, start, part, winner, trials[:0])
         numbers = draw(step)
     return np.array(seeds, np.int64)

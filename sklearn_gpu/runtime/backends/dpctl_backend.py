@@ -20,6 +20,7 @@ from .backlog import Backlog
 from .dpctl_compiler import compiler_for
 
 _LARGE_BLOCK = 4 * 2**20
+_ZEROS = np.zeros(256, np.uint8)
 
 
 def _ask_for_huge_pages(address: int, n_bytes: int) -> None:
@@ -93,22 +94,29 @@ class DpctlQueue:
         interface = block.__sycl_usm_array_interface__ | {"offset": start, "shape": (n_bytes,)}
         return dpctl.memory.as_usm_memory(SimpleNamespace(__sycl_usm_array_interface__=interface))
 
+    def _from(self, place: Pointer, n_bytes: int) -> Any:
+        """For calls that take a size. A span costs more to make than a small copy takes."""
+        return self._span(place, n_bytes) if place.offset else place.block
+
     def write(self, target: Pointer, array: np.ndarray) -> None:
         array = array.view(np.uint8)  # The dpctl that numba-dpex needs copies nothing else.
-        self.sycl_queue.memcpy(self._span(target, array.nbytes), array, array.nbytes)
+        self.sycl_queue.memcpy(self._from(target, array.nbytes), array, array.nbytes)
 
     def read(self, source: Pointer, array: np.ndarray) -> None:
-        self.sycl_queue.memcpy(array.view(np.uint8), self._span(source, array.nbytes), array.nbytes)
+        self.sycl_queue.memcpy(array.view(np.uint8), self._from(source, array.nbytes), array.nbytes)
 
     def read_later(self, source: Pointer, array: np.ndarray) -> Callable[[], None]:
         self.read(source, array)
         return lambda: None
 
     def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
-        self.sycl_queue.memcpy(self._span(target, n_bytes), self._span(source, n_bytes), n_bytes)
+        self.sycl_queue.memcpy(self._from(target, n_bytes), self._from(source, n_bytes), n_bytes)
 
     def zero(self, target: Pointer, n_bytes: int) -> None:
-        self._span(target, n_bytes).memset()
+        if n_bytes <= len(_ZEROS):
+            self.write(target, _ZEROS[:n_bytes])
+        else:
+            self._span(target, n_bytes).memset()
 
     def compile(self, source: str, group_size: int) -> dict[str, Any]:
         program = self._build(to_opencl(source, group_size))

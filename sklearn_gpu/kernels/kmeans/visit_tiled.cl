@@ -3,11 +3,13 @@
 //   BLOCK   rows of a block
 //   TRIALS  trial centres that a launch takes
 
-// If it `has_centre`, the last step's winner first lowers `nearest`.
+// The last step's winner, `centre`, first takes the rows whose `centre_masks` have `centre_bit`.
+// Then `masks` get a bit for each trial that would take the row.
 kernel void visit_rows(global const x_t* rows, long first_row, long n_rows, int n_features,
                        global const double* weights, long weight_stride, global double* nearest,
-                       global const y_t* centre, int has_centre, global const y_t* trials,
-                       int n_trials, long n_blocks, global double* totals) {
+                       global const y_t* centre, global const int* centre_masks, int centre_bit,
+                       global const y_t* trials, int n_trials, global int* masks, long n_blocks,
+                       global double* totals) {
     local double potentials[BLOCK][TRIALS];
     const long n_touched = (first_row + n_rows - 1) / BLOCK - first_row / BLOCK + 1;
     for (long task = share_start(n_touched); task < share_stop(n_touched); task++) {
@@ -18,21 +20,18 @@ kernel void visit_rows(global const x_t* rows, long first_row, long n_rows, int 
         for (int i = ITEM; i < size; i += GROUP) {
             const long row = start + i;
             global const x_t* x = rows + row * n_features;
-#if GROUP == 1
-            for (int j = 0; j < min(n_features, 256); j += 64 / sizeof(x_t))
-                __builtin_prefetch(x + 8 * n_features + j);
-#endif
-            double known = nearest[row];
-            if (has_centre) {
-                const double distance = squared_distance(x, centre, n_features);
-                nearest[row] = known = distance < known ? distance : known;
-            }
+            if (centre_masks[row] & centre_bit)
+                nearest[row] = squared_distance(x, centre, n_features);
+            const double known = nearest[row];
+            int mask = 0;
             for (int t = 0; t < n_trials; t++) {
                 const double distance =
                     squared_distance(x, trials + (long)t * n_features, n_features);
                 potentials[i][t] =
                     weights[row * weight_stride] * (distance < known ? distance : known);
+                mask |= (distance < known) << t;
             }
+            if (n_trials) masks[row] = mask;
         }
         sync_group();
         for (int t = ITEM; t < n_trials; t += GROUP) {
