@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from ..algorithms.host_matrix import Matrix
+from ..algorithms.host_matrix import Converted, Matrix, unconverted
 from ..estimators.arrays import on_host, read_matrix
 from ..estimators.base import VersionedPickleMixin
 from ..kernels.tuning import ceil_div
@@ -68,11 +68,17 @@ def float_dtype(X: Any) -> np.dtype:
     return np.dtype("float32" if X.dtype == np.float32 else "float64")
 
 
+def is_narrow(X: Any) -> bool:
+    """Tell whether X is dense, and would grow if it were converted to the dtype it is read in."""
+    is_numeric = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
+    return is_numeric and X.dtype.itemsize < float_dtype(X).itemsize
+
+
 def read_rows(X: Any, estimator: Any, reset: bool = False) -> da.Array:
     """Return X in chunks of whole rows, and record or check its features."""
     if not dask.is_dask_collection(X):
         rows = read_matrix(on_host(X), estimator, reset=reset, copy=True)
-        return split(rows if sparse.issparse(rows) else np.asarray(rows))
+        return split(unconverted(rows))
     rows = _sized_array(X)
     if rows.ndim != 2 or rows.size == 0:
         raise ValueError(f"Expected a 2D array that is not empty. Got shape {rows.shape}.")
@@ -85,12 +91,15 @@ def read_rows(X: Any, estimator: Any, reset: bool = False) -> da.Array:
 
 def read_chunk(chunk: Any, shape: tuple[int, int], dtype: np.dtype) -> Matrix:
     """Return a chunk as the algorithms take it. Dask doesn't check what an array claims to hold."""
-    rows = read_matrix(on_host(chunk))
+    chunk = on_host(chunk)
+    rows = Converted(np.asarray(chunk)) if is_narrow(chunk) else read_matrix(chunk)
     if rows.shape != shape or not np.can_cast(rows.dtype, dtype):
         raise ValueError(
             f"The Dask array declares a chunk of shape {shape} in {dtype}, and holds one of shape "
             f"{rows.shape} in {rows.dtype}."
         )
+    if is_narrow(chunk):
+        return rows
     return rows.astype(dtype, copy=False) if sparse.issparse(rows) else np.asarray(rows, dtype)
 
 

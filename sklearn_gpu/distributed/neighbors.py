@@ -73,7 +73,7 @@ class _ClusterNeighborsMixin(GatheringPickleMixin, DeviceKNeighborsMixin):
             targets = read_column(y, "y", rows) if is_supervised else None
             shards = Shards(current_client(), rows, targets)
             shards.client.gather(shards.map(prepare, self._method))
-            self._fit_X = shards.view("rows", np.empty((0, rows.shape[1]), shards.dtype))
+            self._fit_X = shards.view("rows", shards.no_rows)
             if is_supervised:
                 few = shards.reduce(_distinct_targets, _describe_targets, is_classifier(self))
                 self._keep_targets(few)

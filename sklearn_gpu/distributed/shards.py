@@ -12,10 +12,10 @@ from dask.sizeof import sizeof
 from distributed import Client, Future, futures_of, wait
 from scipy import sparse
 
-from ..algorithms.host_matrix import Matrix
+from ..algorithms.host_matrix import Converted, Matrix, dense, unconverted
 from ..estimators.arrays import on_host
 from ..runtime import resolve_device
-from .arrays import float_dtype, from_chunks, read_chunk, spans_of
+from .arrays import float_dtype, from_chunks, is_narrow, read_chunk, spans_of
 from .scheduling import combine_on_workers, explaining_loss, submit_all
 from .workers import on_worker_device
 
@@ -35,6 +35,7 @@ class Shard:
     spans : list of range
         The chunks' row numbers in the whole matrix.
     rows : Matrix
+        Narrow numbers stay narrow, and are converted a slice at a time.
     column : ndarray or None
         The rows' weights or targets.
     notes : dict
@@ -50,7 +51,7 @@ class Shard:
         return Shard, (self.spans, self.rows, self.column)
 
     def __sizeof__(self) -> int:
-        return sizeof(self.rows) + sizeof(self.column)
+        return sizeof(unconverted(self.rows)) + sizeof(self.column)
 
     def cached(self, build: Callable[..., T], *arguments: Any) -> T:
         """Return ``build(rows, device, *arguments)``, which is kept until another is asked for."""
@@ -84,7 +85,12 @@ def _stack(chunks: Sequence[Matrix]) -> Matrix:
     if len(chunks) == 1:
         return chunks[0]
     if any(map(sparse.issparse, chunks)):
-        return sparse.vstack([sparse.csr_array(chunk) for chunk in chunks], format="csr")
+        blocks = [chunk if sparse.issparse(chunk) else dense(chunk) for chunk in chunks]
+        return sparse.vstack([*map(sparse.csr_array, blocks)], format="csr")
+    if all(isinstance(chunk, Converted) for chunk in chunks):
+        sources = [*map(unconverted, chunks)]
+        if len({source.dtype for source in sources}) == 1:
+            return Converted(np.concatenate(sources, dtype=sources[0].dtype))
     return np.concatenate(chunks)
 
 
@@ -101,7 +107,7 @@ def _join(n_features: int, dtype: np.dtype, spans: list[range], *chunks: Any) ->
 
 
 def _slice(name: str | None, start: int, stop: int, whole: Any) -> Any:
-    return (whole if name is None else getattr(whole, name))[start:stop]
+    return unconverted(whole if name is None else getattr(whole, name))[start:stop]
 
 
 def chunk_futures(client: Client, array: da.Array) -> dict[int, Future]:
@@ -127,11 +133,13 @@ def group_chunks(
 class Shards:
     """A matrix on the cluster. The workers free it, and its device copies, when this goes.
 
-    `X` is from ``read_rows``, and `column` from ``read_column``.
+    `X` is from ``read_rows``, and `column` from ``read_column``. `no_rows` has the width and the
+    dtype in which the shards store X.
     """
 
     def __init__(self, client: Client, X: da.Array, column: da.Array | None = None) -> None:
         self.client, self.shape, self.dtype = client, X.shape, float_dtype(X)
+        self.no_rows = np.empty((0, X.shape[1]), X.dtype if is_narrow(X._meta) else self.dtype)
         self._sizes, spans = X.chunks[0], spans_of(X.chunks[0])
         chunks = chunk_futures(client, X)
         sources = [chunks]
@@ -198,7 +206,7 @@ class Shards:
 
     def rows(self) -> da.Array:
         """Return the matrix, cut into its chunks by the workers that hold them."""
-        return self._cut(self._futures, "rows", np.empty((0, self.shape[1]), self.dtype))
+        return self._cut(self._futures, "rows", self.no_rows)
 
     def view(self, name: str, example: Any) -> da.Array:
         """View the shards' ``rows`` or ``column`` lazily, which takes no memory."""

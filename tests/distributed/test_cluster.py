@@ -9,15 +9,19 @@ import pytest
 pytest.importorskip("distributed")
 
 import dask.array as da
+from dask.sizeof import sizeof
 from distributed import Client
 
 import sklearn_gpu
+from sklearn_gpu.algorithms.means import ClusterMeans
 from sklearn_gpu.distributed import (
     KMeans,
     NearestNeighbors,
     scheduling,
     shards,
 )
+from sklearn_gpu.distributed.shard_clustering import Centres, tally
+from sklearn_gpu.kernels.basic.extent import Extent
 from tests import hostile, reference
 from tests.distributed.common import (
     assert_computes_to,
@@ -83,6 +87,39 @@ def test_workers_free_what_no_model_needs(client):
     del index
     eventually(lambda: in_use() == (0, 0))
     assert_same_fit(clustered, k_means(sklearn_gpu.KMeans, 1).fit(X))
+
+
+def _stored_bytes(dask_worker):
+    return sum(map(sizeof, (v for v in dask_worker.data.values() if isinstance(v, shards.Shard))))
+
+
+def test_images_stay_bytes(client):
+    images = np.random.default_rng(0).integers(256, size=X.shape, dtype=np.uint8)
+    gc.collect()
+    eventually(lambda: n_shards(client) == 0)
+    model = NearestNeighbors().fit(spread(client, images, SIZES))
+    assert images.nbytes < sum(client.run(_stored_bytes).values()) < 1.1 * images.nbytes
+    assert_computes_to(model._fit_X, images)
+    assert_computes_to(model.kneighbors(images[:9]), reference.nearest(images[:9], images, 5))
+
+
+def test_a_step_that_runs_out_of_memory_is_repeated(monkeypatch):
+    def second_tally(before_it):
+        shard, extent = shards.Shard([range(len(X))], X, None), Extent(2.0**-40, 8.0)
+        steps = [Centres(X[3 * i : 3 * i + 3], "run", i, extent, None) for i in range(2)]
+        tally(shard, steps[0], None)
+        before_it()
+        return tally(shard, steps[1], steps[0])
+
+    def run_out_once(*arguments):
+        monkeypatch.undo()
+        raise sklearn_gpu.OutOfMemoryError
+
+    expected = second_tally(lambda: None)
+    found = second_tally(lambda: monkeypatch.setattr(ClusterMeans, "totals", run_out_once))
+    assert ClusterMeans.totals is not run_out_once
+    assert found.n_changed == expected.n_changed < len(X)
+    np.testing.assert_array_equal(found.sums, expected.sums)
 
 
 def test_many_shards_combine_in_a_tree(client, monkeypatch):
