@@ -25,7 +25,7 @@ from benchmark.timing import in_own_process, timed
 from sklearn_gpu.runtime import resolve_device
 
 MIB = 2**20
-N_NEIGHBOURS, N_CENTRES, N_SEEDS = 10, 256, 16
+N_NEIGHBOURS, N_CENTRES = 10, 256
 JOBS = ("search", "Lloyd", "predict", "seeding")
 _FILL_ROWS = 2**16
 _TRIAL = 16  # The run that compiles has one part in so many of the rows, and of the limit.
@@ -74,7 +74,7 @@ def make_job(name: str, X: np.ndarray, options: argparse.Namespace) -> Callable[
     if name == "predict":
         means.fit(centres)
         return lambda: (means.predict(X),)
-    return lambda: sklearn_gpu.kmeans_plusplus(X, N_SEEDS, random_state=0)
+    return lambda: sklearn_gpu.kmeans_plusplus(X, options.seeds, random_state=0)
 
 
 @contextmanager
@@ -188,6 +188,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--features", type=int, default=128)
     parser.add_argument("--queries", type=int, default=4096)
     parser.add_argument("--iterations", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=16)
     parser.add_argument("--repeats", type=int, help="2 on a CPU, 1 on a GPU")
     parser.add_argument("--only", nargs="+", choices=JOBS, default=JOBS)
     parser.add_argument(

@@ -6,7 +6,7 @@ distances in just the blocks that they land in, so these few blocks are brought 
 
 import numpy as np
 
-from ..kernels.kmeans.seeding import _BLOCK, SeedingState, make_seeding_kernels
+from ..kernels.kmeans.seeding import BLOCK, SeedingState, make_seeding_kernels
 from ..kernels.kmeans.seeding_streamed import Winner, make_visit_kernel
 from ..kernels.screen.screens import screen_for
 from ..runtime import Tensor
@@ -42,8 +42,8 @@ def stream_seeds(rows: SlicedRows, weights: Tensor, first: int, draws: np.ndarra
             break
         trials[winner.place].copy_to(centre)
         # The totals alone choose a draw's block, so a first draw finds the right ones.
-        for block in np.unique(draw(step) // _BLOCK).tolist():
-            for start, part in rows.between(block * _BLOCK, min((block + 1) * _BLOCK, n_rows)):
+        for block in np.unique(draw(step) // BLOCK).tolist():
+            for start, part in rows.between(block * BLOCK, min((block + 1) * BLOCK, n_rows)):
                 visit(state, start, part, winner, trials[:0])
         numbers = draw(step)
     return np.array(seeds, np.int64)

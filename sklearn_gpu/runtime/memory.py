@@ -174,15 +174,23 @@ def empty_pools() -> None:
         pool.stats["peak"] = pool.stats["in_use"]
 
 
-def memory_stats(device: str | Device | None = None) -> dict[str, int]:
+class _Figures(dict[str, int]):
+    def __getattr__(self, name: str) -> int:
+        if name not in self:
+            raise AttributeError(f"memory_stats() has {', '.join(self)}, and no {name!r}.")
+        return self[name]
+
+
+def memory_stats(device: str | Device | None = None) -> _Figures:
     """Return a device's memory figures, by default the configured device's.
 
     ``in_use``, ``pooled`` (idle, kept for reuse) and ``peak`` (of ``in_use``) are bytes.
     ``n_allocations`` counts requests, whether or not the pool met them. ``bytes_uploaded`` and
-    ``bytes_downloaded`` count copies; an array that a CPU reads in place adds nothing.
+    ``bytes_downloaded`` count copies; an array that a CPU reads in place adds nothing. Each
+    is both a key of the dictionary and an attribute.
     """
     stats = pool_of(resolve_device(device)).stats
-    return {name: stats[name] for name in _STATS}
+    return _Figures({name: stats[name] for name in _STATS})
 
 
 class Memory:

@@ -24,6 +24,7 @@ from sklearn_gpu import (
     engine,
     get_config,
     kmeans_plusplus,
+    memory_stats,
 )
 from sklearn_gpu.algorithms import residence
 from sklearn_gpu.algorithms.host_matrix import Converted
@@ -52,7 +53,7 @@ def limited(n_bytes):
     limit = n_bytes + stat("in_use")
     with config_context(memory_limit=limit):
         yield
-    assert stat("peak") <= limit
+    assert memory_stats().peak <= limit
 
 
 def mapped(array, folder):

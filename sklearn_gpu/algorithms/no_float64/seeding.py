@@ -3,12 +3,12 @@
 import numpy as np
 
 from ...kernels.basic.summation import sum_on_host
+from ...kernels.kmeans.seeding import BLOCK
 from ...kernels.no_float64.distance import listed_distances
 from ...kernels.tuning import ceil_div
 from ..slices import SlicedRows
 from .rows import ScreenedRows
 
-_BLOCK = 256
 _SEGMENTS = 256
 
 
@@ -27,12 +27,12 @@ def _find_term(terms: np.ndarray, before: float, target: float) -> tuple[int, fl
 
 def _draw(potentials: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     """Draw rows in proportion to their potentials: a segment, then a block, then a row."""
-    blocks = _add_runs(potentials, _BLOCK)
+    blocks = _add_runs(potentials, BLOCK)
     length = ceil_div(len(blocks), _SEGMENTS)
     segments, rows = _add_runs(blocks, length), []
     for target in uniforms * segments.cumsum()[-1]:
         place, before = _find_term(segments, 0.0, target)
-        for terms, size in ((blocks, length), (potentials, _BLOCK)):
+        for terms, size in ((blocks, length), (potentials, BLOCK)):
             within, before = _find_term(terms[place * size :][:size], before, target)
             place = place * size + within
         rows.append(place)
@@ -60,7 +60,7 @@ def host_seeds(
     with np.errstate(under="ignore"):
         for draws in [*uniforms, np.empty(0)]:
             left = _try_trials(screens, rows.host_rows(trial_rows), nearest)
-            totals = np.array([_add_runs(weights * distances, _BLOCK) for distances in left])
+            totals = np.array([_add_runs(weights * distances, BLOCK) for distances in left])
             winner = sum_on_host(totals, n_outer=len(totals)).argmin()
             seeds.append(trial_rows[winner])
             nearest = left[winner]

@@ -16,7 +16,7 @@ from ..sources import load_program
 from ..tuning import ceil_div, groups_for
 from .territories import TRIALS, Territories
 
-_BLOCK = 256  # It fixes the order of summation, so it is the same on every device.
+BLOCK = 256  # It fixes the order of summation, so it is the same on every device.
 
 
 class SeedingState:
@@ -38,12 +38,12 @@ class SeedingState:
 
     def __init__(self, shape: tuple[int, int], dtype: Any, weights: Tensor, n_trials: int) -> None:
         n_rows, device = shape[0], weights.device
-        n_padded = n_rows + _BLOCK  # A screen reads and writes whole panels.
+        n_padded = n_rows + BLOCK  # A screen reads and writes whole panels.
         self.weights = weights
         self.nearest = full_per_row(n_rows, np.inf, "float64", device)
         self.limits = full_per_row(n_padded, np.inf, "float32", device)
         self.masks = per_row((ceil_div(n_trials, TRIALS), n_padded), "int32", device)
-        self.totals = per_row((n_trials, ceil_div(n_rows, _BLOCK)), "float64", device)
+        self.totals = per_row((n_trials, ceil_div(n_rows, BLOCK)), "float64", device)
         self.potentials = Tensor.empty(n_trials, "float64", device=device)
         self.trials = Tensor.empty((n_trials, shape[1]), dtype, device=device)
         self.trial_rows = Tensor.empty(n_trials, "int32", device=device)
@@ -58,7 +58,7 @@ class Seeding:
     def __init__(self, n_features: int, dtype: np.dtype, screen: Screen, device: Device) -> None:
         self._n_features, self._screen, self._device = n_features, screen, device
         exact = "basic/distance.cl", "screen/bound.cl", "kmeans/seeding.cl"
-        macros: dict[str, Any] = {"x_t": dtype, "y_t": dtype, "BOUND_LANES": 1, "BLOCK": _BLOCK}
+        macros: dict[str, Any] = {"x_t": dtype, "y_t": dtype, "BOUND_LANES": 1, "BLOCK": BLOCK}
         screening = *screen.product_sources, screen.source("kmeans/trials")
         build = partial(load_program, device, TRIALS=TRIALS)
         if screen.form == "vector":
@@ -87,7 +87,7 @@ class Seeding:
     def try_trials(self, state: SeedingState, n_trials: int, rows: PackedRows) -> None:
         """Total, by block, the potentials that each of the first `n_trials` would leave."""
         n_rows, n_words = rows.matrix.shape
-        n_groups = groups_for(self._device, n_rows, _BLOCK)
+        n_groups = groups_for(self._device, n_rows, BLOCK)
         for batch, first in enumerate(range(0, n_trials, TRIALS)):
             trials = state.trials[first : min(first + TRIALS, n_trials)]
             masks, packed = state.masks[batch], self._pack(trials, rows.frame)
@@ -123,7 +123,7 @@ class Seeding:
         )
         self._program.launch(
             "keep_trial",
-            groups_for(self._device, len(rows.rows), _BLOCK),
+            groups_for(self._device, len(rows.rows), BLOCK),
             *(rows.rows, *rows.rows.shape, rows.norms, rows.residuals),
             self._screen.worst_residual_ratio(self._n_features),
             *(self._screen.dot_error(self._n_features), frame.blur, frame.scale),

@@ -7,7 +7,7 @@ from ...runtime import Tensor
 from ..factory import kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for, tuning_for
-from .seeding import _BLOCK, SeedingState
+from .seeding import BLOCK, SeedingState
 from .territories import TRIALS
 
 
@@ -28,7 +28,7 @@ def make_visit_kernel(
     potentials that each trial would leave.
     """
     paths = "basic/distance.cl", f"kmeans/visit_{tuning_for(device).form}.cl"
-    program = load_program(device, *paths, x_t=dtype, y_t=dtype, BLOCK=_BLOCK, TRIALS=TRIALS)
+    program = load_program(device, *paths, x_t=dtype, y_t=dtype, BLOCK=BLOCK, TRIALS=TRIALS)
 
     def visit(
         state: SeedingState, start: int, rows: Tensor, winner: Winner | None, trials: Tensor
@@ -42,7 +42,7 @@ def make_visit_kernel(
                 lowering = winner.centre, state.masks[won, start:], 1 << bit
             program.launch(
                 "visit_rows",
-                groups_for(device, len(rows), _BLOCK),
+                groups_for(device, len(rows), BLOCK),
                 *(rows, start, *rows.shape, weights[start:], weights.strides[0]),
                 *(state.nearest[start:], *lowering),
                 *(batch, len(batch), masks, totals.shape[1], totals[first]),
