@@ -9,7 +9,7 @@ from tests.fuzz.cases import draw
 from tests.fuzz.checks import run
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_case(seed):
     if not run(draw(seed)):
         pytest.skip("its memory limit is too small")

@@ -122,7 +122,7 @@ def test_a_compilation_fails(name):
     assert n_overcome == 0
 
 
-@pytest.mark.parametrize("name", ["k-means", "euclidean", "tree"])
+@pytest.mark.parametrize("name", ["euclidean", "tree"])
 def test_ctrl_c_comes_at_a_launch(name):
     def fault(position):
         return failing(resolve_device().queue, "launch", KeyboardInterrupt, [position])

@@ -15,6 +15,7 @@ from sklearn_gpu import (
     kmeans_plusplus,
     pairwise_distances_argmin_min,
 )
+from sklearn_gpu.algorithms.pruning import forced_pruning
 from sklearn_gpu.runtime import resolve_device
 from tests.reference import assert_same, nearest
 from tests.tools import launches, random, stat
@@ -98,7 +99,7 @@ def test_ten_times_the_rows(job):
     def cost(rows):
         clear_caches()
         before = stat("in_use")
-        with launches() as seen:
+        with launches() as seen, forced_pruning(True):  # Or only the larger would keep bounds.
             job(rows)
         return len(seen), stat("peak") - before
 

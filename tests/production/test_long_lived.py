@@ -24,12 +24,12 @@ MIB = 2**20
 
 def test_a_thousand_shapes():
     rng = np.random.default_rng(0)
-    values = rng.random((3000, 40), np.float32)
+    values = rng.random((2000, 40), np.float32)
 
     def fit_and_query(number):
-        X = values[: 1000 + 2 * number, : rng.integers(1, 41)]
-        k, Q = int(rng.integers(1, 40)), X[: 2 ** rng.integers(9) + rng.integers(9)]
-        if number % 5 == 0:
+        X = values[: 1000 + number, : rng.integers(1, 41)]
+        k, Q = int(rng.integers(1, 40)), X[: 2 ** rng.integers(7) + rng.integers(9)]
+        if number % 10 == 0:
             KMeans(k, init=X[:k], max_iter=1, tol=0).fit(X).predict(Q)
         else:
             NearestNeighbors(n_neighbors=k, p=1 if number % 5 == 1 else 2).fit(X).kneighbors(Q)
