@@ -3,6 +3,7 @@
 import itertools
 import threading
 import weakref
+from collections import Counter
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..runtime.memory import idle_bytes_allowed, reclaimers
 _clock = itertools.count()
 _holders: "weakref.WeakSet[_Holder]" = weakref.WeakSet()
 _holders_lock = lasting_lock()
+_pinned_at_most: Counter[Device] = Counter()  # What was released since the last look still counts.
 
 
 class _Holder:
@@ -75,6 +77,7 @@ class Workspace:
                 )
             holder.n_bytes = sum(tensor.nbytes for tensor in tensors.values())
             buffers = holder.buffers = SimpleNamespace(**tensors)
+            _note_pinned(self._device, holder.n_bytes)
         return buffers
 
 
@@ -84,12 +87,26 @@ def _filled_holders() -> list[_Holder]:
 
 
 def _release_oldest(device: Device) -> None:
-    room = idle_bytes_allowed(device)
+    """Look through the holders only if they may pin too much: there can be thousands."""
+    with _holders_lock:
+        allowed = idle_bytes_allowed(device)
+        if _pinned_at_most[device] <= allowed:
+            return
+        _pinned_at_most[device] = 0
+    room, kept = allowed - allowed // 8, 0  # The slack puts off the next look.
     for holder in sorted(_filled_holders(), key=lambda holder: -holder.last_use):
         if holder.device == device:
             room -= holder.n_bytes
             if room < 0:
                 holder.release()
+            else:
+                kept += holder.n_bytes
+    _note_pinned(device, kept)
+
+
+def _note_pinned(device: Device, n_bytes: int) -> None:
+    with _holders_lock:
+        _pinned_at_most[device] += n_bytes
 
 
 def release_all() -> None:
