@@ -31,14 +31,14 @@ UNPROMISING = (
     Workload("lloyd", (1_000_000, 32), k=8, target_ratio=AT_MOST_FIVE_PERCENT),
     Workload("seeding", (200_000, 128), k=256, target_ratio=AT_MOST_FIVE_PERCENT),
 )
-# The first and the third are too short for a GPU to try bounds, and the last is not.
+# The passes of the first two are too short for an H100 to try bounds.
 ON_A_GPU = (
     Workload("fit", PATCHES_SHAPE, 256, AT_MOST_FIVE_PERCENT, data="patches", n_iterations=100),
-    Workload(
-        "lloyd", (2_000_000, 192), 4096, AT_MOST_FIVE_PERCENT, "noisy patches", n_iterations=100
-    ),
     Workload("lloyd", (1_000_000, 128), 1024, AT_MOST_FIVE_PERCENT),
-    Workload("lloyd", (1_000_000, 128), 4096, AT_MOST_FIVE_PERCENT),
+    Workload(
+        "lloyd", (2_000_000, 192), 4096, AT_MOST_FIVE_PERCENT, "noisy patches", n_iterations=40
+    ),
+    Workload("lloyd", (2_000_000, 192), 4096, AT_MOST_FIVE_PERCENT, "blobs", n_iterations=40),
 )
 
 

@@ -14,11 +14,11 @@ SEED = 0
 PATCH_NOISE = 1 / 255
 
 
-def noisy_copies(rows: np.ndarray, n_rows: int) -> np.ndarray:
+def noisy_copies(rows: np.ndarray, n_rows: int, spread: float) -> np.ndarray:
     """Repeat the rows. The copies share one block of noise, each shifted by a row, for speed."""
     starts = range(0, n_rows, len(rows))
     shape = len(rows) + len(starts), rows.shape[1]
-    noise = PATCH_NOISE * np.random.default_rng(SEED).standard_normal(shape, dtype=np.float32)
+    noise = spread * np.random.default_rng(SEED).standard_normal(shape, dtype=np.float32)
     X = np.empty((n_rows, rows.shape[1]), np.float32)
     for shift, start in enumerate(starts):
         copy = X[start : start + len(rows)]
@@ -37,7 +37,7 @@ class Workload:
     shape: tuple[int, int]
     k: int
     target_ratio: float
-    data: Literal["normal", "patches", "noisy patches", "pixels"] = "normal"
+    data: Literal["normal", "patches", "noisy patches", "pixels", "blobs"] = "normal"
     n_queries: int = 0
     n_iterations: int = 20
 
@@ -66,11 +66,17 @@ class Workload:
     def make_rows(self) -> np.ndarray:
         if self.data == "normal":
             return np.random.default_rng(SEED).standard_normal(self.shape, dtype=np.float32)
+        if self.data == "blobs":
+            rng = np.random.default_rng(SEED + 3)
+            means = 2 * rng.standard_normal((self.k, self.shape[1]), dtype=np.float32)
+            return noisy_copies(rng.choice(means, self.shape[0] // 8), self.shape[0], 1.0)
         photo = load_sample_image("china.jpg").astype(np.float32) / 255
         if self.data == "pixels":
             return photo.reshape(PIXELS_SHAPE)
         patches = sliding_window_view(photo, (8, 8, 3)).reshape(PATCHES_SHAPE)
-        return patches if self.data == "patches" else noisy_copies(patches, self.shape[0])
+        return (
+            patches if self.data == "patches" else noisy_copies(patches, self.shape[0], PATCH_NOISE)
+        )
 
     def make_queries(self, X: np.ndarray) -> np.ndarray:
         rng = np.random.default_rng(SEED + 1)

@@ -26,7 +26,8 @@ _BOUNDS_PER_LIMIT = 8  # Bounds live outside the memory limit, so many must be s
 _POWER_STEPS = 3
 _SPARE_BYTES = 128 * 2**20
 _CENTRES_PER_FAST = 4
-_MOST_FORECAST, _MOST_GATHERED = 0.6, 0.85  # Shares of the rows.
+# Shares of the rows. Those that stay in doubt are near-ties, which cost the most to assign.
+_MOST_FORECAST, _MOST_GATHERED = 0.2, 0.85
 _FIRST_REST, _LONGEST_REST = 2, 6  # Passes without bounds.
 
 

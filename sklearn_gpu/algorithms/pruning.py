@@ -11,8 +11,8 @@ from ..kernels.screen.screens import Screen
 _LEAST_WORK_PER_CORE = 2**26
 _LEAST_ROWS_PER_CENTRE = 16
 _FEATURES_PER_SCORE = 12  # Ranking a score takes as long as multiplying this many.
-# A GPU's pass must take about 2 ms, to hide the host's decisions.
-_LEAST_WORK_PER_GPU_UNIT = {"tensor": 3 * 2**30, "tiled": 2**29}
+# A GPU's pass must take about 5 ms, since the host's part of a pruned one takes nearly 2.
+_LEAST_WORK_PER_GPU_UNIT = {"tensor": 2**33, "tiled": 2**30}
 _LEAST_GPU_CENTRES = 1024  # With fewer, gathering a row takes about as long as scoring it.
 
 _forced: ContextVar[bool | None] = ContextVar("pruning", default=None)
