@@ -33,9 +33,8 @@ Export = Callable[[Tensor], Any]
 def _parts(found: Tensor) -> Top:
     """View the distances and the indices, which share a block so that one copy moves both."""
     shape, strides = found.shape[1:], found.strides[1:]
-    return found._view(shape, strides)._reinterpret("f8"), found._view(
-        shape, strides, found.strides[0]
-    )
+    distances = Tensor(found._memory, np.dtype("float64"), shape, strides)
+    return distances, found._view(shape, strides, found.strides[0])
 
 
 class _Steps:

@@ -1,9 +1,11 @@
 """The tensor-core loop's cases: queries that stay or stream, and part steps, tiles and panels."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
-from sklearn_gpu import KMeans, NearestNeighbors
+from sklearn_gpu import KMeans, NearestNeighbors, config_context
 from tests.reference import assert_same, nearest
 
 pytestmark = pytest.mark.usefixtures("every_form")
@@ -19,7 +21,7 @@ def test_search(n_features):
 
 @every_width
 @pytest.mark.parametrize("factor", [1, 6, 1e-6], ids=["plain", "tilted", "two units"])
-def test_assignment_with_near_ties(n_features, factor):
+def test_assignment_with_near_ties(every_form, n_features, factor):
     rng = np.random.default_rng(0)
     centres = rng.standard_normal((300, n_features))
     centres[100:103] *= factor
@@ -29,6 +31,7 @@ def test_assignment_with_near_ties(n_features, factor):
     X = shares * first + (1 - shares) * second
     model = KMeans(2, max_iter=1).fit(X)
     model.cluster_centers_ = centres
-    # Enough rows for each work-group to take several panels.
-    labels = model.predict(np.tile(X, (120, 1))).reshape(120, -1)
+    # With few multiprocessors, each work-group takes several panels.
+    with config_context(device=dataclasses.replace(every_form, compute_units=1)):
+        labels = model.predict(np.tile(X, (3, 1))).reshape(3, -1)
     assert (labels == nearest(X, centres, 1)[1][:, 0]).all()

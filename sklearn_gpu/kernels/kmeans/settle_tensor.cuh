@@ -35,20 +35,23 @@ ALWAYS_INLINE void prefetch_start(const x_t* row, int n_features) {
 }
 
 ALWAYS_INLINE void shortlist_centres(Batch& batch, int* far, Panels gathered, Panels centres,
-                                     int n_words) {
+                                     int n_words, Ring& ring) {
     int n_kept[2] = {0, 0};
-    stream_scores(gathered, centres, n_words, -2, [&](int, int tile, Scores& scores) {
-        UNROLLED(half, 2) {
-            const float limit = batch.limits[OWN_QUERY(half)];
-            uint passed = 0;
-            UNROLLED(i, OWN_COLUMNS)
-                if (scores.at(half, i) <= limit) passed |= 1u << i;
-            for (; passed; passed &= passed - 1, n_kept[half]++)
-                if (n_kept[half] < SHORTLIST / 4)
-                    batch.entry(far, OWN_QUERY(half), ITEM % 4, n_kept[half]) =
-                        tile * TILE + OWN_COLUMN(__ffs(passed) - 1);
-        }
-    });
+    stream_scores(
+        gathered, centres, n_words, -2,
+        [&](int, int tile, Scores& scores) {
+            UNROLLED(half, 2) {
+                const float limit = batch.limits[OWN_QUERY(half)];
+                uint passed = 0;
+                UNROLLED(i, OWN_COLUMNS)
+                    if (scores.at(half, i) <= limit) passed |= 1u << i;
+                for (; passed; passed &= passed - 1, n_kept[half]++)
+                    if (n_kept[half] < SHORTLIST / 4)
+                        batch.entry(far, OWN_QUERY(half), ITEM % 4, n_kept[half]) =
+                            tile * TILE + OWN_COLUMN(__ffs(passed) - 1);
+            }
+        },
+        &ring);
     UNROLLED(half, 2) batch.counts[OWN_QUERY(half)][ITEM % 4] = n_kept[half];
 }
 
@@ -96,6 +99,7 @@ kernel void settle(global const x_t* rows, global const word_t* words, global co
         return rows + (is_gathered ? origins[row] : row) * n_features;
     };
     int changed = 0;
+    Ring ring;
     for (long first = share_start(*n_undecided); first < stop; first += PANEL) {
         const int record = undecided[min(first + ITEM % PANEL, stop - 1)];
         const int own_row = is_narrow ? doubtful[record] : record, label = labels[own_row];
@@ -109,7 +113,7 @@ kernel void settle(global const x_t* rows, global const word_t* words, global co
             batch.labels[ITEM] = label;
             batch.limits[ITEM] = first + ITEM < stop ? limit : -INFINITY;
         }
-        shortlist_centres(batch, far, gathered, all_centres, n_words);
+        shortlist_centres(batch, far, gathered, all_centres, n_words, ring);
         __syncthreads();
 
         for (int place = TEAM_ID; place < PANEL && first + place < stop; place += N_TEAMS) {

@@ -36,6 +36,12 @@ struct Cursor {
     }
 };
 
+// Where a group's last loop left the stages, so that its next one can go on with the same barriers.
+struct Ring {
+    int slot = 0, parity = 0;
+    bool is_open = false;
+};
+
 // Units are powers of two, so only the last addition rounds.
 template <int n_columns>
 ALWAYS_INLINE void to_scores(Scores& scores, const float (&factors)[2], const float* units,
@@ -69,13 +75,18 @@ ALWAYS_INLINE void to_scores(Scores& scores, const float (&factors)[2], const fl
 // A score is |y|^2 + weight q.y, and each thread gets the first n_columns of its own.
 template <int n_columns = OWN_COLUMNS, class UseTile>
 ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float weight,
-                                 UseTile use_tile) {
+                                 UseTile use_tile, Ring* ring = nullptr) {
     extern __shared__ __align__(128) uint4 dynamic_shared[];
     Pipeline& pipeline = *(Pipeline*)dynamic_shared;
     const int n_pieces = n_words / 4, warp = warp_number();
     if (queries.count <= 0 || rows.count <= 0) return;
 
-    Cursor ahead;
+    Cursor now;
+    if (ring) {
+        now.slot = ring->slot;
+        now.parity = ring->parity;
+    }
+    Cursor ahead = now;
     const auto fetch_next = [&] {
         if (!pipeline.fetches(warp)) return;
         if (ahead.panel >= queries.count) return pipeline.fetch_nothing();
@@ -94,10 +105,10 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
         __syncwarp();
         ahead.advance(n_pieces, rows.count);
     };
-    pipeline.open();
+    if (!ring || !ring->is_open) pipeline.open();
+    pipeline.start();
     UNROLLED(i, STAGES - 1) fetch_next();
 
-    Cursor now;
     Scores scores = {};
     float factors[2], next_units[2];
     UNROLLED(half, 2) next_units[half] = queries.units[OWN_QUERY(half)];
@@ -136,5 +147,6 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
         use_tile(now.panel, now.tile, scores);
         now.advance(n_pieces, rows.count);
     }
-    pipeline.close();
+    __syncthreads();
+    if (ring) *ring = {now.slot, now.parity, true};
 }

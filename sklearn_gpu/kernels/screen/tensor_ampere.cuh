@@ -10,8 +10,8 @@ struct Pipeline : Stages {
     }
 
     static __forceinline__ bool fetches(int) { return true; }
-    __forceinline__ void open() { __syncthreads(); }
-    __forceinline__ void close() { __syncthreads(); }
+    __forceinline__ void open() {}
+    __forceinline__ void start() { __syncthreads(); }
 
     __forceinline__ void fetch(const Step& step, int) {
         UNROLLED(round, STEP_PIECES * TILE / GROUP) {

@@ -50,17 +50,11 @@ struct Pipeline : Stages {
                 "mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(empty + ITEM)),
                 "n"(GROUP / 32));
         }
-        asm volatile("fence.proxy.async;" ::: "memory");  // Bulk copies must see ordinary writes.
-        __syncthreads();
     }
 
-    __forceinline__ void close() {
+    __forceinline__ void start() {
+        asm volatile("fence.proxy.async;" ::: "memory");  // Bulk copies must see ordinary writes.
         __syncthreads();
-        if (ITEM < STAGES) {
-            asm volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(shared_address(full + ITEM)));
-            asm volatile(
-                "mbarrier.inval.shared::cta.b64 [%0];" ::"r"(shared_address(empty + ITEM)));
-        }
     }
 
     // `parity` is that of the number of times that the slot was filled before.
