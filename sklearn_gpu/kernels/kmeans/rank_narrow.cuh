@@ -5,11 +5,11 @@
 
 #define RUN_CENTRES (4 * RUN)  // Over a row's four threads.
 #define OWN_ROWS 4
-#define LIFT_ERROR 0x1p-16f  // Of a lift, for up to 32 features.
+#define LIFT_ERROR (40 * (N_STEPS + 1) * 0x1p-24f)  // At least gamma + 24u.
 #define STEP_WORDS (8 * PANEL)
 #define BLOCK_WORDS 32  // From a row to the eighth after it.
 
-static_assert(N_STEPS <= 2);
+static_assert(N_STEPS <= 2);  // The prefetch has too few lanes for more.
 
 // Where a thread's four features of packed row `first + ITEM % 32 / 4` begin. Their order doesn't
 // matter, since both sides share it.
@@ -150,7 +150,7 @@ kernel void rank_narrow(global const word_t* words, global const float* units,
         const int label = labels[row];
         prefetch_rows(words, units, norms, min(first + get_global_size(0), n_rows - 1 & -32));
         const float length = norm * rsqrtf(fmax(norm, 0x1p-120f));
-        const float lift = length * fmin(2 * length, 2.25f * margin.radius);
+        const float lift = length * fmin(1.125f * length, 2.25f * margin.radius);
         Best best = unit ? rank_rows<true>(words, first, factor * unit, lift, centre_words,
                                            centre_units, centre_norms, n_centres)
                          : rank_rows<false>(words, first, factor, lift, centre_words, centre_units,
