@@ -1,6 +1,7 @@
 """Ctrl-C stops a call soon, and breaks nothing."""
 
 import _thread
+import signal
 import threading
 import time
 
@@ -19,6 +20,14 @@ from tests.tools import cpu_only, launches, random
 PATIENCE = 8
 
 
+@pytest.fixture(autouse=True)
+def _hears_interrupts():
+    """A process that a shell starts in the background ignores them."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def seconds_to_stop(call):
     """Repeat a call, interrupt it once its kernels run, and time it until the device is idle."""
     with launches() as seen:
@@ -35,7 +44,7 @@ def seconds_to_stop(call):
         thread.start()
         try:
             with pytest.raises(KeyboardInterrupt):
-                while True:
+                while not pressed or time.monotonic() < pressed[0] + PATIENCE:
                     call()
         finally:
             ended.set()
