@@ -58,7 +58,9 @@ def test_out_of_memory_gives_the_sizes(changes, fast_alloc, size):
     with pytest.raises(MemoryError, match=f"{4 * size:,} bytes.* of [0-9,]+ bytes") as error:
         Tensor.empty(size, "float32", fast_alloc=fast_alloc)
     assert isinstance(error.value, OutOfMemoryError)
-    assert changes() == {}
+    left = changes()
+    assert left.pop("in_use", 0) <= 0  # Other tests' models may have had to drop their rows.
+    assert not left
 
 
 def test_failed_allocation_releases_idle_memory_and_tries_again(changes, monkeypatch):
