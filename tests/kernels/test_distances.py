@@ -5,6 +5,7 @@ import pytest
 
 from sklearn_gpu import Tensor
 from sklearn_gpu.kernels import make_pairwise_distance_kernel, make_search_kernel
+from sklearn_gpu.kernels.kmeans.assign import make_own_distances_kernel
 from tests import reference
 from tests.tools import assert_equal, random
 
@@ -65,3 +66,12 @@ def test_misuse():
         search(x, x, 1, "nearest")
     with pytest.raises(ValueError, match="one width"):
         make_pairwise_distance_kernel((3, 2), (3, 1), "f4")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_long_rows_are_summed_in_the_documented_order(every_form, dtype):
+    X = random((300, 261), dtype)
+    distances, labels = Tensor.empty(len(X), "f8"), Tensor.from_numpy(np.zeros(len(X), "i4"))
+    rows, centre = Tensor.from_numpy(X), Tensor.from_numpy(X[:1])
+    make_own_distances_kernel(dtype, dtype)(rows, centre, labels, distances)
+    assert_equal(distances, reference.squared_distances(X, X[:1])[:, 0])

@@ -9,6 +9,13 @@
     (((s0 + s1) + (s2 + s3)) + ((s4 + s5) + (s6 + s7)))
 #define COMBINE_ARRAY(s) COMBINE_SUMS(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7])
 
+// Intel's loop vectoriser reorders the running sums of a long loop, and crashes on some.
+#ifdef __clang__
+#define IN_ORDER _Pragma("clang loop vectorize(disable)")
+#else
+#define IN_ORDER
+#endif
+
 ALWAYS_INLINE double squared_gap(double x, double y) { return (x - y) * (x - y); }
 
 ALWAYS_INLINE double squared_distance(global const x_t* x, global const y_t* y, int n_features) {
@@ -25,7 +32,7 @@ ALWAYS_INLINE double squared_distance(global const x_t* x, global const y_t* y, 
         total = COMBINE_SUMS(s.s0, s.s1, s.s2, s.s3, s.s4, s.s5, s.s6, s.s7);
 #else
         double s[8] = {0};
-        for (; j + 8 <= n_features; j += 8)
+        IN_ORDER for (; j + 8 <= n_features; j += 8)
 #pragma unroll
             for (int lane = 0; lane < 8; lane++) s[lane] += squared_gap(x[j + lane], y[j + lane]);
         total = COMBINE_ARRAY(s);

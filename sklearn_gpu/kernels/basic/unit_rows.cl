@@ -24,13 +24,7 @@
 #define STORE(value) unit[j + lane] = value
 #endif
 
-// Intel's loop vectoriser crashes on the loops below.
-#ifdef __clang__
-#define FOR_EIGHTS \
-    _Pragma("clang loop vectorize(disable)") for (int j = 0; j + 8 <= n_features; j += 8)
-#else
-#define FOR_EIGHTS for (int j = 0; j + 8 <= n_features; j += 8)
-#endif
+#define FOR_EIGHTS IN_ORDER for (int j = 0; j + 8 <= n_features; j += 8)
 #define FOR_LEFTOVERS(statement)                            \
     for (int j = n_features / 8 * 8; j < n_features; j++) { \
         const double v = row[j];                            \
