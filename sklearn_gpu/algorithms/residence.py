@@ -47,12 +47,17 @@ def _may_copy(X: Matrix, device: Device, n_bytes: int) -> bool:
     return not is_mapped(X) and n_bytes <= n_copies * source.nbytes + _SPARE_HOST_BYTES
 
 
+def leaves_room_to_work(n_bytes: int, device: Device) -> bool:
+    """Tell whether that much may stay on the device, beside a job's work buffers."""
+    return fits(n_bytes + _WORK_BUFFERS * slice_bytes(device), device)
+
+
 def may_stay(X: Matrix, device: Device, row_bytes: int, is_copied: bool) -> bool:
     """Tell whether all the rows may stay on the device, at `row_bytes` each."""
     n_bytes = X.shape[0] * row_bytes
     if is_copied and not _may_copy(X, device, n_bytes):
         return False
-    return fits(n_bytes + _WORK_BUFFERS * slice_bytes(device), device)
+    return leaves_room_to_work(n_bytes, device)
 
 
 def within_memory(

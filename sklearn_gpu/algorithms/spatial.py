@@ -15,12 +15,12 @@ from ..kernels.basic.metrics import ANGULAR, Metric
 from ..kernels.search.within import Balls
 from ..kernels.spatial.search import MAX_FEATURES, TreeSearch, has_box_bound
 from ..kernels.spatial.tree import Tree, build_tree, tree_bytes
-from ..kernels.tuning import rows_per_slice, slice_bytes
+from ..kernels.tuning import rows_per_slice
 from ..runtime import Tensor
-from ..runtime.budget import fits
 from ..runtime.progress import Progress
 from .directions import compared_queries
 from .output import Output, needs_no_buffer
+from .residence import leaves_room_to_work
 from .slices import Matrix, SlicedRows
 from .spatial_costs import LEAST_SAVING, Costs
 
@@ -68,7 +68,7 @@ class SpatialIndex:
         ((_, rows),) = self._rows
         held = 2 * rows.nbytes + 32 * len(rows)  # The rows, and their packed copy at the most.
         added = tree_bytes(self._rows.shape, rows.dtype.itemsize, self._device)
-        if fits(held + added + 6 * slice_bytes(self._device), self._device):
+        if leaves_room_to_work(held + added, self._device):
             self._tree = build_tree(rows)
 
     def _sample_search(self, tree: Tree, X: Matrix, numbers: np.ndarray) -> TreeSearch:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..estimators import neighbors as local
 from ..estimators.base import all_or_nothing
-from ..estimators.neighbors_base import DeviceKNeighborsMixin
+from ..estimators.neighbors_base import DeviceKNeighborsMixin, check_sorting
 from ..estimators.side_table import SideTable
 from .arrays import GatheringPickleMixin, gathered, read_column, read_rows
 from .scheduling import current_client
@@ -151,8 +151,7 @@ class NearestNeighbors(_ClusterNeighborsMixin, local.NearestNeighbors):
         sort_results: bool = False,
     ) -> Any:
         """Start the search for the rows within `radius`, and return Dask arrays of arrays."""
-        if sort_results and not return_distance:
-            raise ValueError("return_distance must be True if sort_results is True.")
+        check_sorting(sort_results, return_distance)
         search = self._search_within(X, radius, sort_results)
         distances, indices = (
             search.array(methodcaller("ragged", field), np.empty(0, object))

@@ -40,6 +40,11 @@ class ForHost:
     shape: tuple[int, ...]
 
 
+def check_sorting(sort_results: bool, return_distance: bool) -> None:
+    if sort_results and not return_distance:
+        raise ValueError("return_distance must be True if sort_results is True.")
+
+
 class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
     """Replaces scikit-learn's fit. Its votes, averages and graphs build on the searches below."""
 
@@ -233,8 +238,7 @@ class DeviceRadiusMixin(DeviceNeighborsMixin):
         """
         check_is_fitted(self, "_fit_X")
         X = X.queries if isinstance(X, ForHost) else X
-        if sort_results and not return_distance:
-            raise ValueError("return_distance must be True if sort_results is True.")
+        check_sorting(sort_results, return_distance)
         radius = self._checked_radius(radius)
         if self._is_graph(X):
             reader = graph_reader(self._fit_X, X)

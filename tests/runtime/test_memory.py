@@ -15,6 +15,8 @@ MIB = 2**20
 def changes():
     """Gives a function that returns the figures which differ from those at the start."""
     gc.collect()
+    for reclaim in memory.reclaimers:  # Other tests' models may still hold rows.
+        reclaim()
     clear_caches()
     gc.collect()
     clear_caches()
@@ -58,9 +60,7 @@ def test_out_of_memory_gives_the_sizes(changes, fast_alloc, size):
     with pytest.raises(MemoryError, match=f"{4 * size:,} bytes.* of [0-9,]+ bytes") as error:
         Tensor.empty(size, "float32", fast_alloc=fast_alloc)
     assert isinstance(error.value, OutOfMemoryError)
-    left = changes()
-    assert left.pop("in_use", 0) <= 0  # Other tests' models may have had to drop their rows.
-    assert not left
+    assert changes() == {}
 
 
 def test_failed_allocation_releases_idle_memory_and_tries_again(changes, monkeypatch):
