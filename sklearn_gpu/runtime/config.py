@@ -104,7 +104,7 @@ def set_config(
         taken two seconds. ``True`` shows one anywhere and at once, and ``False`` never.
     n_threads : int, optional
         The most cores that the built-in kernels use on a CPU. -1, the default, is all of them.
-        ``OMP_NUM_THREADS``, which joblib sets for its workers, is a bound too.
+        ``OMP_NUM_THREADS``, as it was when the package was imported, is a bound too.
     """
     changes = _checked(
         device=device,

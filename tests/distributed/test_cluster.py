@@ -1,6 +1,7 @@
 """What stays on the workers, and what travels."""
 
 import gc
+import os
 import time
 
 import numpy as np
@@ -22,6 +23,7 @@ from sklearn_gpu.distributed import (
 )
 from sklearn_gpu.distributed.shard_clustering import Centres, tally
 from sklearn_gpu.kernels.basic.extent import Extent
+from sklearn_gpu.runtime.threads import thread_limit
 from tests import hostile, reference
 from tests.distributed.common import (
     assert_computes_to,
@@ -38,6 +40,7 @@ pytestmark = pytest.mark.usefixtures("client")
 
 X = hostile.make("gaussian", 8000, 64, "float32")
 SIZES = (2000,) * 4
+LIMIT_BEFORE_THE_CLUSTER = thread_limit()
 
 
 def k_means(cls, max_iter=8):
@@ -149,3 +152,9 @@ def test_rows_that_are_gone_are_named_as_the_cause(client):
 
 def test_the_manuals_examples():
     assert run_examples("dask.md")
+
+
+def test_dasks_bound_on_the_cores_holds_for_its_workers_alone(client):
+    given = client.run(lambda: int(os.environ["OMP_NUM_THREADS"]))
+    assert client.run(thread_limit) == given
+    assert thread_limit() == LIMIT_BEFORE_THE_CLUSTER

@@ -6,6 +6,7 @@ import pytest
 
 from sklearn_gpu import Tensor, config_context, set_config
 from sklearn_gpu.runtime import build_program, resolve_device
+from sklearn_gpu.runtime.backends import thread_limit as openmp
 from sklearn_gpu.runtime.threads import thread_limit
 from tests.production.jobs import JOBS
 from tests.reference import assert_same
@@ -32,13 +33,20 @@ def most_groups_at_once():
 @cpu_only
 def test_joblibs_limit_holds_for_any_kernel():
     with joblib.parallel_config("loky", inner_max_num_threads=1):
-        assert joblib.Parallel(2)([joblib.delayed(most_groups_at_once)()]) == [1]
+        tasks = [joblib.delayed(task)() for task in (most_groups_at_once, thread_limit)]
+        assert joblib.Parallel(2)(tasks) == [1, 1]
+
+
+def test_a_variable_that_is_set_after_the_import_is_no_bound(monkeypatch):
+    before = thread_limit()
+    monkeypatch.setenv("OMP_NUM_THREADS", str((before or 0) + 1))
+    assert thread_limit() == before
 
 
 @cpu_only
 @pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
 def test_n_threads_bounds_every_launch_and_changes_no_bit(job, monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(openmp, "_AT_IMPORT", None)
     with config_context(device=variant(compute_units=16)):
         with launches() as unbounded:
             expected = job()
@@ -54,7 +62,7 @@ def test_n_threads_bounds_every_launch_and_changes_no_bit(job, monkeypatch):
     + [(-1, nonsense, None) for nonsense in ("many", "-2", "1.5")],
 )
 def test_the_least_bound_holds(monkeypatch, n_threads, variable, limit):
-    monkeypatch.setenv("OMP_NUM_THREADS", variable)
+    monkeypatch.setattr(openmp, "_AT_IMPORT", openmp._parsed(variable))
     with config_context(n_threads=n_threads):
         assert thread_limit() == limit
 

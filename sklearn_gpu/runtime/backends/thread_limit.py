@@ -6,10 +6,18 @@ import os
 _DRIVERS_NAMES = ("DPCPP_CPU_NUM_CUS", "POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT")
 
 
-def openmp_limit() -> int | None:
+def _parsed(variable: str) -> int | None:
     """Return the variable's number, or the first of its list. Nonsense is no limit."""
-    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    first = variable.partition(",")[0].strip()
     return (int(first) or None) if first.isdecimal() else None
+
+
+# Read once, as OpenMP does: a Dask LocalCluster sets it in the client, and means its workers.
+_AT_IMPORT = _parsed(os.environ.get("OMP_NUM_THREADS", ""))
+
+
+def openmp_limit() -> int | None:
+    return _AT_IMPORT
 
 
 def limit_drivers() -> None:
