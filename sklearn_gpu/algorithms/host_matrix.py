@@ -16,15 +16,17 @@ _MOST_THREADS = 8
 Matrix = Any  # A NumPy array, a Converted one, a CSR matrix or a tensor.
 
 
-class Converted:
-    """An array of any real dtype and layout, which gives C-ordered floats as it is indexed.
+def float_dtype(X: Any) -> np.dtype:
+    """Return the dtype in which X is read: float32 stays float32, and all else becomes float64."""
+    return np.dtype("float32" if X.dtype == np.float32 else "float64")
 
-    float32 stays float32, and all else becomes float64.
-    """
+
+class Converted:
+    """An array of any real dtype and layout, which gives C-ordered floats as it is indexed."""
 
     def __init__(self, source: np.ndarray) -> None:
         self.source, self.shape, self.size = source, source.shape, source.size
-        self.dtype = np.dtype("float32" if source.dtype == np.float32 else "float64")
+        self.dtype = float_dtype(source)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -34,10 +36,6 @@ class Converted:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
-
-    def astype(self, dtype: Any, copy: bool = True) -> np.ndarray:
-        """Convert all of it, for a caller that needs an array."""
-        return self[:].astype(dtype, copy=copy)
 
 
 def dense(X: Matrix) -> np.ndarray:

@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from ..algorithms.host_matrix import Converted, Matrix, unconverted
+from ..algorithms.host_matrix import Converted, Matrix, float_dtype, unconverted
 from ..estimators.arrays import on_host, read_matrix
 from ..estimators.base import VersionedPickleMixin
 from ..kernels.tuning import ceil_div
@@ -63,11 +63,6 @@ def _sized_array(collection: Any) -> da.Array:
     return array.persist().compute_chunk_sizes() if np.isnan(array.shape).any() else array
 
 
-def float_dtype(X: Any) -> np.dtype:
-    """Return the dtype in which the rows of X are read."""
-    return np.dtype("float32" if X.dtype == np.float32 else "float64")
-
-
 def is_narrow(X: Any) -> bool:
     """Tell whether X is dense, and would grow if it were converted to the dtype it is read in."""
     is_numeric = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
@@ -92,7 +87,7 @@ def read_rows(X: Any, estimator: Any, reset: bool = False) -> da.Array:
 def read_chunk(chunk: Any, shape: tuple[int, int], dtype: np.dtype) -> Matrix:
     """Return a chunk as the algorithms take it. Dask doesn't check what an array claims to hold."""
     chunk = on_host(chunk)
-    rows = Converted(np.asarray(chunk)) if is_narrow(chunk) else read_matrix(chunk)
+    rows: Matrix = Converted(np.asarray(chunk)) if is_narrow(chunk) else read_matrix(chunk)
     if rows.shape != shape or not np.can_cast(rows.dtype, dtype):
         raise ValueError(
             f"The Dask array declares a chunk of shape {shape} in {dtype}, and holds one of shape "

@@ -12,14 +12,14 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ..algorithms.distances import all_distances
-from ..algorithms.host_matrix import Matrix
+from ..algorithms.host_matrix import Matrix, float_dtype
 from ..algorithms.labelling import label_rows
 from ..algorithms.lloyd import iterate
 from ..estimators import kmeans as local
 from ..estimators.base import all_or_nothing
 from ..runtime import resolve_device
 from . import shard_clustering as tasks
-from .arrays import GatheringPickleMixin, float_dtype, gathered, map_rows, read_column, read_rows
+from .arrays import GatheringPickleMixin, gathered, map_rows, read_column, read_rows
 from .lloyd import MAX_ROWS, ClusterDataset, ClusterRun, mean_variance
 from .scheduling import current_client, publish
 from .seeding import parallel_seeds, random_rows

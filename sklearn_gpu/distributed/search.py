@@ -10,10 +10,11 @@ import numpy as np
 from distributed import Future
 from scipy import sparse
 
+from ..algorithms.host_matrix import float_dtype
 from ..algorithms.radius import find_within
 from ..algorithms.search import SearchIndex, find_neighbours
 from ..kernels.basic.metrics import ANGULAR, Metric
-from .arrays import float_dtype, from_chunks, read_chunk, spans_of
+from .arrays import from_chunks, read_chunk, spans_of
 from .scheduling import combine_on_workers, submit
 from .shards import Shard, Shards, chunk_futures
 

@@ -12,10 +12,10 @@ from dask.sizeof import sizeof
 from distributed import Client, Future, futures_of, wait
 from scipy import sparse
 
-from ..algorithms.host_matrix import Converted, Matrix, dense, unconverted
+from ..algorithms.host_matrix import Converted, Matrix, dense, float_dtype, unconverted
 from ..estimators.arrays import on_host
 from ..runtime import resolve_device
-from .arrays import float_dtype, from_chunks, is_narrow, read_chunk, spans_of
+from .arrays import from_chunks, is_narrow, read_chunk, spans_of
 from .scheduling import combine_on_workers, explaining_loss, submit_all
 from .workers import on_worker_device
 
