@@ -42,6 +42,11 @@ class Size(NamedTuple):
     is_sparse: bool = False
     density: float = 1.0
 
+    def describe_search(self, n_queries: int, k: int | None) -> str:
+        """Return the report's shape for a search of these rows. Without k, it is by radius."""
+        extent = "radius" if k is None else f"k={k}"
+        return f"{n_queries} in {self.n_rows} x {self.n_features}, {extent}"
+
 
 def size_of(X: Any) -> Size:
     """Measure input that is not yet validated, as far as that is cheap. Nonsense has no rows."""

@@ -7,7 +7,7 @@ from functools import lru_cache, wraps
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from . import kmeans, neighbors, private, workers
+from . import argmin, kmeans, models, neighbors, private, workers
 from .routing import settings_in_force
 
 
@@ -51,12 +51,12 @@ HOOKS = (
         neighbors.predict_proba,
         private.FOR_SEARCHES,
     ),
-    Hook(_REDUCTIONS, "ArgKmin", "compute", neighbors.argkmin),
+    Hook(_REDUCTIONS, "ArgKmin", "compute", argmin.argkmin),
     Hook(
         "sklearn.metrics",
         "pairwise",
         "pairwise_distances_chunked",
-        neighbors.chunked_argmin,
+        argmin.chunked_argmin,
         private.FOR_ARGMIN,
     ),
     Hook(_KMEANS, "KMeans", "fit", kmeans.fit, private.FOR_KMEANS),
@@ -103,7 +103,8 @@ def install() -> None:
             why = f"it is not in {hook.module}" if is_absent else error
             message = f"sklearn_gpu leaves {hook.owner}.{hook.method} as it is: {why}."
             warnings.warn(message, RuntimeWarning, stacklevel=4)
-            neighbors.keeps_indexes &= hook.replacement is not neighbors.fit
+            if hook.replacement is neighbors.fit:
+                models.keep_no_indexes()
         else:
             setattr(owner, hook.method, wrapper)
             _installed.append((owner, hook.method, attribute, wrapper))
@@ -115,6 +116,4 @@ def uninstall() -> None:
         owner, method, attribute, wrapper = _installed.pop()
         if vars(owner).get(method) is wrapper:
             setattr(owner, method, attribute)
-    neighbors.indexes.clear()
-    neighbors.borrowers.clear()
-    neighbors.keeps_indexes = True
+    models.forget_all()

@@ -15,9 +15,9 @@ from ..runtime import Device
 from . import costs, private, verification
 from .kmeans_engine import KMeansEngine
 from .routing import Call, Settings, UnsupportedError
+from .supported import TOO_WIDE
 
 _LIKELY_PASSES = 10
-_TOO_WIDE = f"there are over {MAX_FEATURES:,} features"
 
 
 def _route(
@@ -30,11 +30,10 @@ def _route(
     serve: Callable,
 ) -> Any:
     size = costs.size_of(X)
-    call = Call(
-        settings, operation, f"{size.n_rows} x {size.n_features}, k={n_clusters}", run_stock
-    )
+    shape = f"{size.n_rows} x {size.n_features}, k={n_clusters}"
+    call = Call(settings, operation, shape, run_stock)
     if size.n_features > MAX_FEATURES:
-        return call.fall_back(_TOO_WIDE)
+        return call.fall_back(TOO_WIDE)
     return call.route(partial(cost, size, n_clusters), serve)
 
 
@@ -83,11 +82,9 @@ def fit(
         validating = private.fit_context(prefer_skip_nested_validation=True)
         return validating(_fit_with_engine)(self, X, y, sample_weight, settings.verify)
 
-    return _route(
-        *(settings, f"{type(self).__name__}.fit", run_stock, X, int(self.n_clusters)),
-        partial(costs.kmeans_fit, n_passes=min(self.max_iter, _LIKELY_PASSES), seeds=seeds),
-        serve,
-    )
+    cost = partial(costs.kmeans_fit, n_passes=min(self.max_iter, _LIKELY_PASSES), seeds=seeds)
+    operation = f"{type(self).__name__}.fit"
+    return _route(settings, operation, run_stock, X, int(self.n_clusters), cost, serve)
 
 
 def _query(

@@ -23,6 +23,8 @@ class UnsupportedError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Settings:
+    """The arguments of one :func:`enable`. Equal ones stay distinct, as layers."""
+
     force: bool
     strict: bool
     verify: bool

@@ -79,7 +79,7 @@ def _slack(metric: Metric) -> float:
     return 1e-13 if metric.name in ANGULAR else 1e-300
 
 
-def require_close(found: Any, expected: Any, what: str, slack: float = 1e-300) -> None:
+def _require_close(found: Any, expected: Any, what: str, slack: float = 1e-300) -> None:
     rtol = 1e-6 if np.asarray(found).dtype == np.float32 else _ROUNDING
     if not np.allclose(found, expected, rtol=rtol, atol=slack, equal_nan=True):
         raise VerificationError(f"{what}: the device gave {found}, and float64 gives {expected}.")
@@ -92,9 +92,9 @@ def check_nearest(
         if len(set(indices[i].tolist())) < indices.shape[1]:
             raise VerificationError(f"Query {i} has a neighbour twice: {indices[i]}.")
         least, slack = np.sort(expected)[: indices.shape[1]], _slack(metric)
-        require_close(expected[indices[i]], least, f"Query {i}'s neighbours", slack)
+        _require_close(expected[indices[i]], least, f"Query {i}'s neighbours", slack)
         if distances is not None:
-            require_close(distances[i], least, f"Query {i}'s distances", slack)
+            _require_close(distances[i], least, f"Query {i}'s distances", slack)
 
 
 def check_within(
@@ -102,7 +102,7 @@ def check_within(
 ) -> None:
     radii = np.broadcast_to(radius, len(indices))
     for i, expected in _sampled_distances(queries, rows, metric):
-        require_close(distances[i], expected[indices[i]], f"Query {i}'s distances", _slack(metric))
+        _require_close(distances[i], expected[indices[i]], f"Query {i}'s distances", _slack(metric))
         inside = np.flatnonzero(expected < radii[i] * (1 - _ROUNDING) - _slack(metric))
         if not np.isin(inside, indices[i]).all() or not np.all(distances[i] <= radii[i]):
             raise VerificationError(
@@ -113,10 +113,10 @@ def check_within(
 def check_distances(queries: Any, rows: Any, metric: Metric, distances: np.ndarray) -> None:
     slack = float(np.finfo(distances.dtype).tiny)
     for i, expected in _sampled_distances(queries, rows, metric):
-        require_close(distances[i], expected, f"Row {i}'s distances", slack)
+        _require_close(distances[i], expected, f"Row {i}'s distances", slack)
 
 
 def check_inertia(queries: Any, centres: np.ndarray, inertia: float) -> None:
     """The queries must be a sample already."""
     least = [row.min() for _, row in _sampled_distances(queries, centres, Metric("sqeuclidean"))]
-    require_close(inertia, sum(least), "The inertia of a sample")
+    _require_close(inertia, sum(least), "The inertia of a sample")

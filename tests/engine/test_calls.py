@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import sklearn_gpu
 from sklearn_gpu import engine
-from sklearn_gpu.engine import costs, kmeans_engine, reporting
+from sklearn_gpu.engine import argmin, costs, kmeans_engine, reporting
 from sklearn_gpu.engine import neighbors as hooked
 from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN, Metric
 from sklearn_gpu.runtime import resolve_device
@@ -240,7 +240,7 @@ def drop_first(found):
     ("script", "module", "function", "damage"),
     [
         ("tree", hooked, "find_neighbours", lambda found: (found[0], found[1] // 2)),
-        ("argmin", hooked, "find_neighbours", lambda found: (found[0] * (1 + 1e-9), found[1])),
+        ("argmin", argmin, "find_neighbours", lambda found: (found[0] * (1 + 1e-9), found[1])),
         ("DBSCAN", hooked, "find_within", drop_first),
         ("KMeans", kmeans_engine, "lloyd", lambda run: run._replace(centres=run.centres[::-1])),
         ("predict", kmeans_engine, "label_rows", lambda labels: labels // 2),

@@ -1,0 +1,117 @@
+"""The replacements for the two routes of ``pairwise_distances_argmin`` and its ``_min`` form."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..algorithms.search import SearchIndex, find_neighbours
+from ..kernels.basic.metrics import Metric
+from ..runtime import Device
+from . import costs, private, verification
+from .routing import Call, Settings, UnsupportedError
+from .supported import (
+    as_floats,
+    is_valid_k,
+    refuse_negative_values,
+    refuse_rows_without_direction,
+    resolve_metric,
+)
+
+_OPERATION = "pairwise_distances_argmin"
+_NORM_HINTS = ("X_norm_squared", "Y_norm_squared")
+_NOT_FROM_SCIPY = ("euclidean", "l2", "cosine", "manhattan", "l1", "cityblock")
+
+
+def _resolve(metric: Any, parameters: dict[str, Any], rows: costs.Size) -> Metric:
+    without_hints = {key: value for key, value in parameters.items() if key not in _NORM_HINTS}
+    return resolve_metric(metric, without_hints, rows.n_features)
+
+
+def _search(X: Any, Y: Any, k: int, metric: Metric, device: Device, verify: bool) -> Any:
+    distances, indices = find_neighbours(SearchIndex(as_floats(Y), device, metric), as_floats(X), k)
+    if verify:
+        verification.check_nearest(X, Y, metric, indices, distances)
+    return distances, indices
+
+
+def argkmin(
+    settings: Settings,
+    stock: Callable,
+    cls: type,
+    X: Any,
+    Y: Any,
+    k: Any,
+    metric: Any = "euclidean",
+    chunk_size: Any = None,
+    metric_kwargs: Any = None,
+    strategy: Any = None,
+    return_distance: bool = False,
+) -> Any:
+    """The compiled route."""
+    arguments = X, Y, k, metric, chunk_size, metric_kwargs, strategy, return_distance
+    run_stock = partial(stock, cls, *arguments)
+    x_size, y_size = costs.size_of(X), costs.size_of(Y)
+    if x_size.n_features != y_size.n_features or not is_valid_k(k, y_size.n_rows):
+        return run_stock()
+    resolve = partial(_resolve, metric, metric_kwargs or {}, y_size)
+
+    def serve(device: Device) -> Any:
+        if not cls.is_usable_for(X, Y, metric):  # type: ignore[attr-defined]
+            raise UnsupportedError("the input is not what ArgKmin takes")
+        distances, indices = _search(X, Y, int(k), resolve(), device, settings.verify)
+        return (distances, indices) if return_distance else indices
+
+    call = Call(settings, _OPERATION, y_size.describe_search(x_size.n_rows, k), run_stock)
+    return call.route(
+        lambda: costs.search(y_size, x_size.n_rows, k, resolve(), has_tree=False), serve
+    )
+
+
+def chunked_argmin(
+    settings: Settings,
+    stock: Callable,
+    /,
+    X: Any,
+    Y: Any = None,
+    *,
+    reduce_func: Any = None,
+    metric: Any = "euclidean",
+    n_jobs: Any = None,
+    working_memory: Any = None,
+    **kwds: Any,
+) -> Any:
+    """The other route, for what ``ArgKmin`` refuses. It gives chunks."""
+    options = {"metric": metric, "n_jobs": n_jobs, "working_memory": working_memory}
+    chunks = partial(stock, X, Y, reduce_func=reduce_func, **options, **kwds)
+    wants_distances = reduce_func is private.argmin_min_reduce.find()
+    if not wants_distances and reduce_func is not private.argmin_reduce.find():
+        return chunks()
+    x_size, y_size = costs.size_of(X), costs.size_of(Y)
+    resolve = partial(_resolve, metric, kwds, y_size)
+
+    def estimate() -> costs.Estimate:
+        if not all(isinstance(rows, np.ndarray) or sparse.issparse(rows) for rows in (X, Y)):
+            raise UnsupportedError("the arrays are another library's")
+        is_sparse = x_size.is_sparse or y_size.is_sparse
+        if metric in ("p", "infinity") or (is_sparse and metric not in _NOT_FROM_SCIPY):
+            raise UnsupportedError("scikit-learn has no compiled search for this input")
+        return costs.search(y_size, x_size.n_rows, 1, resolve(), has_tree=False)
+
+    def serve(device: Device) -> Any:
+        resolved = resolve()
+        if resolved.name == "braycurtis":
+            refuse_negative_values(X, Y)
+        if X is Y or resolved.name == "correlation":  # NumPy's argmin prefers NaN.
+            refuse_rows_without_direction(X, resolved)
+            refuse_rows_without_direction(Y, resolved)
+        distances, indices = _search(X, Y, 1, resolved, device, settings.verify)
+        if metric in ("cosine", "euclidean", "l2") and X.dtype == Y.dtype == np.float32:
+            distances = distances.astype(np.float32)
+        return [(indices.ravel(), distances.ravel()) if wants_distances else indices.ravel()]
+
+    shape = y_size.describe_search(x_size.n_rows, 1)
+    call = Call(settings, _OPERATION, shape, lambda: list(chunks()))
+    return call.route(estimate, serve)

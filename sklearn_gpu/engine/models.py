@@ -1,0 +1,133 @@
+"""scikit-learn's fitted neighbours models: how one is searched, and what is kept beside it."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import BallTree, KDTree
+from sklearn.utils.validation import validate_data
+
+from ..algorithms.search import SearchIndex
+from ..estimators.side_table import SideTable
+from ..kernels.basic.metrics import Metric
+from ..runtime import Device
+from . import costs, private
+from .routing import UnsupportedError
+from .supported import (
+    as_floats,
+    refuse_negative_values,
+    refuse_rows_without_direction,
+    resolve_metric,
+)
+
+_STOCK_METHODS = ("brute", "kd_tree", "ball_tree")
+_NEIGHBOURS_IN_A_RADIUS = 15  # A guess, for the estimate.
+
+# Kept beside the estimators, whose own state stays as scikit-learn left it.
+_indexes = SideTable()
+_borrowers = SideTable()  # The models that were fitted to a tree or to another model.
+_keeps_indexes = True
+
+
+def is_fitted_by_stock(model: Any) -> bool:
+    return getattr(model, "_fit_method", None) in _STOCK_METHODS and hasattr(model, "_fit_X")
+
+
+def note_fit(model: Any, X: Any) -> None:
+    """A refit may bring the same array with other values."""
+    _indexes.discard(model)
+    _borrowers.discard(model)
+    if isinstance(X, BallTree | KDTree) or is_fitted_by_stock(X):
+        _borrowers[model] = True
+
+
+def keep_no_indexes() -> None:
+    """For when refits would go unnoticed. It holds until :func:`forget_all`."""
+    global _keeps_indexes
+    _keeps_indexes = False
+
+
+def forget_all() -> None:
+    global _keeps_indexes
+    _indexes.clear()
+    _borrowers.clear()
+    _keeps_indexes = True
+
+
+class ModelSearch:
+    """A search of a fitted stock estimator, for queries that are not yet validated."""
+
+    def __init__(self, model: Any, X: Any, k: int | None) -> None:
+        self.model, self.X, self.k = model, X, k
+        self.size = size = costs.size_of(model._fit_X)
+        self.queries_size = size if X is None else costs.size_of(X)
+        self.shape = size.describe_search(self.queries_size.n_rows, k)
+
+    @property
+    def rows(self) -> Any:
+        return self.model._fit_X
+
+    @property
+    def metric(self) -> Metric:
+        model = self.model
+        return resolve_metric(
+            model.effective_metric_, model.effective_metric_params_, self.size.n_features
+        )
+
+    def estimate(self) -> costs.Estimate:
+        metric, has_tree = self.metric, self.model._fit_method != "brute"
+        # Such a fit validates nothing, so it also shows if it came before the plugin.
+        if _borrowers.get(self.model) or not hasattr(self.model, "n_features_in_"):
+            raise UnsupportedError("the model was fitted to a tree or to another model")
+        if self.model.effective_metric_params_.get("squared"):
+            raise UnsupportedError("only some of scikit-learn's searches read 'squared'")
+        if metric.name == "braycurtis" and not has_tree:
+            refuse_negative_values(self.rows, self.X)
+        if self.queries_size.is_sparse:
+            if metric.name == "precomputed":
+                raise UnsupportedError("a sparse graph already lists the neighbours")
+            if has_tree:
+                raise UnsupportedError("scikit-learn refuses sparse queries to a tree")
+        k = self.k or _NEIGHBOURS_IN_A_RADIUS
+        return costs.search(self.size, self.queries_size.n_rows, k, metric, has_tree)
+
+    def queries(self) -> Any:
+        if self.X is None:
+            refuse_rows_without_direction(self.rows, self.metric)
+            return None
+        if self.model.effective_metric_ != "precomputed":
+            queries = validate_data(self.model, self.X, accept_sparse="csr", reset=False)
+            if queries is self.rows:
+                refuse_rows_without_direction(queries, self.metric)
+            return as_floats(queries)
+        distances = private.check_precomputed(self.X)
+        if distances.shape[1] != self.rows.shape[0]:
+            raise UnsupportedError("the distances don't match the fitted rows")
+        return as_floats(distances)
+
+    def index(self, device: Device) -> SearchIndex:
+        """Return the model's index. It has its own copy: `_fit_X` may be the user's array."""
+        source, index = _indexes.get(self.model, (None, None))
+        metric = self.metric
+        if metric.name == "precomputed":
+            return SearchIndex(
+                as_floats(self.rows) if self.X is None else self.rows, device, metric
+            )
+        is_current = index is not None and (index.device, index.metric) == (device, metric)
+        if index is None or source is not self.model._fit_X or not is_current:
+            del index
+            _indexes.discard(self.model)  # Frees the old copy first.
+            index = SearchIndex(as_floats(self.rows, copy=True), device, metric)
+            if _keeps_indexes:
+                _indexes[self.model] = self.model._fit_X, index
+        return index
+
+    def stock_dtype(self, queries: Any) -> Any:
+        """Return the dtype of scikit-learn's distances: some of its routes keep float32."""
+        queries, name = self.rows if queries is None else queries, self.metric.name
+        if name == "precomputed":
+            return queries.dtype if queries.dtype == np.float32 else np.float64
+        are_sparse = sparse.issparse(queries) and sparse.issparse(self.rows)
+        keeps = name == "cosine" or (self.model.effective_metric_ == "euclidean" and are_sparse)
+        are_float32 = queries.dtype == self.rows.dtype == np.float32
+        return np.float32 if keeps and are_float32 else np.float64

@@ -1,0 +1,71 @@
+"""What the kernels can take of a search's arguments. The rest raises ``UnsupportedError``."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..algorithms.host_matrix import float_dtype, is_mapped
+from ..estimators.arrays import read_on_host
+from ..kernels.basic.metrics import ANGULAR, NAMES, Metric
+from ..kernels.basic.pairwise import MAX_FEATURES
+from .routing import UnsupportedError
+
+TOO_WIDE = f"there are over {MAX_FEATURES:,} features"
+
+_PLAIN_METRICS = {name: Metric.named(name) for name in NAMES if name != "haversine"}
+
+
+def is_valid_k(k: Any, n_rows: int) -> bool:
+    return isinstance(k, int | np.integer) and bool(0 < k <= n_rows)
+
+
+def resolve_metric(name: Any, parameters: Any, n_features: int) -> Metric:
+    if not isinstance(name, str):
+        raise UnsupportedError(f"the metric is {'a callable' if callable(name) else 'an object'}")
+    if name not in NAMES:
+        raise UnsupportedError(f"no kernel runs the metric {name!r}")
+    if n_features > MAX_FEATURES:
+        raise UnsupportedError(TOO_WIDE)
+    if not parameters and name in _PLAIN_METRICS:
+        return _PLAIN_METRICS[name]
+    try:
+        metric = Metric.named(name, parameters)
+        metric.check_features(n_features)
+    except ValueError as error:
+        raise UnsupportedError(str(error)) from None
+    return metric
+
+
+def as_floats(X: Any, copy: bool = False) -> Any:
+    """Return a valid matrix as the algorithms take it."""
+    dtype = float_dtype(X)
+    if sparse.issparse(X):
+        return X.astype(dtype, copy=copy)
+    if is_mapped(X):
+        return read_on_host(X)
+    return np.array(X, dtype, order="C") if copy else np.ascontiguousarray(X, dtype)
+
+
+def refuse_negative_values(*matrices: Any) -> None:
+    """Bray-Curtis has two denominators, and brute force picks one by dtypes and memory order."""
+    for X in matrices:
+        try:
+            values = X.tocsr().data if sparse.issparse(X) else np.asarray(X, np.float64)
+        except (TypeError, ValueError):
+            continue  # Validation has the better message.
+        if np.any(values < 0):
+            raise UnsupportedError("Bray-Curtis has two definitions for negative values")
+
+
+def refuse_rows_without_direction(X: Any, metric: Metric) -> None:
+    """scikit-learn puts such a row at distance 0 from itself, if both sides are one array."""
+    if metric.name not in ANGULAR:
+        return
+    least, greatest = X.min(axis=1), X.max(axis=1)
+    if sparse.issparse(X):
+        least, greatest = least.toarray(), greatest.toarray()
+    if metric.name == "cosine" and np.any((least == 0) & (greatest == 0)):
+        raise UnsupportedError("a row of zeros has no cosine distance")
+    if metric.name == "correlation" and np.any(least == greatest):
+        raise UnsupportedError("a constant row has no correlation distance")
