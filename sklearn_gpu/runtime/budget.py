@@ -2,17 +2,17 @@
 
 Half of the limit is for slices of rows, and a work buffer takes at most a sixteenth. Those shares
 are a plan. The pool enforces the limit, and a job that it refuses runs again with half the shares.
+The automatic limit moves with what is free, so under it the plan starts from the full sizes.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
-from pathlib import Path
 from typing import Any, TypeVar
 
+from .attempts import Attempt, current_attempt, in_progress
 from .device import Device
 from .errors import OutOfMemoryError
-from .memory import idle_bytes_allowed, memory_limit, pool_of
+from .memory import memory_limit, pool_of
 from .tensor import Tensor
 
 Outcome = TypeVar("Outcome")
@@ -20,14 +20,12 @@ Outcome = TypeVar("Outcome")
 LEAST_BUFFER = 8 * 2**10  # With less, a slice would be all overhead.
 BUFFERS_PER_LIMIT = 16
 _MOST_HALVINGS = 16
-_SURELY_FREE = 64 * 2**20  # Asking the system would take longer than work of this size.
-
-# How often the job in progress has run out of memory. None outside a job.
-_halvings: ContextVar[int | None] = ContextVar("halvings", default=None)
 
 
 def n_halvings() -> int:
-    return _halvings.get() or 0
+    """Return how often the job in progress has run out of memory."""
+    attempt = current_attempt()
+    return 0 if attempt is None else attempt.halvings
 
 
 def budget_key() -> tuple[int | None, int]:
@@ -42,22 +40,9 @@ def buffer_bytes(wanted: int) -> int:
     return max(allowed >> halvings, min(wanted, LEAST_BUFFER))
 
 
-def _free_on_host() -> int:
-    import psutil
-
-    free: int = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # In a container, its own limit comes first.
-        most = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        used = psutil.Process().memory_info()
-        free = min(free, most - (used.rss - used.shared))
-    return free
-
-
-def _free_bytes(device: Device) -> int:
-    """Return what the device could give us, if we dropped all that we hold."""
-    ask = _free_on_host if device.kind == "cpu" else getattr(device.queue, "free_memory", None)
-    stats = pool_of(device).stats
-    return device.total_memory if ask is None else ask() + stats["in_use"] + stats["pooled"]
+def _likely_free(device: Device) -> int:
+    """Return a size of job that takes less time than asking the system what is free."""
+    return 64 * 2**20 if device.kind == "cpu" else device.total_memory // 16
 
 
 def fits(n_bytes: int, device: Device) -> bool:
@@ -65,17 +50,19 @@ def fits(n_bytes: int, device: Device) -> bool:
     limit, halvings = budget_key()
     if halvings or (limit and n_bytes > limit):
         return False
-    surely_free = _SURELY_FREE if device.kind == "cpu" else idle_bytes_allowed(device)
-    return n_bytes <= surely_free or n_bytes <= 0.9 * _free_bytes(device)
+    return n_bytes <= _likely_free(device) or n_bytes <= pool_of(device).measure_limit()
 
 
 def for_results(shape: Any, dtype: Any, device: Device) -> Tensor:
-    """Allocate on the device, but outside the memory limit if one is set."""
-    return Tensor._allocate(shape, dtype, "C", device, False, counted=not memory_limit())
+    """Allocate on the device, but outside a memory limit that is set, or has no room to spare."""
+    if not memory_limit() and not n_halvings():
+        with suppress(OutOfMemoryError):
+            return Tensor._allocate(shape, dtype, "C", device, False)
+    return Tensor._allocate(shape, dtype, "C", device, False, counted=False)
 
 
 def per_row(shape: Any, dtype: Any, device: Device) -> Tensor:
-    """Allocate a few numbers for each row of the data, outside the memory limit if one is set.
+    """Allocate a few numbers for each row of the data, as :func:`for_results` does.
 
     On a GPU that has no room for them, they are in host memory that its kernels can address. So
     no kernel may use atomics on them, and ``numpy()`` may give a view.
@@ -95,10 +82,10 @@ def in_smaller_slices(
 
     `wanted` is as in :func:`buffer_bytes`. `least_needed` gives bytes that would be enough.
     """
-    if _halvings.get() is not None:  # The enclosing job starts again.
+    if current_attempt() is not None:  # The enclosing job starts again.
         return job()
     for halvings in range(_MOST_HALVINGS + 1):
-        token = _halvings.set(halvings)
+        token = in_progress.set(Attempt(halvings))
         try:
             return job()
         except OutOfMemoryError as error:
@@ -106,7 +93,7 @@ def in_smaller_slices(
             if halvings and buffer_bytes(wanted) <= LEAST_BUFFER:
                 break
         finally:
-            _halvings.reset(token)
+            in_progress.reset(token)
     limit, pool = memory_limit(), pool_of(device)
     pool.make_room(1, 0)
     needed = least_needed() + pool.stats["in_use"]
@@ -114,5 +101,10 @@ def in_smaller_slices(
         raise OutOfMemoryError(
             f"memory_limit is too small: one slice needs up to {needed:,} bytes, and the limit "
             f"is {limit:,} bytes."
+        )
+    if not limit and pool.automatic.n_bytes < needed:
+        raise OutOfMemoryError(
+            f"Too little memory is free on {device}: one slice needs up to {needed:,} bytes, and "
+            f"{pool.automatic.explained(needed)}"
         )
     raise OutOfMemoryError(f"Even the smallest slices don't fit. {reason}")

@@ -98,7 +98,7 @@ def set_config(
         exactly, zeroes the memory and frees it at once, which helps in debugging.
     memory_limit : int or "auto", optional
         Bytes that ``memory_stats()["peak"]`` may reach on a device. Data that doesn't fit streams
-        through in slices. ``"auto"``, the default, plans for most of what is free.
+        through in slices. ``"auto"``, the default, is 90% of what is free.
     progress : bool or "auto", optional
         ``"auto"``, the default, shows a progress bar on a terminal or in a notebook once work has
         taken two seconds. ``True`` shows one anywhere and at once, and ``False`` never.

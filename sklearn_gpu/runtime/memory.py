@@ -15,6 +15,7 @@ from .config import setting
 from .device import Device
 from .discovery import resolve_device
 from .errors import OutOfMemoryError
+from .free_memory import AutomaticLimit
 from .locks import lasting_lock
 
 _SMALLEST_BLOCK = 256
@@ -37,7 +38,7 @@ def round_up_to_bucket(size: int, steps_per_doubling: int = 8) -> int:
 
 
 def memory_limit() -> int | None:
-    """Return the cap on a device's ``in_use``, if one is set."""
+    """Return the cap on a device's ``in_use``, unless it is the automatic one."""
     limit = setting("memory_limit")
     return None if limit == "auto" else limit
 
@@ -53,6 +54,7 @@ class Pool:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.stats: Counter[str] = Counter()
+        self.automatic = AutomaticLimit()
         self._idle: list[tuple[tuple[int, bool], Any]] = []
         self._promised = 0  # Bytes within the limit that threads are about to take.
         # Reentrant, because the garbage collector may return a block in the middle of a method.
@@ -67,45 +69,77 @@ class Pool:
     def make_room(self, n_bytes: int, limit: int) -> None:
         """Drop what is only cached, until that many more bytes are within the limit."""
         for reclaim in reclaimers:
-            if self.stats["in_use"] + self._promised + n_bytes > limit:
+            if not self._has_room(n_bytes, limit):
                 reclaim()
+
+    def measure_limit(self) -> int:
+        """Return the automatic limit, from what is free now."""
+        return self.automatic.measure(self.device, self.stats["in_use"], self.stats["pooled"])
+
+    def _has_room(self, n_bytes: int, limit: int) -> bool:
+        return self.stats["in_use"] + self._promised + n_bytes <= limit
+
+    def _limit_for_growth(self, n_bytes: int) -> int:
+        automatic = self.automatic
+        if limit := memory_limit():
+            automatic.expire()
+            return limit
+        if automatic.is_stale_after(n_bytes) or not self._has_room(n_bytes, automatic.n_bytes):
+            return self.measure_limit()
+        return automatic.n_bytes
 
     def _promise(self, n_bytes: int, limit: int) -> None:
         self.make_room(n_bytes, limit)
         with self._lock:
-            held = self.stats["in_use"] + self._promised
-            if held + n_bytes > limit:
-                raise OutOfMemoryError(
-                    f"memory_limit is too small: at least {held + n_bytes:,} bytes are needed on "
-                    f"{self.device}, and the limit is {limit:,} bytes."
-                )
+            if not self._has_room(n_bytes, limit):
+                raise OutOfMemoryError(self._refusal(n_bytes, limit))
             self._promised += n_bytes
 
+    def _refusal(self, n_bytes: int, limit: int) -> str:
+        needed = self.stats["in_use"] + self._promised + n_bytes
+        shortage = f"at least {needed:,} bytes are needed on {self.device}"
+        if memory_limit():
+            return f"memory_limit is too small: {shortage}, and the limit is {limit:,} bytes."
+        explanation = self.automatic.explained(needed)
+        return f"Could not allocate {n_bytes:,} bytes: {shortage}, and {explanation}"
+
     def take(self, n_bytes: int, host_visible: bool, pooled: bool, counted: bool = True) -> Any:
-        limit = memory_limit() if counted else None
-        if limit:
-            self._promise(n_bytes, limit)
-        block = None
+        """Return a block. An idle one that is within the last limit costs no measuring."""
+        with self._lock:
+            limit = memory_limit() or self.automatic.n_bytes
+            may_reuse = pooled and (not counted or self._has_room(n_bytes, limit))
+            if may_reuse and (block := self._take_idle((n_bytes, host_visible))) is not None:
+                self.count(in_use=n_bytes * counted, n_allocations=1)
+                return block
+        if counted:
+            return self._take_within_limit(n_bytes, host_visible, pooled)
+        block = self._allocate(n_bytes, host_visible)
+        self.automatic.expire()
+        self.count(n_allocations=1)
+        return block
+
+    def _take_within_limit(self, n_bytes: int, host_visible: bool, pooled: bool) -> Any:
+        limit, block = self._limit_for_growth(n_bytes), None
+        self._promise(n_bytes, limit)
         try:
+            # Making room may have left such a block idle.
             block = self._take_idle((n_bytes, host_visible)) if pooled else None
             if block is None:
-                if limit:
-                    self.shrink(limit - self.stats["in_use"] - self._promised)
+                self.shrink(limit - self.stats["in_use"] - self._promised)
                 block = self._allocate(n_bytes, host_visible)
         finally:
             with self._lock:
-                self._promised -= n_bytes if limit else 0
+                self._promised -= n_bytes
                 if block is not None:
-                    self.count(in_use=n_bytes * counted, n_allocations=1)
+                    self.count(in_use=n_bytes, n_allocations=1)
         return block
 
     @contextmanager
     def counting(self, n_bytes: int) -> Iterator[None]:
         """Count a host work buffer as in use, within a ``with`` block."""
-        if limit := memory_limit():
-            self._promise(n_bytes, limit)
+        self._promise(n_bytes, self._limit_for_growth(n_bytes))
         with self._lock:
-            self._promised -= n_bytes if limit else 0
+            self._promised -= n_bytes
             self.count(in_use=n_bytes)
         try:
             yield
@@ -171,6 +205,7 @@ def empty_pools() -> None:
         if limit := memory_limit():
             pool.make_room(0, limit)
         pool.shrink(0)
+        pool.automatic.expire()
         pool.stats["peak"] = pool.stats["in_use"]
 
 

@@ -272,15 +272,6 @@ def test_a_full_gpu_keeps_the_numbers_per_row_on_the_host(monkeypatch):
     assert stat("in_use") <= before
 
 
-def test_by_default_rows_stay_only_in_most_of_what_is_free(monkeypatch, set_slice_bytes):
-    set_slice_bytes(MIB // 8)
-    monkeypatch.setattr(budget, "_SURELY_FREE", 0)
-    monkeypatch.setattr(budget, "idle_bytes_allowed", lambda device: 0)
-    assert SlicedRows(X, resolve_device()).is_kept
-    monkeypatch.setattr(budget, "_free_bytes", lambda device: MIB)
-    assert not SlicedRows(X, resolve_device()).is_kept
-
-
 def test_a_gpu_takes_the_next_slice_while_this_one_is_in_use():
     is_read = [threading.Event() for _ in range(4)]
 

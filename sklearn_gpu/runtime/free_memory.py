@@ -1,0 +1,65 @@
+"""What a device has free, and the cap that ``memory_limit="auto"`` makes of it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from .attempts import Attempt, current_attempt
+from .device import Device
+
+_SHARE = 0.9
+_MOST_UNMEASURED = 16 * 2**20  # Asking the system takes longer than allocating a small block.
+
+
+def _reach_on_host(held: int) -> int:
+    import psutil
+
+    free: int = psutil.virtual_memory().available
+    used = psutil.Process().memory_info()
+    with suppress(OSError, ValueError):  # In a container, its own limit comes first.
+        most = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        free = min(free, most - (used.rss - used.shared))
+    return max(free, 0) + min(held, int(used.rss))  # Pages never written are still free.
+
+
+def reach(device: Device, held: int) -> int:
+    """Return what the device could give us, if we dropped the `held` bytes."""
+    if device.kind == "cpu":
+        return _reach_on_host(held)
+    free_memory = getattr(device.queue, "free_memory", None)
+    return device.total_memory if free_memory is None else int(free_memory()) + held
+
+
+class AutomaticLimit:
+    """Most of what a device had free when it was last asked. No cache is keyed by it."""
+
+    def __init__(self) -> None:
+        self.n_bytes = 0
+        self.reach = 0
+        self._unmeasured = 0  # What the pool has grown by since.
+        self._measured_in: Attempt | None = None
+
+    def measure(self, device: Device, in_use: int, pooled: int) -> int:
+        """Ask the system, and return the new limit."""
+        self.reach, attempt = reach(device, in_use + pooled), current_attempt()
+        # When other programs take nearly all, what we hold stays, with half of the rest.
+        limit = max(int(_SHARE * self.reach), min(self.n_bytes, (in_use + self.reach) // 2))
+        if attempt is not None and attempt is self._measured_in:
+            # The blocks that a job has yet to write are both held and free, so count twice.
+            limit = min(limit, self.n_bytes)
+        self.n_bytes, self._unmeasured, self._measured_in = limit, 0, attempt
+        return limit
+
+    def is_stale_after(self, growth: int) -> bool:
+        """Note that the pool is about to grow, and tell whether to measure first."""
+        self._unmeasured += growth
+        return self._unmeasured > min(_MOST_UNMEASURED, self.n_bytes // 16)
+
+    def expire(self) -> None:
+        self._unmeasured += _MOST_UNMEASURED
+
+    def explained(self, needed: int) -> str:
+        return (
+            f"memory_limit='auto' allows {self.n_bytes:,} of {self.reach:,} bytes that other "
+            f"programs and arrays leave free. Free some, or lift the cap with "
+            f"set_config(memory_limit={needed:_}) or more."
+        )

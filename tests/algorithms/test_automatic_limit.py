@@ -1,0 +1,159 @@
+"""The default limit is a cap too: most of what is free. Here a test decides how much that is."""
+
+import gc
+import re
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+
+from sklearn_gpu import (
+    KMeans,
+    NearestNeighbors,
+    OutOfMemoryError,
+    Tensor,
+    clear_caches,
+    config_context,
+)
+from sklearn_gpu.algorithms.slices import SlicedRows
+from sklearn_gpu.kernels import make_arange_kernel
+from sklearn_gpu.runtime import budget, free_memory, memory, resolve_device
+from tests.algorithms.test_memory_limit import MIB, Q, X, every_job
+from tests.tools import assert_equal, stat, variant
+
+
+@pytest.fixture
+def system(monkeypatch):
+    """Stands in for the system. `leave` sets how much it has for this test, and starts afresh."""
+
+    def reach(device, held):
+        fake.n_questions += 1
+        return fake.reach
+
+    def leave(n_bytes):
+        gc.collect()
+        with config_context(memory_limit=1):
+            clear_caches()
+        monkeypatch.setattr(
+            memory.pool_of(resolve_device()), "automatic", free_memory.AutomaticLimit()
+        )
+        fake.before = stat("in_use")  # Other tests' tensors.
+        fake.reach = n_bytes + int(fake.before / 0.9)
+        monkeypatch.setattr(free_memory, "reach", reach)
+
+    fake = SimpleNamespace(leave=leave, n_questions=0)
+    return fake
+
+
+def mebibytes(n):
+    return Tensor.empty(int(n * MIB) // 4, "float32")
+
+
+def number_after(words, error):
+    return int(re.sub("[,_]", "", re.search(words + r"([\d,_]+)", str(error.value))[1]))
+
+
+@every_job
+def test_jobs_keep_to_most_of_what_is_free_with_the_same_bits(job, system):
+    system.leave(1024 * MIB)
+    expected = job(X)
+    assert stat("peak") - system.before > MIB
+    system.leave(MIB)
+    assert_equal(job(X), expected)
+    assert stat("peak") <= 0.9 * system.reach
+
+
+def test_rows_that_will_not_fit_stream_from_the_start(system, monkeypatch, set_slice_bytes):
+    set_slice_bytes(MIB // 8)
+    monkeypatch.setattr(budget, "_likely_free", lambda device: 0)
+    assert SlicedRows(X, resolve_device()).is_kept
+    system.leave(MIB)
+    assert not SlicedRows(X, resolve_device()).is_kept
+
+
+@every_job
+def test_too_little_for_one_slice_says_what_will_do(job, system):
+    system.leave(2000)
+    with pytest.raises(OutOfMemoryError, match=r"Too little memory is free.*'auto'") as error:
+        job(X)
+    needed = number_after("needs up to ", error)
+    del error
+    system.reach = int(needed / 0.9) + 1
+    job(X)
+
+
+def test_a_refused_tensor_names_the_way_out(system):
+    system.leave(64 * MIB)
+    with pytest.raises(OutOfMemoryError, match="memory_limit='auto' allows") as error:
+        mebibytes(60)
+    assert stat("peak") == system.before
+    with config_context(memory_limit=number_after(r"set_config\(memory_limit=", error)):
+        mebibytes(60)
+    with pytest.raises(OutOfMemoryError):  # Though the pool now has that block.
+        mebibytes(60)
+
+
+def test_memory_that_others_free_or_take_is_noticed(system):
+    system.leave(8 * MIB)
+    with pytest.raises(OutOfMemoryError):
+        mebibytes(32)
+    system.reach += 100 * MIB
+    held = mebibytes(32)
+    system.reach -= 74 * MIB
+    with pytest.raises(OutOfMemoryError):
+        mebibytes(32)
+    # Over 90% is held by now. That is no reason to refuse a little of the rest.
+    mebibytes(0.5)
+    assert stat("in_use") - system.before == held.nbytes
+
+
+def test_unwritten_blocks_do_not_raise_a_jobs_limit(system, monkeypatch):
+    system.leave(16 * MIB)
+    free = system.reach - system.before
+    monkeypatch.setattr(free_memory, "reach", lambda device, held: free + held)
+
+    def job():
+        return [mebibytes(1) for _ in range(24 >> budget.n_halvings())]
+
+    assert len(budget.in_smaller_slices(job, resolve_device(), MIB, lambda: 0)) == 12
+    assert stat("peak") - system.before <= 16 * MIB
+
+
+def test_results_that_do_not_fit_live_outside(system):
+    model = KMeans(50, init=X[:: len(X) // 50].copy(), max_iter=1).fit(X)
+    expected = model.transform(X)
+    system.leave(3 * MIB)
+    found = model.transform(Tensor.from_numpy(X))
+    assert stat("peak") - system.before < 3 * MIB < found.nbytes
+    assert_equal(found.numpy(), expected)
+
+
+def test_repeated_calls_ask_nothing_and_keep_their_caches(system):
+    system.leave(2**32)
+    model, arange = NearestNeighbors().fit(X), make_arange_kernel(MIB, "int32")
+
+    def calls():
+        model.kneighbors(Q[:1])
+        model.kneighbors(np.tile(Q, (20, 1)))
+        arange()
+
+    calls()
+    calls()
+    system.reach //= 2
+    memory.pool_of(resolve_device()).measure_limit()
+    system.n_questions, uploaded = 0, stat("bytes_uploaded")
+    for _ in range(10):
+        calls()
+    assert system.n_questions == 0
+    assert stat("bytes_uploaded") - uploaded < X.nbytes
+    assert make_arange_kernel(MIB, "int32") is arange
+
+
+def test_what_a_device_could_give(monkeypatch):
+    gpu, cpu = variant(kind="gpu"), variant(kind="cpu")
+    monkeypatch.setattr(gpu.queue, "free_memory", lambda: 5 * MIB, raising=False)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=3 * MIB))
+    assert free_memory.reach(gpu, MIB) == 6 * MIB
+    assert free_memory.reach(cpu, MIB) == 4 * MIB
+    assert free_memory.reach(cpu, 2**50) < 2 * psutil.Process().memory_info().rss
