@@ -57,7 +57,8 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             self.n_iter_ = -(-self.n_steps_ * self._batch_size // X.shape[0])
             if not self.compute_labels:
                 total_weight = X.shape[0] if data.weights is None else data.weights.sum()
-                self.inertia_ = (self._ewa_inertia or self._first_inertia) * total_weight
+                mean = self._first_inertia if self._ewa_inertia is None else self._ewa_inertia
+                self.inertia_ = mean * total_weight
             self._finish(given, data, centres)
         return self
 

@@ -52,6 +52,12 @@ def test_a_seed_gives_stocks_fit(parameters, weights):
     assert ours.n_iter_ == theirs.n_iter_
 
 
+@pytest.mark.parametrize(("max_iter", "inertia"), [(1, 40), (3, 0)])
+def test_without_labels_the_inertia_is_estimated_even_if_that_gives_zero(max_iter, inertia):
+    model = MiniBatchKMeans(1, init=[[1]], max_iter=max_iter, compute_labels=False)
+    assert model.fit(np.zeros((40, 1))).inertia_ == inertia  # Only the first step has any.
+
+
 def test_partial_fits_match_stock_across_a_pickle():
     ours, theirs = (cls(7, random_state=0) for cls in (MiniBatchKMeans, cluster.MiniBatchKMeans))
     for batch, weights in zip(np.split(X, 6), np.split(WEIGHTS, 6), strict=True):
