@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..kernels.basic.extent import check_magnitude
+from ..kernels.basic.extent import checked_greatest
 from ..kernels.basic.rows import full, full_per_row
 from ..kernels.basic.topk import make_topk_kernel
 from ..kernels.kmeans.assign import make_own_distances_kernel
@@ -26,6 +26,8 @@ from .weights import device_weights, uniform_weights, weighted_sum
 
 
 class Clustering(NamedTuple):
+    """The outcome of a run, still on its device."""
+
     labels: Tensor
     inertia: float
     centres: Tensor
@@ -80,9 +82,7 @@ class _Run:
 
     def __init__(self, data: Dataset, initial: np.ndarray) -> None:
         n_rows, device = data.rows.shape[0], data.device
-        greatest = float(max(initial.max(), -initial.min()))
-        check_magnitude(greatest, "init", initial.dtype)
-        self.data, self.packed = data, data.packed(greatest)
+        self.data, self.packed = data, data.packed(checked_greatest(initial, "init"))
         self.assignment = assignment_for(self.packed, initial)
         self.centres = Tensor.from_numpy(initial, device=device)
         self.labels = full_per_row(n_rows, -1, "int32", device)

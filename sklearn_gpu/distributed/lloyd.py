@@ -11,7 +11,7 @@ from distributed import Future
 from ..algorithms.means import limbs_for, summed_weights
 from ..algorithms.no_float64.means import HostSums
 from ..algorithms.weights import unequal_extent
-from ..kernels.basic.extent import Extent, check_magnitude
+from ..kernels.basic.extent import Extent, checked_greatest
 from . import shard_clustering as tasks
 from .scheduling import publish
 from .shard_clustering import Centres, Picked, Ranking, Tally
@@ -48,7 +48,7 @@ class ClusterRun:
     """One run, with the methods that ``iterate`` calls."""
 
     def __init__(self, data: ClusterDataset, initial: np.ndarray, is_weighted: bool = True) -> None:
-        check_magnitude(float(np.abs(initial).max()), "init", initial.dtype)
+        checked_greatest(initial, "init")
         self._data, self._shards = data, data.shards
         self._weight_extent = data.weight_extent if is_weighted else None
         self._limbs = limbs_for(data.extent, initial.dtype, self._weight_extent)

@@ -17,7 +17,7 @@ from ..algorithms.distances import all_distances
 from ..algorithms.labelling import inertia_of, label_rows
 from ..algorithms.lloyd import Clustering, lloyd, mean_variance
 from ..algorithms.seeding import choose_seeds
-from ..kernels.basic.extent import check_magnitude
+from ..kernels.basic.extent import checked_greatest
 from ..runtime.exchange import device_of
 from .arrays import MATRIX_RULES, as_array, beside, device_for, on_host, read_matrix
 from .base import VersionedPickleMixin, all_or_nothing
@@ -141,7 +141,7 @@ def read_centres(model: Any, X: Any) -> np.ndarray:
     """Return the centres: read afresh at each call, since users may edit them."""
     rules = MATRIX_RULES | {"accept_sparse": False}
     centres = check_array(on_host(model.cluster_centers_), **rules)
-    check_magnitude(float(np.abs(centres).max()), "cluster_centers_", centres.dtype)
+    checked_greatest(centres, "cluster_centers_")
     if centres.shape[1] != X.shape[1]:
         raise ValueError(
             f"cluster_centers_ has {centres.shape[1]} features, and X has {X.shape[1]}."

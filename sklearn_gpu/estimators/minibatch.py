@@ -11,7 +11,7 @@ from ..algorithms.host_matrix import Converted
 from ..algorithms.labelling import inertia_of, labels_and_inertia
 from ..algorithms.lloyd import mean_variance
 from ..algorithms.minibatch import absorb, draw_batches, reassign, subset
-from ..kernels.basic.extent import check_magnitude
+from ..kernels.basic.extent import checked_greatest
 from ..runtime import Device
 from ..runtime.progress import tracked
 from .arrays import beside, device_for, on_host, read_matrix
@@ -100,7 +100,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             data = data if is_weightless else Dataset(rows, weights, data.device)
         shown = on_host(data.rows.X) if callable(self.init) else None
         centres = initial_centres(self, data, shown, random_state)
-        check_magnitude(float(np.abs(centres).max()), "init", centres.dtype)
+        checked_greatest(centres, "init")
         return centres
 
     def _best_start(self, data: Dataset, random_state: np.random.RandomState) -> np.ndarray:

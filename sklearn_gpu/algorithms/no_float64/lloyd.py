@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.basic.extent import check_magnitude
+from ...kernels.basic.extent import checked_greatest
 from ...kernels.basic.summation import sum_on_host
 from ...runtime import Device, Tensor
 from ...runtime.budget import for_results
@@ -43,7 +43,7 @@ class HostRun:
     """One run, with the methods that ``lloyd`` calls."""
 
     def __init__(self, data: Dataset, initial: np.ndarray) -> None:
-        check_magnitude(float(np.abs(initial).max()), "init", initial.dtype)
+        checked_greatest(initial, "init")
         self._data = data
         self.means = HostMeans(data, len(initial), data.weights)
         self.centres = Tensor.from_numpy(initial, device=data.device)

@@ -29,7 +29,7 @@ class Extent(NamedTuple):
         return Extent(min(self.least, other.least), max(self.greatest, other.greatest))
 
 
-def check_magnitude(greatest: float, name: str, dtype: np.dtype) -> None:
+def _check_magnitude(greatest: float, name: str, dtype: np.dtype) -> None:
     if math.isnan(greatest):
         raise MagnitudeError(f"Input {name} contains NaN.")
     if math.isinf(greatest):
@@ -39,6 +39,13 @@ def check_magnitude(greatest: float, name: str, dtype: np.dtype) -> None:
             f"Input {name} holds a value of magnitude {greatest:.3g}. Beyond 1e150, squared "
             "distances overflow float64: rescale the data."
         )
+
+
+def checked_greatest(values: np.ndarray, name: str) -> float:
+    """Return the greatest magnitude in a host array, and refuse unusable values."""
+    greatest = float(max(values.max(), -values.min()))
+    _check_magnitude(greatest, name, values.dtype)
+    return greatest
 
 
 @kernel_factory
@@ -56,11 +63,10 @@ def make_extent_kernel(dtype: Any, *, device: Any = None) -> Callable[[Tensor, s
         program.launch("find_extent", len(extents), bits, tensor.size, extents)
         found = extents.numpy()
         greatest = float(found[:, 1].max().view(dtype))
-        check_magnitude(greatest, name, dtype)
-        return (
-            Extent(float((found[:, 0].min(keepdims=True) + 1).view(dtype)[0]), greatest)
-            if greatest
-            else Extent()
-        )
+        _check_magnitude(greatest, name, dtype)
+        if not greatest:
+            return Extent()
+        least_bits = found[:, 0].min(keepdims=True) + 1  # The kernel took one off.
+        return Extent(float(least_bits.view(dtype)[0]), greatest)
 
     return find_extent
