@@ -11,8 +11,10 @@ from scipy import sparse
 
 from ..runtime import Device
 from ..runtime.budget import per_row
+from .dataset import Dataset
+from .host_matrix import Matrix, dense
 from .labelling import label_rows
-from .slices import Matrix, SlicedRows, dense
+from .slices import SlicedRows
 
 
 def draw_batches(
@@ -28,6 +30,14 @@ def draw_batches(
 def subset(rows: SlicedRows, row_numbers: np.ndarray) -> Matrix:
     """Return some rows on the host. Sparse ones stay sparse."""
     return rows.X[row_numbers] if sparse.issparse(rows.X) else rows.host_rows(row_numbers)
+
+
+def draw_sample(
+    data: Dataset, size: int, random_state: np.random.RandomState
+) -> tuple[Matrix, np.ndarray | None]:
+    """Draw rows with replacement, and return them with their weights."""
+    numbers = random_state.randint(0, data.rows.shape[0], size)
+    return subset(data.rows, numbers), None if data.weights is None else data.weights[numbers]
 
 
 def absorb(
@@ -51,6 +61,10 @@ def absorb(
     return means.astype(centres.dtype), float(np.sum(weights * distances.numpy()))
 
 
+def squared_shift(centres: np.ndarray, previous: np.ndarray) -> float:
+    return float(np.square(np.subtract(centres, previous, dtype=np.float64)).sum())
+
+
 def reassign(
     batch: Matrix,
     centres: np.ndarray,
@@ -60,7 +74,7 @@ def reassign(
 ) -> int:
     """Move the centres that hold under `ratio` of the greatest weight to rows of the batch.
 
-    Returns how many moved: at most half as many as the batch has rows.
+    Return how many moved: at most half as many as the batch has rows.
     """
     is_light, most = counts < ratio * counts.max(), batch.shape[0] // 2
     if np.count_nonzero(is_light) > most:

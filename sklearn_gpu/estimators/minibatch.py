@@ -10,19 +10,21 @@ from ..algorithms.dataset import Dataset
 from ..algorithms.host_matrix import Converted
 from ..algorithms.labelling import inertia_of, labels_and_inertia
 from ..algorithms.lloyd import mean_variance
-from ..algorithms.minibatch import absorb, draw_batches, reassign, subset
+from ..algorithms.minibatch import (
+    absorb,
+    draw_batches,
+    draw_sample,
+    reassign,
+    squared_shift,
+    subset,
+)
 from ..kernels.basic.extent import checked_greatest
+from ..kernels.tuning import ceil_div
 from ..runtime import Device
 from ..runtime.progress import tracked
 from .arrays import beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
 from .kmeans import NearestCentreMixin, initial_centres, read_centres, read_weights, stand_in
-
-
-def _sample(data: Dataset, size: int, random_state: np.random.RandomState) -> tuple[Any, Any]:
-    """Draw rows with replacement, and return them with their weights."""
-    numbers = random_state.randint(0, data.rows.shape[0], size)
-    return subset(data.rows, numbers), None if data.weights is None else data.weights[numbers]
 
 
 class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
@@ -54,7 +56,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             self._tol = self.tol and self.tol * mean_variance(data)
             random_state = check_random_state(self.random_state)
             centres = self._descend(data, self._best_start(data, random_state), random_state)
-            self.n_iter_ = -(-self.n_steps_ * self._batch_size // X.shape[0])
+            self.n_iter_ = ceil_div(self.n_steps_ * self._batch_size, X.shape[0])
             if not self.compute_labels:
                 total_weight = X.shape[0] if data.weights is None else data.weights.sum()
                 mean = self._first_inertia if self._ewa_inertia is None else self._ewa_inertia
@@ -95,7 +97,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
 
     def _initial_centres(self, data: Dataset, random_state: np.random.RandomState) -> np.ndarray:
         if self._init_size < data.rows.shape[0]:
-            rows, weights = _sample(data, self._init_size, random_state)
+            rows, weights = draw_sample(data, self._init_size, random_state)
             is_weightless = weights is not None and not weights.any()
             data = data if is_weightless else Dataset(rows, weights, data.device)
         shown = on_host(data.rows.X) if callable(self.init) else None
@@ -104,7 +106,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         return centres
 
     def _best_start(self, data: Dataset, random_state: np.random.RandomState) -> np.ndarray:
-        rows, weights = _sample(data, self._init_size, random_state)
+        rows, weights = draw_sample(data, self._init_size, random_state)
 
         def attempt(number: int) -> tuple[float, np.ndarray]:
             if self.verbose:
@@ -128,7 +130,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             centres, inertia = self._step(batch, weights, centres, data.device, random_state)
             if step == 0:  # The running average starts at the second step, if there is one.
                 self._first_inertia = inertia / self._batch_size
-            shift = np.square(np.subtract(centres, previous, dtype=np.float64)).sum()
+            shift = squared_shift(centres, previous)
             if self._mini_batch_convergence(step, n_steps, n_rows, shift, inertia):
                 break
         return centres
