@@ -17,6 +17,13 @@ from ..algorithms.labelling import label_rows
 from ..algorithms.lloyd import iterate
 from ..estimators import kmeans as local
 from ..estimators.base import all_or_nothing
+from ..estimators.kmeans_base import (
+    given_centres,
+    read_centres,
+    read_weights,
+    resolve_parameters,
+    warn_of_missing_clusters,
+)
 from ..runtime import resolve_device
 from . import shard_clustering as tasks
 from .arrays import GatheringPickleMixin, gathered, map_rows, read_column, read_rows
@@ -45,7 +52,7 @@ def _weighted_shards(rows: da.Array, sample_weight: Any) -> tuple[Shards, np.nda
         raise ValueError(f"Sample weights must be 1D array or scalar. Got shape {weights.shape}.")
     shards = Shards(current_client(), rows, weights)
     extremes = shards.reduce(tasks.extreme_weights, tasks.measure_weights)
-    return shards, local.read_weights(extremes, extremes)
+    return shards, read_weights(extremes, extremes)
 
 
 class KMeans(GatheringPickleMixin, local.KMeans):
@@ -74,13 +81,13 @@ class KMeans(GatheringPickleMixin, local.KMeans):
             if rows.shape[0] > MAX_ROWS:
                 raise ValueError(f"KMeans takes up to {MAX_ROWS:,} rows. Got {rows.shape[0]:,}.")
             rules = SimpleNamespace(**self._local_parameters())
-            local.resolve_parameters(rules, rows)
+            resolve_parameters(rules, rows)
             self._n_init, self._algorithm = rules._n_init, rules._algorithm
             data = ClusterDataset(*_weighted_shards(rows, sample_weight))
             self._tol = self.tol and self.tol * mean_variance(data)
             best, self.inertia_, self.n_iter_ = self._best_cluster_run(data, rows)
 
-            local.warn_of_missing_clusters(best.n_clusters_found(), self.n_clusters)
+            warn_of_missing_clusters(best.n_clusters_found(), self.n_clusters)
             self.labels_, self.cluster_centers_ = best.labels(), best.centres.copy()
             self._n_features_out, self._n_threads = len(best.centres), 1
         return self
@@ -91,7 +98,7 @@ class KMeans(GatheringPickleMixin, local.KMeans):
         if isinstance(self.init, str):
             seed = random_rows if self.init == "random" else parallel_seeds
             return seed(data, int(self.n_clusters), random_state)
-        return local.given_centres(self, data.shards, rows, random_state)
+        return given_centres(self, data.shards, rows, random_state)
 
     def _best_cluster_run(
         self, data: ClusterDataset, rows: da.Array
@@ -115,7 +122,7 @@ class KMeans(GatheringPickleMixin, local.KMeans):
     def _read_query(self, X: Any) -> tuple[da.Array, np.ndarray]:
         check_is_fitted(self)
         rows = read_rows(X, self)
-        return rows, local.read_centres(self, rows).copy()  # Results are lazy, and users may edit.
+        return rows, read_centres(self, rows).copy()  # Results are lazy, and users may edit.
 
     def predict(self, X: Any) -> da.Array:
         """Return each row's nearest centre, lazily. Ties go to the lower index."""

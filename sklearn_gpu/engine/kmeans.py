@@ -8,7 +8,7 @@ from typing import Any
 from sklearn.cluster import KMeans
 from sklearn.utils import check_array
 
-from ..estimators.kmeans import warn_of_missing_clusters
+from ..estimators.kmeans_base import warn_of_missing_clusters
 from ..kernels.basic.metrics import EUCLIDEAN
 from ..kernels.basic.pairwise import MAX_FEATURES
 from ..runtime import Device

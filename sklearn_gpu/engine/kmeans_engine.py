@@ -12,7 +12,7 @@ from ..algorithms.distances import all_distances
 from ..algorithms.labelling import inertia_of, label_rows
 from ..algorithms.lloyd import is_same_clustering, lloyd, mean_variance
 from ..estimators.arrays import on_host, read_on_host
-from ..estimators.kmeans import initial_centres, read_centres, read_weights, resolve_parameters
+from ..estimators.kmeans_base import initial_centres, read_centres, read_weights, resolve_parameters
 from ..runtime import resolve_device
 
 

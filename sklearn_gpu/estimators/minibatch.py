@@ -24,7 +24,7 @@ from ..runtime import Device
 from ..runtime.progress import tracked
 from .arrays import beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
-from .kmeans import NearestCentreMixin, initial_centres, read_centres, read_weights, stand_in
+from .kmeans_base import NearestCentreMixin, initial_centres, read_centres, read_weights, stand_in
 
 
 class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):

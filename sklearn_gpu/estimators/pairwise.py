@@ -39,7 +39,5 @@ def pairwise_distances_argmin_min(
             f"{queries.shape[1]} and {rows.shape[1]} features."
         )
     index = SearchIndex(rows, device_for(queries, rows), resolved)
-    distances, indices = find_neighbours(index, queries, 1)
-    return beside(X, indices.reshape((len(indices),))), beside(
-        X, distances.reshape((len(indices),))
-    )
+    distances, indices = (found.reshape(len(found)) for found in find_neighbours(index, queries, 1))
+    return beside(X, indices), beside(X, distances)

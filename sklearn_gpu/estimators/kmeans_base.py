@@ -1,0 +1,121 @@
+"""Reading weights, parameters and centres, and the queries: what all k-means models share."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn import cluster
+from sklearn.cluster._kmeans import _BaseKMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted
+
+from ..algorithms.dataset import Dataset
+from ..algorithms.distances import all_distances
+from ..algorithms.labelling import inertia_of, label_rows
+from ..algorithms.seeding import choose_seeds
+from ..kernels.basic.extent import checked_greatest
+from .arrays import MATRIX_RULES, as_array, beside, device_for, on_host, read_matrix
+from .base import VersionedPickleMixin
+
+
+def stand_in(X: Any) -> np.ndarray:
+    """Return an array as long as X, for scikit-learn's checks, which can't read a tensor."""
+    return np.broadcast_to(np.float32(0), (X.shape[0], 1))
+
+
+def read_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights = _check_sample_weight(
+        on_host(sample_weight), stand_in(X), dtype=np.float64, ensure_non_negative=True
+    )
+    if not np.isfinite(weights).all():
+        raise ValueError("Input sample_weight contains NaN or infinity.")
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    if np.log10(weights.max()) - np.log10(weights.min(where=weights > 0, initial=np.inf)) > 400:
+        raise ValueError("Sample weights other than zero must be within 1e400 times each other.")
+    return np.asarray(weights)
+
+
+def resolve_parameters(model: Any, X: Any) -> None:
+    """Apply scikit-learn's rules for n_clusters, n_init and algorithm, but not yet for tol."""
+    rules = cluster.KMeans(
+        model.n_clusters, init=model.init, n_init=model.n_init, algorithm=model.algorithm, tol=0
+    )
+    rules._check_params_vs_input(stand_in(X))
+    model._n_init, model._algorithm = rules._n_init, rules._algorithm
+
+
+def initial_centres(
+    model: Any, data: Dataset, X: Any, random_state: np.random.RandomState
+) -> np.ndarray:
+    """Follow the model's `init`. A callable one is given X."""
+    rows, n_clusters = data.rows, int(model.n_clusters)
+    if isinstance(model.init, str):
+        if model.init == "k-means++":
+            return rows.host_rows(choose_seeds(data, n_clusters, random_state))
+        chances = data.probabilities()
+        return rows.host_rows(random_state.choice(len(chances), n_clusters, False, chances))
+    return given_centres(model, rows, X, random_state)
+
+
+def given_centres(model: Any, rows: Any, X: Any, random_state: np.random.RandomState) -> np.ndarray:
+    """Read an `init` that is an array or a callable, for rows of this shape and dtype."""
+    given = model.init
+    if callable(given):
+        given = given(as_array(X), int(model.n_clusters), random_state=random_state)
+    centres = check_array(on_host(given), dtype=rows.dtype, order="C", ensure_all_finite=False)
+    model._validate_center_shape(rows, centres)
+    return centres
+
+
+def warn_of_missing_clusters(n_found: int, n_clusters: int) -> None:
+    if n_found < n_clusters:
+        warnings.warn(
+            f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
+            f"({n_clusters}). Possibly due to duplicate points in X.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+
+
+def read_centres(model: Any, X: Any) -> np.ndarray:
+    """Return the centres: read afresh at each call, since users may edit them."""
+    rules = MATRIX_RULES | {"accept_sparse": False}
+    centres = check_array(on_host(model.cluster_centers_), **rules)
+    checked_greatest(centres, "cluster_centers_")
+    if centres.shape[1] != X.shape[1]:
+        raise ValueError(
+            f"cluster_centers_ has {centres.shape[1]} features, and X has {X.shape[1]}."
+        )
+    return centres
+
+
+class NearestCentreMixin(VersionedPickleMixin, _BaseKMeans):
+    """What a fitted k-means model says about new rows."""
+
+    def _read_query(self, X: Any) -> tuple[Any, np.ndarray]:
+        check_is_fitted(self)
+        X = read_matrix(X, self)
+        return X, read_centres(self, X)
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's nearest centre, as int32. Ties go to the lower index."""
+        rows, centres = self._read_query(X)
+        return beside(X, label_rows(rows, centres, device_for(rows)))
+
+    def transform(self, X: Any) -> Any:
+        """Return the distance from each row to each centre."""
+        return self._transform(X)
+
+    def _transform(self, X: Any) -> Any:
+        """scikit-learn's fit_transform calls this with X as the user gave it."""
+        rows, centres = self._read_query(X)
+        return beside(X, all_distances(rows, centres, device_for(rows)))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the weighted sum of the rows' squared distances to their nearest centres."""
+        rows, centres = self._read_query(X)
+        return -inertia_of(rows, centres, read_weights(sample_weight, rows), device_for(rows))
