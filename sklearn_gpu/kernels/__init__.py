@@ -5,8 +5,9 @@ its kernels and its work buffers, so that calling it allocates nothing but its r
 ``reuse_result_buffer=True`` not even that: each call then overwrites the last result. Each thread
 gets buffers of its own. Closures take strided tensors, and refuse another shape, dtype or device.
 
-Kernels are OpenCL C in files beside their factory. Where a kernel is hot it has two forms:
-``*_vector.cl`` with explicit vectors for CPUs, and ``*_tiled.cl`` with work-groups for GPUs.
+Kernels are OpenCL C in files beside their factory. A hot one has up to three forms:
+``*_vector.cl`` with explicit vectors for CPUs, ``*_tiled.cl`` with work-groups for any GPU, and
+``*.cuh`` for NVIDIA's tensor cores.
 """
 
 from .basic.arange import make_arange_kernel
@@ -27,7 +28,7 @@ from .basic.reduce import (
 from .basic.topk import make_topk_kernel
 from .custom import Launch, custom_factory
 from .factory import kernel_factory
-from .search.exact import make_search_kernel
+from .search.fused import make_search_kernel
 from .workspace import Workspace
 
 __all__ = [

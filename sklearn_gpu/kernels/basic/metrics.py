@@ -114,6 +114,15 @@ class Metric:
         return self.name in ("euclidean", "sqeuclidean", *ANGULAR)
 
     @property
+    def _is_product(self) -> bool:
+        return self.p.is_integer() and self.p <= _LONGEST_PRODUCT
+
+    @property
+    def calls_functions(self) -> bool:
+        """Whether it needs ``sin``, or ``pow`` for each feature, which are slow."""
+        return self.name == "haversine" or (self.name == "minkowski" and not self._is_product)
+
+    @property
     def of_keys(self) -> "Metric":
         """The metric whose distances are this one's keys."""
         return SQEUCLIDEAN if self.is_screened else self
@@ -155,8 +164,7 @@ class Metric:
             "WEIGHT(j)": "1.0" if self.weights is None else "weights[j]",
         }
         if self.name == "minkowski":
-            is_product = self.p.is_integer() and self.p <= _LONGEST_PRODUCT
-            power = " * ".join(["(g)"] * int(self.p)) if is_product else "pow(g, (real)p)"
+            power = " * ".join(["(g)"] * int(self.p)) if self._is_product else "pow(g, (real)p)"
             root = {1.0: "(t)", 2.0: "sqrt(t)"}.get(self.p, "pow(t, (real)(1 / p))")
             macros |= {"POWER(g)": f"({power})", "ROOT(t)": root}
         return macros

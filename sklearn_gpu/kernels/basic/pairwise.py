@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime import Device, Tensor
+from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
 from ..factory import MAX_LENGTH, Operand, Result, kernel_factory
 from ..no_float64.closures import host_pairwise
@@ -64,6 +64,24 @@ def make_directions(
     return directions
 
 
+def _program(
+    metric: Metric, dtype: Any, y_dtype: Any, result_dtype: Any, device: Device
+) -> Program:
+    form, lanes = tuning_for(device).form, min(8, max(2, device.vector_width // 2))
+    return load_program(
+        device,
+        *("basic/pairwise_metric.cl", f"basic/pairwise_{form}.cl"),
+        real=f"double{lanes}" if form == "vector" else "double",
+        weight_t=y_dtype if metric.weights is None else np.float64,
+        x_t=dtype,
+        y_t=y_dtype,
+        result_t=result_dtype,
+        TILE_X=32,
+        TILE_Y=lanes,
+        **metric.macros(),
+    )
+
+
 @kernel_factory
 def make_pairwise_distance_kernel(
     x_shape: Any,
@@ -106,23 +124,9 @@ def make_pairwise_distance_kernel(
     if metric.name in ANGULAR:
         directions = make_directions(x_shape, y_shape, (dtype, y_dtype), metric, device)
         dtype = y_dtype = np.dtype("float64")
-    form, lanes = tuning_for(device).form, min(8, max(2, device.vector_width // 2))
     weights = None if metric.weights is None else Tensor.from_numpy(metric.weights, device=device)
-    program = load_program(
-        device,
-        *("basic/pairwise_metric.cl", f"basic/pairwise_{form}.cl"),
-        real=f"double{lanes}" if form == "vector" else "double",
-        weight_t=y_dtype if weights is None else weights.dtype,
-        x_t=dtype,
-        y_t=y_dtype,
-        result_t=result_dtype,
-        TILE_X=32,
-        TILE_Y=lanes,
-        **metric.macros(),
-    )
-    p, macros = metric.p, metric.macros()
-    calls_functions = metric.name == "haversine" or "pow" in macros.get("POWER(g)", "")
-    step = items_per_launch(device, measuring_time(y_shape[0], y_shape[1], calls_functions))
+    program = _program(metric, dtype, y_dtype, result_dtype, device)
+    step = items_per_launch(device, measuring_time(y_shape[0], y_shape[1], metric.calls_functions))
 
     def pairwise(
         x: Tensor, y: Tensor, *, out: Tensor | None = None, partial: bool = False
@@ -137,7 +141,7 @@ def make_pairwise_distance_kernel(
             part, target = x[start : start + step], out[start : start + step]
             n_groups = groups_for(device, target.size, _PAIRS_PER_GROUP)
             program.launch(
-                "pairwise", n_groups, part, len(part), y, len(y), x.shape[1], w, p, target
+                "pairwise", n_groups, part, len(part), y, len(y), x.shape[1], w, metric.p, target
             )
         return out
 

@@ -1,1 +1,1 @@
-"""Exact nearest-neighbour search of one slice of queries."""
+"""Exact search of one slice of queries, by number or by radius. ``fused`` is the public form."""
