@@ -9,8 +9,9 @@ from ..kernels.basic.extent import Extent
 from ..kernels.kmeans.update import Limbs
 from ..runtime import Device
 from ..runtime.budget import n_halvings
+from .host_matrix import Matrix
 from .residence import Outcome, within_memory
-from .slices import Matrix, PackedSlices, SlicedRows
+from .slices import PackedSlices, SlicedRows
 from .weights import unequal_extent
 
 

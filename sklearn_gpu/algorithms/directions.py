@@ -9,7 +9,8 @@ from ..kernels.basic.metrics import ANGULAR, Metric
 from ..kernels.basic.unit_rows import ADDED_FEATURES, GREATEST_VALUE, make_unit_rows_kernel
 from ..kernels.workspace import Workspace
 from ..runtime import Device, Tensor
-from .slices import Matrix, SlicedRows
+from .host_matrix import Matrix
+from .slices import SlicedRows
 
 
 class _Directions(SlicedRows):

@@ -10,8 +10,9 @@ from ..kernels.tuning import rows_per_slice
 from ..runtime import Device, Tensor
 from ..runtime.budget import for_results
 from ..runtime.progress import Progress
+from .host_matrix import Matrix
 from .residence import within_memory
-from .slices import Matrix, SlicedRows
+from .slices import SlicedRows
 
 
 def _distance_blocks(X: Matrix, rows: SlicedRows, dtype: Any) -> Iterator[tuple[int, int, Tensor]]:

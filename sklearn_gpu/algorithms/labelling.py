@@ -11,10 +11,11 @@ from ..kernels.tuning import rows_per_slice
 from ..runtime import Device, Tensor
 from ..runtime.budget import BUFFERS_PER_LIMIT, per_row
 from ..runtime.progress import Progress
+from .host_matrix import Matrix
 from .no_float64.lloyd import host_labels, weighted_total
 from .output import Output
 from .residence import within_memory
-from .slices import Matrix, PackedSlices, SlicedRows, packed_capacity
+from .slices import PackedSlices, SlicedRows, packed_capacity
 from .weights import device_weights, weighted_sum
 
 _NUMBERS_PER_ROW = 4  # What a slice needs for each row besides its features.

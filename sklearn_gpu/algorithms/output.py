@@ -7,7 +7,8 @@ import numpy as np
 from ..runtime import Device, Tensor
 from ..runtime.budget import for_results
 from ..runtime.memory import writes_to_host
-from .slices import Matrix, SlicedRows
+from .host_matrix import Matrix
+from .slices import SlicedRows
 
 
 def needs_no_buffer(X: Matrix, device: Device) -> bool:

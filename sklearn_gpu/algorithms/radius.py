@@ -22,8 +22,8 @@ from ..kernels.tuning import power_of_two_above, rows_per_slice
 from ..runtime import Tensor
 from ..runtime.progress import Progress
 from .directions import compared_queries
+from .host_matrix import Matrix
 from .prepared import PreparedRows, SearchIndex
-from .slices import Matrix
 
 _LEAST_ROOM = 1024
 _N_PROBES = 16

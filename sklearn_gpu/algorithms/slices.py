@@ -17,8 +17,6 @@ from .host_matrix import Matrix, dense, is_mapped
 from .residence import may_stay, packed_row_bytes, streamed_capacity
 from .staging import Staging, staged_row_bytes
 
-__all__ = ["Matrix", "PackedSlices", "SlicedRows", "dense", "packed_capacity"]
-
 
 def _in_place(X: Matrix, device: Device) -> Tensor | None:
     if isinstance(X, Tensor):

@@ -13,15 +13,16 @@ from scipy import sparse
 
 from ..kernels.basic.metrics import ANGULAR, Metric
 from ..kernels.search.within import Balls
-from ..kernels.spatial.search import MAX_FEATURES, TreeSearch, has_box_bound
+from ..kernels.spatial.search import MAX_TREE_FEATURES, TreeSearch, has_box_bound
 from ..kernels.spatial.tree import Tree, build_tree, tree_bytes
 from ..kernels.tuning import rows_per_slice
 from ..runtime import Tensor
 from ..runtime.progress import Progress
 from .directions import compared_queries
+from .host_matrix import Matrix
 from .output import Output, needs_no_buffer
 from .residence import leaves_room_to_work
-from .slices import Matrix, SlicedRows
+from .slices import SlicedRows
 from .spatial_costs import LEAST_SAVING, Costs
 
 _TRIED_QUERIES = 32
@@ -61,7 +62,7 @@ class SpatialIndex:
         is_forced = algorithm in ("kd_tree", "ball_tree")
         if algorithm == "brute" or (is_forced and sparse.issparse(rows.X)):  # As its warning says.
             return None
-        is_possible = rows.is_kept and rows.shape[1] <= MAX_FEATURES and has_box_bound(metric)
+        is_possible = rows.is_kept and rows.shape[1] <= MAX_TREE_FEATURES and has_box_bound(metric)
         return cls(rows, metric, is_forced) if is_possible else None
 
     def _build(self) -> None:

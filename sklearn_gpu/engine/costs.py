@@ -15,7 +15,7 @@ from ..algorithms.pruning import bounds_may_pay
 from ..algorithms.spatial_costs import Costs
 from ..kernels.basic.metrics import ANGULAR, Metric
 from ..kernels.search.screened import screening_pays
-from ..kernels.spatial.search import MAX_FEATURES, has_box_bound
+from ..kernels.spatial.search import MAX_TREE_FEATURES, has_box_bound
 
 _GPU_SPEED_UP = 20  # In arithmetic. It does nothing for launches and transfers.
 _MARGIN = 1.3  # A near tie goes to scikit-learn.
@@ -107,7 +107,7 @@ def search(rows: Size, n_queries: int, k: int, metric: Metric, has_tree: bool) -
     transfers = _transfer(rows, n_rows + n_queries) * (3 if metric.name in ANGULAR else 1)
     overhead = _LAUNCHES + transfers + 10 * n_queries * k
     arithmetic = n_pairs * our_pair + n_queries * (2500 + k * (130 + d))
-    if has_box_bound(metric) and d <= MAX_FEATURES and not is_sparse:
+    if has_box_bound(metric) and d <= MAX_TREE_FEATURES and not is_sparse:
         costs = Costs(n_rows, d, metric, "cpu", n_units=2)
         if costs.is_tree_worth_building(n_queries, k):
             # Against scikit-learn's tree, ours is judged on the same data.

@@ -23,7 +23,7 @@ def _in_c(value: Any) -> Any:
     return value
 
 
-def fitting_group_size(device: Device) -> int:
+def _fitting_group_size(device: Device) -> int:
     """Return the tuned size of a work-group, halved until the device can run it."""
     return min(tuning_for(device).group_size, 1 << (device.max_group_size.bit_length() - 1))
 
@@ -37,7 +37,7 @@ def load_program(
     out. None is for kernels that work with any power of two.
     """
     if group_size is None:
-        group_size = fitting_group_size(device)
+        group_size = _fitting_group_size(device)
     group_size = group_size or tuning_for(device).group_size
     lines = [
         f"#define {name} {_in_c(value)}\n"

@@ -10,7 +10,7 @@ from ...kernels.basic.summation import sum_on_host
 from ...runtime import Device, Tensor
 from ...runtime.budget import for_results
 from ..dataset import Dataset
-from ..slices import Matrix
+from ..host_matrix import Matrix
 from .means import HostMeans
 from .rows import beside_input, nearest_centres, own_distances, validate
 

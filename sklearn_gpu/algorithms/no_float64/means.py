@@ -5,15 +5,13 @@ import math
 import numpy as np
 
 from ...kernels.basic.summation import sum_on_host
-from ...kernels.kmeans.update import Limbs
+from ...kernels.kmeans.update import LIMB_BITS, Limbs
 from ...runtime import Tensor
 from ..dataset import Dataset
 from ..means import fixed_point_format
 from .rows import host_slices
 
 Wide = tuple[np.ndarray, np.ndarray]  # A number held as the sum of two.
-
-_LIMB_BITS = 32
 
 
 def _add_wide(total: Wide, value: np.ndarray) -> Wide:
@@ -32,9 +30,9 @@ def _read_sums(counts: np.ndarray, bottom: int) -> Wide:
     zeros = np.zeros(counts.shape[1:])
     total = zeros, zeros
     for limb in reversed(range(len(counts))):
-        low_half = np.fmod(counts[limb], np.int64(1 << _LIMB_BITS))
+        low_half = np.fmod(counts[limb], np.int64(1 << LIMB_BITS))
         for half in (counts[limb] - low_half, low_half):
-            total = _add_wide(total, _times_power_of_two(half, bottom + _LIMB_BITS * limb))
+            total = _add_wide(total, _times_power_of_two(half, bottom + LIMB_BITS * limb))
     return _add_wide((total[0], zeros), total[1])
 
 
@@ -74,7 +72,7 @@ class HostSums:
             with np.errstate(under="ignore"):
                 rest *= weights[:, None]
         for limb in reversed(range(n_limbs)):
-            rounder = np.float64(math.ldexp(1.5, bottom + _LIMB_BITS * limb + 52))
+            rounder = np.float64(math.ldexp(1.5, bottom + LIMB_BITS * limb + 52))
             raised = rest + rounder
             pieces = raised.view(np.int64) - rounder.view(np.int64)
             rest -= raised - rounder

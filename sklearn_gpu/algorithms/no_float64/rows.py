@@ -8,7 +8,8 @@ from ...kernels.no_float64.distance import VALUES_PER_STEP, paired_distances
 from ...kernels.no_float64.screen import Float32Screen, Neighbours
 from ...kernels.tuning import rows_per_slice
 from ...runtime import Device, Tensor
-from ..slices import Matrix, SlicedRows, dense
+from ..host_matrix import Matrix, dense
+from ..slices import SlicedRows
 
 
 def host_slices(X: Matrix, size: int = 0) -> Iterator[tuple[slice, np.ndarray]]:

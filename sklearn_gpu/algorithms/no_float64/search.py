@@ -8,7 +8,8 @@ from ...kernels.no_float64.closures import from_squared
 from ...kernels.no_float64.distance import VALUES_PER_STEP, listed_distances
 from ...kernels.no_float64.screen import Neighbours, least_of
 from ...runtime import Device
-from ..slices import Matrix, SlicedRows
+from ..host_matrix import Matrix
+from ..slices import SlicedRows
 from .rows import ScreenedRows, beside_input, host_slices, validate
 
 

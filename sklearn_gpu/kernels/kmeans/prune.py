@@ -54,10 +54,8 @@ class GroupedCentres:
         self.numbers = Tensor.from_numpy(numbers.astype(np.int32), device=device)
         self.groups = Tensor.from_numpy(groups, device=device)
         self.previous = Tensor.from_numpy(centres, device=device)
-        n_padded, n_words = (
-            round_up(len(centres), screen.tile_rows),
-            screen.n_words(centres.shape[1]),
-        )
+        n_padded = round_up(len(centres), screen.tile_rows)
+        n_words = screen.n_words(centres.shape[1])
         self.scored = (
             Tensor.empty(n_padded * n_words, screen.word_dtype, device=device),
             *(Tensor.empty(n_padded, "float32", device=device) for _ in range(2)),
@@ -66,7 +64,7 @@ class GroupedCentres:
         self.group_drifts = Tensor.empty(self.n_groups, "float32", device=device)
 
 
-class RowBounds(NamedTuple):
+class SliceBounds(NamedTuple):
     """What the kernel keeps for one slice of rows. It scores them all if they are labelled -1."""
 
     bounds: Tensor
@@ -93,13 +91,13 @@ class Pruning:
         self._work = Workspace(device, scratch=(scratch_shape, "float32"))
         self._step = items_per_launch(device, screening_time(*shape), screen.panel_rows)
 
-    def allocate_bounds(self, n_slices: int, capacity: int) -> list[RowBounds]:
+    def allocate_bounds(self, n_slices: int, capacity: int) -> list[SliceBounds]:
         size = round_up(capacity, self._screen.panel_rows) * (1 + self._n_groups)
         bounds = per_row((n_slices, size), "float32", self._device)
         n_records = ceil_div(capacity, self._step) * self._work_groups(min(capacity, self._step))
         records = per_row((n_slices, n_records, 2), "int64", self._device)
         records._zero()
-        return [RowBounds(bounds[i], records[i]) for i in range(n_slices)]
+        return [SliceBounds(bounds[i], records[i]) for i in range(n_slices)]
 
     def _work_groups(self, n_rows: int) -> int:
         n_panels = ceil_div(n_rows, self._screen.panel_rows)
@@ -122,7 +120,7 @@ class Pruning:
         rows: PackedRows,
         centres: PackedRows,
         grouped: GroupedCentres,
-        bounds: RowBounds,
+        bounds: SliceBounds,
         always_prunes: bool,
         labels: Tensor,
         n_changed: Tensor,

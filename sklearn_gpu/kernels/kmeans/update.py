@@ -14,7 +14,8 @@ from ..sources import load_program
 from ..tuning import ceil_div, groups_for, rows_per_slice, tuning_for
 from ..workspace import Workspace
 
-_LIMB_BITS = 32
+LIMB_BITS = 32  # As in limbs.cl.
+
 _LEAST_EXPONENT = -1074
 _MOST_GPU_COPIES = 8
 _WINDOW = 4096
@@ -37,9 +38,9 @@ class Limbs(NamedTuple):
             top += math.frexp(weights.greatest)[1]
             bottom = math.frexp(values.least)[1] + math.frexp(weights.least)[1] - 54
         bottom = max(bottom, _LEAST_EXPONENT)
-        n_limbs = ceil_div(top - bottom + 1, _LIMB_BITS)
+        n_limbs = ceil_div(top - bottom + 1, LIMB_BITS)
         # With the spare bits at the bottom, most float32 values fit the top limb alone.
-        return cls(max(top + 1 - _LIMB_BITS * n_limbs, _LEAST_EXPONENT), n_limbs, marker_exponent)
+        return cls(max(top + 1 - LIMB_BITS * n_limbs, _LEAST_EXPONENT), n_limbs, marker_exponent)
 
 
 class Update:

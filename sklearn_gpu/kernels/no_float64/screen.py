@@ -1,6 +1,5 @@
 """Exact search from float32 lower bounds. docs/devices.md explains why they hold."""
 
-import math
 from collections.abc import Iterator
 from functools import cache
 
@@ -8,14 +7,13 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ..basic.topk import make_topk_kernel
-from ..screen.frame import sample_positions
+from ..screen.frame import TOP_EXPONENT, sample_positions, scale_for, underflow_blur
 from ..sources import load_program
 from ..tuning import groups_for, rows_per_slice
 from .distance import VALUES_PER_STEP, listed_distances
 
 Neighbours = tuple[np.ndarray, np.ndarray]
 
-_TOP_EXPONENT = 48  # Leaves float32 room for the sums of squares.
 _BYTES_PER_PAIR = 32  # What the host needs for a query that top-k leaves unsettled.
 
 
@@ -31,7 +29,7 @@ class Float32Screen:
         self.rows, self._device = rows, device
         self._origin = np.median(rows[sample_positions(*rows.shape)].astype(np.float64), axis=0)
         greatest = max(float(rows.max()), -float(rows.min()))
-        self._scale = math.ldexp(1.0, min(_TOP_EXPONENT - math.frexp(greatest)[1], 600))
+        self._scale = scale_for(greatest)
         self._columns = Tensor.empty(rows.shape, "float32", "F", device=device)
         self._slack = Tensor.empty(len(rows), "float32", device=device)
         self._round(rows, self._columns, self._slack)
@@ -42,7 +40,7 @@ class Float32Screen:
             part = slice(start, min(start + step, len(rows)))
             with np.errstate(over="ignore", under="ignore"):
                 shifted = (rows[part] - self._origin) * self._scale
-                is_too_far = np.abs(shifted).max(axis=1) > 2.0 ** (_TOP_EXPONENT + 3)
+                is_too_far = np.abs(shifted).max(axis=1) > 2.0 ** (TOP_EXPONENT + 3)
                 shifted[is_too_far] = 0
                 moved = np.linalg.norm(shifted, axis=1) * 2**-22 + rows.shape[1] ** 0.5 * 2**-61
                 target[part].upload(shifted)
@@ -50,7 +48,7 @@ class Float32Screen:
 
     def reach(self, squared: np.ndarray) -> np.ndarray:
         """Return the greatest lower bound of a row that float64 puts this near, or nearer."""
-        underflow = math.ldexp(self._scale, -536) * math.sqrt(self.rows.shape[1])
+        underflow = underflow_blur(self._scale, self.rows.shape[1])
         with np.errstate(over="ignore", under="ignore"):
             return np.sqrt(squared) * self._scale * (1 + 2**-20) + underflow
 

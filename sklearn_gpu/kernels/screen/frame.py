@@ -9,13 +9,23 @@ from ...runtime import Tensor
 
 _SAMPLE_ROWS = 255
 _SAMPLE_VALUES = 2**20
-_TOP_EXPONENT = 48  # Leaves float32 room for squared norms above, and for outliers' inliers below.
+TOP_EXPONENT = 48  # Leaves float32 room for squared norms above, and for outliers' inliers below.
 
 
 def sample_positions(n_rows: int, n_features: int) -> np.ndarray:
     """Return evenly spread row numbers, few enough for their median to cost next to nothing."""
     size = min(n_rows, _SAMPLE_ROWS, max(3, _SAMPLE_VALUES // max(n_features, 1)))
     return np.arange(size) * n_rows // size
+
+
+def scale_for(greatest: float) -> float:
+    """Return the power of two that brings this magnitude just below ``2**TOP_EXPONENT``."""
+    return math.ldexp(1.0, min(TOP_EXPONENT - math.frexp(greatest)[1], 600))
+
+
+def underflow_blur(scale: float, n_features: int) -> float:
+    """Return a distance, at that scale, that float64's squares may lose by underflow."""
+    return math.ldexp(scale, -536) * math.sqrt(n_features)
 
 
 @dataclass(frozen=True)
@@ -33,14 +43,12 @@ class Frame:
         written to `origin`, a float64 tensor.
         """
         origin.upload(np.sort(sample.T.copy())[:, len(sample) // 2])
-        exponent = min(_TOP_EXPONENT - math.frexp(greatest)[1], 600)
-        return cls(origin, math.ldexp(1.0, exponent))
+        return cls(origin, scale_for(greatest))
 
     def holds(self, magnitude: float) -> bool:
         """Tell whether rows with values this large can be searched in this frame."""
-        return magnitude * self.scale <= 2.0 ** (_TOP_EXPONENT + 2)
+        return magnitude * self.scale <= 2.0 ** (TOP_EXPONENT + 2)
 
     @property
     def blur(self) -> float:
-        """A distance, in this frame, that float64's squares may lose by underflow."""
-        return math.ldexp(self.scale, -536) * math.sqrt(len(self.origin))
+        return underflow_blur(self.scale, len(self.origin))

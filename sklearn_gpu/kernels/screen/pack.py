@@ -73,7 +73,7 @@ class PackedRows:
         return self.extremes, self.screen.dot_error(self.rows.shape[1]), self.frame.blur
 
 
-def _scattering_step(n_rows: int) -> int:
+def scattering_step(n_rows: int) -> int:
     """Return a step under which the first positions are an even sample, even of sorted rows."""
     step = max(1, round(n_rows * _GOLDEN_SECTION))
     while math.gcd(step, n_rows) != 1:
@@ -117,7 +117,7 @@ def make_pack_kernel(
     rows_per_group = max(64, 16384 // (n_features + 16)) if screen.form == "vector" else 64
 
     def pack(rows: Tensor, frame: Frame) -> PackedRows:
-        step = _scattering_step(len(rows)) if role == "scattered" else 1
+        step = scattering_step(len(rows)) if role == "scattered" else 1
         tensors = [result.get() for result in results]
         tensors[-1]._zero()
         program.launch(

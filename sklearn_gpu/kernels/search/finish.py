@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..basic.metrics import EUCLIDEAN, Metric
+from ..basic.metrics import Metric
 from ..factory import kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for
@@ -12,7 +12,7 @@ from .direct import Top
 
 @kernel_factory
 def make_finish_kernel(
-    metric: Metric = EUCLIDEAN, dtype: Any = "float64", *, device: Any = None
+    metric: Metric, dtype: Any = "float64", *, device: Any = None
 ) -> Callable[[Top, int, Top], None]:
     """Return ``f(found, first_row, out)``, which turns the metric's keys into distances.
 

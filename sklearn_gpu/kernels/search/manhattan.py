@@ -8,7 +8,7 @@ import numpy as np
 from ...runtime import Device, Program, Tensor
 from ..factory import kernel_factory
 from ..pacing import items_per_launch, screening_time
-from ..screen.pack import _scattering_step
+from ..screen.pack import scattering_step
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up, tuning_for
 from ..workspace import Workspace
@@ -61,7 +61,7 @@ def code_rows(rows: Tensor, sample: np.ndarray) -> CodedRows:
 def recode(coded: CodedRows, rows: Tensor) -> CodedRows:
     """Code other rows, no more than before, over the same range and into the same tensors."""
     n_panels = ceil_div(len(rows), _PANEL)
-    step = _scattering_step(n_panels)
+    step = scattering_step(n_panels)
     _program(rows.device, rows.dtype, rows.dtype).launch(
         "pack_codes",
         groups_for(rows.device, n_panels, 64),

@@ -15,7 +15,7 @@ from ..sources import load_program
 from ..tuning import ceil_div, slice_bytes, tuning_for
 from .tree import Layout, Tree, spatial_order
 
-MAX_FEATURES = 64
+MAX_TREE_FEATURES = 64
 
 _SHORT_LISTS = {"vector": 128, "tiled": 32}
 _QUERY_BLOCK = 32
@@ -49,7 +49,7 @@ def _program(device: Device, dtypes: Any, metric: Metric, layout: Layout, task: 
         group_size=None,
         x_t=dtypes[0],
         y_t=dtypes[1],
-        MAX_FEATURES=MAX_FEATURES,
+        MAX_FEATURES=MAX_TREE_FEATURES,
         SHORT_LIST=_SHORT_LISTS[form],
         IS_ANGULAR=int(metric.name in ANGULAR),
         DISTANCE_OF_KEY=metric.distance_of_key,
