@@ -21,9 +21,8 @@ class SliceSearch:
         keys, indices = (buffer[: len(x) * k].reshape((len(x), k)) for buffer in self._buffers)
         top, sizes = (keys, indices), (self._shape, rows.shape, x.dtype, rows.dtype, k)
         if isinstance(y, CodedRows):
-            make_manhattan_search_kernel(self._shape, x.dtype, rows.dtype, device=x.device)(
-                x, y, top
-            )
+            search = make_manhattan_search_kernel(self._shape, x.dtype, rows.dtype, device=x.device)
+            search(x, y, top)
         elif self._metric.is_screened:
             make_slice_search_kernel(*sizes, device=x.device)(x, y, top)
         else:

@@ -97,14 +97,11 @@ class SlicedRows:
     def between(self, start: int, stop: int) -> Iterator[tuple[int, Tensor]]:
         """Iterate over a range of the rows."""
         whole, step = self._whole, self.capacity
-        slices = (
-            self._staging.slices(start, stop)
-            if whole is None
-            else (
-                (first, whole[first : min(first + step, stop)])
-                for first in range(start, stop, step)
-            )
-        )
+        if whole is None:
+            slices = self._staging.slices(start, stop)
+        else:
+            firsts = range(start, stop, step)
+            slices = ((first, whole[first : min(first + step, stop)]) for first in firsts)
         for first, rows in slices:
             yield first, rows
             keep_alive()

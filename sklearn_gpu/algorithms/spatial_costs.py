@@ -92,11 +92,8 @@ class Costs(NamedTuple):
             pair = 0.26 + 0.012 * d
         elif self.metric.name == "manhattan" and self.kind == "cpu":
             pair = 0.3 + 0.01 * d if screening_pays(n_rows, max(1, 8 * int(k))) else pair
-        return (
-            n_queries
-            * (n_rows * pair + min(pace.selecting, 4 * n_rows) + 150 * k)
-            / (pace.comparing * self.n_units)
-        )
+        work = n_rows * pair + min(pace.selecting, 4 * n_rows) + 150 * k
+        return n_queries * work / (pace.comparing * self.n_units)
 
     def is_tree_worth_building(self, n_queries: int, k: float) -> bool:
         """Tell whether one such search pays for a tree, even of Gaussian rows."""

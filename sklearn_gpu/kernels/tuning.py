@@ -9,7 +9,8 @@ from ..runtime.threads import within_thread_limit
 
 @dataclass(frozen=True)
 class Tuning:
-    """
+    """How kernels are shaped for one kind of device.
+
     Attributes
     ----------
     form : str

@@ -67,6 +67,7 @@ class PackedTensor:
 
     @property
     def pack_width(self) -> int:
+        """The number of places in a pack."""
         return self.storage.shape[2]
 
     @property
@@ -76,10 +77,12 @@ class PackedTensor:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of the matrix, without the padding."""
         return tuple((self.length, self.storage.shape[1])[axis] for axis in self.axis_map)
 
     @property
     def dtype(self) -> np.dtype:
+        """The type of the elements."""
         return self.storage.dtype
 
     @property
@@ -99,4 +102,5 @@ class PackedTensor:
         return rows.transpose(self.axis_map)
 
     def numpy(self) -> np.ndarray:
+        """Wait for the device, and return a copy of the matrix."""
         return self.unpack().numpy()

@@ -30,6 +30,8 @@ class Tensor:
     dtype : numpy.dtype
         float32, float64, int32 or int64.
     device : Device
+    read_only : bool
+        Whether it views memory that kernels and copies may not write.
     is_contiguous : bool
         Whether the elements lie in row-major order, without gaps.
 
@@ -130,14 +132,17 @@ class Tensor:
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
+        """The bytes of the elements, without the gaps between them."""
         return self.size * self.dtype.itemsize
 
     @property

@@ -7,7 +7,8 @@ from ..screen.pack import PackedRows
 
 
 class ScoreRecord(NamedTuple):
-    """
+    """Where an assignment leaves the scores from which bounds are made.
+
     Attributes
     ----------
     scores : Tensor

@@ -14,7 +14,8 @@ FLOAT32_ROUNDING = 2.0**-24
 
 @dataclass(frozen=True)
 class Screen:
-    """
+    """One way to store rows and multiply them.
+
     Attributes
     ----------
     form : str
@@ -71,9 +72,8 @@ class Screen:
         return round_up(ceil_div(n_features, self.features_per_word), self.word_multiple)
 
     def dot_error(self, n_features: int) -> float:
-        first_order = (
-            self.product_error[0] + self.product_error[1] * n_features
-        ) * FLOAT32_ROUNDING
+        constant, per_feature = self.product_error
+        first_order = (constant + per_feature * n_features) * FLOAT32_ROUNDING
         return first_order / (1 - first_order)
 
     def worst_residual_ratio(self, n_features: int) -> float:

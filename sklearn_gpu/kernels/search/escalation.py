@@ -60,9 +60,8 @@ def escalating_search(
     x_shape: Any, y_shape: Any, dtype: Any, y_dtype: Any, k: int, device: Device
 ) -> Level:
     def search_directly(x: Tensor, y: PackedRows, top: Top) -> None:
-        make_direct_search_kernel(x_shape, y_shape, dtype, y_dtype, k, device=device)(
-            x, y.rows, top
-        )
+        search = make_direct_search_kernel(x_shape, y_shape, dtype, y_dtype, k, device=device)
+        search(x, y.rows, top)
 
     escalate: Callable[[Tensor, PackedRows, Top], None] = search_directly
     if capacity := long_list_capacity(y_shape[0], k):
