@@ -16,7 +16,7 @@ from ..kernels.tuning import ceil_div, power_of_two_above, slice_bytes
 from ..runtime import Tensor
 from ..runtime.budget import BUFFERS_PER_LIMIT, fits
 from .drift import Drift
-from .pruning import bounds_may_pay, gpu_bounds_may_pay, is_forced, is_wanted, prunes
+from .pruning import bounds_may_pay, gpu_bounds_may_pay, is_forced, is_wanted
 from .slices import PackedSlices
 
 _LEAST_GROUP_TILES = 2
@@ -206,7 +206,7 @@ def assignment_for(packed: PackedSlices, initial: np.ndarray) -> Assignment:
     if packed.screen.form != "vector":
         return (GatheringAssignment if _gathers(packed, initial) else Assignment)(packed, initial)
     may_pay = bounds_may_pay(*packed.rows.shape, len(initial), packed.rows.device.compute_units)
-    if not prunes(packed.screen, may_pay):
+    if not is_wanted(may_pay):
         return Assignment(packed, initial)
     # It copies the centres, packed and not. A job that has run out of memory gets no room for that.
     has_room = fits(BUFFERS_PER_LIMIT * initial.nbytes, packed.rows.device) and _most_groups(packed)

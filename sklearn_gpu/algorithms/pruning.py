@@ -55,8 +55,3 @@ def gpu_bounds_may_pay(
 def is_wanted(pays: bool) -> bool:
     forced = _forced.get()
     return pays if forced is None else forced
-
-
-def prunes(screen: Screen, pays: bool) -> bool:
-    """Tell whether to use the bounds that only the vector form has."""
-    return screen.form == "vector" and is_wanted(pays)

@@ -8,23 +8,27 @@ import numpy as np
 from ..kernels.kmeans.seeding import SeedingState, make_seeding_kernels
 from ..runtime import Tensor
 from ..runtime.progress import tracked
+from ..runtime.replay import Replayed
 from .dataset import Dataset
 from .no_float64.seeding import host_seeds
-from .pruning import prunes
+from .pruning import is_forced, is_wanted
 from .streamed_seeding import stream_seeds
 from .weights import device_weights, rescaled, uniform_weights
 
 # With less, the screen reads a row faster than the triangle inequality can excuse it.
 _LEAST_FEATURES = 24
-_LEAST_VALUES = 2**21
+_LEAST_VALUES = {"cpu": 2**21, "gpu": 2**25}
 _LEAST_ROWS_PER_CENTRE = 128
+# A GPU's test takes launches of its own, so the host looks a few times at whether it spares enough.
+_LOOKS, _LEAST_STEPS_PER_LOOK = 16, 16
+_MOST_SCREENED_SHARE = 0.7
 
 
 def _skipping_pays(data: Dataset, n_clusters: int) -> bool:
     n_rows, n_features = data.rows.shape
     return (
         n_features >= _LEAST_FEATURES
-        and n_rows * n_features >= _LEAST_VALUES
+        and n_rows * n_features >= _LEAST_VALUES[data.device.kind]
         and n_rows >= _LEAST_ROWS_PER_CENTRE * n_clusters
     )
 
@@ -64,25 +68,33 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
     ((_, packed),) = data.packed()
     kernels = make_seeding_kernels(rows.shape[1], rows.dtype, packed.screen, device=device)
     state = SeedingState(rows.shape, rows.dtype, _seeding_weights(data), n_trials)
-    if prunes(packed.screen, _skipping_pays(data, n_clusters)):
+    if is_wanted(_skipping_pays(data, n_clusters)):
         state.territories = kernels.territories(rows.shape, rows.dtype, n_clusters)
     seeds = Tensor.empty(n_clusters, "int32", device=device)
     state.trial_rows[:1].upload([first])
 
-    def keep_best_trial(n_live: int) -> None:
+    def keep_best_trial(n_live: int, skips: bool) -> None:
         rows.take(state.trial_rows[:n_live], state.trials)
-        kernels.try_trials(state, n_live, packed)
+        kernels.try_trials(state, n_live, packed, skips)
         kernels.pick_winner(state, n_live)
         kernels.keep_winner(state, packed)
         if state.territories:
             state.territories.add_centre(state.trials, state.winner)
 
-    first_step, step = (
-        partial(keep_best_trial, 1),
-        rows.repeatable(partial(keep_best_trial, n_trials)),
+    plain, skipping = (
+        Replayed(partial(keep_best_trial, n_trials, skips)) for skips in (False, True)
     )
+    always_skips = device.kind == "cpu" or is_forced()
+    step = skipping if always_skips else plain
+    steps_per_look = max(_LEAST_STEPS_PER_LOOK, n_clusters // _LOOKS)
     for centre in tracked(range(n_clusters), "Seeding", "centres", device):
-        (step if centre else first_step)()
+        if centre == 0:
+            keep_best_trial(1, always_skips)
+        elif state.territories and not always_skips and centre % steps_per_look == 0:
+            skipping()
+            step = skipping if state.territories.listed_share() < _MOST_SCREENED_SHARE else plain
+        else:
+            step()
         n_draws = n_trials if centre < n_clusters - 1 else 0
         kernels.draw_trials(state, uniforms[centre, :n_draws], seeds[centre:])
     return seeds.numpy().astype(np.int64)

@@ -6,16 +6,19 @@ import numpy as np
 import pytest
 
 from sklearn_gpu import Tensor, config_context
+from sklearn_gpu.algorithms import seeding
 from sklearn_gpu.algorithms.assignment import GatheringAssignment
 from sklearn_gpu.algorithms.dataset import Dataset
 from sklearn_gpu.algorithms.pruning import forced_pruning, gpu_bounds_may_pay
 from sklearn_gpu.kernels.kmeans import row_bounds
+from sklearn_gpu.kernels.kmeans.territories import Territories
 from sklearn_gpu.kernels.screen.screens import FLOAT16_SCREEN
 from sklearn_gpu.runtime import resolve_device
+from sklearn_gpu.runtime.replay import Replayed
 from tests import hostile, reference
-from tests.algorithms.test_pruning import Passes, blobs, both_ways, fitted
+from tests.algorithms.test_pruning import Passes, blobs, both_ways, fitted, in_runs, seeds
 from tests.conftest import FORMS
-from tests.tools import assert_equal, launches
+from tests.tools import assert_equal, launches, random
 
 pytestmark = pytest.mark.filterwarnings("ignore:Number of distinct clusters")
 
@@ -141,3 +144,55 @@ def test_gathering_in_the_layout_of_tensor_cores(monkeypatch):
 
     assert_equal(by_row(gathered.words.numpy())[:256], by_row(words)[listed])
     assert_equal(labels.numpy(), listed)
+
+
+@pytest.mark.parametrize("name", hostile.NAMES)
+@pytest.mark.parametrize(("dtype", "n_features", "n_trials"), [("f4", 1, 3), ("f8", 11, 10)])
+def test_hostile_seeds_are_the_same(name, dtype, n_features, n_trials):
+    X = in_runs(hostile.make(name, 1203, n_features, dtype))
+    both_ways(lambda: seeds(X, 25, n_local_trials=n_trials))
+
+
+@pytest.fixture
+def contests(monkeypatch):
+    """Lists each skipping step's trials, distances to the nearest centre, masks and panels."""
+    steps, list_contested = [], Territories.list_contested
+
+    def record(territories, trials, nearest, masks):
+        listed, n_listed = list_contested(territories, trials, nearest, masks)
+        tensors = trials, nearest, masks[: len(nearest)], listed[: n_listed.numpy()[0]]
+        steps.append([tensor.numpy().copy() for tensor in tensors])
+        return listed, n_listed
+
+    monkeypatch.setattr(Territories, "list_contested", record)
+    monkeypatch.setattr(Replayed, "__call__", lambda replayed: replayed.job())
+    return steps
+
+
+@pytest.mark.parametrize("name", ["sorted_rows", "tiny", "huge", "far_blobs"])
+def test_no_skipped_trial_would_have_won(contests, name):
+    X = hostile.make(name, 2000, 1)
+    with forced_pruning(True):
+        seeds(X, 20)
+    n_skipped = 0
+    for trials, nearest, masks, _ in contests:
+        is_skipped = masks[:, None] >> np.arange(len(trials)) & 1 == 0
+        wins = reference.squared_distances(X, trials) < nearest[:, None]
+        assert not (wins & is_skipped).any()
+        n_skipped += is_skipped.sum()
+    assert n_skipped > 10 * len(X) or name == "tiny"
+
+
+@pytest.mark.parametrize("is_clustered", [True, False])
+def test_seeding_goes_on_skipping_only_where_it_spares_panels(contests, monkeypatch, is_clustered):
+    monkeypatch.setitem(seeding._LEAST_VALUES, "gpu", 0)
+    X = in_runs(blobs(7000, 32, 16, spread=10)) if is_clustered else random((7000, 32))
+    default = seeds(X, 50)
+    n_listed = [len(listed) for *_, listed in contests]
+    if is_clustered:
+        assert len(n_listed) >= 16
+        assert 0 < np.mean(n_listed) < 0.7 * len(X) / 128
+    else:
+        assert n_listed == [55] * 3
+    with forced_pruning(False):
+        assert_equal(seeds(X, 50), default)

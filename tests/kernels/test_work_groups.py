@@ -8,8 +8,10 @@ import re
 
 import numpy as np
 import pytest
+from sklearn import cluster
 
-from sklearn_gpu import KMeans, NearestNeighbors, Tensor, config_context, kernels
+from sklearn_gpu import KMeans, NearestNeighbors, Tensor, config_context, kernels, kmeans_plusplus
+from sklearn_gpu.algorithms.pruning import forced_pruning
 from sklearn_gpu.runtime import build_program, resolve_device
 from tests import reference
 from tests.tools import assert_equal, random, strided, variant
@@ -80,6 +82,13 @@ def test_search(n_copies):
 def test_seeding_and_lloyd():
     X = random((270, 9)).round()
     reference.assert_exact_clustering(KMeans(3, max_iter=2, random_state=0).fit(X), X)
+
+
+def test_seeding_that_skips():
+    X = np.sort(random((300, 1)), axis=0).repeat(9, axis=1)
+    with forced_pruning(True):
+        seeds = kmeans_plusplus(X, 5, random_state=0)[1]
+    assert_equal(seeds, cluster.kmeans_plusplus(X.astype("f8"), 5, random_state=0)[1])
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])

@@ -70,16 +70,23 @@ kernel void keep_trial(global const x_t* rows, long n_rows, int n_features,
 
 // Finds the first of `size` terms at which the running sum reaches the target, and leaves `before`
 // as the sum of those before it. If rounding keeps the sum short, the last positive term serves.
-#define FIND_TERM(found, size, TERM)                                    \
-    long found = 0;                                                     \
-    {                                                                   \
-        double running = before;                                        \
-        for (long i = 0; i < (size) && running < target; i++) {         \
-            const double term = TERM;                                   \
-            if (term > 0) found = i, before = running, running += term; \
-        }                                                               \
+#define FIND_TERM(found, size, TERM)                                                             \
+    long found = 0;                                                                              \
+    {                                                                                            \
+        double running = before, terms[AHEAD];                                                   \
+        for (long ahead = 0; ahead < (size) && running < target; ahead += AHEAD) {               \
+            _Pragma("unroll") for (int j = 0; j < AHEAD; j++) {                                  \
+                const long i = min(ahead + j, (size) - 1);                                       \
+                terms[j] = TERM;                                                                 \
+            }                                                                                    \
+            _Pragma("unroll") for (int j = 0; j < AHEAD;                                         \
+                                   j++) if (ahead + j < (size) && running < target &&            \
+                                            terms[j] > 0) found = ahead + j,                     \
+                                                          before = running, running += terms[j]; \
+        }                                                                                        \
     }
 
+#define AHEAD (GROUP == 1 ? 1 : 16)  // Terms that load together, so that a GPU waits once for all.
 #define SEGMENTS 256
 
 // Records the winner's row, then draws the next trials, each row in proportion to its potential.

@@ -57,7 +57,8 @@ class Seeding:
 
     def __init__(self, n_features: int, dtype: np.dtype, screen: Screen, device: Device) -> None:
         self._n_features, self._screen, self._device = n_features, screen, device
-        exact = "basic/distance.cl", "screen/bound.cl", "kmeans/seeding.cl"
+        distances = "basic/distance.cl", "basic/team_distance.cl", "screen/bound.cl"
+        exact = *distances, "kmeans/seeding.cl", "kmeans/territories.cl"
         macros: dict[str, Any] = {"x_t": dtype, "y_t": dtype, "BOUND_LANES": 1, "BLOCK": BLOCK}
         screening = *screen.product_sources, screen.source("kmeans/trials")
         build = partial(load_program, device, TRIALS=TRIALS)
@@ -66,7 +67,8 @@ class Seeding:
             self._program = build(*exact, *screening, *own, **macros, **screen.macros())
             self._screening = self._program
         else:
-            self._program = build(*exact, "kmeans/totals_tiled.cl", **macros)
+            own = "kmeans/totals_tiled.cl", "kmeans/territories_tiled.cl"
+            self._program = build(*exact, *own, **macros, PANEL=screen.panel_rows)
             self._screening = build(*screening, **screen.macros())
         self._pack = make_pack_kernel(
             (TRIALS, n_features), dtype, screen, "tiles", reuse_result_buffer=True, device=device
@@ -75,16 +77,17 @@ class Seeding:
     def territories(self, shape: tuple[int, int], dtype: Any, n_centres: int) -> Territories:
         return Territories(self._program, shape, dtype, n_centres, self._screen.panel_rows)
 
-    def _contested(self, state: SeedingState, trials: Tensor) -> tuple:
-        """Return the arguments that only the vector form's screen takes."""
-        if self._screen.form != "vector":
-            return ()
-        contested = state.all_contested
-        if state.territories:
-            contested = state.territories.contested(trials, state.nearest)
-        return contested, contested.strides[0]
+    def _contested(self, state: SeedingState, trials: Tensor, masks: Tensor, skips: bool) -> tuple:
+        """Return the arguments that tell the screen which panels to read."""
+        territories, everything = state.territories if skips else None, state.all_contested
+        if self._screen.form == "vector":
+            contested = territories.contested(trials, state.nearest) if territories else everything
+            return contested, contested.strides[0]
+        if territories:
+            return 1, *territories.list_contested(trials, state.nearest, masks)
+        return 0, everything, everything
 
-    def try_trials(self, state: SeedingState, n_trials: int, rows: PackedRows) -> None:
+    def try_trials(self, state: SeedingState, n_trials: int, rows: PackedRows, skips: bool) -> None:
         """Total, by block, the potentials that each of the first `n_trials` would leave."""
         n_rows, n_words = rows.matrix.shape
         n_groups = groups_for(self._device, n_rows, BLOCK)
@@ -98,7 +101,7 @@ class Seeding:
                 ),
                 *(rows.words, rows.units, n_rows, state.limits),
                 *(*packed.scored, len(trials), n_words, masks),
-                *self._contested(state, trials),
+                *self._contested(state, trials, masks, skips),
             )
             self._program.launch(
                 "total_blocks",

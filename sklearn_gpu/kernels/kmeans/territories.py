@@ -1,4 +1,4 @@
-"""What lets k-means++ skip the rows that a trial centre can't win. Only the vector form has it."""
+"""What lets k-means++ skip the rows that a trial centre can't win."""
 
 from typing import Any
 
@@ -22,29 +22,48 @@ class Territories:
         self.n_centres = full(1, 0, "int32", device)
         self._centres = Tensor.empty((n_centres, n_features), dtype, device=device)
         self._territories = full((n_centres, TRIALS), 0, "float64", device)
-        self._contested = per_row(ceil_div(n_rows, panel_rows), "int32", device)
+        self._heartlands = full(n_centres, 0, "float64", device)
+        self._panels = per_row(ceil_div(n_rows, panel_rows), "int32", device)
+        self._n_listed = Tensor.empty(1, "int32", device=device)
 
-    def contested(self, trials: Tensor, nearest: Tensor) -> Tensor:
-        """For each panel of rows, return a bit per trial that may win a row."""
-        device, n_rows = self._program.device, len(nearest)
+    def _measure(self, trials: Tensor) -> None:
         self._program.launch(
             "measure_territories",
-            groups_for(device, self._centres.size, 4096),
-            *(self._centres, self.n_centres, trials, *trials.shape, self._territories),
+            groups_for(self._program.device, len(self._centres), 32),
+            *(self._centres, self.n_centres, trials, *trials.shape),
+            *(self._territories, self._heartlands),
         )
+
+    def contested(self, trials: Tensor, nearest: Tensor) -> Tensor:
+        """For each panel of rows, return a bit per trial that may win a row. Vector form only."""
+        self._measure(trials)
         self._program.launch(
             "find_contested",
-            groups_for(device, n_rows, 4096),
-            *(
-                nearest,
-                self.owners,
-                n_rows,
-                self._territories,
-                self._contested,
-                len(trials),
-            ),
+            groups_for(self._program.device, len(nearest), 4096),
+            *(nearest, self.owners, len(nearest), self._territories, self._panels, len(trials)),
         )
-        return self._contested
+        return self._panels
+
+    def list_contested(
+        self, trials: Tensor, nearest: Tensor, masks: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Give each row a bit per trial that may win it. Not for the vector form.
+
+        Return a list of the panels that have enough bits to be worth screening, and its length.
+        """
+        self._measure(trials)
+        self._n_listed._zero()
+        self._program.launch(
+            "list_contested",
+            groups_for(self._program.device, len(nearest), self._program.group_size),
+            *(nearest, self.owners, len(nearest), self._territories, self._heartlands),
+            *(len(trials), masks, self._panels, self._n_listed),
+        )
+        return self._panels, self._n_listed
+
+    def listed_share(self) -> float:
+        """Wait for the last list, and return the share of the panels that are on it."""
+        return int(self._n_listed.numpy()[0]) / len(self._panels)
 
     def add_centre(self, trials: Tensor, winner: Tensor) -> None:
         """Call it once the winner has taken its rows."""

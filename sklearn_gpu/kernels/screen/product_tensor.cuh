@@ -7,7 +7,10 @@ struct Panels {
     const word_t* words;
     const float *units, *norms;
     int count;
-    bool is_read_once = false;  // They then leave the cache first, and spare what is there.
+    bool is_read_once = false;    // They then leave the cache first, and spare what is there.
+    const int* listed = nullptr;  // Queries may be scattered panels, which this names.
+
+    __forceinline__ long number(long i) const { return listed ? listed[i] : i; }
 
     __forceinline__ Panels range(long start, long stop, int n_words) const {
         return {words + start * PANEL * n_words, units + start * PANEL, norms + start * PANEL,
@@ -96,7 +99,7 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
         const bool needs_queries = ahead.tile == 0 || n_pieces > STAGES * STEP_PIECES;
         const bool is_last = ahead.piece + STEP_PIECES >= n_pieces;
         pipeline.fetch(
-            {needs_queries ? pieces(queries.words, ahead.panel) : nullptr,
+            {needs_queries ? pieces(queries.words, queries.number(ahead.panel)) : nullptr,
              pieces(rows.words, ahead.tile),
              is_last ? rows.units + (long)ahead.tile * TILE : nullptr,
              rows.norms + (long)ahead.tile * TILE, min(n_pieces - ahead.piece, STEP_PIECES),
@@ -111,15 +114,16 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
 
     Scores scores = {};
     float factors[2], next_units[2];
-    UNROLLED(half, 2) next_units[half] = queries.units[OWN_QUERY(half)];
+    const auto load_units = [&](long panel) {
+        UNROLLED(half, 2)
+            next_units[half] = queries.units[queries.number(panel) * PANEL + OWN_QUERY(half)];
+    };
+    load_units(0);
     while (now.panel < queries.count) {
-        if (now.tile == 0)
-            UNROLLED(half, 2) {
-                factors[half] = weight * next_units[half];
-                next_units[half] =
-                    queries.units[min((long)now.panel + 1, (long)queries.count - 1) * PANEL +
-                                  OWN_QUERY(half)];
-            }
+        if (now.tile == 0) {
+            UNROLLED(half, 2) factors[half] = weight * next_units[half];
+            load_units(min((long)now.panel + 1, (long)queries.count - 1));
+        }
         start_products(scores.values);
         while (true) {
             pipeline.acquire(now.slot, now.parity);
@@ -138,7 +142,7 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
                 }
             }
             if (now.piece + STEP_PIECES >= n_pieces) break;
-            pipeline.release(now.slot);
+            pipeline.release_as_warp(now.slot);
             now.advance(n_pieces, rows.count);
         }
 

@@ -37,6 +37,7 @@ struct Pipeline : Stages {
     }
 
     __forceinline__ void release(int) {}
+    __forceinline__ void release_as_warp(int) {}
 };
 
 ALWAYS_INLINE void load_blocks(uint (&blocks)[4], const uint4* own_row) {

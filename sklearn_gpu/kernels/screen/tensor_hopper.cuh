@@ -48,7 +48,7 @@ struct Pipeline : Stages {
                 "mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(shared_address(full + ITEM)));
             asm volatile(
                 "mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(empty + ITEM)),
-                "n"(GROUP / 32));
+                "n"(GROUP));
         }
     }
 
@@ -81,12 +81,18 @@ struct Pipeline : Stages {
     __forceinline__ void fetch_nothing() {}
     __forceinline__ void acquire(int slot, int parity) { wait(full[slot], parity); }
 
-    __forceinline__ void release(int slot) {
+    // Each thread speaks for its own reads of the units and norms.
+    __forceinline__ void release(int slot, int n_threads = 1) {
+        asm volatile(
+            "mbarrier.arrive.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(empty + slot)),
+            "r"(n_threads)
+            : "memory");
+    }
+
+    // Only wgmma has read the slot, and it has finished for the whole warp.
+    __forceinline__ void release_as_warp(int slot) {
         __syncwarp();
-        if (is_elected())
-            asm volatile(
-                "mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(empty + slot))
-                : "memory");
+        if (is_elected()) release(slot, 32);
     }
 };
 
