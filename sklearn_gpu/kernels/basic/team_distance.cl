@@ -5,6 +5,7 @@
 
 #ifdef __CUDA_ARCH__
 #define TEAM 8
+#define TEAM_LANES (0xffu << (ITEM % 32 / TEAM * TEAM))
 
 ALWAYS_INLINE double team_squared_distance(global const x_t* x, global const y_t* y,
                                            int n_features) {
@@ -12,9 +13,8 @@ ALWAYS_INLINE double team_squared_distance(global const x_t* x, global const y_t
     double total = 0;
 #pragma unroll 8
     for (int j = ITEM % TEAM; j < whole; j += TEAM) total += squared_gap(x[j], y[j]);
-    const uint team = 0xffu << (ITEM % 32 / TEAM * TEAM);
 #pragma unroll
-    for (int gap = 1; gap < TEAM; gap *= 2) total += __shfl_xor_sync(team, total, gap);
+    for (int gap = 1; gap < TEAM; gap *= 2) total += __shfl_xor_sync(TEAM_LANES, total, gap);
     for (int j = whole; j < n_features; j++) total += squared_gap(x[j], y[j]);
     return total;
 }

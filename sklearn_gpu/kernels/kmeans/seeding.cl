@@ -35,6 +35,23 @@ ALWAYS_INLINE uint challenged_in_run(global const x_t* rows, long n_rows, int n_
     return challenged_rows(masks + first, trials) & ((1 << min(n_rows - first, (long)RUN)) - 1);
 }
 #define lowest_bit __builtin_ctz
+#elif TEAM > 1
+#define RUN 32
+
+// The threads of a team share the tests, and all get the bits.
+ALWAYS_INLINE uint challenged_in_run(global const x_t*, long n_rows, int, global const int* masks,
+                                     long first, int trials) {
+    uint own = 0;
+#pragma unroll
+    for (int start = 0; start < RUN; start += TEAM) {
+        const int i = start + ITEM % TEAM;
+        own |= (uint)((first + i < n_rows) & ((masks[first + i] & trials) != 0)) << i;
+    }
+#pragma unroll
+    for (int gap = 1; gap < TEAM; gap *= 2) own |= __shfl_xor_sync(TEAM_LANES, own, gap);
+    return own;
+}
+#define lowest_bit(bits) (__ffs(bits) - 1)
 #else
 #define RUN 1
 #define challenged_in_run(rows, n_rows, n_features, masks, first, trials) \
@@ -55,12 +72,14 @@ kernel void keep_trial(global const x_t* rows, long n_rows, int n_features,
     global const y_t* centre = trials + *winner * n_features;
     global const int* masks = all_masks + *winner / TRIALS * masks_stride;
     const int bit = 1 << *winner % TRIALS;
-    FOR_EACH(run, CEIL_DIV(n_rows, RUN))
+    const long n_runs = CEIL_DIV(n_rows, RUN), stop = share_stop(n_runs);
+    for (long run = share_start(n_runs) + TEAM_ID; run < stop; run += N_TEAMS)
         for (uint left = challenged_in_run(rows, n_rows, n_features, masks, run * RUN, bit); left;
              left &= left - 1) {
             const long row = run * RUN + lowest_bit(left);
-            const double distance = squared_distance(rows + row * n_features, centre, n_features);
-            if (distance >= nearest[row]) continue;
+            const double distance =
+                team_squared_distance(rows + row * n_features, centre, n_features);
+            if (!LEADS_TEAM || distance >= nearest[row]) continue;
             nearest[row] = distance;
             if (tracks_owners) owners[row] = *n_centres;
             limits[row] = limit_for_distance(bound, query_of(norms[row], residuals[row]),
@@ -70,23 +89,31 @@ kernel void keep_trial(global const x_t* rows, long n_rows, int n_features,
 
 // Finds the first of `size` terms at which the running sum reaches the target, and leaves `before`
 // as the sum of those before it. If rounding keeps the sum short, the last positive term serves.
-#define FIND_TERM(found, size, TERM)                                                             \
-    long found = 0;                                                                              \
-    {                                                                                            \
-        double running = before, terms[AHEAD];                                                   \
-        for (long ahead = 0; ahead < (size) && running < target; ahead += AHEAD) {               \
-            _Pragma("unroll") for (int j = 0; j < AHEAD; j++) {                                  \
-                const long i = min(ahead + j, (size) - 1);                                       \
-                terms[j] = TERM;                                                                 \
-            }                                                                                    \
-            _Pragma("unroll") for (int j = 0; j < AHEAD;                                         \
-                                   j++) if (ahead + j < (size) && running < target &&            \
-                                            terms[j] > 0) found = ahead + j,                     \
-                                                          before = running, running += terms[j]; \
-        }                                                                                        \
+// It first strides to the last LEAP terms that it must look at, since plain sums are much quicker.
+#define FIND_TERM(found, size, TERM)                                                     \
+    long found = 0;                                                                      \
+    {                                                                                    \
+        double running = before;                                                         \
+        int resume = 0;                                                                  \
+        for (int start = 0; start + LEAP <= (size) && running < target; start += LEAP) { \
+            const double at_start = running;                                             \
+            bool has_positive = false;                                                   \
+            _Pragma("unroll") for (int j = 0; j < LEAP; j++) {                           \
+                const int i = start + j;                                                 \
+                const double term = TERM;                                                \
+                running += term;                                                         \
+                has_positive |= term > 0;                                                \
+            }                                                                            \
+            if (has_positive) resume = start, before = at_start;                         \
+        }                                                                                \
+        running = before;                                                                \
+        for (int i = resume; i < (size) && running < target; i++) {                      \
+            const double term = TERM;                                                    \
+            if (term > 0) found = i, before = running, running += term;                  \
+        }                                                                                \
     }
 
-#define AHEAD (GROUP == 1 ? 1 : 16)  // Terms that load together, so that a GPU waits once for all.
+#define LEAP 16
 #define SEGMENTS 256
 
 // Records the winner's row, then draws the next trials, each row in proportion to its potential.

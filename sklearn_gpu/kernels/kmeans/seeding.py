@@ -126,7 +126,7 @@ class Seeding:
         )
         self._program.launch(
             "keep_trial",
-            groups_for(self._device, len(rows.rows), BLOCK),
+            groups_for(self._device, len(rows.rows), 1024),
             *(rows.rows, *rows.rows.shape, rows.norms, rows.residuals),
             self._screen.worst_residual_ratio(self._n_features),
             *(self._screen.dot_error(self._n_features), frame.blur, frame.scale),

@@ -9,19 +9,20 @@
 kernel void measure_territories(global const x_t* centres, global const int* n_centres,
                                 global const y_t* trials, int n_trials, int n_features,
                                 global double* territories, global double* heartlands) {
-    const long stop = share_stop(*n_centres);
-    for (long centre = share_start(*n_centres) + TEAM_ID; centre < stop; centre += N_TEAMS) {
-        global const x_t* values = centres + centre * n_features;
-        double heartland = INFINITY;
-        for (long t = 0; t < TRIALS; t++) {
-            const double apart =
-                t < n_trials ? team_squared_distance(values, trials + t * n_features, n_features)
-                             : INFINITY;
-            const double territory = apart * (0.25 - 0x1p-22) - 0x1p-1000;
-            heartland = fmin(heartland, territory);
-            if (LEADS_TEAM) territories[centre * TRIALS + t] = territory;
-        }
-        if (LEADS_TEAM) heartlands[centre] = heartland;
+    const long start = share_start(*n_centres), stop = share_stop(*n_centres);
+    for (long pair = start * TRIALS + TEAM_ID; pair < stop * TRIALS; pair += N_TEAMS) {
+        const long centre = pair / TRIALS, t = pair % TRIALS;
+        const double apart = t < n_trials
+                                 ? team_squared_distance(centres + centre * n_features,
+                                                         trials + t * n_features, n_features)
+                                 : INFINITY;
+        if (LEADS_TEAM) territories[pair] = apart * (0.25 - 0x1p-22) - 0x1p-1000;
+    }
+    sync_group();
+    for (long centre = start + ITEM; centre < stop; centre += GROUP) {
+        double least = INFINITY;
+        for (int t = 0; t < TRIALS; t++) least = fmin(least, territories[centre * TRIALS + t]);
+        heartlands[centre] = least;
     }
 }
 

@@ -29,7 +29,7 @@ class Territories:
     def _measure(self, trials: Tensor) -> None:
         self._program.launch(
             "measure_territories",
-            groups_for(self._program.device, len(self._centres), 32),
+            groups_for(self._program.device, len(self._centres), 4),
             *(self._centres, self.n_centres, trials, *trials.shape),
             *(self._territories, self._heartlands),
         )

@@ -39,6 +39,7 @@ kernel void total_blocks(global const x_t* rows, long n_rows, int n_features,
         if (ITEM == 0) n_pairs = 0;
         for (int t = ITEM; t < n_trials; t += GROUP) {
             double sum = 0;
+#pragma unroll 16
             IN_ORDER for (int i = 0; i < size; i++) sum += potentials[t][i];
             totals[t * n_blocks + block] = sum;
         }
