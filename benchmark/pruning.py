@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
@@ -31,14 +32,15 @@ UNPROMISING = (
     Workload("lloyd", (1_000_000, 32), k=8, target_ratio=AT_MOST_FIVE_PERCENT),
     Workload("seeding", (200_000, 128), k=256, target_ratio=AT_MOST_FIVE_PERCENT),
 )
-# The passes of the first two are too short for an H100 to try bounds.
+# The passes of the first three are too short for an H100 to try Lloyd's bounds.
 ON_A_GPU = (
-    Workload("fit", PATCHES_SHAPE, 256, AT_MOST_FIVE_PERCENT, data="patches", n_iterations=100),
+    *(replace(fit, target_ratio=AT_MOST_FIVE_PERCENT) for fit in FITS),
     Workload("lloyd", (1_000_000, 128), 1024, AT_MOST_FIVE_PERCENT),
-    Workload(
-        "lloyd", (2_000_000, 192), 4096, AT_MOST_FIVE_PERCENT, "noisy patches", n_iterations=40
+    *(
+        Workload(task, (2_000_000, 192), k, AT_MOST_FIVE_PERCENT, data, n_iterations=40)
+        for task, k in [("lloyd", 4096), ("seeding", 1024)]
+        for data in ("normal", "noisy patches", "blobs")
     ),
-    Workload("lloyd", (2_000_000, 192), 4096, AT_MOST_FIVE_PERCENT, "blobs", n_iterations=40),
 )
 
 
@@ -70,6 +72,8 @@ def measure_on_gpu(workload: Workload, repeats: int) -> list[str]:
     rows = Tensor.from_numpy(X)
     if workload.task == "fit":
         job = partial(OURS.fit, rows, workload.k, workload.n_iterations)
+    elif workload.task == "seeding":
+        job = partial(OURS.seeding, rows, workload.k)
     else:
         job = partial(OURS.lloyd, rows, workload.make_centres(X), workload.n_iterations)
     on, off, _ = take_turns(job, workload.name, repeats)

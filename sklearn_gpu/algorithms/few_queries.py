@@ -26,6 +26,7 @@ from ..runtime.transfer import copy_whole
 _MOST_ENTRIES = 2**19  # In the lists of all queries, and in the queries themselves.
 _KEPT_SHAPES = 4
 _OUT_OF_RANGE = 2.0**64  # In the frame's units.
+_FLOAT64 = np.dtype("float64")
 
 Export = Callable[[Tensor], Any]
 
@@ -33,8 +34,8 @@ Export = Callable[[Tensor], Any]
 def _parts(found: Tensor) -> Top:
     """View the distances and the indices, which share a block so that one copy moves both."""
     shape, strides = found.shape[1:], found.strides[1:]
-    distances = Tensor(found._memory, np.dtype("float64"), shape, strides)
-    return distances, found._view(shape, strides, found.strides[0])
+    distances = Tensor(found._memory, _FLOAT64, shape, strides)
+    return distances, Tensor(found._memory, found.dtype, shape, strides, found.strides[0])
 
 
 class _Steps:
@@ -86,7 +87,7 @@ class _Recording:
         steps = self._steps
         copy_whole(queries, steps.queries)
         self._queue()
-        found = for_results(steps.found.shape, "int64", queries.device)
+        found = for_results(steps.found.shape, steps.found.dtype, queries.device)
         copy_whole(steps.found, found)
         distances, indices = map(export, _parts(found))
         if steps.has_overflowed():

@@ -1,5 +1,6 @@
 """Reading input from the host or from a device, and returning results to where it came from."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,21 @@ _MOST_VALUES_CONVERTED_WHOLE = 2**22
 
 def device_for(*arrays: Any) -> Device:
     """Return the device that holds the first device array, else the configured one."""
-    return next(filter(None, map(device_of, arrays)), None) or resolve_device()
+    for array in arrays:
+        if device := device_of(array):
+            return device
+    return resolve_device()
+
+
+@lru_cache(maxsize=64)
+def _name_of(dtype: Any) -> str:
+    """Return NumPy's name for any library's dtype."""
+    return str(dtype).removeprefix("torch.")
 
 
 def _view(array: Any, device: Device) -> Tensor:
     """View a device array. Its library first widens a dtype that tensors lack, such as float16."""
-    dtype = str(array.dtype).removeprefix("torch.")
+    dtype = _name_of(array.dtype)
     if dtype.startswith("complex"):
         raise ValueError(f"Complex data not supported. Got {dtype}.")
     if dtype not in _TENSOR_DTYPES:
@@ -46,7 +56,7 @@ def on_host(array: Any) -> Any:
     if (device := device_of(array)) is None:
         return array
     values = _view(array, device).numpy()
-    dtype = str(array.dtype).removeprefix("torch.")
+    dtype = _name_of(array.dtype)
     return values.astype(dtype, copy=False) if dtype in np.sctypeDict else values
 
 
@@ -105,7 +115,7 @@ def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool =
         return read_on_host(X, estimator, reset, copy)
     _check_size(X)
     tensor = _view(X, device)
-    if tensor.ndim != 2 or tensor.size == 0:
+    if len(tensor.shape) != 2 or 0 in tensor.shape:
         raise ValueError(f"Expected a 2D array that is not empty. Got shape {tensor.shape}.")
     is_as_fitted = not reset and getattr(estimator, "n_features_in_", None) == tensor.shape[1]
     if estimator is not None and not is_as_fitted:

@@ -1,7 +1,7 @@
 """Other libraries' device arrays as tensors, and tensors as theirs, without a copy."""
 
 import sys
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,14 @@ import numpy as np
 from .backends import load_exchange
 from .device import Device
 from .discovery import resolve_device
-from .layout import checked_dtype, checked_shape, dense_strides
+from .layout import dense_layout
 from .memory import ForeignMemory
 from .tensor import DLPACK_CUDA, DLPACK_CUDA_MANAGED, Tensor
+
+
+@cache
+def _cuda_device(index: int) -> Device:
+    return resolve_device(f"cuda:{index}")
 
 
 def device_of(array: Any) -> Device | None:
@@ -25,7 +30,7 @@ def device_of(array: Any) -> Device | None:
     if not hasattr(type(array), "__dlpack_device__"):
         return None
     kind, index = array.__dlpack_device__()
-    return resolve_device(f"cuda:{index}") if kind in (DLPACK_CUDA, DLPACK_CUDA_MANAGED) else None
+    return _cuda_device(index) if kind in (DLPACK_CUDA, DLPACK_CUDA_MANAGED) else None
 
 
 def as_tensor(array: Any) -> Tensor:
@@ -45,9 +50,9 @@ def view_on(device: Device, array: Any) -> Tensor:
     if getattr(array, "requires_grad", False):
         array = array.detach()
     view = load_exchange(device.backend).view_of(array, device.queue)
-    dtype, shape = checked_dtype(view.dtype), checked_shape(view.shape)
+    dtype, shape, strides = dense_layout(view.dtype, tuple(view.shape))
     memory = ForeignMemory(device, view.block, view.owner, view.read_only)
-    return Tensor(memory, dtype, shape, view.strides or dense_strides(shape), view.offset)
+    return Tensor(memory, dtype, shape, view.strides or strides, view.offset)
 
 
 def library_of(array: Any) -> Any:
@@ -65,7 +70,6 @@ class _Unfinished:
     """Exports a tensor while kernels may still be writing it."""
 
     def __init__(self, tensor: Tensor) -> None:
-        tensor._memory.is_shared = True
         self.__dlpack__ = partial(load_exchange("cuda").dlpack_capsule, tensor)
         self.__dlpack_device__ = tensor.__dlpack_device__
 
@@ -82,8 +86,7 @@ def in_library_of(example: Any, tensor: Tensor, waits: bool = True) -> Any:
         return load_exchange("dpctl").in_library(library, example, tensor)
     if waits:
         return library.from_dlpack(tensor)
-    unfinished = _Unfinished(tensor)
+    tensor._memory.is_shared = True
     # Given a capsule, PyTorch doesn't look up its stream, which is most of its work.
-    return library.from_dlpack(
-        unfinished.__dlpack__() if library.__name__ == "torch" else unfinished
-    )
+    export = load_exchange("cuda").dlpack_capsule if library.__name__ == "torch" else _Unfinished
+    return library.from_dlpack(export(tensor))

@@ -39,6 +39,12 @@ def dense_strides(shape: Shape, order: str = "C") -> Shape:
 
 
 @lru_cache(maxsize=1024)
+def dense_layout(dtype: Any, shape: Shape) -> tuple[np.dtype, Shape, Shape]:
+    """Return the dtype and the shape, checked, and row-major strides."""
+    return checked_dtype(dtype), checked_shape(shape), dense_strides(shape)
+
+
+@lru_cache(maxsize=1024)
 def is_row_major(shape: Shape, strides: Shape) -> bool:
     expected = 1
     for size, stride in zip(shape[::-1], strides[::-1], strict=True):

@@ -58,10 +58,7 @@ class CudaQueue:
             self._stager = Stager(self.context, self.stream)
 
     def _call(self, function: Any, *arguments: Any) -> Any:
-        if self.context.is_current():
-            return checked(function(*arguments))
-        with self.context:
-            return checked(function(*arguments))
+        return checked(self.context.call(function, *arguments))
 
     def allocate(self, n_bytes: int, host_visible: bool) -> Block:
         if host_visible:

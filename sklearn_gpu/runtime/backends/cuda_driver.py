@@ -2,7 +2,7 @@
 
 import ctypes
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cuda.bindings import driver
@@ -54,8 +54,12 @@ class PrimaryContext:
         self.handle = checked(driver.cuDevicePrimaryCtxRetain(device))
         self._address = int(self.handle)
 
-    def is_current(self) -> bool:
-        return int(driver.cuCtxGetCurrent()[1]) == self._address
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function as in a ``with`` block, but sooner if the device is current already."""
+        if int(driver.cuCtxGetCurrent()[1]) == self._address:
+            return function(*arguments)
+        with self:
+            return function(*arguments)
 
     def __enter__(self) -> None:
         checked(driver.cuCtxPushCurrent(self.handle))

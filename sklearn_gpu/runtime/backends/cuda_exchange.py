@@ -6,6 +6,7 @@ import numpy as np
 from cuda.core import Buffer
 from cuda.core.utils import StridedMemoryView
 
+from ..layout import span
 from . import ForeignArray
 from .cuda_backend import Block, CudaQueue
 from .cuda_driver import address_of
@@ -13,8 +14,7 @@ from .cuda_driver import address_of
 
 def view_of(array: Any, queue: CudaQueue) -> ForeignArray:
     """Describe an array, and order the queue after the work that its library has submitted."""
-    with queue.context:
-        view = StridedMemoryView.from_any_interface(array, int(queue.stream))
+    view = queue.context.call(StridedMemoryView.from_any_interface, array, int(queue.stream))
     use = queue.timeline.of_any_block  # It may be a view of one of our own.
     use.epoch = queue.timeline.epoch
     block, dtype = Block(view.ptr, 0, use), np.dtype(view.dtype)
@@ -32,16 +32,22 @@ def array_interface(tensor: Any) -> dict[str, Any]:
     }
 
 
+def _bytes_spanned(tensor: Any) -> int:
+    if tensor.is_contiguous:
+        return int(tensor.nbytes)
+    return int((1 + span(tensor.shape, tensor.strides, 0)[1]) * tensor.dtype.itemsize)
+
+
+def _capsule(tensor: Any, request: dict[str, Any]) -> Any:
+    buffer = Buffer.from_handle(address_of(tensor._pointer), _bytes_spanned(tensor), owner=tensor)
+    view = StridedMemoryView.from_buffer(
+        buffer, tensor.shape, tensor.strides, dtype=tensor.dtype, is_readonly=tensor.read_only
+    )
+    return view.__dlpack__(**request)
+
+
 def dlpack_capsule(tensor: Any, **request: Any) -> Any:
     """The capsule keeps the tensor alive. The caller has waited for the queue."""
-    if min(tensor.strides, default=0) < 0:
+    if tensor.strides and min(tensor.strides) < 0:
         raise BufferError("DLPack's consumers don't take negative strides: copy the tensor first.")
-    steps = zip(tensor.shape, tensor.strides, strict=True)
-    span = 1 + sum((size - 1) * stride for size, stride in steps) if tensor.size else 0
-    with tensor.device.queue.context:
-        address = address_of(tensor._pointer)
-        buffer = Buffer.from_handle(address, span * tensor.dtype.itemsize, owner=tensor)
-        view = StridedMemoryView.from_buffer(
-            buffer, tensor.shape, tensor.strides, dtype=tensor.dtype, is_readonly=tensor.read_only
-        )
-        return view.__dlpack__(**request)
+    return tensor.device.queue.context.call(_capsule, tensor, request)
