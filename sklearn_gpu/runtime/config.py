@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from .backends import INSTALL_HINTS
 from .device import Device
 
-_DEVICE_NAME = re.compile(r"auto|(cpu|gpu|cuda|dpctl|opencl)(:[0-9]+)?")
+_DEVICE_NAME = re.compile(r"auto|(?:cpu|gpu|(?P<backend>\w+))(?::[0-9]+)?")
 
 _process_settings: dict[str, Any] = {
     "fast_alloc": True,
@@ -23,10 +24,14 @@ _context_settings: ContextVar[dict[str, Any] | None] = ContextVar("settings", de
 
 def check_device_name(device: object, origin: str = "device") -> None:
     """Refuse what cannot name a device, without looking for the device."""
-    if isinstance(device, Device) or (isinstance(device, str) and _DEVICE_NAME.fullmatch(device)):
+    if isinstance(device, Device):
         return
+    name = _DEVICE_NAME.fullmatch(device) if isinstance(device, str) else None
+    if name and (name["backend"] is None or name["backend"] in INSTALL_HINTS):
+        return
+    *others, last = map(repr, INSTALL_HINTS)
     raise ValueError(
-        f"{origin} must be 'auto', 'cpu', 'gpu', 'cuda', 'dpctl' or 'opencl', with an optional "
+        f"{origin} must be 'auto', 'cpu', 'gpu', {', '.join(others)} or {last}, with an optional "
         f"number as in 'cuda:1', or one of sklearn_gpu.devices(). Got {device!r}."
     )
 

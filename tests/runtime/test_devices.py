@@ -102,3 +102,23 @@ os.wait()
     done = run_python("-c", script)
     assert done.returncode == 0, done.stderr
     assert "spawn" in done.stdout
+
+
+def test_a_new_back_end_is_a_module_and_a_hint():
+    """This one passes on the calls of the `Queue` protocol, and no others, to the real queue."""
+    script = """
+import dataclasses, sys, types, sklearn_gpu
+from sklearn_gpu.runtime import backends, resolve_device
+real = resolve_device()
+calls = {name: getattr(real.queue, name) for name in vars(backends.Queue) if name[0] != "_"}
+sys.modules[f"{backends.__name__}.relay_backend"] = types.SimpleNamespace(
+    list_devices=lambda: [dataclasses.replace(real, backend="relay", index=0)],
+    open_queue=lambda device: types.SimpleNamespace(**calls),
+)
+backends.INSTALL_HINTS["relay"] = "It needs nothing."
+sklearn_gpu.set_config(device="relay:0")
+model = sklearn_gpu.NearestNeighbors(n_neighbors=2).fit([[0], [1], [3]])
+print(resolve_device().backend, model.kneighbors([[4]], return_distance=False))
+"""
+    done = run_python("-c", script)
+    assert done.stdout == "relay [[2 1]]\n", done.stderr

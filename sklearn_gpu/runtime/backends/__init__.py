@@ -57,8 +57,12 @@ class ForeignArray(NamedTuple):
 class Queue(Protocol):
     """A device's in-order queue. Host arrays passed to it are flat and contiguous.
 
-    It may also have ``chain(commands)``, which returns a quicker way to submit those again. And
-    ``writes_to_borrowed``, which is true if kernels may also write to a borrowed array.
+    It may also have:
+
+    - ``chain(commands)``, which returns a quicker way to submit those again;
+    - ``free_memory()``, the bytes that a GPU has free;
+    - ``expect_upload()``, which lets the next upload overtake the work queued from now on;
+    - ``writes_to_borrowed``, which is true if kernels may also write to a borrowed array.
     """
 
     def allocate(self, n_bytes: int, host_visible: bool) -> Any:
