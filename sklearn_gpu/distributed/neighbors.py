@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..estimators import neighbors as local
 from ..estimators.base import all_or_nothing
-from ..estimators.neighbors_base import DeviceKNeighborsMixin, check_sorting
+from ..estimators.neighbors_base import DeviceKNeighborsMixin, check_radius_count, check_sorting
 from ..estimators.side_table import SideTable
 from .arrays import GatheringPickleMixin, gathered, read_column, read_rows
 from .scheduling import current_client
@@ -141,6 +141,7 @@ class NearestNeighbors(_ClusterNeighborsMixin, local.NearestNeighbors):
         check_is_fitted(self, "_fit_X")
         radius = self._checked_radius(gathered(radius))
         shards, queries = self._read_for_search(X)
+        check_radius_count(radius, queries.shape[0])
         return search_within(shards, queries, self._method, radius, X is None, sort_results)
 
     def radius_neighbors(

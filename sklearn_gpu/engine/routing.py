@@ -72,15 +72,16 @@ class Call:
         try:
             device = resolve_device()
         except DeviceError as error:
-            return self._device_failed(error)
+            return self._device_failed(error, " `python -m sklearn_gpu --info` lists the devices.")
         if not force and not device.has_float64:
             return "scikit-learn is faster than a device without float64"
         return device if force or device.kind in costs.kinds else costs.objection
 
-    def _device_failed(self, error: Exception) -> str:
+    def _device_failed(self, error: Exception, hint: str = "") -> str:
         reason = str(error).partition("\n")[0]
         if not self.settings.strict:
-            warnings.warn(f"sklearn_gpu leaves a call to {STOCK}: {reason}", RuntimeWarning, 1)
+            message = f"sklearn_gpu leaves a call to {STOCK}: {reason}{hint}"
+            warnings.warn(message, RuntimeWarning, 1)
         return reason
 
     def fall_back(self, reason: str) -> Any:

@@ -45,6 +45,15 @@ def check_sorting(sort_results: bool, return_distance: bool) -> None:
         raise ValueError("return_distance must be True if sort_results is True.")
 
 
+def check_radius_count(radius: Any, n_queries: int) -> None:
+    shape = np.shape(radius)
+    if np.size(radius) != 1 and not np.size(radius) == shape[-1] == n_queries:
+        raise ValueError(
+            f"radius must be one number, or one for each of the {n_queries} queries. "
+            f"Got shape {shape}."
+        )
+
+
 class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
     """Replaces scikit-learn's fit. Its votes, averages and graphs build on the searches below."""
 
@@ -220,6 +229,8 @@ class DeviceRadiusMixin(DeviceNeighborsMixin):
 
     def _checked_radius(self, radius: Any) -> Any:
         radius = self.radius if radius is None else on_host(radius)
+        if np.asarray(radius).dtype.kind in "US":
+            raise TypeError(f"radius must be a number. Got {radius!r}.")
         if radius is None or not np.all(np.asarray(radius) >= 0):
             raise ValueError(f"radius must be >= 0. Got {radius!r}.")
         return radius
@@ -243,5 +254,7 @@ class DeviceRadiusMixin(DeviceNeighborsMixin):
         if self._is_graph(X):
             reader = graph_reader(self._fit_X, X)
             return reader.radius_neighbors(X, radius, return_distance, sort_results)
-        distances, indices = find_within(*self._read_queries(X), radius, sort_results)
+        index, queries = self._read_queries(X)
+        check_radius_count(radius, self.n_samples_fit_ if X is None else queries.shape[0])
+        distances, indices = find_within(index, queries, radius, sort_results)
         return (distances, indices) if return_distance else indices

@@ -74,6 +74,8 @@ def test_radius_and_graphs(client, queries, radius, by_distance):
         assert_same_graph(
             getattr(model, method)(lazy, mode=mode), getattr(local, method)(queries, mode=mode)
         )
+    with pytest.raises(ValueError, match="radius must be one number, or one for each"):
+        model.radius_neighbors(lazy, [1, 2])
 
 
 NAMES = np.array(["ant", "bee", "cricket"])[np.arange(200) * 3 // 200]  # Shards lack classes.

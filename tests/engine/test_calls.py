@@ -147,7 +147,7 @@ def test_unsupported_calls_fall_back_and_say_why(reason):
 
 
 def test_a_missing_device_is_a_warning_and_a_fallback():
-    warns = pytest.warns(RuntimeWarning, match="No device matches")
+    warns = pytest.warns(RuntimeWarning, match="No device matches .*sklearn_gpu --info")
     with sklearn_gpu.config_context(device="cuda:99"), engine.enabled(force=True), warns:
         assert search(X)[:, 0].tolist() == [0, 1, 2]
     assert engine.report().n_fallbacks == 1

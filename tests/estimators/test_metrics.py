@@ -237,6 +237,22 @@ def test_what_cannot_run_is_refused(parameters, message):
         NearestNeighbors(**parameters).fit(np.eye(3))
 
 
+@pytest.mark.parametrize("queries", [None, np.eye(3)])
+@pytest.mark.parametrize(
+    ("radius", "error", "message"),
+    [
+        (-1, ValueError, ">= 0"),
+        (np.nan, ValueError, ">= 0"),
+        ("3", TypeError, "must be a number"),
+        ([1, 2], ValueError, r"each of the 3 queries. Got shape \(2,\)"),
+        ([[1], [2], [3]], ValueError, r"each of the 3 queries. Got shape \(3, 1\)"),
+    ],
+)
+def test_a_bad_radius_is_named(queries, radius, error, message):
+    with pytest.raises(error, match=f"radius .*{message}"):
+        NearestNeighbors().fit(np.eye(3)).radius_neighbors(queries, radius)
+
+
 @pytest.mark.parametrize("name", ["cosine", "manhattan"])
 def test_nan_is_refused(name):
     bad = np.diag([1, np.nan, 1])
