@@ -1,10 +1,13 @@
 import runpy
 
 import numpy as np
-from sklearn.datasets import load_digits
+import pytest
+from PIL import Image
+from sklearn.datasets import load_digits, load_sample_image
 from sklearn.neighbors import NearestCentroid
 
-from examples import nearest_centroid
+import sklearn_gpu
+from examples import demo, nearest_centroid, sentence_search
 from tests.tools import allocations_in
 
 
@@ -21,3 +24,70 @@ def test_nearest_centroid_agrees_with_scikit_learn(every_form, monkeypatch):
 def test_nearest_centroid_runs_as_a_script(capsys):
     runpy.run_path(nearest_centroid.__file__, run_name="__main__")
     assert "Accuracy on the digits: 8" in capsys.readouterr().out
+
+
+def test_the_demo_runs_on_a_corner_of_its_photo(monkeypatch, tmp_path, capsys):
+    corner = load_sample_image("china.jpg")[-56:, :56]
+    monkeypatch.setattr(demo.datasets, "load_sample_image", lambda name: corner)
+    monkeypatch.chdir(tmp_path)
+    demo.main()
+    assert capsys.readouterr().out.count(": agrees") == 4
+    with Image.open(demo.PICTURE) as picture:
+        assert picture.size == (56, 56) and len(picture.getcolors()) <= 64
+
+
+# The sentence search is tested without its model, on made-up embeddings.
+PROSE = 'Tea at the café,\ne.g. at 4.30.  "Why?" Él sabe.\n \nA title\n\nÉl sabe.\n'
+SENTENCES = ["Tea at the café, e.g. at 4.30.", '"Why?"', "Él sabe.", "A title"]
+
+
+def sentences_in(tmp_path, data, *options):
+    (tmp_path / "text").write_bytes(data)
+    return sentence_search.read_arguments([str(tmp_path / "text"), "--query", "?", *options])[0]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_sentences_are_read_however_they_were_saved(tmp_path, newline):
+    text = PROSE.replace("\n", newline)
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
+        assert sentences_in(tmp_path, text.encode(encoding)) == SENTENCES
+    assert sentences_in(tmp_path, text.encode("cp1252"), "--encoding", "cp1252") == SENTENCES
+    lines = newline.join(["milk. Eggs", "", " rice ", "rice"])
+    assert sentences_in(tmp_path, lines.encode(), "--lines") == ["milk. Eggs", "rice"]
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (b"tea\ncaf\xe9", [], "line 2 of"),
+        ("tea".encode("utf-16-le"), [], "not plain text"),
+        (b" \n", [], "has no text"),
+        (b"tea", ["--encoding", "morse"], "unknown encoding"),
+        (b"tea", ["-k", "0"], "at least 1"),
+    ],
+)
+def test_sentence_search_says_what_is_wrong(tmp_path, capsys, data, options, message):
+    with pytest.raises(SystemExit):
+        sentences_in(tmp_path, data, *options)
+    assert message in capsys.readouterr().err
+
+
+def test_a_list_that_is_read_as_one_sentence_gets_a_hint(tmp_path, capsys):
+    assert len(sentences_in(tmp_path, b"green tea\n" * 101)) == 1
+    assert "pass --lines" in capsys.readouterr().err
+
+
+def test_the_default_sentences_are_prose():
+    sentences = sentence_search.read_arguments([])[0]
+    assert len(sentences) > 1000 and "The number of mixture components." in sentences
+
+
+def test_sentence_search_prints_the_nearest_and_checks_them(capsys):
+    X = np.random.default_rng(0).standard_normal((1100, 384), np.float32)
+    assert sentence_search.search([f"row {i}" for i in range(1100)], X, ["Which?"], 2 * X[7:8], 3)
+    assert "Which?\n  0.000  row 7\n" in capsys.readouterr().out
+
+    distances, indices = sklearn_gpu.NearestNeighbors(metric="cosine").fit(X).kneighbors(X[:2])
+    assert sentence_search.agrees_with_float64(X, X[:2], distances, indices)
+    for wrong in [(distances + 1e-12, indices), (distances, indices[:, [0, 1, 2, 4, 3]])]:
+        assert not sentence_search.agrees_with_float64(X, X[:2], *wrong)
