@@ -15,7 +15,7 @@ from ..runtime.memory import reclaimers
 from .directions import compared_rows
 from .few_queries import FewQueries
 from .no_float64.search import HostIndex
-from .residence import Outcome, within_memory
+from .residence import Outcome, end_fit, within_memory
 from .slices import Matrix, PackedSlices
 from .spatial import SpatialIndex
 
@@ -86,6 +86,7 @@ class SearchIndex:
         self.extent: Extent | None = None
         self._prepared: PreparedRows | None = None
         self.search(lambda prepared: None, k=0)
+        end_fit(X, device)
 
     def search(self, job: Callable[[PreparedRows], Outcome], k: int) -> Outcome:
         """Run a job for k neighbours, and again in smaller slices whenever memory runs out."""

@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, validate_params
 
 from ..algorithms.dataset import Dataset
 from ..algorithms.lloyd import Clustering, lloyd, mean_variance
+from ..algorithms.residence import end_fit
 from ..algorithms.seeding import choose_seeds
 from ..runtime.exchange import device_of
 from .arrays import beside, device_for, on_host, read_matrix
@@ -106,6 +107,7 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
             self.inertia_, self.n_iter_ = best.inertia, best.n_iter
             self._n_features_out = len(best.centres)
             self._n_threads = 1  # For scikit-learn's helpers that are handed a fitted model.
+            end_fit(X, data.device, self.n_clusters)
         return self
 
     def _best_run(self, data: Dataset, X: Any) -> Clustering:

@@ -18,6 +18,7 @@ from ..algorithms.minibatch import (
     squared_shift,
     subset,
 )
+from ..algorithms.residence import end_fit
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.tuning import ceil_div
 from ..runtime import Device
@@ -62,6 +63,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
                 mean = self._first_inertia if self._ewa_inertia is None else self._ewa_inertia
                 self.inertia_ = mean * total_weight
             self._finish(given, data, centres)
+            end_fit(X, data.device, self.n_clusters)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "MiniBatchKMeans":

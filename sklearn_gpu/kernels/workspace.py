@@ -9,7 +9,7 @@ from typing import Any
 
 from ..runtime import Device, Tensor
 from ..runtime.locks import lasting_lock
-from ..runtime.memory import idle_bytes_allowed, reclaimers
+from ..runtime.memory import pool_of, reclaimers
 
 _clock = itertools.count()
 _holders: "weakref.WeakSet[_Holder]" = weakref.WeakSet()
@@ -89,7 +89,7 @@ def _filled_holders() -> list[_Holder]:
 def _release_oldest(device: Device) -> None:
     """Look through the holders only if they may pin too much: there can be thousands."""
     with _holders_lock:
-        allowed = idle_bytes_allowed(device)
+        allowed = pool_of(device).retention.allowed(device)
         if _pinned_at_most[device] <= allowed:
             return
         _pinned_at_most[device] = 0
@@ -107,6 +107,14 @@ def _release_oldest(device: Device) -> None:
 def _note_pinned(device: Device, n_bytes: int) -> None:
     with _holders_lock:
         _pinned_at_most[device] += n_bytes
+
+
+def trim_if_sparing(device: Device) -> None:
+    """Between jobs, let go of what a sparing device shouldn't keep."""
+    pool = pool_of(device)
+    if pool.retention.is_sparing:
+        _release_oldest(device)
+        pool.shrink(pool.retention.allowed(device))
 
 
 def release_all() -> None:

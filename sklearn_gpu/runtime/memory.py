@@ -17,6 +17,7 @@ from .discovery import resolve_device
 from .errors import OutOfMemoryError
 from .free_memory import AutomaticLimit
 from .locks import lasting_lock
+from .retention import Retention
 
 _SMALLEST_BLOCK = 256
 _REPEAT_SECONDS = 0.02  # Until a Ctrl-C that arrived in a destructor is raised again.
@@ -43,11 +44,6 @@ def memory_limit() -> int | None:
     return None if limit == "auto" else limit
 
 
-def idle_bytes_allowed(device: Device) -> int:
-    """Return how much a device's pool, or its idle closures, may hold on to."""
-    return 192 * 2**20 if device.kind == "cpu" else device.total_memory // 16
-
-
 class Pool:
     """A device's idle blocks, and its statistics."""
 
@@ -55,6 +51,7 @@ class Pool:
         self.device = device
         self.stats: Counter[str] = Counter()
         self.automatic = AutomaticLimit()
+        self.retention = Retention()
         self._idle: list[tuple[tuple[int, bool], Any]] = []
         self._promised = 0  # Bytes within the limit that threads are about to take.
         # Reentrant, because the garbage collector may return a block in the middle of a method.
@@ -150,9 +147,9 @@ class Pool:
         self, block: Any, n_bytes: int, host_visible: bool, pooled: bool, counted: bool = True
     ) -> None:
         self.count(in_use=-n_bytes * counted)
-        allowed = idle_bytes_allowed(self.device)
+        allowed = self.retention.allowed(self.device)
         if not pooled or n_bytes > allowed:
-            self.device.queue.free(block)
+            self._free(block, n_bytes)
             return
         with self._lock:
             self._idle.append(((n_bytes, host_visible), block))
@@ -165,7 +162,11 @@ class Pool:
             while self._idle and self.stats["pooled"] > allowed:
                 (n_bytes, _), block = self._idle.pop(0)
                 self.stats["pooled"] -= n_bytes
-                self.device.queue.free(block)
+                self._free(block, n_bytes)
+
+    def _free(self, block: Any, n_bytes: int) -> None:
+        self.retention.note_freed(n_bytes)
+        self.device.queue.free(block)
 
     def _take_idle(self, key: tuple[int, bool]) -> Any | None:
         with self._lock:
@@ -178,6 +179,7 @@ class Pool:
 
     def _allocate(self, n_bytes: int, host_visible: bool) -> Any:
         queue = self.device.queue
+        self.retention.note_allocated(n_bytes)
         try:
             return queue.allocate(n_bytes, host_visible)
         except MemoryError:
@@ -206,6 +208,7 @@ def empty_pools() -> None:
             pool.make_room(0, limit)
         pool.shrink(0)
         pool.automatic.expire()
+        pool.retention = Retention()
         pool.stats["peak"] = pool.stats["in_use"]
 
 

@@ -1,10 +1,12 @@
 """A process that fits many models holds on to a bounded amount."""
 
 import gc
+from unittest import mock
 
 import numpy as np
 import psutil
 import pytest
+from sklearn import cluster
 
 from sklearn_gpu import (
     KMeans,
@@ -13,16 +15,26 @@ from sklearn_gpu import (
     MiniBatchKMeans,
     NearestNeighbors,
     clear_caches,
+    engine,
 )
-from sklearn_gpu.runtime import resolve_device
-from sklearn_gpu.runtime.memory import idle_bytes_allowed
+from sklearn_gpu.runtime import resolve_device, retention
 from tests.production.jobs import data
 from tests.tools import launches, stat
 
 MIB = 2**20
 
 
-def test_a_thousand_shapes():
+@pytest.fixture
+def large_gpu(monkeypatch):
+    """The device may keep as much as a GPU of 80 GiB."""
+    monkeypatch.setattr(retention, "_ample_bytes", lambda device: 5 * 2**30)
+    gc.collect()
+    clear_caches()
+    yield
+    clear_caches()
+
+
+def test_a_thousand_shapes(large_gpu):
     rng = np.random.default_rng(0)
     values = rng.random((2000, 40), np.float32)
 
@@ -34,8 +46,6 @@ def test_a_thousand_shapes():
         else:
             NearestNeighbors(n_neighbors=k, p=1 if number % 5 == 1 else 2).fit(X).kneighbors(Q)
 
-    gc.collect()
-    clear_caches()
     before, programs, resident = stat("in_use"), set(), []
     for hundreds in range(10):
         with launches() as seen:
@@ -43,11 +53,74 @@ def test_a_thousand_shapes():
                 fit_and_query(100 * hundreds + number)
         programs |= {program for _, _, program in seen}
         resident.append(psutil.Process().memory_info().rss)
-    # A GPU may keep a share of its memory. That is the same bound, for the pool and the closures.
-    allowed = max(512 * MIB, 2 * idle_bytes_allowed(resolve_device()) + 128 * MIB)
-    assert stat("in_use") + stat("pooled") - before < allowed
+    assert stat("in_use") + stat("pooled") - before < 512 * MIB
     assert resident[-1] - resident[0] < 512 * MIB
     assert len(programs) < 100
+
+
+# With a sparing device's allowance scaled down as far, one fit of these is a large one.
+SCALE = 2048
+ROWS = np.random.default_rng(0).random((6000, 19), np.float32)
+
+
+def search(n_rows):
+    NearestNeighbors().fit(ROWS[:n_rows]).kneighbors(ROWS[:300])
+
+
+def clustering(cls, **parameters):
+    return lambda n_rows: cls(8, init=ROWS[:8], max_iter=1, **parameters).fit(ROWS[:n_rows])
+
+
+def plugin_clustering(n_rows):
+    with engine.enabled(force=True, strict=True):
+        clustering(cluster.KMeans)(n_rows)
+
+
+FITS = {
+    "search": search,
+    "k-means": clustering(KMeans),
+    "mini-batch": clustering(MiniBatchKMeans, batch_size=4096),
+    "plugin": plugin_clustering,
+}
+
+
+@pytest.fixture
+def held(large_gpu, monkeypatch):
+    """Gives a function that returns the bytes held since the start, at full scale."""
+    monkeypatch.setattr(retention, "SPARING_BYTES", retention.SPARING_BYTES // SCALE)
+    before = stat("in_use")
+    return lambda: (stat("in_use") + stat("pooled") - before) * SCALE
+
+
+def fit_new_shapes(fit):
+    for number in range(24):
+        fit(5000 + 7 * number)
+
+
+def driver_allocations_in(job):
+    queue = resolve_device().queue
+    with mock.patch.object(queue, "allocate", wraps=queue.allocate) as allocate:
+        job()
+    return allocate.call_count
+
+
+@pytest.mark.parametrize("fit", FITS.values(), ids=FITS)
+def test_large_fits_keep_their_memory_only_if_shapes_come_again(fit, held):
+    fit(6000)
+    assert held() > 512 * MIB
+    fit_new_shapes(fit)
+    assert held() < 512 * MIB
+    for _ in range(3):
+        fit(5999)
+    assert held() > 512 * MIB
+    assert driver_allocations_in(lambda: fit(5999)) == 0
+
+
+def test_the_last_of_many_models_keeps_the_buffers_of_repeated_searches(held):
+    fit_new_shapes(search)
+    model = NearestNeighbors().fit(ROWS)
+    counts = [driver_allocations_in(lambda: model.kneighbors(ROWS[:300])) for _ in range(3)]
+    assert counts[1] > 0 == counts[2]
 
 
 @pytest.mark.parametrize(

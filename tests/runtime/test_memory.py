@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sklearn_gpu import OutOfMemoryError, Tensor, clear_caches, config_context, memory_stats
-from sklearn_gpu.kernels import make_arange_kernel, workspace
-from sklearn_gpu.runtime import memory, resolve_device
+from sklearn_gpu.kernels import make_arange_kernel
+from sklearn_gpu.runtime import memory, resolve_device, retention
 from tests.tools import allocations_in, assert_equal, stat
 
 MIB = 2**20
@@ -82,8 +82,7 @@ def test_failed_allocation_releases_idle_memory_and_tries_again(changes, monkeyp
 
 
 def test_idle_closures_and_the_pool_pin_a_bounded_amount(changes, monkeypatch):
-    for module in (memory, workspace):
-        monkeypatch.setattr(module, "idle_bytes_allowed", lambda device: 4 * MIB)
+    monkeypatch.setattr(retention, "_ample_bytes", lambda device: 4 * MIB)
     for n in range(20):
         make_arange_kernel(MIB // 4 - n, "int32", reuse_result_buffer=True)()
     assert 3 * MIB <= changes()["in_use"] <= 5 * MIB
