@@ -1,6 +1,7 @@
 """Fixtures that choose the device, and the form of the kernels that runs on it."""
 
 import dataclasses
+import gc
 
 import pytest
 
@@ -30,6 +31,12 @@ FORMS = _forms()
 
 def pytest_report_header():
     return f"device: {resolve_device()}"
+
+
+def pytest_collection_finish():
+    """Many tests collect garbage, which would otherwise go through every import and test."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(params=FORMS)
