@@ -40,9 +40,8 @@ N_CHUNKS = 4
 BIG_ROWS, N_GPUS = 10**9, 64
 ON_ONE_GPU = Workload("lloyd", (2**20, 128), k=1024, target_ratio=0)
 LINK_GBIT = 25
-LEAST_VALUE = (
-    1e-12  # Below the likely least of so many normal values, which sets the size of the sums.
-)
+# Below the likely least of so many normal values, which sets the size of the sums.
+LEAST_VALUE = 1e-12
 
 
 class Cost(NamedTuple):

@@ -1,10 +1,11 @@
-"""What the tests below the estimators share."""
+"""What tests of several layers share."""
 
 import contextlib
 import dataclasses
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,18 @@ def strided(array):
     return view
 
 
+def read_only(X):
+    X = X.copy()
+    X.flags.writeable = False
+    return X
+
+
+def unaligned(X):
+    moved = np.empty(X.nbytes + 1, np.uint8)[1:].view(X.dtype).reshape(X.shape)
+    moved[...] = X
+    return moved
+
+
 def on_host(result):
     return tuple(map(on_host, result)) if isinstance(result, tuple) else result.numpy()
 
@@ -68,6 +81,16 @@ def allocations_in(job):
 
 
 @contextlib.contextmanager
+def host_peak():
+    """Gives a function that returns the most bytes that Python and NumPy held since the start."""
+    tracemalloc.start()
+    try:
+        yield lambda: tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@contextlib.contextmanager
 def launches():
     """Record each kernel launch as (name, work-groups, program)."""
     seen, launch = [], Program.launch
@@ -81,8 +104,8 @@ def launches():
         yield seen
 
 
-def run_python(*arguments, **environment):
+def run_python(*arguments, cwd=ROOT, **environment):
     command = [sys.executable, *arguments]
     return subprocess.run(
-        command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True
+        command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True
     )

@@ -3,7 +3,6 @@
 import gc
 import re
 import threading
-import tracemalloc
 from contextlib import contextmanager
 
 import numpy as np
@@ -31,7 +30,7 @@ from sklearn_gpu.algorithms.host_matrix import Converted
 from sklearn_gpu.algorithms.slices import SlicedRows
 from sklearn_gpu.runtime import budget, resolve_device
 from tests import reference
-from tests.tools import assert_equal, cpu_only, random, stat, variant
+from tests.tools import assert_equal, cpu_only, host_peak, random, stat, variant
 
 MIB = 2**20
 # Few values, so that distances tie across slices. In order of the first feature, so that some
@@ -196,17 +195,13 @@ def test_images_are_not_all_float64_at_once(set_slice_bytes, monkeypatch):
 def test_a_mapped_file_is_never_copied(tmp_path, set_slice_bytes, limit, dtype, order):
     rows = mapped(np.tile(PIXELS, (1, 32)).astype(dtype, order), tmp_path)
     set_slice_bytes(2 * MIB)
-    with limited(2**40), config_context(memory_limit=limit):
-        tracemalloc.start()
-        try:
-            model = NearestNeighbors().fit(rows)
-            assert model.kneighbors(rows[-1:], 1)[0] == 0
-            assert np.shares_memory(model._fit_X, rows)
-            del model
-            KMeans(2, max_iter=1, tol=0, random_state=0).fit(rows).predict(rows)
-            on_host = tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+    with limited(2**40), config_context(memory_limit=limit), host_peak() as peak:
+        model = NearestNeighbors().fit(rows)
+        assert model.kneighbors(rows[-1:], 1)[0] == 0
+        assert np.shares_memory(model._fit_X, rows)
+        del model
+        KMeans(2, max_iter=1, tol=0, random_state=0).fit(rows).predict(rows)
+        on_host = peak()
     assert on_host < rows.size / 2
     assert stat("peak") < (0.75 if (dtype, order) == ("f4", "C") else 0.3) * 4 * rows.size
 

@@ -1,7 +1,6 @@
 """Answers don't depend on how the work is cut up, and the pieces cost no memory."""
 
 import gc
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,7 +10,16 @@ from sklearn_gpu import KMeans, NearestNeighbors, clear_caches, config_context, 
 from sklearn_gpu.algorithms.slices import SlicedRows
 from sklearn_gpu.runtime import resolve_device
 from tests import reference
-from tests.tools import allocations_in, assert_equal, cpu_only, poison, random, stat, variant
+from tests.tools import (
+    allocations_in,
+    assert_equal,
+    cpu_only,
+    host_peak,
+    poison,
+    random,
+    stat,
+    variant,
+)
 
 X = random((5300, 8)).round(1)  # Rounded, so that distances tie across slices.
 WEIGHTS = np.random.default_rng(1).uniform(size=len(X))
@@ -109,15 +117,12 @@ def test_wide_sparse_rows_are_never_all_dense(set_slice_bytes, task):
     gc.collect()
     set_slice_bytes(2**20)
     before = stat("in_use")
-    tracemalloc.start()
-    try:
+    with host_peak() as peak:
         if task == "search":
             found = NearestNeighbors().fit(rows).kneighbors(rows[:2])
         else:
             labels = (model := KMeans(2, max_iter=2, random_state=0).fit(rows)).labels_
-        on_host = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+        on_host = peak()
     on_device = stat("peak") - before
     assert max(on_host, on_device) < dense_bytes / 4, resolve_device()
     if task == "search":

@@ -15,10 +15,9 @@ from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN, Metric
 from sklearn_gpu.kernels.spatial.search import TreeSearch
 from sklearn_gpu.kernels.spatial.tree import build_tree, spatial_order
 from tests import hostile
+from tests.marks import every_form
 from tests.reference import assert_same, nearest, nearest_others, squared_distances
 from tests.tools import cpu_only, launches, on_host, random, variant
-
-every_form = pytest.mark.usefixtures("every_form")
 
 
 def tree(X, **parameters):

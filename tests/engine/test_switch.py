@@ -4,8 +4,6 @@ import configparser
 import os
 import pickle
 import pkgutil
-import subprocess
-import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -22,8 +20,8 @@ from sklearn_gpu import engine
 from sklearn_gpu.engine.hooks import HOOKS
 from tests import hostile
 from tests.reference import assert_same
+from tests.tools import ROOT, run_python
 
-ROOT = Path(__file__).parents[2]
 X = hostile.make("gaussian", 90, 20)
 y = np.arange(len(X)) % 3
 SCRIPT = """
@@ -41,10 +39,6 @@ def counts_of_a_search():
     NearestNeighbors().fit(X).kneighbors()
     report = engine.report(clear=True)
     return report.n_served, report.n_fallbacks
-
-
-def python(*arguments, cwd=ROOT):
-    return subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True)
 
 
 def test_it_nests_and_restores_everything():
@@ -95,7 +89,7 @@ def test_pickles_need_only_scikit_learn(tmp_path):
         "models, X = pickle.load(open('models', 'rb'));"
         "print([model.predict(X).tolist() for model in models])"
     )
-    assert python("-c", code, cwd=tmp_path).stdout == f"{expected}\n"
+    assert run_python("-c", code, cwd=tmp_path).stdout == f"{expected}\n"
 
 
 def worker_state():
@@ -123,7 +117,7 @@ def test_workers_inherit_the_plugin_and_report_back(backend):
 def test_the_command_line_runs_a_script(tmp_path):
     (tmp_path / "helper.py").touch()
     (tmp_path / "job.py").write_text(f"import helper\n{SCRIPT}sys.exit(3)")
-    done = python(
+    done = run_python(
         "-m", "sklearn_gpu", "--report", "--force", tmp_path / "job.py", "--info", "-m", "a"
     )
     assert (done.returncode, done.stdout) == (3, "__main__ ['--info', '-m', 'a'] [ 0  0 -1]\n")
@@ -133,7 +127,7 @@ def test_the_command_line_runs_a_script(tmp_path):
 def test_the_command_line_runs_a_module(tmp_path, monkeypatch):
     (tmp_path / "job.py").write_text(SCRIPT)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    done = python("-m", "sklearn_gpu", "--report", "-m", "job", "--force", "--", "a")
+    done = run_python("-m", "sklearn_gpu", "--report", "-m", "job", "--force", "--", "a")
     assert (done.returncode, done.stdout) == (0, "__main__ ['--force', '--', 'a'] [ 0  0 -1]\n")
     assert "0 served, 1 left" in done.stderr
 
@@ -163,7 +157,7 @@ threading.Thread(target=late, name="late").start()
 """
     )
     monkeypatch.setenv("PYTHONPATH", str(Path(sklearn_gpu.__file__).parents[1]), prepend=os.pathsep)
-    done = python("-m", "sklearn_gpu", "--report", "--force", "job.py", cwd=tmp_path)
+    done = run_python("-m", "sklearn_gpu", "--report", "--force", "job.py", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (0, "True True\n" * 2)
     assert "2 served, 0 left" in done.stderr
 
@@ -180,7 +174,7 @@ sklearn.neighbors.NearestNeighbors(n_neighbors=1).fit([[0], [1]]).kneighbors()
 sklearn.cluster.KMeans(1).fit([[0], [1]]).predict([[0]])
 print([call.operation for call in engine.report().calls])
 """
-    done = python("-W", "default", "-c", code)
+    done = run_python("-W", "default", "-c", code)
     assert done.stdout == "['KMeans.predict']\n"
     assert "KMeans.fit as it is: scikit-learn has no sklearn.base._fit_context" in done.stderr
 

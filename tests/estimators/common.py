@@ -11,6 +11,7 @@ CLASSES = [*NEIGHBOR_CLASSES, KMeans]
 # Enough fitted rows for the screened search, and no multiple of any tile size.
 TUNED_ROWS = 1103
 
+every_class = pytest.mark.parametrize("cls", CLASSES)
 allow_few_clusters = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 

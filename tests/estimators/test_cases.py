@@ -12,9 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_gpu import KMeans, KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from tests import hostile
 from tests.estimators.common import CLASSES, TUNED_ROWS, answers, fit
+from tests.marks import every_form
 from tests.reference import assert_exact_clustering, assert_same, nearest
 
-every_form = pytest.mark.usefixtures("every_form")
 padded = pytest.mark.parametrize("n_extra", [0, TUNED_ROWS], ids=["alone", "embedded"])
 repeated = pytest.mark.parametrize("copies", [1, 500], ids=["alone", "embedded"])
 both_ways = pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])

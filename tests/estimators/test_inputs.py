@@ -8,28 +8,18 @@ from scipy import sparse
 from sklearn_gpu import KMeans, KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from tests import hostile
 from tests.estimators.common import (
-    CLASSES,
     TUNED_ROWS,
     answers,
     build,
+    every_class,
     fit,
     targets,
 )
+from tests.marks import both_dtypes
 from tests.reference import assert_same, assign, nearest, squared_distances
+from tests.tools import read_only, unaligned
 
-every_class = pytest.mark.parametrize("cls", CLASSES)
-both_dtypes = pytest.mark.parametrize("dtype", hostile.DTYPES)
 both_paths = pytest.mark.parametrize("n_rows", [60, TUNED_ROWS], ids=["direct", "screened"])
-
-
-def read_only(X):
-    X = X.copy()
-    X.flags.writeable = False
-    return X
-
-
-def unaligned(X):
-    return np.frombuffer(b"\0" + X.tobytes(), X.dtype, offset=1).reshape(X.shape)
 
 
 def split_entries(X):

@@ -9,6 +9,7 @@ from sklearn import cluster as stock
 from sklearn_gpu import KMeans
 from tests import hostile
 from tests.estimators.common import TUNED_ROWS, allow_few_clusters, answers
+from tests.marks import both_dtypes, every_form
 from tests.reference import (
     assert_accurate_means,
     assert_exact_clustering,
@@ -17,8 +18,6 @@ from tests.reference import (
     squared_distances,
 )
 
-every_form = pytest.mark.usefixtures("every_form")
-both_dtypes = pytest.mark.parametrize("dtype", hostile.DTYPES)
 every_data_set = pytest.mark.parametrize("name", hostile.NAMES)
 
 

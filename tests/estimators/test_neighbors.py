@@ -9,10 +9,9 @@ from sklearn import neighbors as stock
 from sklearn_gpu import NearestNeighbors
 from tests import hostile
 from tests.estimators.common import TUNED_ROWS
+from tests.marks import both_dtypes, every_form
 from tests.reference import assert_same, nearest, nearest_others, squared_distances
 
-every_form = pytest.mark.usefixtures("every_form")
-both_dtypes = pytest.mark.parametrize("dtype", hostile.DTYPES)
 both_paths = pytest.mark.parametrize("n_rows", [150, TUNED_ROWS], ids=["direct", "screened"])
 
 

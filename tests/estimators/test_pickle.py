@@ -11,10 +11,8 @@ import pytest
 from scipy import sparse
 
 from tests import hostile
-from tests.estimators.common import CLASSES, TUNED_ROWS, answers, build, fit, targets
+from tests.estimators.common import CLASSES, TUNED_ROWS, answers, build, every_class, fit, targets
 from tests.reference import assert_same
-
-every_class = pytest.mark.parametrize("cls", CLASSES)
 
 X, Q = hostile.make_with_queries("offset", TUNED_ROWS, 30, 7, "float32")
 

@@ -7,10 +7,8 @@ from sklearn import cluster as stock
 
 from sklearn_gpu import KMeans, kmeans_plusplus
 from tests import hostile
+from tests.marks import both_dtypes, every_form
 from tests.reference import assert_same, assign
-
-every_form = pytest.mark.usefixtures("every_form")
-both_dtypes = pytest.mark.parametrize("dtype", hostile.DTYPES)
 
 
 def assert_stock_choice(X, n_clusters, **params):

@@ -16,10 +16,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_gpu import KMeans, KNeighborsClassifier, KNeighborsRegressor, kmeans_plusplus
 from tests import hostile
-from tests.estimators.common import CLASSES, answers, build, fit, targets
+from tests.estimators.common import CLASSES, answers, build, every_class, fit, targets
 from tests.reference import assert_same
-
-every_class = pytest.mark.parametrize("cls", CLASSES)
 
 
 def stock_class(cls):

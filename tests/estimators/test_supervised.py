@@ -7,6 +7,7 @@ from sklearn import neighbors as stock
 from sklearn_gpu import KNeighborsClassifier, KNeighborsRegressor
 from tests import hostile
 from tests.estimators.common import TUNED_ROWS
+from tests.marks import every_form
 from tests.reference import assert_same, nearest, nearest_others
 
 
@@ -14,7 +15,6 @@ def decaying(distances):
     return np.exp(-distances)
 
 
-every_form = pytest.mark.usefixtures("every_form")
 every_weighting = pytest.mark.parametrize("weights", ["uniform", "distance", decaying, None])
 every_metric_name = pytest.mark.parametrize("metric", ["minkowski", "euclidean", "l2"])
 tied_or_offset = pytest.mark.parametrize("name", ["grid", "offset"])

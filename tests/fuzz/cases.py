@@ -10,7 +10,7 @@ from sklearn.neighbors import BallTree
 from sklearn_gpu import Tensor
 from tests import hostile
 from tests.conftest import FORMS
-from tests.tools import strided
+from tests.tools import read_only, strided, unaligned
 
 JOBS = {"nearest": 6, "others": 1, "radius": 3, "argmin": 1, "kmeans": 4, "minibatch": 1}
 METRICS = {
@@ -28,26 +28,14 @@ METRICS = {
 }
 
 
-def _read_only(X):
-    X = X.copy()
-    X.flags.writeable = False
-    return X
-
-
-def _unaligned(X):
-    moved = np.empty(X.nbytes + 1, np.uint8)[1:].view(X.dtype).reshape(X.shape)
-    moved[...] = X
-    return moved
-
-
 # Each keeps the values and the dtype.
 LAYOUTS = {
     "plain": np.copy,
     "fortran": np.asfortranarray,
     "gaps": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "backwards": lambda X: X[::-1, ::-1].copy()[::-1, ::-1],
-    "read-only": _read_only,
-    "unaligned": _unaligned,
+    "read-only": read_only,
+    "unaligned": unaligned,
     "frame": pd.DataFrame,
     "csr": sparse.csr_array,
     "tensor": Tensor.from_numpy,

@@ -1,7 +1,5 @@
 """The stated limits are refused at once, and work and memory grow only as the job does."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -18,7 +16,7 @@ from sklearn_gpu import (
 from sklearn_gpu.algorithms.pruning import forced_pruning
 from sklearn_gpu.runtime import resolve_device
 from tests.reference import assert_same, nearest
-from tests.tools import launches, random, stat
+from tests.tools import host_peak, launches, random, stat
 
 MOST_ROWS, MOST_FEATURES, MOST_AXES = 2**31 - 2**16, 2**21, 8
 
@@ -40,13 +38,10 @@ TOO_LARGE = {
 
 def assert_refused_at_once(call, X, message):
     clear_caches()
-    tracemalloc.start()
-    try:
+    with host_peak() as peak:
         with launches() as seen, pytest.raises(ValueError, match=message):
             call(X)
-        assert tracemalloc.get_traced_memory()[1] < 2**20
-    finally:
-        tracemalloc.stop()
+        assert peak() < 2**20
     assert (seen, stat("peak")) == ([], stat("in_use"))
 
 
