@@ -37,6 +37,19 @@ def is_narrow_on(screen: Screen, n_features: int) -> bool:
     return screen.form == "tensor" and screen.n_words(n_features) <= _MOST_NARROW_WORDS
 
 
+def _program(dtype: Any, centres_dtype: Any, screen: Screen, device: Device) -> Program:
+    return load_program(
+        device,
+        *("basic/distance.cl", "basic/team_distance.cl", *screen.product_sources),
+        *(*_RANKING, "kmeans/rank_tensor.cuh", "kmeans/settle_tensor.cuh"),
+        x_t=dtype,
+        y_t=centres_dtype,
+        SHORTLIST=_SHORTLIST,
+        BATCH_WORDS=_BATCH_WORDS,
+        **screen.macros(),
+    )
+
+
 def _narrow_program(screen: Screen, n_words: int, device: Device) -> Program:
     paths = "screen/bound.cl", "screen/tensor_tiles.cuh", *_RANKING, "kmeans/margin_tensor.cuh"
     n_steps = n_words // screen.word_multiple
@@ -50,44 +63,40 @@ def deciding_program(device: Device, keeps_scores: bool) -> Program:
     return load_program(device, *paths, BOUND_LANES=1, KEEPS_SCORES=int(keeps_scores))
 
 
+def _ranking_buffers(device: Device, capacity: int) -> Workspace:
+    floats, integers = (capacity, "float32"), (capacity, "int32")
+    return Workspace(
+        device,
+        leasts=floats,
+        seconds=floats,
+        proposals=integers,
+        doubtful=integers,
+        listed=integers,
+    )
+
+
+def _settling_buffers(device: Device, n_groups: int, n_words: int, screen: Screen) -> Workspace:
+    return Workspace(
+        device,
+        words=((n_groups, n_words, screen.panel_rows), screen.word_dtype),
+        units=((n_groups, screen.panel_rows), "float32"),
+        shortlists=((n_groups, screen.panel_rows, _SHORTLIST + _BATCH_WORDS), "int32"),
+        counts=(2, "int32"),
+    )
+
+
 def tensor_assign(
     centres_shape: Any, dtype: Any, centres_dtype: Any, screen: Screen, device: Device
 ) -> Assign:
-    program = load_program(
-        device,
-        *("basic/distance.cl", "basic/team_distance.cl", *screen.product_sources),
-        *(*_RANKING, "kmeans/rank_tensor.cuh", "kmeans/settle_tensor.cuh"),
-        x_t=dtype,
-        y_t=centres_dtype,
-        SHORTLIST=_SHORTLIST,
-        BATCH_WORDS=_BATCH_WORDS,
-        **screen.macros(),
-    )
+    program = _program(dtype, centres_dtype, screen, device)
     deciding_for = cache(partial(deciding_program, device))
     n_centres, n_features = centres_shape
     n_words, n_resident = screen.n_words(n_features), screen.resident_groups * device.compute_units
     narrow = _narrow_program(screen, n_words, device) if is_narrow_on(screen, n_features) else None
     group_bytes = 4 * screen.panel_rows * (n_words + _SHORTLIST + _BATCH_WORDS)
     n_settling = min(n_resident, rows_per_slice(device, n_resident, group_bytes))
-    settling = Workspace(
-        device,
-        words=((n_settling, n_words, screen.panel_rows), screen.word_dtype),
-        units=((n_settling, screen.panel_rows), "float32"),
-        shortlists=((n_settling, screen.panel_rows, _SHORTLIST + _BATCH_WORDS), "int32"),
-        counts=(2, "int32"),
-    )
-
-    @lru_cache(maxsize=4)
-    def ranking(capacity: int) -> Workspace:
-        floats, integers = (capacity, "float32"), (capacity, "int32")
-        return Workspace(
-            device,
-            leasts=floats,
-            seconds=floats,
-            proposals=integers,
-            doubtful=integers,
-            listed=integers,
-        )
+    settling = _settling_buffers(device, n_settling, n_words, screen)
+    ranking = lru_cache(maxsize=4)(partial(_ranking_buffers, device))
 
     def assign(
         rows: PackedRows,
