@@ -108,8 +108,8 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
 
     def _is_graph(self, X: Any) -> bool:
         """Tell whether the queries are a sparse graph, which already lists their neighbours."""
-        is_sparse = sparse.issparse(self._fit_X if X is None else X)
-        return is_sparse and self.effective_metric_ == "precomputed"
+        is_precomputed = self.effective_metric_ == "precomputed"
+        return is_precomputed and bool(sparse.issparse(self._fit_X if X is None else X))
 
     def _keep_targets(self, y: Any) -> None:
         if sparse.issparse(y):
@@ -165,7 +165,7 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         if k is not None and k <= 0:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
-        if not isinstance(k, numbers.Integral):
+        if not isinstance(k, (int, numbers.Integral)):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
         return int(k)
 
