@@ -1,4 +1,4 @@
-"""Exact search from float32 lower bounds. docs/devices.md explains why they hold."""
+"""Exact search from float32 lower bounds. docs/exactness.md explains why they hold."""
 
 from collections.abc import Iterator
 from functools import cache
