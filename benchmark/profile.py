@@ -40,11 +40,15 @@ def kernel_times(job: Callable[[], object]) -> str:
 
 
 def main() -> None:
-    for workload in (*WORKLOADS, *FITS):
-        if "".join(sys.argv[1:]).lower() in workload.name.lower():
-            job = make_job(OURS, workload, workload.make_rows())
-            job()
-            print(f"{workload.name}\n  {kernel_times(job)}", flush=True)
+    wanted, workloads = " ".join(sys.argv[1:]).lower(), (*WORKLOADS, *FITS)
+    chosen = [workload for workload in workloads if wanted in workload.name.lower()]
+    if not chosen:
+        names = "".join(f"\n  {workload.name}" for workload in workloads)
+        sys.exit(f"No workload's name has {wanted!r}. Give a part of one of these:{names}")
+    for workload in chosen:
+        job = make_job(OURS, workload, workload.make_rows())
+        job()
+        print(f"{workload.name}\n  {kernel_times(job)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Classify digits, then search, cluster and recolour a photo, beside stock scikit-learn.
 
+It needs Pillow. The first call of each kind compiles kernels, unless they are on disk already.
 Saves photo_64_colours.png in the working directory. Fails if a float64 check disagrees.
 """
 
@@ -33,7 +34,7 @@ def race(job: Callable[[Any], Any], ours: type, stock: type) -> Any:
     our_seconds, result = timed(ours)
     timed(stock)  # scikit-learn gets a warm-up too.
     stock_seconds, _ = timed(stock)
-    print(f"  sklearn_gpu   {our_seconds:7.3f} s  (first call, compiling: {first_seconds:.3f} s)")
+    print(f"  sklearn_gpu   {our_seconds:7.3f} s  (first call: {first_seconds:.3f} s)")
     print(f"  scikit-learn  {stock_seconds:7.3f} s  ({stock_seconds / our_seconds:.1f} times ours)")
     return result
 
