@@ -75,6 +75,7 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
             self.n_samples_fit_ = rows.shape[0]
             # With "brute", a classifier would vote through scikit-learn's own search.
             self._fit_method, self._tree = "device" if is_classifier(self) else "brute", None
+            _indexes.discard(self)  # `_fit_X` may be the same device array, with other values.
             if not self._is_graph(rows):
                 self._index(device_for(rows), rows)
         return self

@@ -4,10 +4,10 @@ from copy import copy, deepcopy
 
 import numpy as np
 import pytest
-from sklearn import cluster, neighbors
+from sklearn import clone, cluster, neighbors
 
 import sklearn_gpu
-from sklearn_gpu import config_context
+from sklearn_gpu import Tensor, config_context
 from tests import hostile
 from tests.conftest import FORMS
 from tests.reference import assert_same
@@ -106,3 +106,15 @@ def test_the_device_may_change_after_the_fit(model):
     for device in (*FORMS.values(), variant(has_float64=False), variant()):
         with config_context(device=device):
             assert_same(tuple(answers(model)), expected)
+
+
+@pytest.mark.parametrize(
+    "model", [sklearn_gpu.KNeighborsRegressor(), sklearn_gpu.KMeans(5, random_state=0)], ids=type
+)
+def test_a_refit_to_the_same_device_array_starts_afresh(model):
+    rows, changed = Tensor.from_numpy(X), X[::-1] + 0.5
+    answers(model.fit(rows, y))
+    rows.upload(changed)
+    for parameters in ({}, {"p": 1} if hasattr(model, "p") else {"n_clusters": 3}):
+        expected = answers(clone(model.set_params(**parameters)).fit(changed, y))
+        assert_same(tuple(answers(model.fit(rows, y))), tuple(expected))
