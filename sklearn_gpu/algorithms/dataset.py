@@ -64,7 +64,12 @@ class Dataset:
 
     def draw_row(self, random_state: np.random.RandomState) -> int:
         """Draw the row that ``random_state.choice`` would, without its copy of the chances."""
+        uniform, n_rows = random_state.random_sample(), self.rows.shape[0]
+        # Rounding in the running sum of equal chances moves each row's border by less than this.
+        slack = n_rows**2 * 2.0**-51
+        if self.weights is None and slack < uniform * n_rows % 1 < 1 - slack:
+            return int(uniform * n_rows)
         chances = self.probabilities()
         np.cumsum(chances, out=chances)
         chances /= chances[-1]
-        return int(chances.searchsorted(random_state.random_sample(), side="right"))
+        return int(chances.searchsorted(uniform, side="right"))

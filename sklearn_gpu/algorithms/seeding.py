@@ -17,7 +17,7 @@ from .weights import device_weights, rescaled, uniform_weights
 
 # With less, the screen reads a row faster than the triangle inequality can excuse it.
 _LEAST_FEATURES = 24
-_LEAST_VALUES = {"cpu": 2**21, "gpu": 2**25}
+_LEAST_VALUES = {"cpu": 2**21, "gpu": 2**27}
 _LEAST_ROWS_PER_CENTRE = 128
 # A GPU's test takes launches of its own, so the host looks a few times at whether it spares enough.
 _LOOKS, _LEAST_STEPS_PER_LOOK = 16, 16

@@ -82,6 +82,21 @@ def test_kmeans_starts_from_the_same_seeds(dtype):
     assert_same(seeded.cluster_centers_, explicit.cluster_centers_)
 
 
+@pytest.mark.parametrize("n_rows", [1, 3, 49, 100_003])
+def test_the_first_seed_is_numpys_even_on_a_border(n_rows):
+    class Fixed(np.random.RandomState):
+        def random_sample(self, size=None):
+            return uniform
+
+    X, borders = np.arange(n_rows, dtype="f4")[:, None], np.full(n_rows, 1 / n_rows).cumsum()
+    borders /= borders[-1]
+    for row in np.unique(np.linspace(0, n_rows - 1, 7).astype(int)):
+        for near in (row / n_rows, borders[row - 1] % 1, (row + 0.5) / n_rows):
+            for uniform in (np.nextafter(near, 0), near, np.nextafter(near, 1)):
+                (seed,) = kmeans_plusplus(X, 1, random_state=Fixed())[1]
+                assert seed == borders.searchsorted(uniform, side="right")
+
+
 def test_random_state_advances_as_in_stock():
     X = hostile.make("gaussian", 300, 3)
     ours, theirs = np.random.RandomState(0), np.random.RandomState(0)

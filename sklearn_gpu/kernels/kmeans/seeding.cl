@@ -35,8 +35,12 @@ ALWAYS_INLINE uint challenged_in_run(global const x_t* rows, long n_rows, int n_
     return challenged_rows(masks + first, trials) & ((1 << min(n_rows - first, (long)RUN)) - 1);
 }
 #define lowest_bit __builtin_ctz
+#define ROW_OF(run, place) ((run) * RUN + (place))
 #elif TEAM > 1
 #define RUN 32
+
+// A run's rows lie far apart, since a winner's rows often lie together and would fall to few teams.
+#define ROW_OF(run, place) ((run) + (place) * CEIL_DIV(n_rows, RUN))
 
 // The threads of a team share the tests, and all get the bits.
 ALWAYS_INLINE uint challenged_in_run(global const x_t*, long n_rows, int, global const int* masks,
@@ -44,8 +48,9 @@ ALWAYS_INLINE uint challenged_in_run(global const x_t*, long n_rows, int, global
     uint own = 0;
 #pragma unroll
     for (int start = 0; start < RUN; start += TEAM) {
-        const int i = start + ITEM % TEAM;
-        own |= (uint)((first + i < n_rows) & ((masks[first + i] & trials) != 0)) << i;
+        const int place = start + ITEM % TEAM;
+        const long row = ROW_OF(first / RUN, place);
+        own |= (uint)((row < n_rows) & ((masks[row] & trials) != 0)) << place;
     }
 #pragma unroll
     for (int gap = 1; gap < TEAM; gap *= 2) own |= __shfl_xor_sync(TEAM_LANES, own, gap);
@@ -57,6 +62,7 @@ ALWAYS_INLINE uint challenged_in_run(global const x_t*, long n_rows, int, global
 #define challenged_in_run(rows, n_rows, n_features, masks, first, trials) \
     ((masks[first] & trials) != 0)
 #define lowest_bit(bits) 0
+#define ROW_OF(run, place) (run)
 #endif
 
 // Makes the winning trial a centre: lowers the distances and the limits of the rows that it wins.
@@ -76,7 +82,7 @@ kernel void keep_trial(global const x_t* rows, long n_rows, int n_features,
     for (long run = share_start(n_runs) + TEAM_ID; run < stop; run += N_TEAMS)
         for (uint left = challenged_in_run(rows, n_rows, n_features, masks, run * RUN, bit); left;
              left &= left - 1) {
-            const long row = run * RUN + lowest_bit(left);
+            const long row = ROW_OF(run, lowest_bit(left));
             const double distance =
                 team_squared_distance(rows + row * n_features, centre, n_features);
             if (!LEADS_TEAM || distance >= nearest[row]) continue;
