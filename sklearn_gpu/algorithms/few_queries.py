@@ -5,6 +5,7 @@ for each shape of queries, on buffers of their own, and replayed.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..kernels.search.screened import list_capacity, screening_pays
 from ..kernels.workspace import Workspace
 from ..runtime import Tensor
 from ..runtime.budget import for_results
+from ..runtime.exchange import copy_if_dense, dtype_name, in_library_of
 from ..runtime.replay import Replayed
 from ..runtime.transfer import copy_whole
 
@@ -84,10 +86,27 @@ class _Recording:
         return distances.view(np.float64).copy(), indices.copy()
 
     def on_device(self, queries: Tensor, export: Export) -> tuple[Any, Any]:
-        steps = self._steps
-        copy_whole(queries, steps.queries)
+        copy_whole(queries, self._steps.queries)
+        return self._search_and_export(export)
+
+    def again(self, array: Any, k: int) -> tuple[Any, Any] | None:
+        """Search a NumPy or device array that needs no converting. For any other, return None."""
+        alike = self._steps.queries
+        if k != self._steps.found.shape[2] or array.shape != alike.shape:
+            return None
+        if dtype_name(array.dtype) != dtype_name(alike.dtype):
+            return None
+        if isinstance(array, np.ndarray):
+            return self.on_host(array)
+        held = copy_if_dense(array, alike)
+        if held is None:
+            return None
+        return self._search_and_export(partial(in_library_of, array, waits=False))
+
+    def _search_and_export(self, export: Export) -> tuple[Any, Any]:
         self._queue()
-        found = for_results(steps.found.shape, steps.found.dtype, queries.device)
+        steps = self._steps
+        found = for_results(steps.found.shape, steps.found.dtype, steps.found.device)
         copy_whole(steps.found, found)
         distances, indices = map(export, _parts(found))
         if steps.has_overflowed():
@@ -139,3 +158,8 @@ class FewQueries:
         if len(recordings) > _KEPT_SHAPES:
             del recordings[next(iter(recordings))]
         return recording.on_device(queries, export) if export else recording.on_host(queries)
+
+    def again(self, array: Any, k: int) -> tuple[Any, Any] | None:
+        """Repeat this thread's last search on an array like its queries, or return None."""
+        last = next(reversed(vars(self._recordings.get()).values()), None)
+        return None if last is None else last.again(array, k)

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from ..kernels.basic.extent import Extent
 from ..kernels.basic.metrics import ANGULAR, EUCLIDEAN, Metric
@@ -9,7 +10,7 @@ from ..kernels.screen.frame import sample_positions
 from ..kernels.screen.pack import PackedRows
 from ..kernels.search.manhattan import CodedRows, code_rows, coding_pays, recode
 from ..kernels.search.screened import screening_pays
-from ..runtime import Device, Tensor
+from ..runtime import Device, OutOfMemoryError, Tensor
 from ..runtime.budget import budget_key
 from ..runtime.memory import reclaimers
 from .directions import compared_rows
@@ -91,6 +92,16 @@ class SearchIndex:
     def search(self, job: Callable[[PreparedRows], Outcome], k: int) -> Outcome:
         """Run a job for k neighbours, and again in smaller slices whenever memory runs out."""
         return within_memory(lambda: job(self._prepare()), self.device, self.X.shape[1], k)
+
+    def search_again(self, array: Any, k: int) -> tuple[Any, Any] | None:
+        """Return what :meth:`FewQueries.again` does, or None if a search has to be chosen anew."""
+        rows = self._prepared
+        if rows is None or not rows.few_queries or rows.spatial or rows.budget != budget_key():
+            return None
+        try:
+            return rows.few_queries.again(array, k)
+        except OutOfMemoryError:
+            return None
 
     def _prepare(self) -> PreparedRows:
         prepared = self._prepared

@@ -1,6 +1,5 @@
 """Reading input from the host or from a device, and returning results to where it came from."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from ..kernels.basic.convert import as_contiguous_floats
 from ..kernels.basic.pairwise import check_pair
 from ..runtime import Device, Tensor, resolve_device
 from ..runtime.budget import for_results
-from ..runtime.exchange import device_of, in_library_of, library_of, view_on
+from ..runtime.exchange import device_of, dtype_name, in_library_of, library_of, view_on
 from ..runtime.memory import memory_limit
 
 # For check_array. The device looks for NaN and infinity, in a pass that it makes anyway.
@@ -34,15 +33,9 @@ def device_for(*arrays: Any) -> Device:
     return resolve_device()
 
 
-@lru_cache(maxsize=64)
-def _name_of(dtype: Any) -> str:
-    """Return NumPy's name for any library's dtype."""
-    return str(dtype).removeprefix("torch.")
-
-
 def _view(array: Any, device: Device) -> Tensor:
     """View a device array. Its library first widens a dtype that tensors lack, such as float16."""
-    dtype = _name_of(array.dtype)
+    dtype = dtype_name(array.dtype)
     if dtype.startswith("complex"):
         raise ValueError(f"Complex data not supported. Got {dtype}.")
     if dtype not in _TENSOR_DTYPES:
@@ -56,7 +49,7 @@ def on_host(array: Any) -> Any:
     if (device := device_of(array)) is None:
         return array
     values = _view(array, device).numpy()
-    dtype = _name_of(array.dtype)
+    dtype = dtype_name(array.dtype)
     return values.astype(dtype, copy=False) if dtype in np.sctypeDict else values
 
 

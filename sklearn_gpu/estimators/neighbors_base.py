@@ -179,6 +179,15 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
                 f"n_samples_fit = {n_rows}, n_samples = {n_queries}"
             )
 
+    def _search_again(self, X: Any, k: int) -> tuple[Any, Any] | None:
+        """Spare queries that are like the last ones the checks that those passed."""
+        source, index = _indexes.get(self, (None, None))
+        if source is not self._fit_X:
+            return None
+        is_plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
+        device = device_for(source) if is_plain else device_of(X)
+        return index.search_again(X, k) if device is index.device else None
+
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -200,10 +209,12 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         """
         if not hasattr(self, "_fit_X"):  # scikit-learn's check is slow beside one query.
             check_is_fitted(self, "_fit_X")
+        k = self._checked_n_neighbors(n_neighbors)
+        if found := self._search_again(X, k):
+            return found if return_distance else found[1]
         example = self._fit_X if X is None else X
         if isinstance(X, ForHost):
             X, example = X.queries, None
-        k = self._checked_n_neighbors(n_neighbors)
         if self._is_graph(X):
             return graph_reader(self._fit_X, X).kneighbors(X, k, return_distance)
         index, queries = self._read_queries(X)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .backends import load_exchange
+from .backends import Pointer, load_exchange
 from .device import Device
 from .discovery import resolve_device
-from .layout import dense_layout
+from .layout import dense_layout, is_row_major
 from .memory import ForeignMemory
 from .tensor import DLPACK_CUDA, DLPACK_CUDA_MANAGED, Tensor
 
@@ -53,6 +53,32 @@ def view_on(device: Device, array: Any) -> Tensor:
     dtype, shape, strides = dense_layout(view.dtype, tuple(view.shape))
     memory = ForeignMemory(device, view.block, view.owner, view.read_only)
     return Tensor(memory, dtype, shape, view.strides or strides, view.offset)
+
+
+@lru_cache(maxsize=64)
+def dtype_name(dtype: Any) -> str:
+    """Return NumPy's name for any library's dtype."""
+    return str(dtype).removeprefix("torch.")
+
+
+def copy_if_dense(array: Any, target: Tensor) -> Any | None:
+    """Queue a copy of an array with the target's device, dtype and shape, unless it has gaps.
+
+    This is quicker than a view. Hold on to what it returns until the queue is done.
+    """
+    device = target.device
+    if isinstance(array, Tensor):
+        source, strides, owner = array._pointer, array.strides, array
+    elif getattr(array, "requires_grad", False):
+        return None
+    else:
+        view = load_exchange(device.backend).view_of(array, device.queue)
+        source = Pointer(view.block, view.offset, target.dtype.itemsize)
+        strides, owner = view.strides, view
+    if strides and not is_row_major(target.shape, strides):
+        return None
+    device.queue.copy(source, target._pointer, target.nbytes)
+    return owner
 
 
 def library_of(array: Any) -> Any:

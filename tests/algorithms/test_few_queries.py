@@ -1,6 +1,7 @@
 """Recorded searches answer for the queries of each call, never for those of an earlier one."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sklearn_gpu
@@ -55,3 +56,48 @@ def test_recordings_go_with_the_caches(X):
     model.kneighbors(X[:3])
     sklearn_gpu.clear_caches()
     assert stat("in_use") <= before
+
+
+@pytest.fixture
+def primed():
+    """A model without a tree, its rows, and queries like those that it last searched."""
+    X, Q = random((3000, 130)), random((2, 130), seed=1)
+    model = NearestNeighbors().fit(X)
+    model.kneighbors(-Q)
+    return model, X, Q
+
+
+def test_queries_like_the_last_are_not_read_again(primed, monkeypatch):
+    model, X, Q = primed
+    monkeypatch.setattr(model, "_read", None)
+    assert_same(model.kneighbors(Q), nearest(Q, X, 5))
+    assert_same(model.kneighbors(Q[::-1]), nearest(Q[::-1], X, 5))
+    assert_same(on_host(model.kneighbors(Tensor.from_numpy(Q))), nearest(Q, X, 5))
+    assert_same(model.kneighbors(Q, return_distance=False), nearest(Q, X, 5)[1])
+    with pytest.raises(ValueError, match="NaN"):
+        model.kneighbors(Q * np.nan)
+
+
+@pytest.mark.parametrize(
+    ("change", "k"),
+    [
+        (lambda Q: Q, 6),
+        (lambda Q: Q[:1], 5),
+        (lambda Q: Q.astype("f8") + 1e-9, 5),
+        (lambda Q: Q.astype("i4"), 5),
+        (np.asfortranarray, 5),
+    ],
+)
+@pytest.mark.parametrize("place", [np.asarray, Tensor.from_numpy])
+def test_other_queries_are_not_mistaken_for_the_last(primed, change, k, place):
+    model, X, Q = primed
+    found = model.kneighbors(place(change(Q)), k)
+    assert_same(tuple(map(np.asarray, found)), nearest(change(Q), X, k))
+
+
+def test_a_repeat_still_misses_the_feature_names(primed):
+    model, X, Q = primed
+    model.fit(pd.DataFrame(X).add_prefix("x"))
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="feature names"):
+            model.kneighbors(Q)

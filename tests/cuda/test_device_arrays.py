@@ -141,3 +141,14 @@ def test_replayed_searches_settle_ties_and_refuse_bad_values(library):
             assert_same(found, nearest(queries, rows, 5))
         with pytest.raises(ValueError, match="NaN"):
             model.kneighbors(library.put(bad))
+
+
+def test_a_repeat_takes_only_arrays_like_the_last(library):
+    rows, queries = np.tile(X, 7), np.tile(Q, 7)  # Too wide for a tree.
+    model, on_device = NearestNeighbors().fit(rows), library.put(queries)
+    for part in (np.s_[:2], np.s_[2:4], np.s_[:4:2], np.s_[4:6], np.s_[6:7]):
+        found = tuple(map(library.get, model.kneighbors(on_device[part])))
+        assert_same(found, nearest(queries[part], rows, 5))
+    halves = queries[:1].astype(np.float16)
+    found = tuple(map(library.get, model.kneighbors(library.put(halves))))
+    assert_same(found, nearest(halves, rows, 5))

@@ -5,6 +5,8 @@
 //   BLOCK   rows of a block
 //   TRIALS  trial centres that a launch takes
 
+#define MIN_RESIDENT_GROUPS 4
+
 #if GROUP == 1
 #define RUN 16  // Rows whose masks a CPU tests at once. Masks are padded for it.
 
