@@ -188,7 +188,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--features", type=int, default=128)
     parser.add_argument("--queries", type=int, default=4096)
     parser.add_argument("--iterations", type=int, default=5)
-    parser.add_argument("--seeds", type=int, default=16)
+    parser.add_argument("--seeds", type=int, help=f"{N_CENTRES} on a CPU, 16 on a GPU")
     parser.add_argument("--repeats", type=int, help="2 on a CPU, 1 on a GPU")
     parser.add_argument("--only", nargs="+", choices=JOBS, default=JOBS)
     parser.add_argument(
@@ -202,6 +202,7 @@ def main() -> int:
     device = resolve_device(options.device)
     is_cpu = device.kind == "cpu"
     options.limit = (options.limit or (128 if is_cpu else 8192)) * MIB
+    options.seeds = options.seeds or (N_CENTRES if is_cpu else 16)
     options.repeats = options.repeats or (2 if is_cpu else 1)
     n_bytes = (
         1e9 * options.gigabytes if options.gigabytes else 10 * options.limit if is_cpu else 40e9

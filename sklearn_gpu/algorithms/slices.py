@@ -17,6 +17,8 @@ from .host_matrix import Matrix, dense, is_mapped
 from .residence import may_stay, packed_row_bytes, streamed_capacity
 from .staging import Staging, staged_row_bytes
 
+_SLICES_READ_AT_ONCE = 4  # It spares launches. Many more would keep Ctrl-C waiting for a disk.
+
 
 def _in_place(X: Matrix, device: Device) -> Tensor | None:
     if isinstance(X, Tensor):
@@ -96,7 +98,14 @@ class SlicedRows:
 
     def between(self, start: int, stop: int) -> Iterator[tuple[int, Tensor]]:
         """Iterate over a range of the rows."""
-        whole, step = self._whole, self.capacity
+        return self._slices(start, stop, self.capacity)
+
+    def in_long_slices(self) -> Iterator[tuple[int, Tensor]]:
+        """Iterate for a pass that only reads: rows that are in place take no room."""
+        return self._slices(0, self.shape[0], _SLICES_READ_AT_ONCE * self.capacity)
+
+    def _slices(self, start: int, stop: int, step: int) -> Iterator[tuple[int, Tensor]]:
+        whole = self._whole
         if whole is None:
             slices = self._staging.slices(start, stop)
         else:

@@ -19,7 +19,7 @@ def stream_seeds(rows: SlicedRows, weights: Tensor, first: int, draws: np.ndarra
     (n_rows, n_features), device, n_trials = rows.shape, rows.device, draws.shape[1]
     screen = screen_for(device, n_features)
     kernels = make_seeding_kernels(n_features, rows.dtype, screen, device=device)
-    visit = make_visit_kernel(rows.dtype, device=device)
+    visit = make_visit_kernel((n_trials, n_features), rows.dtype, device=device)
     state = SeedingState(rows.shape, rows.dtype, weights, n_trials)
     uniforms, unread = Tensor.from_numpy(draws, device=device), Tensor.empty(1, "i4", device=device)
     trials, centre = state.trials, Tensor.empty(n_features, rows.dtype, device=device)
@@ -33,8 +33,7 @@ def stream_seeds(rows: SlicedRows, weights: Tensor, first: int, draws: np.ndarra
     for step in tracked(range(len(draws) + 1), "Seeding", "centres"):
         tried = trials[: len(numbers)]
         tried.upload(rows.host_rows(numbers))
-        for start, part in rows:
-            visit(state, start, part, winner, tried)
+        visit(state, rows.in_long_slices(), winner, tried)
         kernels.pick_winner(state, len(tried))
         winner = Winner(centre, int(state.winner.numpy()))
         seeds.append(numbers[winner.place])
@@ -43,7 +42,7 @@ def stream_seeds(rows: SlicedRows, weights: Tensor, first: int, draws: np.ndarra
         trials[winner.place].copy_to(centre)
         # The totals alone choose a draw's block, so a first draw finds the right ones.
         for block in np.unique(draw(step) // BLOCK).tolist():
-            for start, part in rows.between(block * BLOCK, min((block + 1) * BLOCK, n_rows)):
-                visit(state, start, part, winner, trials[:0])
+            slices = rows.between(block * BLOCK, min((block + 1) * BLOCK, n_rows))
+            visit(state, slices, winner, trials[:0])
         numbers = draw(step)
     return np.array(seeds, np.int64)

@@ -1,14 +1,19 @@
 """The step of k-means++ for rows that don't stay on the device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from ...runtime import Tensor
 from ..factory import kernel_factory
 from ..sources import load_program
-from ..tuning import groups_for, tuning_for
+from ..tuning import ceil_div, groups_for, round_up, tuning_for
+from ..workspace import Workspace
 from .seeding import BLOCK, SeedingState
 from .territories import TRIALS
+
+Slices = Iterable[tuple[int, Tensor]]
+
+_SUM_REGISTERS = 8  # Enough running sums to hide the latency of a CPU's additions.
 
 
 class Winner(NamedTuple):
@@ -20,32 +25,49 @@ class Winner(NamedTuple):
 
 @kernel_factory
 def make_visit_kernel(
-    dtype: Any, *, device: Any = None
-) -> Callable[[SeedingState, int, Tensor, Winner | None, Tensor], None]:
-    """Return ``f(state, start, rows, winner, trials)``.
+    trials_shape: tuple[int, int], dtype: Any, *, device: Any = None
+) -> Callable[[SeedingState, Slices, Winner | None, Tensor], None]:
+    """Return ``f(state, slices, winner, trials)``. Each slice comes with its first row number.
 
     It lowers the rows' distances by the winner, if there is one, and then totals by block the
-    potentials that each trial would leave.
+    potentials that each trial would leave. There may be fewer trials than `trials_shape` has.
     """
-    paths = "basic/distance.cl", f"kmeans/visit_{tuning_for(device).form}.cl"
-    program = load_program(device, *paths, x_t=dtype, y_t=dtype, BLOCK=BLOCK, TRIALS=TRIALS)
+    (most_trials, n_features), form = trials_shape, tuning_for(device).form
+    macros = {"x_t": dtype, "y_t": dtype, "BLOCK": BLOCK, "TRIALS": TRIALS}
+    if form == "vector":
+        row_sums_bytes = 2 * TRIALS * dtype.itemsize
+        macros["ROWS"] = max(1, _SUM_REGISTERS * 4 * device.vector_width // row_sums_bytes)
+    program = load_program(device, "basic/distance.cl", f"kmeans/visit_{form}.cl", **macros)
+    pairs_shape = ceil_div(most_trials, TRIALS), round_up(n_features, 2) * TRIALS
+    workspace = Workspace(device, pairs=(pairs_shape, dtype))
 
-    def visit(
-        state: SeedingState, start: int, rows: Tensor, winner: Winner | None, trials: Tensor
-    ) -> None:
+    def paired(batch: Tensor, number: int) -> tuple[Tensor, ...]:
+        """Return the argument that only the vector form takes."""
+        if form != "vector":
+            return ()
+        pairs = workspace.get().pairs[number]
+        if len(batch):
+            program.launch("pair_trials", 1, batch, *batch.shape, pairs)
+        return (pairs,)
+
+    def visit(state: SeedingState, slices: Slices, winner: Winner | None, trials: Tensor) -> None:
         weights, totals = state.weights, state.totals
-        for first in range(0, max(len(trials), 1), TRIALS):
-            batch, masks = trials[first : first + TRIALS], state.masks[first // TRIALS, start:]
-            lowering = batch, masks, 0
-            if winner and not first:  # Before any batch overwrites its masks.
-                won, bit = divmod(winner.place, TRIALS)
-                lowering = winner.centre, state.masks[won, start:], 1 << bit
-            program.launch(
-                "visit_rows",
-                groups_for(device, len(rows), BLOCK),
-                *(rows, start, *rows.shape, weights[start:], weights.strides[0]),
-                *(state.nearest[start:], *lowering),
-                *(batch, len(batch), masks, totals.shape[1], totals[first]),
-            )
+        batches = [trials[first : first + TRIALS] for first in range(0, len(trials) or 1, TRIALS)]
+        pairs = [paired(batch, number) for number, batch in enumerate(batches)]
+        for start, rows in slices:
+            for number, batch in enumerate(batches):
+                masks = state.masks[number, start:]
+                lowering = batch, masks, 0
+                if winner and not number:  # Before any batch overwrites its masks.
+                    won, bit = divmod(winner.place, TRIALS)
+                    lowering = winner.centre, state.masks[won, start:], 1 << bit
+                program.launch(
+                    "visit_rows",
+                    groups_for(device, len(rows), BLOCK),
+                    *(rows, start, *rows.shape, weights[start:], weights.strides[0]),
+                    *(state.nearest[start:], *lowering),
+                    *(batch, len(batch), masks, totals.shape[1], totals[number * TRIALS]),
+                    *pairs[number],
+                )
 
     return visit

@@ -1,38 +1,59 @@
-// The step of `visit_tiled.cl`, with a lane for each trial. Few trials are nearer to a row than its
+// The step of `visit_tiled.cl`, with lanes for each trial. Few trials are nearer to a row than its
 // centre is, and a rough distance in the rows' own precision rules out the others.
+//   ROWS  rows whose rough distances are taken together, as many as have room in the registers
 
+#define FETCH_AHEAD 512  // Values past the end of these rows, where fetching starts.
+#define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
+
+typedef PASTE(x_t, 2) x2;
+typedef PASTE(x_t, 8) x8;
 typedef PASTE(x_t, 16) x16;
 
-ALWAYS_INLINE x16 add_pairs(x16 a, x16 b) { return (x16)(a.even, b.even) + (x16)(a.odd, b.odd); }
+// Lays the trials out as [pair of features][trial][2], with zeros past the last of either.
+kernel void pair_trials(global const y_t* trials, int n_trials, int n_features, global x_t* pairs) {
+    FOR_EACH(j, CEIL_DIV((long)n_features, 2) * 2)
+        for (long t = 0; t < TRIALS; t++)
+            pairs[(j / 2 * TRIALS + t) * 2 + j % 2] =
+                t < n_trials && j < n_features ? trials[t * n_features + j] : 0;
+}
 
-// Lower bounds on the squared distances, from whole vectors of features. No term is negative, so
-// rounding adds less than (d + 16) 2^-23 of a sum, and underflow less than 2^-126 for each term.
-ALWAYS_INLINE double8 least_distances(global const x_t* x, global const y_t* const* trials, int n,
-                                      int d) {
-    x16 s[TRIALS] = {0};
-    for (int j = 0; j + 16 <= d; j += 16) {
-        __builtin_prefetch(x + 8 * d + j);
-        const x16 values = vload16(0, x + j);
-#pragma unroll
-        for (int t = 0; t < n; t++) {
-            const x16 gaps = values - vload16(0, trials[t] + j);
-            s[t] = fma(gaps, gaps, s[t]);
-        }
+ALWAYS_INLINE x16 add_squared_gaps(x16 sums, x2 pair, x16 trials) {
+    const x16 gaps = pair.s0101010101010101 - trials;
+    return fma(gaps, gaps, sums);
+}
+
+// The squared distances of `n_rows` consecutive rows, at most ROWS, to the trials.
+ALWAYS_INLINE void rough_distances(global const x_t* rows, long n_rows, long n_features,
+                                   global const x_t* pairs, x8 distances[ROWS]) {
+    global const x_t* x[ROWS];
+    x16 sums[ROWS];
+    UNROLLED(i, ROWS) x[i] = rows + (i < n_rows ? i : 0) * n_features, sums[i] = 0;
+    const long n_pairs = n_features / 2;
+    for (long p = 0; p < n_pairs; p++) {
+        __builtin_prefetch(rows + ROWS * (n_features + 2 * p) + FETCH_AHEAD);
+        UNROLLED(i, ROWS) sums[i] = add_squared_gaps(sums[i], vload2(p, x[i]), vload16(p, pairs));
     }
-    const x16 halves = add_pairs(add_pairs(add_pairs(s[0], s[1]), add_pairs(s[2], s[3])),
-                                 add_pairs(add_pairs(s[4], s[5]), add_pairs(s[6], s[7])));
-    const double8 sums = convert_double8(halves.even + halves.odd);
-    const double8 finite = sums == INFINITY ? FLT_MAX : sums;
-    return finite * (1 - (d + 16) * 0x1p-23) - d * 0x1p-126;
+    if (n_features % 2)
+        UNROLLED(i, ROWS)
+            sums[i] =
+                add_squared_gaps(sums[i], (x2)(x[i][n_features - 1], 0), vload16(n_pairs, pairs));
+    UNROLLED(i, ROWS) distances[i] = sums[i].even + sums[i].odd;
+}
+
+ALWAYS_INLINE uint lanes_at_most(x8 values, x_t limit) {
+    const int8 bits = convert_int8(values <= limit) & (int8)(1, 2, 4, 8, 16, 32, 64, 128);
+    const int4 halves = bits.lo | bits.hi;
+    return halves.s0 | halves.s1 | halves.s2 | halves.s3;
 }
 
 kernel void visit_rows(global const x_t* rows, long first_row, long n_rows, int n_features,
                        global const double* weights, long weight_stride, global double* nearest,
                        global const y_t* centre, global const int* centre_masks, int centre_bit,
                        global const y_t* trials, int n_trials, global int* masks, long n_blocks,
-                       global double* totals) {
-    global const y_t* lanes[TRIALS];
-    for (int t = 0; t < TRIALS; t++) lanes[t] = trials + (t < n_trials ? (long)t * n_features : 0);
+                       global double* totals, global const x_t* pairs) {
+    // What rounding and underflow can add to a rough distance: see docs/exactness.md.
+    const double stretch = 1 / fmax(1 - (n_features + 16.0) * 0x1p-23, 0.0);
+    const double underflow = n_features * 0x1p-126;
     const long n_touched = (first_row + n_rows - 1) / BLOCK - first_row / BLOCK + 1;
     FOR_EACH(task, n_touched) {
         const long block = first_row / BLOCK + task;
@@ -41,26 +62,30 @@ kernel void visit_rows(global const x_t* rows, long first_row, long n_rows, int 
         if (block * BLOCK < first_row)
             for (int t = 0; t < n_trials; t++) by_trial[t] = totals[t * n_blocks + block];
         double8 sums = vload8(0, by_trial);
-        for (long row = max(block * BLOCK - first_row, (long)0); row < stop; row++) {
-            global const x_t* x = rows + row * n_features;
-            if (centre_masks[row] & centre_bit)
-                nearest[row] = squared_distance(x, centre, n_features);
-            if (!n_trials) continue;
-            const double known = nearest[row];
-            double8 left = known;
-            int mask = 0;
-            const long8 may_win =
-                known >= (n_trials <= 4 ? least_distances(x, lanes, 4, n_features)
-                                        : least_distances(x, lanes, TRIALS, n_features));
-            const long4 halves = n_trials <= 4 ? may_win.lo : may_win.lo | may_win.hi;
-            if (halves.s0 | halves.s1 | halves.s2 | halves.s3)
-                for (int t = 0; t < n_trials; t++) {
-                    if (!may_win[t]) continue;
-                    const double distance = squared_distance(x, lanes[t], n_features);
-                    if (distance < known) left[t] = distance, mask |= 1 << t;
+        for (long first = max(block * BLOCK - first_row, (long)0); first < stop; first += ROWS) {
+            x8 rough[ROWS];
+            if (n_trials)
+                rough_distances(rows + first * n_features, stop - first, n_features, pairs, rough);
+            for (long row = first; row < min(first + ROWS, stop); row++) {
+                global const x_t* x = rows + row * n_features;
+                if (centre_masks[row] & centre_bit)
+                    nearest[row] = squared_distance(x, centre, n_features);
+                if (!n_trials) continue;
+                const double known = nearest[row];
+                double8 left = known;
+                int mask = 0;
+                uint may_win = lanes_at_most(rough[row - first], (known + underflow) * stretch);
+                for (may_win &= (1 << n_trials) - 1; may_win; may_win &= may_win - 1) {
+                    const long t = __builtin_ctz(may_win);
+                    const double distance =
+                        squared_distance(x, trials + t * n_features, n_features);
+                    if (distance >= known) continue;
+                    left = (long8)(0, 1, 2, 3, 4, 5, 6, 7) == t ? (double8)distance : left;
+                    mask |= 1 << t;
                 }
-            masks[row] = mask;
-            sums += weights[row * weight_stride] * left;
+                masks[row] = mask;
+                sums += weights[row * weight_stride] * left;
+            }
         }
         for (int t = 0; t < n_trials; t++) totals[t * n_blocks + block] = sums[t];
     }
