@@ -30,7 +30,8 @@ class Workload:
         notes = [note for note in (self.data, self.dtype) if note not in ("normal", "float32")]
         if self.task == "lloyd":
             return ", ".join([f"Lloyd {size}", *notes, f"{self.k:,} centres"])
-        return ", ".join([f"KNN {size}", *notes, f"{self.n_queries:,} queries", f"k={self.k}"])
+        queries = f"{self.n_queries:,} queries" if self.n_queries > 1 else "one query"
+        return ", ".join([f"KNN {size}", *notes, queries, f"k={self.k}"])
 
     @property
     def flops(self) -> int:
