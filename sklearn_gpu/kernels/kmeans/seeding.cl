@@ -136,14 +136,14 @@ kernel void draw_trials(global const double* all_totals, long n_blocks, global c
     if (ITEM == 0) *kept_row = trial_rows[*winner];
     for (int segment = ITEM; segment < n_segments; segment += GROUP) {
         double sum = 0;
-        for (long i = segment * length; i < min((segment + 1) * length, n_blocks); i++)
+        IN_ORDER for (long i = segment * length; i < min((segment + 1) * length, n_blocks); i++)
             sum += totals[i];
         segments[segment] = sum;
     }
     sync_group();
     for (int t = ITEM; t < n_trials; t += GROUP) {
         double potential = 0, before = 0;
-        for (int segment = 0; segment < n_segments; segment++) potential += segments[segment];
+        IN_ORDER for (int i = 0; i < n_segments; i++) potential += segments[i];
         const double target = uniforms[t] * potential;
         FIND_TERM(segment, n_segments, segments[i])
         const long first_block = segment * length;

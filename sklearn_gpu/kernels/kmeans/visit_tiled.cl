@@ -36,7 +36,7 @@ kernel void visit_rows(global const x_t* rows, long first_row, long n_rows, int 
         sync_group();
         for (int t = ITEM; t < n_trials; t += GROUP) {
             double sum = block * BLOCK < first_row ? totals[t * n_blocks + block] : 0;
-            for (int i = 0; i < size; i++) sum += potentials[i][t];
+            IN_ORDER for (int i = 0; i < size; i++) sum += potentials[i][t];
             totals[t * n_blocks + block] = sum;
         }
     }
