@@ -32,7 +32,8 @@ class _Holder:
         """Drop the buffers. Results that a caller still holds can be taken back."""
         buffers = self.buffers
         if self.holds_results and buffers is not None:
-            self.lent = {name: weakref.ref(tensor) for name, tensor in vars(buffers).items()}
+            held = vars(buffers).copy()  # Their own thread may be adding to them.
+            self.lent = {name: weakref.ref(tensor) for name, tensor in held.items()}
         self.buffers = None
 
 

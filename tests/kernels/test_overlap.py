@@ -1,10 +1,14 @@
 """Results that share memory with operands, and results that outlive an eviction."""
 
+import weakref
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from sklearn_gpu import Tensor, kernels
 from sklearn_gpu.kernels import workspace
+from sklearn_gpu.runtime import resolve_device
 from tests.tools import allocations_in, assert_equal, on_host, random
 
 N = 70
@@ -79,3 +83,16 @@ def test_an_evicted_result_is_taken_back_while_it_is_held():
     del view
     workspace.release_all()
     assert allocations_in(lambda: negate(t)) == 1
+
+
+def test_a_workspace_may_gain_an_entry_while_another_thread_evicts_it(monkeypatch):
+    space = workspace.Workspace(resolve_device(), holds_results=True, first=(1, "f8"))
+    buffers = space.get()
+
+    def interrupted(value):
+        buffers.second = buffers.first  # As a search does, when it records a new shape.
+        return weakref.ref(value)
+
+    monkeypatch.setattr(workspace, "weakref", SimpleNamespace(ref=interrupted))
+    space._local.holder.release()
+    assert vars(space.get()) == {"first": buffers.first}
