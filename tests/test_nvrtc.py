@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,20 @@ def test_a_damaged_file_is_replaced(compilations, tmp_path, damage):
     entry.write_bytes(damage(entry.read_bytes()))
     assert [cuda_compiler.cached_cubin(KERNEL, 32, 90) for _ in range(2)] == [cubin, cubin]
     assert len(compilations) == 2
+
+
+def test_concurrent_writers_leave_whole_files(compilations, monkeypatch):
+    sources = [KERNEL.replace("1", str(value)) for value in range(8) for _ in range(8)]
+    cubins = {source: source.encode() * 20_000 for source in sources}  # Long enough to interleave.
+    monkeypatch.setattr(cuda_compiler, "compile_cubin", lambda source, *_: cubins[source])
+
+    def is_whole(source):
+        return cuda_compiler.cached_cubin(source, 32, 90) == cubins[source]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(is_whole, sources))
+    monkeypatch.setattr(cuda_compiler, "compile_cubin", None)
+    assert all(map(is_whole, cubins))
 
 
 def test_a_cache_that_cannot_be_written_only_costs_time(compilations, tmp_path, monkeypatch):

@@ -22,6 +22,7 @@ _MARGIN = 1.3  # A near tie goes to scikit-learn.
 _LAUNCHES = 1e6  # Those of a search, or of a pass over the rows.
 
 # Bounds save most of the later passes on clustered data, and nothing on wide noise or few centres.
+# A GPU's bounds start only where it wins anyway, and what seeding skips depends on the rows' order.
 _PASSES_BEFORE_PRUNING = 2
 _LEAST_PRUNED_CLUSTERS = 32
 _PRUNED_SHARE = 0.4
