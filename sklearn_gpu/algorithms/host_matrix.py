@@ -2,12 +2,12 @@
 
 import mmap
 import os
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from ..runtime.background import BackgroundThreads
 from ..runtime.threads import thread_limit
 
 _BYTES_PER_THREAD = 16 * 2**20
@@ -48,9 +48,10 @@ def copied(X: np.ndarray) -> np.ndarray:
     n_threads = min(allowed, _MOST_THREADS, X.nbytes // _BYTES_PER_THREAD)
     if n_threads < 2:
         return X.copy()
-    copy = np.empty(X.shape, X.dtype)
-    with ThreadPoolExecutor(n_threads) as threads:
-        list(threads.map(np.copyto, np.array_split(copy, n_threads), np.array_split(X, n_threads)))
+    copy, threads = np.empty(X.shape, X.dtype), BackgroundThreads(n_threads)
+    parts = zip(np.array_split(copy, n_threads), np.array_split(X, n_threads), strict=True)
+    for job in [threads.submit(np.copyto, *part) for part in parts]:
+        job.result()
     return copy
 
 

@@ -1,7 +1,7 @@
 """Bringing a host matrix to the device, a slice at a time."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from ..kernels.basic.widen import NARROW_TYPES, make_widen_kernel
 from ..kernels.tuning import ceil_div, slice_bytes
 from ..kernels.workspace import Workspace
 from ..runtime import Device, Tensor
+from ..runtime.background import BackgroundThreads
 from ..runtime.memory import pool_of
 from .host_matrix import Matrix, dense, unconverted
 
@@ -52,9 +53,9 @@ class Staging:
             self._host_bytes = self._step * row_bytes
 
     @cached_property
-    def _uploader(self) -> ThreadPoolExecutor:
+    def _uploader(self) -> BackgroundThreads:
         """A thread, so that uploads overlap even with a caller who waits for each slice's work."""
-        return ThreadPoolExecutor(1, "sklearn_gpu_upload")
+        return BackgroundThreads(1)
 
     def _host_buffer(self) -> AbstractContextManager[None]:
         """Count the array that each step's rows are converted to."""

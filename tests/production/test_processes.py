@@ -101,3 +101,26 @@ still_running = make_search_kernel(x.shape, y.shape, "f4", 5, "chebyshev")(x, y)
 def test_exit_is_clean_with_models_alive_and_kernels_running():
     done = run_python("-X", "faulthandler", "-c", LEFTOVERS)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+LATE_THREAD = """
+import threading
+import numpy as np
+from sklearn_gpu import NearestNeighbors, config_context
+from tests.conftest import FORMS
+
+def serve():
+    threading.main_thread().join()
+    X = np.random.default_rng(0).random((2**16, 128), np.float32)  # Threads share its copies.
+    model = NearestNeighbors(metric="chebyshev", algorithm="brute")
+    print(model.fit(X).kneighbors(X[7:8])[1][0, 0])
+    with config_context(device=FORMS["tiled"], memory_limit=2**21):  # A thread brings the slices.
+        print(model.fit(X[:4000].astype("f2")).n_samples_fit_)
+
+threading.Thread(target=serve).start()
+"""
+
+
+def test_a_thread_may_outlive_the_main_one():
+    done = run_python("-c", LATE_THREAD)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "7\n4000\n", "")

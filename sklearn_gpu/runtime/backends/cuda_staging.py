@@ -8,12 +8,13 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from cuda.bindings import driver
 
+from ..background import BackgroundThreads
 from .cuda_driver import PrimaryContext, checked, new_event, new_stream
 
 CHUNK_BYTES = 4 * 2**20
@@ -34,7 +35,7 @@ class Stager:
         self._context = context
         self._stream = stream
         self.upload_stream, self._uploaded = new_stream(), new_event()
-        self._threads = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1), "sklearn_gpu")
+        self._threads = BackgroundThreads(min(_MOST_THREADS, os.cpu_count() or 1))
         self._local = threading.local()
         self._small_slots: SimpleQueue[_Slot] = SimpleQueue()
 

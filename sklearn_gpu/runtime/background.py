@@ -1,0 +1,47 @@
+"""Threads that copy in the background.
+
+A ``ThreadPoolExecutor`` refuses work once the main thread has ended, though a server's other
+threads may go on for weeks.
+"""
+
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any
+
+_Job = tuple[Future[Any], Callable[..., Any], tuple[Any, ...]]
+
+
+def _run(future: Future[Any], function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+            del future  # Or the error's traceback would keep the job's memory in a cycle.
+
+
+def _serve(jobs: SimpleQueue[_Job | None]) -> None:
+    while job := jobs.get():
+        _run(*job)
+        del job  # An idle thread holds no array.
+    jobs.put(None)  # For the next thread.
+
+
+class BackgroundThreads:
+    """Up to `n_threads` threads, which start as jobs come, and end when this is deleted."""
+
+    def __init__(self, n_threads: int) -> None:
+        self._n_unstarted = n_threads
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        weakref.finalize(self, self._jobs.put, None).atexit = False  # Exit handlers may still copy.
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        if self._n_unstarted > 0:  # Callers that race only start a thread too many.
+            threading.Thread(None, _serve, "sklearn_gpu", [self._jobs], daemon=True).start()
+            self._n_unstarted -= 1
+        future: Future[Any] = Future()
+        self._jobs.put((future, function, arguments))
+        return future
