@@ -23,6 +23,7 @@ from ..runtime import Tensor
 from ..runtime.budget import for_results
 from ..runtime.exchange import copy_if_dense, dtype_name, in_library_of
 from ..runtime.replay import Replayed
+from ..runtime.threads import thread_limit
 from ..runtime.transfer import copy_whole
 
 _MOST_ENTRIES = 2**19  # In the lists of all queries, and in the queries themselves.
@@ -72,6 +73,7 @@ class _Steps:
 class _Recording:
     def __init__(self, steps: _Steps) -> None:
         self._steps, self._queue = steps, Replayed(steps.queue)
+        self._thread_limit = thread_limit()
 
     def on_host(self, queries: Any) -> tuple[Any, Any]:
         steps = self._steps
@@ -93,6 +95,8 @@ class _Recording:
         """Search a NumPy or device array that needs no converting. For any other, return None."""
         alike = self._steps.queries
         if k != self._steps.found.shape[2] or array.shape != alike.shape:
+            return None
+        if self._thread_limit != thread_limit():
             return None
         if dtype_name(array.dtype) != dtype_name(alike.dtype):
             return None
@@ -116,7 +120,8 @@ class _Recording:
 
 
 def _key(queries: Any, k: int) -> str:
-    return f"{queries.shape[0]} {queries.dtype.char} {k}"
+    """A recording holds its launches' sizes, which the limit on threads bounds."""
+    return f"{queries.shape[0]} {queries.dtype.char} {k} {thread_limit()}"
 
 
 class FewQueries:

@@ -1,14 +1,16 @@
 """What bounds the cores that a CPU's kernels use."""
 
+from unittest import mock
+
 import joblib
 import numpy as np
 import pytest
 
-from sklearn_gpu import Tensor, config_context, set_config
+from sklearn_gpu import NearestNeighbors, Tensor, config_context, set_config
 from sklearn_gpu.runtime import build_program, resolve_device
 from sklearn_gpu.runtime.backends import thread_limit as openmp
 from sklearn_gpu.runtime.threads import thread_limit
-from tests.production.jobs import JOBS
+from tests.production.jobs import JOBS, data
 from tests.reference import assert_same
 from tests.tools import cpu_only, launches, variant
 
@@ -54,6 +56,23 @@ def test_n_threads_bounds_every_launch_and_changes_no_bit(job, monkeypatch):
             assert_same(job(), expected)
     assert max(n_groups for _, n_groups, _ in unbounded) > 2
     assert {name for name, n_groups, _ in bounded if n_groups > 2} == set()
+
+
+@cpu_only
+@pytest.mark.parametrize("algorithm", ["auto", "brute"])
+def test_n_threads_bounds_a_search_that_was_recorded_without_it(algorithm, monkeypatch):
+    monkeypatch.setattr(openmp, "_AT_IMPORT", None)
+    (X, Q), queue = data(), resolve_device().queue
+
+    def most_groups(n_threads):
+        spy = mock.patch.object(queue, "launch", wraps=queue.launch)  # It sees replays too.
+        with config_context(n_threads=n_threads), spy as launch:
+            model.kneighbors(Q[:100])
+        return max(call.args[1] for call in launch.call_args_list)
+
+    with config_context(device=variant(compute_units=16)):
+        model = NearestNeighbors(algorithm=algorithm).fit(X)
+        assert [most_groups(n) > 2 for n in (-1, 2, 2, -1)] == [True, False, False, True]
 
 
 @pytest.mark.parametrize(
