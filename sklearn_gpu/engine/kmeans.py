@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.cluster import KMeans
 from sklearn.utils import check_array
 
+from ..estimators.base import all_or_nothing
 from ..estimators.kmeans_base import warn_of_missing_clusters
 from ..kernels.basic.metrics import EUCLIDEAN
 from ..kernels.basic.pairwise import MAX_FEATURES
@@ -80,7 +81,8 @@ def fit(
 
     def serve(device: Device) -> Any:
         validating = private.fit_context(prefer_skip_nested_validation=True)
-        return validating(_fit_with_engine)(self, X, y, sample_weight, settings.verify)
+        with all_or_nothing(self):
+            return validating(_fit_with_engine)(self, X, y, sample_weight, settings.verify)
 
     cost = partial(costs.kmeans_fit, n_passes=min(self.max_iter, _LIKELY_PASSES), seeds=seeds)
     operation = f"{type(self).__name__}.fit"

@@ -97,6 +97,11 @@ class RadiusNeighborsClassifier(
     array([1])
     """
 
+    def fit(self, X: Any, y: Any) -> "RadiusNeighborsClassifier":
+        """Keep the rows of X, and their classes y."""
+        with self._whole_fit():  # scikit-learn checks `outlier_label` last.
+            return super().fit(X, y)
+
 
 class RadiusNeighborsRegressor(
     _PredictsFromNeighbors, DeviceRadiusMixin, neighbors.RadiusNeighborsRegressor
@@ -143,6 +148,11 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
     >>> LocalOutlierFactor(2).fit_predict([[0], [1], [2], [50]])
     array([ 1,  1,  1, -1])
     """
+
+    def fit(self, X: Any, y: Any = None) -> "LocalOutlierFactor":
+        """Keep the rows of X, and score each against its neighbours. y is ignored."""
+        with self._whole_fit():
+            return super().fit(X, y)
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True

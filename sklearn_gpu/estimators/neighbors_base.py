@@ -2,6 +2,8 @@
 
 import numbers
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -57,10 +59,20 @@ def check_radius_count(radius: Any, n_queries: int) -> None:
 class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
     """Replaces scikit-learn's fit. Its votes, averages and graphs build on the searches below."""
 
+    @contextmanager
+    def _whole_fit(self) -> Iterator[None]:
+        """Undo a fit that fails, with its index: `_fit_X` may be the same device array."""
+        try:
+            with all_or_nothing(self):
+                yield
+        except BaseException:
+            _indexes.discard(self)
+            raise
+
     def _fit(self, X: Any, y: Any = None) -> "DeviceNeighborsMixin":
         if isinstance(X, NeighborsBase | BallTree | KDTree):
             X = X._fit_X if isinstance(X, NeighborsBase) else np.asarray(X.data)
-        with all_or_nothing(self):
+        with self._whole_fit():
             self._resolve_metric()
             if get_tags(self).target_tags.required:
                 # Validating y forgets the feature names, so it comes before X.

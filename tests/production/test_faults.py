@@ -5,15 +5,20 @@ from contextlib import contextmanager
 from itertools import count
 
 import pytest
+from sklearn import cluster
 
 from sklearn_gpu import (
     CompileError,
     KMeans,
+    LocalOutlierFactor,
     MiniBatchKMeans,
     NearestNeighbors,
     OutOfMemoryError,
+    RadiusNeighborsClassifier,
+    Tensor,
     clear_caches,
     config_context,
+    engine,
 )
 from sklearn_gpu.runtime import memory, program, resolve_device
 from tests.estimators.common import TUNED_ROWS
@@ -130,3 +135,41 @@ def test_ctrl_c_comes_at_a_launch(name):
     n_errors, n_overcome = fail_each_in_turn(name, fault, KeyboardInterrupt, "")
     assert n_errors > 5
     assert n_overcome == 0
+
+
+def interrupt_each_launch(refit):
+    """Yield after each refit that was interrupted, until one has too few launches for it."""
+    for position in count():
+        try:
+            with failing(resolve_device().queue, "launch", KeyboardInterrupt, [position]):
+                refit()
+        except KeyboardInterrupt:
+            yield
+        else:
+            assert position > 5
+            return
+
+
+def test_outlier_scores_survive_an_interrupted_refit_to_the_same_device_array():
+    X, Q = data()
+    rows = Tensor.from_numpy(X[:TUNED_ROWS])
+    model = LocalOutlierFactor(novelty=True).fit(rows)
+    expected = model.score_samples(Q[:9])
+    for _ in interrupt_each_launch(lambda: model.set_params(metric="cosine").fit(rows)):
+        assert_same(model.score_samples(Q[:9]), expected)
+
+
+def test_a_refused_outlier_label_leaves_the_last_fit():
+    model = RadiusNeighborsClassifier(outlier_label=1).fit([[0], [5]], [0, 1])
+    with pytest.raises(TypeError, match="outlier_label"):
+        model.fit([[5], [9]], ["a", "b"])
+    assert model.predict([[0], [5], [9]]).tolist() == [0, 1, 1]
+
+
+def test_k_means_under_the_plugin_survives_an_interrupted_refit():
+    X, Q = data()
+    with engine.enabled(force=True, strict=True):
+        model = cluster.KMeans(2, max_iter=1, random_state=0).fit(X[:50])
+        expected = answers(model, Q)
+        for _ in interrupt_each_launch(lambda: model.fit(X[:50, :3])):
+            assert_same(answers(model, Q), expected)
