@@ -88,11 +88,12 @@ class Call:
         if self.settings.strict:
             record(self.operation, self.shape, STOCK, reason, 0.0)  # The caller may hide the error.
             raise FallbackError(f"{self.operation} on {self.shape} would fall back: {reason}")
-        token, start = _is_falling_back.set(True), perf_counter()
-        try:
+        was_falling_back, start = _is_falling_back.get(), perf_counter()
+        try:  # Ctrl-C may come as soon as it is set.
+            _is_falling_back.set(True)
             result = self.run_stock()
         finally:
-            _is_falling_back.reset(token)
+            _is_falling_back.set(was_falling_back)
         record(self.operation, self.shape, STOCK, reason, perf_counter() - start)
         return result
 

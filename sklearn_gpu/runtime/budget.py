@@ -85,15 +85,15 @@ def in_smaller_slices(
     if current_attempt() is not None:  # The enclosing job starts again.
         return job()
     for halvings in range(_MOST_HALVINGS + 1):
-        token = in_progress.set(Attempt(halvings))
-        try:
+        try:  # Ctrl-C may come as soon as it is set.
+            in_progress.set(Attempt(halvings))
             return job()
         except OutOfMemoryError as error:
             reason = str(error)  # Not the error, whose traceback holds the job's tensors.
             if halvings and buffer_bytes(wanted) <= LEAST_BUFFER:
                 break
         finally:
-            in_progress.reset(token)
+            in_progress.set(None)
     limit, pool = memory_limit(), pool_of(device)
     pool.make_room(1, 0)
     needed = least_needed() + pool.stats["in_use"]

@@ -46,9 +46,9 @@ class Progress:
     def __enter__(self) -> "Progress":
         wanted = setting("progress")
         if _state.outermost is None and wanted and (wanted != "auto" or _is_watched()):
-            _state.outermost, self._start = self, time.time()
-            self._delay = _DELAY_SECONDS if wanted == "auto" else 0
+            self._start, self._delay = time.time(), _DELAY_SECONDS if wanted == "auto" else 0
             self._show()
+            _state.outermost = self  # Last, since an interrupted entry has no exit.
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -2,15 +2,19 @@
 
 import _thread
 import signal
+import sys
 import threading
 import time
+from contextvars import ContextVar, copy_context
 
 import numpy as np
 import pytest
+from sklearn import neighbors
 
-from sklearn_gpu import KMeans, NearestNeighbors, Tensor, clear_caches
+from sklearn_gpu import KMeans, NearestNeighbors, Tensor, clear_caches, engine
 from sklearn_gpu.kernels import pacing
 from sklearn_gpu.runtime import resolve_device
+from sklearn_gpu.runtime.attempts import current_attempt
 from sklearn_gpu.runtime.backends.backlog import Backlog
 from tests.production.jobs import JOBS, data
 from tests.reference import assert_same
@@ -114,3 +118,34 @@ def test_an_interrupt_in_a_destructor_is_not_lost(monkeypatch):
         del tensor
         for _ in range(100 * PATIENCE):
             time.sleep(0.01)
+
+
+def interrupt_as_it_sets(variable_name, call):
+    """Python raises a pending interrupt when a built-in call returns, such as a variable's set."""
+
+    def interrupt(frame, event, function):
+        owner = getattr(function, "__self__", None) if event == "c_return" else None
+        if isinstance(owner, ContextVar) and (owner.name, function.__name__) == setter:
+            raise KeyboardInterrupt  # This also ends the profiling.
+
+    setter = variable_name, "set"
+    with pytest.raises(KeyboardInterrupt):
+        sys.setprofile(interrupt)
+        try:
+            call()
+        finally:
+            sys.setprofile(None)
+
+
+def test_an_interrupt_as_a_job_starts_leaves_later_jobs_their_retries():
+    context = copy_context()
+    context.run(interrupt_as_it_sets, "attempt", JOBS["euclidean"])
+    assert context.run(current_attempt) is None
+
+
+def test_an_interrupt_as_a_fallback_starts_leaves_the_plugin_on():
+    context, model = copy_context(), neighbors.NearestNeighbors(n_neighbors=1).fit([[0], [1]])
+    with engine.enabled():
+        context.run(interrupt_as_it_sets, "is_falling_back", model.kneighbors)
+    with engine.enabled(strict=True), pytest.raises(engine.FallbackError):
+        context.run(model.kneighbors)
