@@ -71,6 +71,7 @@ def kmeans_plusplus(
             )
     data = Dataset(X, weights, device_for(X))
     seeds = choose_seeds(data, int(n_clusters), check_random_state(random_state), n_local_trials)
+    end_fit(X, data.device, n_clusters)
     if isinstance(given, np.ndarray) and given.dtype.kind in "biuf":  # Integers stay integers.
         return np.asarray(given[seeds]), seeds
     return beside(given, data.rows.host_rows(seeds)), beside(given, seeds)

@@ -63,7 +63,6 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
                 mean = self._first_inertia if self._ewa_inertia is None else self._ewa_inertia
                 self.inertia_ = mean * total_weight
             self._finish(given, data, centres)
-            end_fit(X, data.device, self.n_clusters)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "MiniBatchKMeans":
@@ -161,3 +160,4 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
                 data.rows.X, centres, data.weights, data.device
             )
             self.labels_ = beside(given, labels)
+        end_fit(data.rows.X, data.device, len(centres))

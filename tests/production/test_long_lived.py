@@ -16,6 +16,7 @@ from sklearn_gpu import (
     NearestNeighbors,
     clear_caches,
     engine,
+    kmeans_plusplus,
 )
 from sklearn_gpu.runtime import resolve_device, retention
 from tests.production.jobs import data
@@ -80,6 +81,8 @@ FITS = {
     "search": search,
     "k-means": clustering(KMeans),
     "mini-batch": clustering(MiniBatchKMeans, batch_size=4096),
+    "partial fit": lambda n_rows: MiniBatchKMeans(8, init=ROWS[:8]).partial_fit(ROWS[:n_rows]),
+    "seeding": lambda n_rows: kmeans_plusplus(ROWS[:n_rows], 2, random_state=0),
     "plugin": plugin_clustering,
 }
 
