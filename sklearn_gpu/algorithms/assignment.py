@@ -16,6 +16,7 @@ from ..kernels.tuning import ceil_div, power_of_two_above, slice_bytes
 from ..runtime import Tensor
 from ..runtime.budget import BUFFERS_PER_LIMIT, fits
 from .drift import Drift
+from .grouping import grouping_order
 from .pruning import bounds_may_pay, gpu_bounds_may_pay, is_forced, is_wanted
 from .slices import PackedSlices
 
@@ -23,7 +24,6 @@ _LEAST_GROUP_TILES = 2
 _GROUPS_FOR_NARROW_ROWS = 8
 _GROUPS_IN_LITTLE_MEMORY = 3
 _BOUNDS_PER_LIMIT = 8  # Bounds live outside the memory limit, so many must be small beside it.
-_POWER_STEPS = 3
 _SPARE_BYTES = 128 * 2**20
 _CENTRES_PER_FAST = 4
 # Shares of the rows. Those that stay in doubt are near-ties, which cost the most to assign.
@@ -176,30 +176,6 @@ def _most_groups(packed: PackedSlices) -> int:
     if not fits(_BOUNDS_PER_LIMIT * 4 * n_rows * (1 + wanted), device):
         wanted = min(wanted, _GROUPS_IN_LITTLE_MEMORY)
     return min(wanted, queues_that_fit(n_features, packed.screen, device))
-
-
-def grouping_order(centres: np.ndarray, group_size: int) -> np.ndarray:
-    """Return an order in which each run of `group_size` centres lies close together."""
-
-    def split(numbers: np.ndarray) -> list[np.ndarray]:
-        if len(numbers) <= group_size:
-            return [numbers]
-        numbers = numbers[np.argsort(_along_main_axis(centres[numbers]), kind="stable")]
-        half = ceil_div(len(numbers), group_size) // 2 * group_size
-        return split(numbers[:half]) + split(numbers[half:])
-
-    with np.errstate(under="ignore"):
-        return np.concatenate(split(np.arange(len(centres))))
-
-
-def _along_main_axis(points: np.ndarray) -> np.ndarray:
-    """Roughly. With einsum, because BLAS's threads would go on spinning beside the kernels."""
-    points = points - points.mean(axis=0, dtype=np.float64)
-    points /= np.abs(points).max() or 1
-    axis = points[np.einsum("ij,ij->i", points, points).argmax()]
-    for _ in range(_POWER_STEPS):
-        axis = np.einsum("i,ij->j", np.einsum("ij,j->i", points, axis), points)
-    return np.einsum("ij,j->i", points, axis)
 
 
 def assignment_for(packed: PackedSlices, initial: np.ndarray) -> Assignment:

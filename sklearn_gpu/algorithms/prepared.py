@@ -15,9 +15,10 @@ from ..runtime.budget import budget_key
 from ..runtime.memory import reclaimers
 from .directions import compared_rows
 from .few_queries import FewQueries
+from .host_matrix import Matrix
 from .no_float64.search import HostIndex
 from .residence import Outcome, end_fit, within_memory
-from .slices import Matrix, PackedSlices
+from .slices import PackedSlices
 from .spatial import SpatialIndex
 
 Searched = Tensor | PackedRows | CodedRows

@@ -12,10 +12,11 @@ from ..runtime import Tensor
 from ..runtime.progress import Progress
 from .directions import compared_queries
 from .few_queries import Export
+from .host_matrix import Matrix
 from .output import Output
 from .prepared import PreparedRows, SearchIndex
 from .slice_search import SliceSearch
-from .slices import Matrix, SlicedRows
+from .slices import SlicedRows
 from .streamed_search import stream_nearest, streamed_queries_per_slice
 
 __all__ = ["SearchIndex", "find_for_few", "find_neighbours"]
@@ -47,12 +48,11 @@ def _nearest(index: PreparedRows, queries: Matrix | None, k: int) -> tuple[Any, 
     if index.spatial and index.spatial.pays_for_nearest(X, k):
         return index.spatial.nearest(X, k, are_rows=queries is None)
     if metric.name == "precomputed" or index.rows.is_kept:
-        search, capacity = (
-            _among_kept,
-            queries_per_slice(device, X.shape[0], X.shape[1], n_searched),
-        )
+        search = _among_kept
+        capacity = queries_per_slice(device, X.shape[0], X.shape[1], n_searched)
     else:
-        search, capacity = stream_nearest, streamed_queries_per_slice(index, X.shape, n_searched)
+        search = stream_nearest
+        capacity = streamed_queries_per_slice(index, X.shape, n_searched)
     sliced = compared_queries(X, metric, device, capacity)
     key_dtype = X.dtype if metric.name == "precomputed" else "float64"
     finish = make_finish_kernel(metric, key_dtype, device=device)

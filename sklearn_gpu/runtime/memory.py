@@ -20,6 +20,7 @@ from .locks import lasting_lock
 from .retention import Retention
 
 _SMALLEST_BLOCK = 256
+_BUCKETS_PER_DOUBLING = 8
 _REPEAT_SECONDS = 0.02  # Until a Ctrl-C that arrived in a destructor is raised again.
 _STATS = ("in_use", "pooled", "peak", "n_allocations", "bytes_uploaded", "bytes_downloaded")
 
@@ -32,9 +33,9 @@ _exiting = threading.Event()
 atexit.register(_exiting.set)
 
 
-def round_up_to_bucket(size: int, steps_per_doubling: int = 8) -> int:
+def round_up_to_bucket(size: int) -> int:
     """Round up to one of a few sizes per doubling, so that similar requests share a cache entry."""
-    step = max(1, (1 << max(size - 1, 1).bit_length()) // (2 * steps_per_doubling))
+    step = max(1, (1 << max(size - 1, 1).bit_length()) // (2 * _BUCKETS_PER_DOUBLING))
     return -(-size // step) * step
 
 

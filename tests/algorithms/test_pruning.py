@@ -8,8 +8,9 @@ from scipy import sparse
 
 from sklearn_gpu import KMeans, Tensor, config_context, kmeans_plusplus
 from sklearn_gpu.algorithms import lloyd
-from sklearn_gpu.algorithms.assignment import PrunedAssignment, grouping_order
+from sklearn_gpu.algorithms.assignment import PrunedAssignment
 from sklearn_gpu.algorithms.dataset import Dataset
+from sklearn_gpu.algorithms.grouping import grouping_order
 from sklearn_gpu.algorithms.pruning import forced_pruning
 from sklearn_gpu.engine import costs
 from sklearn_gpu.kernels.basic.rows import full

@@ -11,10 +11,10 @@ from sklearn_gpu import NearestNeighbors, Tensor, config_context, pairwise_dista
 from sklearn_gpu.kernels.basic.metrics import NAMES
 from tests import hostile
 from tests.estimators.common import TUNED_ROWS
+from tests.marks import every_form
 from tests.reference import assert_same, squared_distances
 from tests.tools import cpu_only, variant
 
-every_form = pytest.mark.usefixtures("every_form")
 pytestmark = pytest.mark.filterwarnings("ignore:Mind that", "ignore:Parameter p is found")
 
 WEIGHTS = np.arange(19) % 4 / 2
