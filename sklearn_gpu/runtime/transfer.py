@@ -108,12 +108,17 @@ def upload(host: Any, target: "Tensor", regions: Regions) -> None:
         else:
             values = np.ascontiguousarray(_host_range(host, source_start, size), target.dtype)
         if target.is_contiguous:
-            queue.write(target._at(target_start), values)
+            write(target, target_start, values)
         else:
             staging = _staging(target, size)
-            queue.write(staging._pointer, values)
+            write(staging, 0, values)
             _copy_region(staging, target, CopyRegion(0, target_start, size))
-        pool_of(target.device).count(bytes_uploaded=values.nbytes)
+
+
+def write(target: "Tensor", start: int, values: np.ndarray) -> None:
+    """Copy a flat array's bytes into a contiguous tensor."""
+    target.device.queue.write(target._at(start), values)
+    pool_of(target.device).count(bytes_uploaded=values.nbytes)
 
 
 def read(source: "Tensor", start: int, values: np.ndarray) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Tensor
-from ...runtime.memory import pool_of
+from ...runtime.transfer import write
 from ..factory import kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for
@@ -29,8 +29,7 @@ def make_widen_kernel(
     program = load_program(device, "basic/widen.cl", group_size=None, narrow_t=NARROW_TYPES[narrow])
 
     def widen(values: np.ndarray, words: Tensor, target: Tensor) -> None:
-        device.queue.write(words._pointer, values.reshape(-1))
-        pool_of(device).count(bytes_uploaded=values.nbytes)
+        write(words, 0, values.reshape(-1))
         program.launch("widen", groups_for(device, target.size, 16384), words, target.size, target)
 
     return widen
