@@ -13,12 +13,13 @@ from sklearn import neighbors
 
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, clear_caches, engine
 from sklearn_gpu.kernels import pacing
+from sklearn_gpu.kernels.spatial import tree
 from sklearn_gpu.runtime import resolve_device
 from sklearn_gpu.runtime.attempts import current_attempt
 from sklearn_gpu.runtime.backends.backlog import Backlog
 from tests.production.jobs import JOBS, data
 from tests.reference import assert_same
-from tests.tools import cpu_only, launches, random
+from tests.tools import cpu_only, launches, random, variant
 
 # Far above the second or two that it takes, and far below the minutes that the calls would.
 PATIENCE = 8
@@ -96,6 +97,18 @@ def test_short_launches_change_no_bit(name, monkeypatch):
     finally:
         clear_caches()
     assert len(short) > len(long) + 10
+
+
+@cpu_only
+def test_short_launches_order_a_trees_rows_the_same(monkeypatch):
+    rows = Tensor.from_numpy(random((50_001, 3)), device=variant(compute_units=2))
+    with launches() as long:
+        expected = tree.spatial_order(rows, 16).numpy()
+    monkeypatch.setattr(pacing, "_LAUNCH_NANOSECONDS", 1e4)
+    monkeypatch.setattr(tree, "_MOST_ROWS_FINISHED", 512)
+    with launches() as short:
+        assert_same(tree.spatial_order(rows, 16).numpy(), expected)
+    assert len(short) > len(long) + 50
 
 
 def test_few_launches_are_ever_unfinished():

@@ -5,10 +5,14 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ...runtime import Device, Program, Tensor
+from ...runtime.threads import within_thread_limit
+from ..pacing import items_per_launch
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for, power_of_two_above, round_up, tuning_for
 
 _SORT_TILE = 2048
+_HALVING_NANOSECONDS = 20  # For each row, at each level.
+_MOST_ROWS_FINISHED = 2**19  # By one core in one launch, which Ctrl-C has to wait for.
 
 
 class Layout(NamedTuple):
@@ -63,14 +67,20 @@ def _launch_each(program: Program, kernel: str, n_tasks: int, *arguments: Any) -
 
 
 def _halve_by_selection(program: Program, rows: Tensor, keys: Tensor, block: int) -> None:
-    n_rows, size = len(rows), power_of_two_above(len(rows))
+    (n_rows, n_features), device = rows.shape, program.device
+    size, n_cores = power_of_two_above(n_rows), within_thread_limit(device, device.compute_units)
     while size > block:
-        n_nodes = ceil_div(n_rows, size)
         # A level at a time, until there are nodes for every core to finish by itself.
-        is_last = n_nodes >= 4 * program.device.compute_units or size <= 4096
-        last_size = block if is_last else size // 2
-        n_groups = groups_for(program.device, n_nodes)
-        program.launch("split_nodes", n_groups, rows, *rows.shape, size, last_size, keys)
+        are_many = ceil_div(n_rows, size) >= 4 * device.compute_units
+        last_size = block if size <= (_MOST_ROWS_FINISHED if are_many else 4096) else size // 2
+        n_levels = size.bit_length() - last_size.bit_length()
+        step = items_per_launch(device, n_levels * _HALVING_NANOSECONDS, n_cores * size)
+        for start in range(0, n_rows, step):
+            part = keys[start : start + step]
+            n_groups, shape = groups_for(device, ceil_div(len(part), size)), (len(part), n_features)
+            program.launch("split_nodes", n_groups, rows, *shape, size, last_size, part)
+            if len(part) > _MOST_ROWS_FINISHED:  # A level of large nodes can't be cut any shorter.
+                device.queue.wait()
         size = last_size
 
 
