@@ -17,6 +17,11 @@ def measuring_time(n_pairs: int, n_features: int, calls_functions: bool) -> floa
     return n_pairs * (20 if calls_functions else 0.3) * (n_features + 4)
 
 
+def packing_time(n_rows: int, n_features: int) -> float:
+    """The same for packing rows, which are read in scattered order."""
+    return n_rows * (100 + 2.0 * n_features)
+
+
 def items_per_launch(device: Device, nanoseconds_each: float, multiple: int = 1) -> int:
     """Return how many items a launch may take. A GPU's slices are short enough as they are."""
     if device.kind != "cpu":

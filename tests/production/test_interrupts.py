@@ -97,6 +97,8 @@ def test_short_launches_change_no_bit(name, monkeypatch):
     finally:
         clear_caches()
     assert len(short) > len(long) + 10
+    n_long, n_short = (sum(name == "pack" for name, *_ in seen) for seen in (long, short))
+    assert n_short > n_long or name == "manhattan"
 
 
 @cpu_only

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...runtime import PackedTensor, Tensor
 from ..factory import Result, kernel_factory
+from ..pacing import items_per_launch, packing_time
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for
 from .frame import Frame
@@ -116,16 +117,24 @@ def make_pack_kernel(
     ]
     rows_per_group = max(64, 16384 // (n_features + 16)) if screen.form == "vector" else 64
 
+    def parts(count: int) -> list[tuple[int, ...]]:
+        """Return each launch's first panel and number of panels. A GPU's one launch takes all."""
+        if screen.form != "vector":
+            return [()]
+        most = items_per_launch(device, packing_time(panel_rows, n_features))
+        return [(first, min(most, count - first)) for first in range(0, count, most)]
+
     def pack(rows: Tensor, frame: Frame) -> PackedRows:
         step = scattering_step(len(rows)) if role == "scattered" else 1
         tensors = [result.get() for result in results]
         tensors[-1]._zero()
-        program.launch(
-            "pack",
-            groups_for(device, len(rows), rows_per_group),
-            *(rows, len(rows), n_features, step, frame.origin, frame.scale, panel_rows, n_words),
-            *tensors,
-        )
+        for part in parts(ceil_div(len(rows), panel_rows)):
+            program.launch(
+                "pack",
+                groups_for(device, len(rows), rows_per_group),
+                *(rows, len(rows), n_features, step, frame.origin, frame.scale),
+                *(panel_rows, n_words, *tensors, *part),
+            )
         return PackedRows(screen, frame, rows, step, *tensors)
 
     return pack

@@ -23,10 +23,11 @@ ALWAYS_INLINE double8 shifted(global const x_t* row, global const double* origin
 kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                  global const double* origin, double scale, int panel_rows, int n_words,
                  global word_t* words, global float* units, global float* norms,
-                 global float* residuals, global float* extremes) {
+                 global float* residuals, global float* extremes, long first_panel, long n_panels) {
     Extremes seen = {0, 0};
     const double longest = LONGEST_CODES - sqrt((double)n_features) / 2;
-    FOR_EACH(panel, CEIL_DIV(n_rows, panel_rows)) {
+    FOR_EACH(task, n_panels) {
+        const long panel = first_panel + task;
         long source = panel * panel_rows * step % n_rows;
         if ((panel + 1) * panel_rows > n_rows)
             for (long i = 0; i < (long)panel_rows * n_words; i++)
