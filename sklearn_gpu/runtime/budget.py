@@ -50,7 +50,10 @@ def fits(n_bytes: int, device: Device) -> bool:
     limit, halvings = budget_key()
     if halvings or (limit and n_bytes > limit):
         return False
-    return n_bytes <= _likely_free(device) or n_bytes <= pool_of(device).measure_limit()
+    if n_bytes <= _likely_free(device):
+        return True
+    pool = pool_of(device)
+    return n_bytes <= pool.measure_limit() - pool.automatic.in_swap
 
 
 def for_results(shape: Any, dtype: Any, device: Device) -> Tensor:

@@ -1,30 +1,17 @@
 """What a device has free, and the cap that ``memory_limit="auto"`` makes of it."""
 
-from contextlib import suppress
-from pathlib import Path
-
 from .attempts import Attempt, current_attempt
 from .device import Device
+from .host_memory import ram_reach, swap_reach
 
 _SHARE = 0.9
 _MOST_UNMEASURED = 16 * 2**20  # Asking the system takes longer than allocating a small block.
 
 
-def _reach_on_host(held: int) -> int:
-    import psutil
-
-    free: int = psutil.virtual_memory().available
-    used = psutil.Process().memory_info()
-    with suppress(OSError, ValueError):  # In a container, its own limit comes first.
-        most = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, most - (used.rss - used.shared))
-    return max(free, 0) + min(held, int(used.rss))  # Pages never written are still free.
-
-
 def reach(device: Device, held: int) -> int:
     """Return what the device could give us, if we dropped the `held` bytes."""
     if device.kind == "cpu":
-        return _reach_on_host(held)
+        return ram_reach(held) or device.total_memory
     free_memory = getattr(device.queue, "free_memory", None)
     return device.total_memory if free_memory is None else int(free_memory()) + held
 
@@ -35,14 +22,21 @@ class AutomaticLimit:
     def __init__(self) -> None:
         self.n_bytes = 0
         self.reach = 0
+        self.in_swap = 0  # Part of the limit. It spares a refusal, but no plan counts on it.
+        self._granted = 0  # The last limit from before other programs took nearly all.
         self._unmeasured = 0  # What the pool has grown by since.
         self._measured_in: Attempt | None = None
 
     def measure(self, device: Device, in_use: int, pooled: int) -> int:
         """Ask the system, and return the new limit."""
-        self.reach, attempt = reach(device, in_use + pooled), current_attempt()
+        held, attempt = in_use + pooled, current_attempt()
+        swap = swap_reach(held) if device.kind == "cpu" else 0
+        self.reach, self.in_swap = reach(device, held) + swap, int(_SHARE * swap)
+        share = int(_SHARE * self.reach)
         # When other programs take nearly all, what we hold stays, with half of the rest.
-        limit = max(int(_SHARE * self.reach), min(self.n_bytes, (in_use + self.reach) // 2))
+        limit = max(share, min(self._granted, (in_use + self.reach) // 2))
+        if in_use < share:
+            self._granted = limit
         if attempt is not None and attempt is self._measured_in:
             # The blocks that a job has yet to write are both held and free, so count twice.
             limit = min(limit, self.n_bytes)

@@ -5,7 +5,6 @@ import re
 from types import SimpleNamespace
 
 import numpy as np
-import psutil
 import pytest
 
 from sklearn_gpu import (
@@ -20,7 +19,7 @@ from sklearn_gpu.algorithms.slices import SlicedRows
 from sklearn_gpu.kernels import make_arange_kernel
 from sklearn_gpu.runtime import budget, free_memory, memory, resolve_device
 from tests.algorithms.test_memory_limit import MIB, Q, X, every_job
-from tests.tools import assert_equal, stat, variant
+from tests.tools import assert_equal, cpu_only, stat, variant
 
 
 @pytest.fixture
@@ -41,8 +40,9 @@ def system(monkeypatch):
         fake.before = stat("in_use")  # Other tests' tensors.
         fake.reach = n_bytes + int(fake.before / 0.9)
         monkeypatch.setattr(free_memory, "reach", reach)
+        monkeypatch.setattr(free_memory, "swap_reach", lambda held: fake.swap)
 
-    fake = SimpleNamespace(leave=leave, n_questions=0)
+    fake = SimpleNamespace(leave=leave, n_questions=0, swap=0)
     return fake
 
 
@@ -108,6 +108,30 @@ def test_memory_that_others_free_or_take_is_noticed(system):
     assert stat("in_use") - system.before == held.nbytes
 
 
+def test_a_moment_with_nothing_free_is_forgotten(system):
+    system.leave(128 * MIB)
+    held = mebibytes(64)
+    system.reach = stat("in_use")
+    with pytest.raises(OutOfMemoryError):
+        mebibytes(8)
+    system.reach += 4 * MIB
+    mebibytes(1.5)
+    with pytest.raises(OutOfMemoryError):
+        mebibytes(8 + system.before / MIB)
+    assert stat("in_use") - system.before == held.nbytes
+
+
+@cpu_only
+def test_swap_spares_a_refusal_but_no_plan_counts_on_it(system, monkeypatch):
+    monkeypatch.setattr(budget, "_likely_free", lambda device: 0)
+    system.leave(MIB // 2)
+    system.swap = 64 * MIB
+    assert not budget.fits(MIB + system.before, resolve_device())
+    mebibytes(32)
+    with pytest.raises(OutOfMemoryError):
+        mebibytes(64)
+
+
 def test_unwritten_blocks_do_not_raise_a_jobs_limit(system, monkeypatch):
     system.leave(16 * MIB)
     free = system.reach - system.before
@@ -153,7 +177,8 @@ def test_repeated_calls_ask_nothing_and_keep_their_caches(system):
 def test_what_a_device_could_give(monkeypatch):
     gpu, cpu = variant(kind="gpu"), variant(kind="cpu")
     monkeypatch.setattr(gpu.queue, "free_memory", lambda: 5 * MIB, raising=False)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=3 * MIB))
+    monkeypatch.setattr(free_memory, "ram_reach", lambda held: 3 * MIB + held)
     assert free_memory.reach(gpu, MIB) == 6 * MIB
     assert free_memory.reach(cpu, MIB) == 4 * MIB
-    assert free_memory.reach(cpu, 2**50) < 2 * psutil.Process().memory_info().rss
+    monkeypatch.setattr(free_memory, "ram_reach", lambda held: None)
+    assert free_memory.reach(cpu, MIB) == cpu.total_memory
