@@ -51,7 +51,9 @@ def _may_copy(X: Matrix, device: Device, n_bytes: int) -> bool:
 
 def leaves_room_to_work(n_bytes: int, device: Device) -> bool:
     """Tell whether that much may stay on the device, beside a job's work buffers."""
-    return fits(n_bytes + _WORK_BUFFERS * slice_bytes(device), device)
+    # Where little is free, buffers get no more of it than they would of a limit that is set.
+    their_share = n_bytes * _WORK_BUFFERS // (BUFFERS_PER_LIMIT - _WORK_BUFFERS)
+    return fits(n_bytes + min(_WORK_BUFFERS * slice_bytes(device), their_share), device)
 
 
 def may_stay(X: Matrix, device: Device, row_bytes: int, is_copied: bool) -> bool:

@@ -15,6 +15,7 @@ from sklearn_gpu import (
     clear_caches,
     config_context,
 )
+from sklearn_gpu.algorithms.residence import leaves_room_to_work
 from sklearn_gpu.algorithms.slices import SlicedRows
 from sklearn_gpu.kernels import make_arange_kernel
 from sklearn_gpu.runtime import budget, free_memory, memory, resolve_device
@@ -70,6 +71,13 @@ def test_rows_that_will_not_fit_stream_from_the_start(system, monkeypatch, set_s
     assert SlicedRows(X, resolve_device()).is_kept
     system.leave(MIB)
     assert not SlicedRows(X, resolve_device()).is_kept
+
+
+def test_small_things_stay_where_full_buffers_would_not_fit(system, monkeypatch):
+    monkeypatch.setattr(budget, "_likely_free", lambda device: 0)
+    system.leave(32 * MIB)
+    assert leaves_room_to_work(16 * MIB, resolve_device())
+    assert not leaves_room_to_work(24 * MIB + system.before, resolve_device())
 
 
 @every_job
