@@ -229,6 +229,12 @@ def iterate(run: Steps, max_iter: int, tol: float, verbose: bool) -> int:
     return iteration + 1
 
 
+def check_room_for_sums(data: Dataset, n_clusters: int) -> None:
+    """Refuse a limit that no slicing can meet now, since seeding streamed rows may take hours."""
+    if not data.rows.is_kept and data.device.has_float64:
+        data.within_memory(partial(ClusterMeans, data, n_clusters, data.weights), n_clusters)
+
+
 def lloyd(
     data: Dataset, initial: np.ndarray, max_iter: int, tol: float, verbose: bool
 ) -> Clustering:

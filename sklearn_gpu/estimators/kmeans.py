@@ -9,7 +9,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, validate_params
 
 from ..algorithms.dataset import Dataset
-from ..algorithms.lloyd import Clustering, lloyd, mean_variance
+from ..algorithms.lloyd import Clustering, check_room_for_sums, lloyd, mean_variance
 from ..algorithms.residence import end_fit
 from ..algorithms.seeding import choose_seeds
 from ..runtime.exchange import device_of
@@ -99,6 +99,7 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
             given, X = X, read_matrix(X, self, reset=True)
             resolve_parameters(self, X)
             data = Dataset(X, read_weights(sample_weight, X), device_for(X))
+            check_room_for_sums(data, int(self.n_clusters))
             self._tol = self.tol and self.tol * mean_variance(data)
             best = self._best_run(data, X if device_of(given) is None else given)
 

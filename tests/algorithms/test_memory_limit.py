@@ -235,6 +235,14 @@ def test_a_limit_that_is_too_small_says_what_will_do(job):
         job(X)
 
 
+def test_a_limit_too_small_for_the_sums_is_refused_before_seeding():
+    def init(*arguments, **options):
+        pytest.fail("Seeding began.")
+
+    with limited(LIMIT // 2), pytest.raises(OutOfMemoryError, match="one slice needs up to"):
+        KMeans(10_000, init=init, n_init=1).fit(X)
+
+
 @every_job
 def test_a_device_that_runs_out_gets_smaller_slices(job, monkeypatch):
     expected, queue = job(X), resolve_device().queue
