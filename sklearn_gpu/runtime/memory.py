@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .attempts import current_attempt
 from .backends import is_forked
 from .config import setting
 from .device import Device
@@ -277,7 +278,15 @@ class OwnedMemory(Memory):
         self.n_bytes = (
             round_up_to_bucket(max(n_bytes, _SMALLEST_BLOCK)) if self.pooled else max(n_bytes, 1)
         )
-        self.block = pool_of(device).take(self.n_bytes, host_visible, self.pooled, counted)
+        pool = pool_of(device)
+        try:
+            self.block = pool.take(self.n_bytes, host_visible, self.pooled, counted)
+        except OutOfMemoryError:
+            # A job can take smaller slices. A user's own tensor can't, and no one set this limit.
+            if memory_limit() or current_attempt() is not None:
+                raise
+            self._counted = False
+            self.block = pool.take(self.n_bytes, host_visible, self.pooled, counted=False)
 
     def _release(self) -> None:
         if self.is_shared:

@@ -2,6 +2,7 @@
 
 import gc
 import re
+from contextvars import copy_context
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,6 +20,7 @@ from sklearn_gpu.algorithms.residence import leaves_room_to_work
 from sklearn_gpu.algorithms.slices import SlicedRows
 from sklearn_gpu.kernels import make_arange_kernel
 from sklearn_gpu.runtime import budget, free_memory, memory, resolve_device
+from sklearn_gpu.runtime.attempts import Attempt, current_attempt, in_progress
 from tests.algorithms.test_memory_limit import MIB, Q, X, every_job
 from tests.tools import assert_equal, cpu_only, stat, variant
 
@@ -48,7 +50,10 @@ def system(monkeypatch):
 
 
 def mebibytes(n):
-    return Tensor.empty(int(n * MIB) // 4, "float32")
+    """Allocate as a job does, which the cap may refuse."""
+    context = copy_context()
+    context.run(in_progress.set, current_attempt() or Attempt(0))
+    return context.run(Tensor.empty, int(n * MIB) // 4, "float32")
 
 
 def number_after(words, error):
@@ -91,7 +96,19 @@ def test_too_little_for_one_slice_says_what_will_do(job, system):
     job(X)
 
 
-def test_a_refused_tensor_names_the_way_out(system):
+def test_a_users_tensor_that_does_not_fit_lives_outside(system):
+    system.leave(64 * MIB)
+    small, large = (Tensor.empty(n * MIB // 4, "float32") for n in (1, 60))
+    assert stat("peak") - system.before == small.nbytes
+    large[-1:].upload([7])
+    assert large[-1].numpy() == 7
+    del large
+    assert stat("in_use") - system.before == small.nbytes
+    with config_context(memory_limit=system.before + 32 * MIB), pytest.raises(OutOfMemoryError):
+        Tensor.empty(60 * MIB // 4, "float32")
+
+
+def test_a_refusal_names_the_way_out(system):
     system.leave(64 * MIB)
     with pytest.raises(OutOfMemoryError, match="memory_limit='auto' allows") as error:
         mebibytes(60)
