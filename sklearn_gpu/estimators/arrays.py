@@ -110,9 +110,11 @@ def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool =
     tensor = _view(X, device)
     if len(tensor.shape) != 2 or 0 in tensor.shape:
         raise ValueError(f"Expected a 2D array that is not empty. Got shape {tensor.shape}.")
-    is_as_fitted = not reset and getattr(estimator, "n_features_in_", None) == tensor.shape[1]
-    if estimator is not None and not is_as_fitted:
-        validate_data(estimator, tensor, reset=reset, skip_check_array=True)
+    if estimator is not None and reset:  # validate_data would first look long for column names.
+        estimator.n_features_in_ = tensor.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+    elif estimator is not None and getattr(estimator, "n_features_in_", None) != tensor.shape[1]:
+        validate_data(estimator, tensor, reset=False, skip_check_array=True)
     return as_contiguous_floats(tensor)
 
 

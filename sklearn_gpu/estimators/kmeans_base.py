@@ -61,12 +61,21 @@ def initial_centres(
     return given_centres(model, rows, X, random_state)
 
 
+def _as_centres(given: Any, dtypes: list[Any]) -> np.ndarray:
+    """Return a dense host matrix of one of the dtypes. Most need none of scikit-learn's checks."""
+    centres = on_host(given)
+    is_matrix = type(centres) is np.ndarray and centres.ndim == 2 and centres.size > 0
+    if is_matrix and centres.dtype in dtypes:
+        return np.ascontiguousarray(centres)
+    return check_array(centres, dtype=dtypes, order="C", ensure_all_finite=False)
+
+
 def given_centres(model: Any, rows: Any, X: Any, random_state: np.random.RandomState) -> np.ndarray:
     """Read an `init` that is an array or a callable, for rows of this shape and dtype."""
     given = model.init
     if callable(given):
         given = given(as_array(X), int(model.n_clusters), random_state=random_state)
-    centres = check_array(on_host(given), dtype=rows.dtype, order="C", ensure_all_finite=False)
+    centres = _as_centres(given, [rows.dtype])
     model._validate_center_shape(rows, centres)
     return centres
 
@@ -83,8 +92,7 @@ def warn_of_missing_clusters(n_found: int, n_clusters: int) -> None:
 
 def read_centres(model: Any, X: Any) -> np.ndarray:
     """Return the centres: read afresh at each call, since users may edit them."""
-    rules = MATRIX_RULES | {"accept_sparse": False}
-    centres = check_array(on_host(model.cluster_centers_), **rules)
+    centres = _as_centres(model.cluster_centers_, MATRIX_RULES["dtype"])
     checked_greatest(centres, "cluster_centers_")
     if centres.shape[1] != X.shape[1]:
         raise ValueError(

@@ -111,7 +111,7 @@ def in_library_of(example: Any, tensor: Tensor, waits: bool = True) -> Any:
     if tensor.device.backend == "dpctl":
         return load_exchange("dpctl").in_library(library, example, tensor)
     if waits:
-        return library.from_dlpack(tensor)
+        tensor.device.queue.wait()
     tensor._memory.is_shared = True
     # Given a capsule, PyTorch doesn't look up its stream, which is most of its work.
     export = load_exchange("cuda").dlpack_capsule if library.__name__ == "torch" else _Unfinished

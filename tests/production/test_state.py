@@ -3,6 +3,7 @@
 from copy import copy, deepcopy
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import clone, cluster, neighbors
 
@@ -118,3 +119,12 @@ def test_a_refit_to_the_same_device_array_starts_afresh(model):
     for parameters in ({}, {"p": 1} if hasattr(model, "p") else {"n_clusters": 3}):
         expected = answers(clone(model.set_params(**parameters)).fit(changed, y))
         assert_same(tuple(answers(model.fit(rows, y))), tuple(expected))
+
+
+def test_a_refit_to_a_device_array_forgets_the_old_features():
+    model = sklearn_gpu.KMeans(2, max_iter=1).fit(pd.DataFrame(X).add_prefix("x"))
+    model.fit(Tensor.from_numpy(X[:, :4]))
+    assert model.n_features_in_ == 4
+    assert not hasattr(model, "feature_names_in_")
+    with pytest.raises(ValueError, match="expecting 4 features"):
+        model.predict(Tensor.from_numpy(X))
