@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from ..kernels.basic.extent import within_range
 from ..runtime import Device
 from ..runtime.budget import per_row
 from .dataset import Dataset
@@ -58,7 +59,7 @@ def absorb(
         (weights / totals[labels], labels, np.arange(n_rows + 1)), shape=(len(centres), n_rows)
     )
     means = centres * (1 - added / totals)[:, None] + dense(shares @ batch)
-    return means.astype(centres.dtype), float(np.sum(weights * distances.numpy()))
+    return within_range(means).astype(centres.dtype), float(np.sum(weights * distances.numpy()))
 
 
 def squared_shift(centres: np.ndarray, previous: np.ndarray) -> float:

@@ -9,11 +9,19 @@ import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_gpu import KMeans, KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from sklearn_gpu import (
+    KMeans,
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    MiniBatchKMeans,
+    NearestNeighbors,
+    config_context,
+)
 from tests import hostile
 from tests.estimators.common import CLASSES, TUNED_ROWS, answers, fit
 from tests.marks import every_form
 from tests.reference import assert_exact_clustering, assert_same, nearest
+from tests.tools import variant
 
 padded = pytest.mark.parametrize("n_extra", [0, TUNED_ROWS], ids=["alone", "embedded"])
 repeated = pytest.mark.parametrize("copies", [1, 500], ids=["alone", "embedded"])
@@ -191,3 +199,17 @@ def test_fork_finishes_or_says_to_use_spawn():
             os.killpg(process.pid, signal.SIGKILL)  # The pool's workers too.
             pytest.fail("fitting in a forked pool hung")
     assert process.returncode == 0, errors.decode()
+
+
+@pytest.mark.parametrize("cls", [KMeans, MiniBatchKMeans])
+@pytest.mark.parametrize("has_float64", [True, False])
+@pytest.mark.parametrize("k", [20, 200])
+def test_rounding_takes_no_centre_past_the_greatest_magnitude(cls, has_float64, k):
+    X = np.column_stack([np.full(200, 1e150), np.full(200, -1e150), np.arange(200) * 1e147])
+    weights = np.random.default_rng(0).uniform(1, 2, len(X))
+    with config_context(device=variant(has_float64=has_float64)):
+        model = cls(k, init=X[:: len(X) // k], max_iter=2, random_state=0).fit(
+            X, sample_weight=weights
+        )
+        assert_same(model.predict(X), model.labels_)
+    assert np.abs(model.cluster_centers_).max() == 1e150

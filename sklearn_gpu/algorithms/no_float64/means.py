@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ...kernels.basic.extent import within_range
 from ...kernels.basic.summation import sum_on_host
 from ...kernels.kmeans.update import LIMB_BITS, Limbs
 from ...runtime import Tensor
@@ -94,7 +95,8 @@ class HostSums:
         clusters = np.where(high[:, 0] > 0, np.arange(len(high)), high.argmax())
         with np.errstate(under="ignore"):
             sums = _read_sums(self.counts[:, clusters, :-1], self._limbs.bottom)
-            means = _divide_wide(sums, (high[clusters], low[clusters])).astype(centres.dtype)
+            quotients = _divide_wide(sums, (high[clusters], low[clusters]))
+            means = within_range(quotients).astype(centres.dtype)
             shifts = np.square(means.astype(np.float64) - centres)
         return means, float(sum_on_host(shifts)[0])
 

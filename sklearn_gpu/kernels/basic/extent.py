@@ -41,6 +41,11 @@ def _check_magnitude(greatest: float, name: str, dtype: np.dtype) -> None:
         )
 
 
+def within_range(means: np.ndarray) -> np.ndarray:
+    """Clip float64 means, which rounding may take just past the greatest of their values."""
+    return means.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
+
+
 def checked_greatest(values: np.ndarray, name: str) -> float:
     """Return the greatest magnitude in a host array, and refuse unusable values."""
     greatest = float(max(values.max(), -values.min()))

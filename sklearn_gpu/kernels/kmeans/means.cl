@@ -2,6 +2,7 @@
 //
 // The weight is summed as a feature whose value is always 2^marker_exponent, so that it shares the
 // other features' limbs.
+//   MAX_MAGNITUDE  of a value, which rounding must not take a mean past
 
 kernel void weigh(global const long* sums, int n_copies, long copy_size, int bottom, int n_limbs,
                   int marker_exponent, long n_clusters, int n_features, global double* weights,
@@ -27,7 +28,9 @@ kernel void move_centres(global const long* sums, int n_copies, long copy_size, 
         const Wide weight = {weights[cluster], weight_remainders[cluster]};
         const Wide sum = read_sum(sums + cluster * n_limbs * (n_features + 1L) + i % n_features,
                                   n_copies, copy_size, n_limbs, n_features + 1L, bottom);
-        const x_t mean = weight.high > 0 && !*unless ? (x_t)divide_wide(sum, weight) : centres[i];
+        const x_t mean = weight.high > 0 && !*unless
+                             ? (x_t)clamp(divide_wide(sum, weight), -MAX_MAGNITUDE, MAX_MAGNITUDE)
+                             : centres[i];
         const double shift = (double)mean - centres[i];
         squared_shifts[i] = shift * shift;
         centres[i] = mean;

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...runtime import Device, Tensor
 from ...runtime.threads import within_thread_limit
-from ..basic.extent import Extent
+from ..basic.extent import MAX_MAGNITUDE, Extent
 from ..basic.reduce import make_argmax_kernel, make_sum_kernel
 from ..factory import kernel_factory
 from ..sources import load_program
@@ -50,7 +50,9 @@ class Update:
         self._shape, self._device = shape, device
         self._is_vector = tuning_for(device).form == "vector"
         paths = ("kmeans/limbs.cl", f"kmeans/move_{tuning_for(device).form}.cl", "kmeans/means.cl")
-        self._program = load_program(device, *paths, x_t=dtype, WINDOW=_WINDOW)
+        self._program = load_program(
+            device, *paths, x_t=dtype, WINDOW=_WINDOW, MAX_MAGNITUDE=MAX_MAGNITUDE
+        )
         self._find_heaviest = make_argmax_kernel(shape[0], "float64", 0, device=device)
         self._add_shifts = make_sum_kernel(shape, "float64", None, device=device)
         self._work = Workspace(device, shifts=(shape, "f8"), heaviest=((), "i8"))
