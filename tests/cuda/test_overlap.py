@@ -37,3 +37,9 @@ def test_an_upload_waits_for_the_kernels_that_read_its_block(n_buffers, reader):
         reads[turn % n_buffers]()
         last.copy_to(seen[turn : turn + 1])
     assert seen.numpy().tolist() == list(range(len(seen)))
+
+
+@pytest.mark.parametrize("size", [SIZE + 3, 30 * SIZE + 3], ids=["short chunks", "long chunks"])
+def test_every_chunk_arrives_in_its_place(size):
+    values = np.arange(size + 1, dtype=np.int32)[1:]
+    np.testing.assert_array_equal(Tensor.from_numpy(values).numpy(), values)

@@ -18,15 +18,17 @@ from ..background import BackgroundThreads
 from .cuda_driver import PrimaryContext, checked, new_event, new_stream
 
 CHUNK_BYTES = 4 * 2**20
+_LONG_CHUNK_BYTES = 8 * 2**20  # Python hands out the shorter ones too slowly for a large upload.
 _SMALL_BYTES = 256
-_MOST_THREADS = 8
+_MOST_THREADS = 12
+_WRITE_COMBINED = driver.CU_MEMHOSTALLOC_WRITECOMBINED  # Quicker to fill, and slow to read.
 
 
 class _Slot:
     """A pinned buffer, and the event that says when the bus is done with it."""
 
-    def __init__(self, n_bytes: int = CHUNK_BYTES) -> None:
-        self.address = checked(driver.cuMemHostAlloc(n_bytes, 0))
+    def __init__(self, n_bytes: int, flags: int = 0) -> None:
+        self.address = checked(driver.cuMemHostAlloc(n_bytes, flags))
         self.event = new_event()
 
 
@@ -39,18 +41,24 @@ class Stager:
         self._local = threading.local()
         self._small_slots: SimpleQueue[_Slot] = SimpleQueue()
 
-    def _next_slot(self) -> _Slot:
-        slots = getattr(self._local, "slots", None) or [_Slot(), _Slot()]
-        self._local.slots = slots[::-1]
-        checked(driver.cuEventSynchronize(slots[0].event))
-        return slots[0]
+    def _upload_slot(self) -> _Slot:
+        """Return this thread's two in turn, once the bus is done with them."""
+        slots = vars(self._local).setdefault("upload_slots", [])
+        slots.append(slots.pop(0) if len(slots) == 2 else _Slot(_LONG_CHUNK_BYTES, _WRITE_COMBINED))
+        checked(driver.cuEventSynchronize(slots[-1].event))
+        return slots[-1]
 
-    def _in_chunks(self, n_bytes: int, move: Callable[[_Slot, int, int], None]) -> None:
+    def _download_slot(self) -> _Slot:
+        if not hasattr(self._local, "download_slot"):
+            self._local.download_slot = _Slot(CHUNK_BYTES)
+        return self._local.download_slot
+
+    def _in_chunks(self, n_bytes: int, size: int, move: Callable[[int, int], None]) -> None:
         def run(start: int) -> None:
             with self._context:
-                move(self._next_slot(), start, min(CHUNK_BYTES, n_bytes - start))
+                move(start, min(size, n_bytes - start))
 
-        jobs = [self._threads.submit(run, start) for start in range(0, n_bytes, CHUNK_BYTES)]
+        jobs = [self._threads.submit(run, start) for start in range(0, n_bytes, size)]
         try:
             for job in jobs:
                 job.result()
@@ -60,26 +68,29 @@ class Stager:
     def upload(self, host: int, target: int, n_bytes: int) -> None:
         """Copy on `upload_stream`. The queue's later work waits for the copy."""
         stream = self.upload_stream
+        is_long = n_bytes >= _MOST_THREADS * _LONG_CHUNK_BYTES
 
-        def move(slot: _Slot, start: int, size: int) -> None:
+        def move(start: int, size: int) -> None:
+            slot = self._upload_slot()
             ctypes.memmove(slot.address, host + start, size)
             checked(driver.cuMemcpyHtoDAsync(target + start, slot.address, size, stream))
             checked(driver.cuEventRecord(slot.event, stream))
 
         try:
-            self._in_chunks(n_bytes, move)
+            self._in_chunks(n_bytes, _LONG_CHUNK_BYTES if is_long else CHUNK_BYTES, move)
         finally:
             checked(driver.cuEventRecord(self._uploaded, stream))
             checked(driver.cuStreamWaitEvent(self._stream, self._uploaded, 0))
 
     def download(self, source: int, host: int, n_bytes: int) -> None:
-        def move(slot: _Slot, start: int, size: int) -> None:
+        def move(start: int, size: int) -> None:
+            slot = self._download_slot()
             checked(driver.cuMemcpyDtoHAsync(slot.address, source + start, size, self._stream))
             checked(driver.cuEventRecord(slot.event, self._stream))
             checked(driver.cuEventSynchronize(slot.event))
             ctypes.memmove(host + start, slot.address, size)
 
-        self._in_chunks(n_bytes, move)
+        self._in_chunks(n_bytes, CHUNK_BYTES, move)
 
     def download_later(self, source: int, array: Any) -> Callable[[], None]:
         """Queue a small copy. Return what waits for it, but not for the work queued after it."""
