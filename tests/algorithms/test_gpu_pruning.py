@@ -16,6 +16,7 @@ from sklearn_gpu.kernels.screen.screens import FLOAT16_SCREEN
 from sklearn_gpu.runtime import resolve_device
 from sklearn_gpu.runtime.replay import Replayed
 from tests import hostile, reference
+from tests.algorithms import test_pruning
 from tests.algorithms.test_pruning import Passes, blobs, both_ways, fitted, in_runs, seeds
 from tests.conftest import FORMS
 from tests.tools import assert_equal, launches, random
@@ -146,11 +147,7 @@ def test_gathering_in_the_layout_of_tensor_cores(monkeypatch):
     assert_equal(labels.numpy(), listed)
 
 
-@pytest.mark.parametrize("name", hostile.NAMES)
-@pytest.mark.parametrize(("dtype", "n_features", "n_trials"), [("f4", 1, 3), ("f8", 11, 10)])
-def test_hostile_seeds_are_the_same(name, dtype, n_features, n_trials):
-    X = in_runs(hostile.make(name, 1203, n_features, dtype))
-    both_ways(lambda: seeds(X, 25, n_local_trials=n_trials))
+test_hostile_seeds_are_the_same = test_pruning.test_hostile_seeds_are_the_same
 
 
 @pytest.fixture
