@@ -271,3 +271,11 @@ def test_verify_accepts_right_answers(parameters):
         queries = X[:99, :2].round(1) if parameters.get("metric") == "correlation" else None
         model.kneighbors(queries), model.radius_neighbors(queries)
     assert engine.report().n_served == 2
+
+
+def test_the_jobs_that_skipping_wins_are_routed_to_a_cpu():
+    patches, pixels = costs.Size(265_860, 192), costs.Size(273_280, 3)
+    for rows, n_clusters in [(patches, 256), (pixels, 64)]:
+        assert "cpu" in costs.kmeans_fit(rows, n_clusters, n_passes=10, seeds=True).kinds
+    for rows in (pixels, costs.Size(10**6, 3)):
+        assert "cpu" in costs.search(rows, rows.n_rows, 10, EUCLIDEAN, has_tree=True).kinds
