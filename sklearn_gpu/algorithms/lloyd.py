@@ -1,9 +1,10 @@
 """Lloyd's algorithm, with scikit-learn's rules for stopping and for empty clusters."""
 
+import struct
 import weakref
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -23,6 +24,10 @@ from .dataset import Dataset
 from .means import ClusterMeans
 from .no_float64.lloyd import HostRun, host_mean_variance
 from .weights import device_weights, uniform_weights, weighted_sum
+
+_OUTCOME = struct.Struct("iid")  # Changed labels, empty clusters, and the shift.
+
+Run = TypeVar("Run", bound=tuple[Any, ...])
 
 
 class Clustering(NamedTuple):
@@ -46,6 +51,19 @@ def is_same_clustering(labels: np.ndarray, other_labels: np.ndarray, n_clusters:
     renamed = np.zeros(n_clusters, other_labels.dtype)
     renamed[labels] = other_labels
     return np.array_equal(renamed[labels], other_labels)
+
+
+def best_of(n_runs: int, run: Callable[[], Run], are_alike: Callable[[Run, Run], bool]) -> Run:
+    """Return the first run of least inertia, which is a run's second item.
+
+    As in scikit-learn, one that only renumbers the best one's clusters doesn't replace it.
+    """
+    best = run()
+    for _ in range(n_runs - 1):
+        other = run()
+        if other[1] < best[1] and not are_alike(other, best):
+            best = other
+    return best
 
 
 def _measure(data: Dataset, centres: Tensor, labels: Tensor, distances: Tensor) -> Tensor:
@@ -86,8 +104,10 @@ class _Run:
         self.assignment = assignment_for(self.packed, initial)
         self.centres = Tensor.from_numpy(initial, device=device)
         self.labels = full_per_row(n_rows, -1, "int32", device)
-        self._total = Tensor.empty((), "float64", device=device)
-        self._counters = Tensor.empty(2, "int32", device=device)
+        # They share a block, so that one copy brings an iteration's outcome.
+        self._outcome = Tensor.empty(4, "int32", device=device)
+        self._counters = self._outcome[:2]
+        self._total = Tensor(self._outcome._memory, np.dtype("float64"), (), (), 1)
         # Not bound methods: a cycle through self would hold the device's memory until a collection.
         relabel = partial(_Run._assign_rows, weakref.proxy(self), True)
         self._relabel = data.rows.repeatable(relabel) if self.assignment.is_repeatable else relabel
@@ -146,13 +166,8 @@ class _Run:
         Return what waits for the number of changed labels, of empty clusters, and for the shift.
         """
         self._move()
-        counters, shift = download_later(self._counters), download_later(self._total)
-
-        def outcome() -> tuple[int, int, float]:
-            n_changed, n_empty = counters().tolist()
-            return n_changed, n_empty, float(shift())
-
-        return outcome
+        outcome = download_later(self._outcome)
+        return lambda: _OUTCOME.unpack(outcome().tobytes())
 
     def update_with_empty_clusters(self) -> float:
         """Fill the empty clusters, move the centres, and return their total squared shift."""

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..algorithms.distances import all_distances
 from ..algorithms.host_matrix import Matrix, float_dtype
 from ..algorithms.labelling import label_rows
-from ..algorithms.lloyd import iterate
+from ..algorithms.lloyd import best_of, iterate
 from ..estimators import kmeans as local
 from ..estimators.base import all_or_nothing
 from ..estimators.kmeans_base import (
@@ -112,12 +112,9 @@ class KMeans(GatheringPickleMixin, local.KMeans):
             n_iter = iterate(run, self.max_iter, self._tol, bool(self.verbose))
             return run, run.inertia(), n_iter
 
-        best, least_inertia, n_iter = finished_run()
-        for _ in range(self._n_init - 1):
-            other, inertia, other_n_iter = finished_run()
-            if inertia < least_inertia and not other.is_relabelling_of(best):
-                best, least_inertia, n_iter = other, inertia, other_n_iter
-        return best, least_inertia, n_iter
+        return best_of(
+            self._n_init, finished_run, lambda one, other: one[0].is_relabelling_of(other[0])
+        )
 
     def _read_query(self, X: Any) -> tuple[da.Array, np.ndarray]:
         check_is_fitted(self)

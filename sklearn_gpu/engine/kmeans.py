@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.cluster import KMeans
 from sklearn.utils import check_array
 
+from ..algorithms.lloyd import best_of
 from ..estimators.base import all_or_nothing
 from ..estimators.kmeans_base import warn_of_missing_clusters
 from ..kernels.basic.metrics import EUCLIDEAN
@@ -56,11 +57,8 @@ def _fit_with_engine(model: Any, X: Any, y: Any, sample_weight: Any, verify: boo
             print("Initialization complete")
         return engine.kmeans_single(X, sample_weight, initial)
 
-    best = run()
-    for _ in range(model._n_init - 1):
-        other = run()
-        if other[1] < best[1] and not engine.is_same_clustering(other[0], best[0], len(best[2])):
-            best = other
+    are_same = partial(engine.is_same_clustering, n_clusters=int(model.n_clusters))
+    best = best_of(model._n_init, run, lambda one, other: are_same(one[0], other[0]))
     labels, _, centres, _ = best
     engine.unshift_centers(X, centres)
     if verify:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import _check_sample_weight
 from ..algorithms.dataset import Dataset
 from ..algorithms.distances import all_distances
 from ..algorithms.labelling import inertia_of, label_rows
-from ..algorithms.lloyd import is_same_clustering, lloyd, mean_variance
+from ..algorithms.lloyd import check_room_for_sums, is_same_clustering, lloyd, mean_variance
 from ..algorithms.residence import end_fit
 from ..estimators.arrays import on_host, read_on_host
 from ..estimators.kmeans_base import initial_centres, read_centres, read_weights, resolve_parameters
@@ -50,6 +50,7 @@ class KMeansEngine:
         estimator, X = self.estimator, self._read(X, reset=True)
         resolve_parameters(estimator, X)
         self._data = Dataset(X, read_weights(sample_weight, X), resolve_device())
+        check_room_for_sums(self._data, int(estimator.n_clusters))
         estimator._tol = estimator.tol and estimator.tol * mean_variance(self._data)
         self._random_state = check_random_state(estimator.random_state)
         return X, y, _check_sample_weight(sample_weight, X, dtype=X.dtype)

@@ -9,7 +9,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, validate_params
 
 from ..algorithms.dataset import Dataset
-from ..algorithms.lloyd import Clustering, check_room_for_sums, lloyd, mean_variance
+from ..algorithms.lloyd import Clustering, best_of, check_room_for_sums, lloyd, mean_variance
 from ..algorithms.residence import end_fit
 from ..algorithms.seeding import choose_seeds
 from ..runtime.exchange import device_of
@@ -121,9 +121,4 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
                 print("Initialization complete")
             return lloyd(data, initial, self.max_iter, self._tol, bool(self.verbose))
 
-        best = run()
-        for _ in range(self._n_init - 1):
-            other = run()
-            if other.inertia < best.inertia and not other.is_relabelling_of(best):
-                best = other
-        return best
+        return best_of(self._n_init, run, Clustering.is_relabelling_of)

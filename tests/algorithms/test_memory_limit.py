@@ -28,6 +28,7 @@ from sklearn_gpu import (
 from sklearn_gpu.algorithms import residence
 from sklearn_gpu.algorithms.host_matrix import Converted
 from sklearn_gpu.algorithms.slices import SlicedRows
+from sklearn_gpu.engine.kmeans_engine import KMeansEngine
 from sklearn_gpu.runtime import budget, resolve_device
 from tests import reference
 from tests.tools import assert_equal, cpu_only, host_peak, random, stat, variant
@@ -235,12 +236,13 @@ def test_a_limit_that_is_too_small_says_what_will_do(job):
         job(X)
 
 
-def test_a_limit_too_small_for_the_sums_is_refused_before_seeding():
+@pytest.mark.parametrize("fit", [KMeans.fit, lambda model, X: KMeansEngine(model).prepare_fit(X)])
+def test_a_limit_too_small_for_the_sums_is_refused_before_seeding(fit):
     def init(*arguments, **options):
         pytest.fail("Seeding began.")
 
     with limited(LIMIT // 2), pytest.raises(OutOfMemoryError, match="one slice needs up to"):
-        KMeans(10_000, init=init, n_init=1).fit(X)
+        fit(KMeans(10_000, init=init, n_init=1), X)
 
 
 @every_job
