@@ -7,7 +7,10 @@ import numpy as np
 
 from ..kernels.basic.extent import Extent
 from ..kernels.kmeans.update import Limbs
-from ..runtime import Device
+from ..kernels.screen.frame import Frame, scale_for
+from ..kernels.screen.pack import PackedRows, make_pack_kernel
+from ..kernels.screen.screens import screen_for
+from ..runtime import Device, Tensor
 from ..runtime.budget import n_halvings
 from .host_matrix import Matrix
 from .residence import Outcome, within_memory
@@ -15,9 +18,28 @@ from .slices import PackedSlices, SlicedRows
 from .weights import unequal_extent
 
 
-def _validated(X: Matrix, device: Device) -> tuple[SlicedRows, Extent, int]:
-    rows = SlicedRows(X, device)
-    return rows, rows.extent(), n_halvings()
+class _EarlyPacking:
+    """Packs rows as they arrive, to the same bits as if it had waited for them all."""
+
+    so_far: PackedRows | None = None
+
+    def __call__(self, rows: SlicedRows, arrived: Tensor, extent: Extent) -> None:
+        frame = self.so_far.frame if self.so_far else rows.frame(extent.greatest)
+        if (scale := scale_for(extent.greatest)) != frame.scale:
+            # Packing everything again takes a small part of the time that uploading it took.
+            frame, self.so_far = Frame(frame.origin, scale), None
+        screen = screen_for(rows.device, rows.shape[1])
+        pack = make_pack_kernel(rows.shape, rows.dtype, screen, "panels", device=rows.device)
+        self.so_far = pack(arrived, frame, self.so_far)
+
+
+def _validated(
+    X: Matrix, device: Device, packs: bool
+) -> tuple[SlicedRows, Extent, PackedSlices | None, int]:
+    early = _EarlyPacking()
+    rows = SlicedRows(X, device, on_arrival=early if packs and device.has_float64 else None)
+    packed = PackedSlices(rows, whole.frame, "panels", whole) if (whole := early.so_far) else None
+    return rows, rows.extent(), packed, n_halvings()
 
 
 class Dataset:
@@ -25,15 +47,17 @@ class Dataset:
 
     `weights` are float64, none negative and not all zero, or None. The two extents fix the format
     of the clusters' sums: parts of one matrix that are given the whole's have sums that add.
+    Without `packs`, rows aren't packed during their upload, since they may never need to be.
     """
 
-    def __init__(self, X: Matrix, weights: np.ndarray | None, device: Device) -> None:
+    def __init__(
+        self, X: Matrix, weights: np.ndarray | None, device: Device, packs: bool = True
+    ) -> None:
         self.weights = weights
         self.device = device
-        placed = within_memory(partial(_validated, X, device), device, X.shape[1], 0)
-        self.rows, self.extent, self._n_halvings = placed
+        placed = within_memory(partial(_validated, X, device, packs), device, X.shape[1], 0)
+        self.rows, self.extent, self._packed, self._n_halvings = placed
         self.weight_extent = unequal_extent(weights)
-        self._packed: PackedSlices | None = None
 
     def within_memory(self, job: Callable[[], Outcome], n_centres: int) -> Outcome:
         """Run a job on the rows. Whenever memory runs out, cut them smaller and run it again."""

@@ -31,8 +31,8 @@ class _Directions(SlicedRows):
     def between(self, start: int, stop: int) -> Iterator[tuple[int, Tensor]]:
         return self._scaled(self._source.between(start, stop))
 
-    def validated(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Tensor]]:
-        return self._scaled(self._source.validated(start, stop))
+    def validated(self, part: tuple[int, int] | None = None) -> Iterator[tuple[int, Tensor]]:
+        return self._scaled(self._source.validated(part))
 
     def extent(self) -> Extent:
         self._source.extent()

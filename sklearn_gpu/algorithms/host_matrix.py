@@ -2,6 +2,9 @@
 
 import mmap
 import os
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -32,7 +35,9 @@ class Converted:
         return self.shape[0]
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        return np.ascontiguousarray(self.source[index], self.dtype)
+        rows = np.asarray(self.source[index])
+        is_ready = rows.flags.c_contiguous and rows.dtype == self.dtype
+        return rows if is_ready else copied(rows, self.dtype)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
@@ -42,21 +47,52 @@ def dense(X: Matrix) -> np.ndarray:
     return X.toarray() if sparse.issparse(X) else np.asarray(X)
 
 
-def copied(X: np.ndarray) -> np.ndarray:
-    """Return a C-ordered copy. Touching fresh pages is slow, so threads share a large one."""
+def _n_threads(copy: np.ndarray) -> int:
+    """Touching fresh pages is slow, so threads share a large copy."""
     allowed = min(thread_limit() or _MOST_THREADS, os.cpu_count() or 1)
-    n_threads = min(allowed, _MOST_THREADS, X.nbytes // _BYTES_PER_THREAD)
-    if n_threads < 2:
-        return X.copy()
-    copy, threads = np.empty(X.shape, X.dtype), BackgroundThreads(n_threads)
+    return max(1, min(allowed, _MOST_THREADS, copy.nbytes // _BYTES_PER_THREAD))
+
+
+def _start_copy(X: np.ndarray, copy: np.ndarray) -> list[Future[None]]:
+    n_threads = _n_threads(copy)
+    threads = BackgroundThreads(n_threads)
     parts = zip(np.array_split(copy, n_threads), np.array_split(X, n_threads), strict=True)
-    for job in [threads.submit(np.copyto, *part) for part in parts]:
-        job.result()
+    return [threads.submit(np.copyto, *part) for part in parts]
+
+
+def copied(X: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Return a C-ordered copy."""
+    copy = np.empty(X.shape, dtype)
+    if _n_threads(copy) == 1:
+        np.copyto(copy, X)
+    else:
+        for job in _start_copy(X, copy):
+            job.result()
     return copy
+
+
+@contextmanager
+def copied_meanwhile(X: np.ndarray) -> Iterator[tuple[Converted, np.ndarray]]:
+    """Yield a matrix and a copy of X, which is whole when the block ends.
+
+    The matrix reads X within the block, and the copy from then on.
+    """
+    matrix, copy = Converted(X), np.empty(X.shape, X.dtype)
+    jobs = _start_copy(X, copy)
+    yield matrix, copy
+    for job in jobs:
+        job.result()
+    matrix.source = copy
 
 
 def unconverted(X: Matrix) -> Any:
     return X.source if isinstance(X, Converted) else X
+
+
+def is_plain(X: Matrix) -> bool:
+    """Tell whether X's bytes on the host are already what a device takes."""
+    source = unconverted(X)
+    return isinstance(source, np.ndarray) and source.flags.c_contiguous and source.dtype == X.dtype
 
 
 def is_mapped(X: Matrix) -> bool:

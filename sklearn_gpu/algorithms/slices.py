@@ -15,9 +15,11 @@ from ..runtime.progress import Progress, keep_alive
 from ..runtime.replay import Replayed
 from .host_matrix import Matrix, dense, is_mapped
 from .residence import may_stay, packed_row_bytes, streamed_capacity
-from .staging import Staging, staged_row_bytes
+from .staging import Staging, arrivals, comes_in_pieces, staged_row_bytes
 
 _SLICES_READ_AT_ONCE = 4  # It spares launches. Many more would keep Ctrl-C waiting for a disk.
+
+OnArrival = Callable[["SlicedRows", Tensor, Extent], None]
 
 
 def _in_place(X: Matrix, device: Device) -> Tensor | None:
@@ -46,6 +48,9 @@ class SlicedRows:
         What the caller will make of each row, if it is a copy in another form that gets packed.
     stays : bool
         Whether the rows must stay, as centres must.
+    on_arrival : callable, optional
+        Work to do while rows that stay are uploaded in pieces. After each piece it is given this
+        object, all the rows so far, and their extent.
     """
 
     def __init__(
@@ -55,15 +60,19 @@ class SlicedRows:
         capacity: int | None = None,
         derived_bytes: int = 0,
         stays: bool = False,
+        on_arrival: OnArrival | None = None,
     ) -> None:
         check_pair(X.shape, X.shape)
         self.X, self.device = X, device
         self.shape: tuple[int, int] = X.shape
         self.dtype: np.dtype = X.dtype
         self._derived_bytes = derived_bytes
-        self.place(capacity, stays)
+        self._extent: Extent | None = None
+        self.place(capacity, stays, on_arrival)
 
-    def place(self, capacity: int | None = None, stays: bool = False) -> None:
+    def place(
+        self, capacity: int | None = None, stays: bool = False, on_arrival: OnArrival | None = None
+    ) -> None:
         """Decide how the rows reach the device, for the memory that there is now."""
         self._whole = _in_place(self.X, self.device)
         self.capacity, self.is_kept = (capacity, False) if capacity else self._plan()
@@ -73,8 +82,19 @@ class SlicedRows:
         if self.is_kept:
             self.capacity = self.shape[0]
             if self._whole is None:
-                self._whole = self._staging.whole()
+                is_long = comes_in_pieces(self.X, self.device)
+                self._whole = self._receive(on_arrival) if is_long else self._staging.whole()
                 del self._staging
+
+    def _receive(self, on_arrival: OnArrival | None) -> Tensor:
+        """Return all the rows. Each piece is measured while the later ones are on their way."""
+        find_extent, extent = make_extent_kernel(self.dtype, device=self.device), Extent()
+        for start, arrived in arrivals(self.X, self.device, self.capacity):
+            extent = extent.union(find_extent(arrived[start:], "X"))
+            if on_arrival:
+                on_arrival(self, arrived, extent)
+        self._extent = extent
+        return arrived
 
     def _plan(self) -> tuple[int, bool]:
         """Return the rows that are brought at a time, and whether they all stay."""
@@ -115,15 +135,29 @@ class SlicedRows:
             yield first, rows
             keep_alive()
 
-    def validated(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Tensor]]:
-        """Iterate, and refuse a slice with NaN, infinity or values that are too large."""
+    def _pieces(self) -> Iterator[tuple[int, Tensor]]:
+        for start, arrived in arrivals(self.X, self.device, self.capacity):
+            yield start, arrived[start:]
+            keep_alive()
+
+    def validated(self, part: tuple[int, int] | None = None) -> Iterator[tuple[int, Tensor]]:
+        """Iterate, and refuse a slice with NaN, infinity or values that are too large.
+
+        A `part`, from its start to its stop, comes in whole slices. Otherwise rows that fit the
+        buffers all at once may come in shorter pieces, so that work on them starts sooner.
+        """
         find_extent = make_extent_kernel(self.dtype, device=self.device)
-        for first, rows in self.between(start, stop or self.shape[0]):
+        is_one_upload = not part and self._whole is None and self.shape[0] <= self._staging.n_rows
+        in_pieces = is_one_upload and comes_in_pieces(self.X, self.device)
+        start, stop = part or (0, self.shape[0])
+        for first, rows in self._pieces() if in_pieces else self.between(start, stop):
             find_extent(rows, "X")
             yield first, rows
 
     def extent(self) -> Extent:
         """Measure the values, and refuse NaN, infinity and those that are too large."""
+        if self._extent is not None:
+            return self._extent
         find_extent, extent = make_extent_kernel(self.dtype, device=self.device), Extent()
         if self.shape[0] <= self.capacity:
             ((_, rows),) = self
@@ -153,16 +187,23 @@ class SlicedRows:
 
 
 class PackedSlices:
-    """Iterating gives each slice's first row number, and its rows packed for the screen."""
+    """Iterating gives each slice's first row number, and its rows packed for the screen.
 
-    def __init__(self, rows: SlicedRows, frame: Frame, role: str) -> None:
+    `whole` is the result for rows that stay, if they were packed as they arrived.
+    """
+
+    def __init__(
+        self, rows: SlicedRows, frame: Frame, role: str, whole: PackedRows | None = None
+    ) -> None:
         self.rows, self.frame, self.screen = rows, frame, screen_for(rows.device, rows.shape[1])
         self._pack = make_pack_kernel(
             *(rows.slice_shape, rows.dtype, self.screen, role),
             reuse_result_buffer=not rows.is_kept,
             device=rows.device,
         )
-        self._kept = [*self._packed(iter(rows))] if rows.is_kept else None
+        self._kept = None
+        if rows.is_kept:
+            self._kept = [(0, whole)] if whole else [*self._packed(iter(rows))]
 
     def _packed(self, slices: Iterator[tuple[int, Tensor]]) -> Iterator[tuple[int, PackedRows]]:
         return ((start, self._pack(rows, self.frame)) for start, rows in slices)

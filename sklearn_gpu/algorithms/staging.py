@@ -1,19 +1,20 @@
-"""Bringing a host matrix to the device, a slice at a time."""
+"""Bringing a host matrix to the device: a slice at a time, or whole in pieces."""
 
 from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
-import numpy as np
-
 from ..kernels.basic.widen import NARROW_TYPES, make_widen_kernel
-from ..kernels.tuning import ceil_div, slice_bytes
+from ..kernels.tuning import ceil_div, slice_bytes, tuning_for
 from ..kernels.workspace import Workspace
 from ..runtime import Device, Tensor
 from ..runtime.background import BackgroundThreads
 from ..runtime.memory import pool_of
-from .host_matrix import Matrix, dense, unconverted
+from ..runtime.transfer import write_in_pieces
+from .host_matrix import Matrix, dense, is_plain, unconverted
+
+_PIECES_PER_SLICE = 8
 
 
 def _is_narrow(X: Matrix, device: Device) -> bool:
@@ -32,6 +33,30 @@ def staged_row_bytes(X: Matrix, device: Device) -> int:
     return int(_n_buffers(device) * X.shape[1] * (X.dtype.itemsize + narrow))
 
 
+def _piece_rows(X: Matrix, device: Device) -> int:
+    piece_bytes = tuning_for(device).slice_bytes // _PIECES_PER_SLICE
+    return ceil_div(piece_bytes, X.shape[1] * X.dtype.itemsize)
+
+
+def comes_in_pieces(X: Matrix, device: Device) -> bool:
+    """Tell whether the upload of all of X is long enough to work on its first rows meanwhile.
+
+    Rows that need converting don't: beside the conversion, there is little to gain.
+    """
+    return device.kind == "gpu" and is_plain(X) and X.shape[0] > _piece_rows(X, device)
+
+
+def arrivals(X: Matrix, device: Device, capacity: int) -> Iterator[tuple[int, Tensor]]:
+    """Upload a matrix that :func:`comes_in_pieces`, of at most `capacity` rows each.
+
+    Yield each piece's first row number, and all the rows so far.
+    """
+    whole, start = Tensor.empty(X.shape, X.dtype, device=device), 0
+    for stop in write_in_pieces(whole, dense(X), min(capacity, _piece_rows(X, device))):
+        yield start, whole[:stop]
+        start = stop
+
+
 class Staging:
     """The buffers through which slices of up to `capacity` rows arrive as contiguous floats."""
 
@@ -47,10 +72,15 @@ class Staging:
             self._widen = make_widen_kernel(X.source.dtype, device=device)
             n_words = ceil_div(capacity * X.shape[1] * X.source.itemsize, 4)
             self._words = [Workspace(device, words=(n_words, "int32")) for _ in range(n_buffers)]
-        elif not (isinstance(X, np.ndarray) and X.flags.c_contiguous):
+        elif not is_plain(X):
             row_bytes = X.shape[1] * X.dtype.itemsize
             self._step = max(1, min(capacity, slice_bytes(device) // 4 // row_bytes))
             self._host_bytes = self._step * row_bytes
+
+    @property
+    def n_rows(self) -> int:
+        """The rows that the buffers hold together."""
+        return len(self._rows) * self._capacity
 
     @cached_property
     def _uploader(self) -> BackgroundThreads:

@@ -79,7 +79,7 @@ def stream_nearest(
             part = slice(start - first, min(start + capacity, stop) - first)
             return keys[part], indices[part]
 
-        slices: Iterable[tuple[int, Tensor]] = queries.validated(first, stop)
+        slices: Iterable[tuple[int, Tensor]] = queries.validated((first, stop))
         if is_single := stop - first <= capacity:
             slices = list(slices)
         for first_row, y in index.for_nearest(k):

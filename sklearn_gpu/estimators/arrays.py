@@ -83,7 +83,7 @@ def read_on_host(
         copy = copy and not is_mapped(X)
         rules |= {"dtype": None, "order": "C" if copy else None, "copy": copy}
     if rules["copy"] and type(X) is np.ndarray and X.ndim == 2 and X.dtype.char in "fd":
-        X, rules["copy"] = copied(X), False
+        X, rules["copy"] = copied(X, X.dtype), False
     if estimator is None:
         X = check_array(X, input_name="X", **rules)
     else:

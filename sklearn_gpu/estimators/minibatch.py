@@ -53,7 +53,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         with all_or_nothing(self):
             given, X = X, read_matrix(X, self, reset=True)
             self._start(X)
-            data = Dataset(X, read_weights(sample_weight, X), device_for(X))
+            data = Dataset(X, read_weights(sample_weight, X), device_for(X), packs=False)
             self._tol = self.tol and self.tol * mean_variance(data)
             random_state = check_random_state(self.random_state)
             centres = self._descend(data, self._best_start(data, random_state), random_state)
@@ -71,7 +71,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         with all_or_nothing(self):
             is_first = not hasattr(self, "cluster_centers_")
             given, X = X, read_matrix(X, self, reset=is_first)
-            data = Dataset(X, read_weights(sample_weight, X), device_for(X))
+            data = Dataset(X, read_weights(sample_weight, X), device_for(X), packs=False)
             if not hasattr(self, "_random_state"):
                 self._random_state = check_random_state(self.random_state)
             if is_first:

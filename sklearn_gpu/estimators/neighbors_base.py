@@ -3,7 +3,7 @@
 import numbers
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -19,9 +19,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from ..algorithms.host_matrix import unconverted
+from ..algorithms.host_matrix import copied_meanwhile, is_mapped, unconverted
 from ..algorithms.radius import find_within
 from ..algorithms.search import SearchIndex, find_for_few, find_neighbours
+from ..algorithms.staging import comes_in_pieces
 from ..kernels.basic.metrics import Metric
 from ..runtime import Device, Tensor
 from ..runtime.exchange import device_of, in_library_of
@@ -40,6 +41,15 @@ class ForHost:
 
     queries: Any
     shape: tuple[int, ...]
+
+
+def _uploads_during_copy(X: Any) -> bool:
+    """Tell whether X is so large that a GPU shouldn't wait for the model's own copy of it."""
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
+    if not is_matrix or X.dtype not in (np.float32, np.float64) or is_mapped(X):
+        return False
+    device = device_for(X)
+    return device.has_float64 and comes_in_pieces(X, device)
 
 
 def check_sorting(sort_results: bool, return_distance: bool) -> None:
@@ -78,19 +88,26 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
                 # Validating y forgets the feature names, so it comes before X.
                 y = validate_data(self, y=on_host(y), multi_output=True)
                 self._keep_targets(y)
-            rows = self._read(X, reset=True)
-            if get_tags(self).target_tags.required:
-                check_consistent_length(rows, y)
-            if sparse.issparse(X) and self.algorithm not in ("auto", "brute"):
-                warnings.warn("cannot use tree with sparse input: using brute force", stacklevel=4)
-            self._fit_X = X if isinstance(rows, Tensor) else unconverted(rows)
-            self.n_samples_fit_ = rows.shape[0]
-            # With "brute", a classifier would vote through scikit-learn's own search.
-            self._fit_method, self._tree = "device" if is_classifier(self) else "brute", None
-            _indexes.discard(self)  # `_fit_X` may be the same device array, with other values.
-            if not self._is_graph(rows):
-                self._index(device_for(rows), rows)
+            with self._read_to_keep(X) as (rows, self._fit_X):
+                if get_tags(self).target_tags.required:
+                    check_consistent_length(rows, y)
+                if sparse.issparse(X) and self.algorithm not in ("auto", "brute"):
+                    message = "cannot use tree with sparse input: using brute force"
+                    warnings.warn(message, stacklevel=4)
+                self.n_samples_fit_ = rows.shape[0]
+                # With "brute", a classifier would vote through scikit-learn's own search.
+                self._fit_method, self._tree = "device" if is_classifier(self) else "brute", None
+                _indexes.discard(self)  # `_fit_X` may be the same device array, with other values.
+                if not self._is_graph(rows):
+                    self._index(device_for(rows), rows)
         return self
+
+    def _read_to_keep(self, X: Any) -> AbstractContextManager[tuple[Any, Any]]:
+        """Give the rows to index, and what the model keeps: of a host array, its own copy."""
+        if self.effective_metric_ != "precomputed" and _uploads_during_copy(X):
+            return copied_meanwhile(read_matrix(X, self, reset=True))
+        rows = self._read(X, reset=True)
+        return nullcontext((rows, X if isinstance(rows, Tensor) else unconverted(rows)))
 
     def _resolve_metric(self) -> None:
         name, parameters = self.metric, dict(self.metric_params or {})

@@ -1,8 +1,10 @@
 """Copies between the host and tensors, and between tensors, whatever their strides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import cache
 from importlib.resources import files
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -119,6 +121,25 @@ def write(target: "Tensor", start: int, values: np.ndarray) -> None:
     """Copy a flat array's bytes into a contiguous tensor."""
     target.device.queue.write(target._at(start), values)
     pool_of(target.device).count(bytes_uploaded=values.nbytes)
+
+
+def write_in_pieces(target: "Tensor", rows: np.ndarray, step: int) -> Iterator[int]:
+    """Copy a contiguous matrix into a tensor like it, and yield how many rows have arrived.
+
+    Work on those may be queued at once. Where the back end can, the others follow meanwhile.
+    """
+    queue, stops = target.device.queue, [*range(step, len(rows), step), len(rows)]
+    if not hasattr(queue, "write_in_pieces"):
+        for start, stop in pairwise([0, *stops]):
+            write(target, start * rows.shape[1], rows[start:stop].reshape(-1))
+            yield stop
+        return
+    row_bytes = rows[0].nbytes
+    ends = [stop * row_bytes for stop in stops]
+    # The copying must stop while the target and the rows are still held.
+    with closing(queue.write_in_pieces(target._pointer, rows.reshape(-1), ends)) as arrived:
+        yield from (end // row_bytes for end in arrived)
+    pool_of(target.device).count(bytes_uploaded=rows.nbytes)
 
 
 def read(source: "Tensor", start: int, values: np.ndarray) -> None:

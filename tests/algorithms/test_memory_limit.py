@@ -146,6 +146,14 @@ def test_narrow_integers_are_widened_exactly(dtype):
     assert_equal(np.vstack([part.numpy() for _, part in slices]), rows.astype(np.float64))
 
 
+@pytest.mark.parametrize(("given", "read"), [("float32", "float32"), ("int64", "float64")])
+def test_a_conversion_that_threads_share_puts_every_value_in_its_place(given, read):
+    source = np.arange(2**23 + 24, dtype=given).reshape(8, -1).T
+    rows = Converted(source)[1:]
+    assert rows.flags.c_contiguous
+    assert_equal(rows, source[1:].astype(read))
+
+
 def test_device_input_and_its_results_are_outside_the_limit():
     centres = X[:: len(X) // 50].copy()
     model = KMeans(50, init=centres, max_iter=1).fit(X)

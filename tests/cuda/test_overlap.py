@@ -1,5 +1,8 @@
 """Uploads run beside kernels, and still in order with those that use the same block."""
 
+import ctypes
+import threading
+
 import numpy as np
 import pytest
 
@@ -7,6 +10,7 @@ from sklearn_gpu import Tensor
 from sklearn_gpu.runtime import build_program, resolve_device
 from sklearn_gpu.runtime.exchange import as_tensor
 from sklearn_gpu.runtime.replay import Replayed
+from sklearn_gpu.runtime.transfer import write_in_pieces
 
 SIZE = 2**21  # Large enough for the uploads' own stream.
 # Reads `x` only after `n_steps` of waiting for nothing.
@@ -43,3 +47,35 @@ def test_an_upload_waits_for_the_kernels_that_read_its_block(n_buffers, reader):
 def test_every_chunk_arrives_in_its_place(size):
     values = np.arange(size + 1, dtype=np.int32)[1:]
     np.testing.assert_array_equal(Tensor.from_numpy(values).numpy(), values)
+
+
+def test_kernels_finish_with_a_piece_before_the_last_leaves_the_host(monkeypatch):
+    rows = np.arange(30 * SIZE, dtype=np.int32).reshape(-1, 3)
+    target, step = Tensor.empty(rows.shape, "int32"), len(rows) // 4 + 1
+    may_leave, memmove = threading.Event(), ctypes.memmove
+
+    def keep_back_the_end(to, source, size):
+        if source + size == rows.ctypes.data + rows.nbytes:
+            assert may_leave.wait(30)
+        memmove(to, source, size)
+
+    monkeypatch.setattr(ctypes, "memmove", keep_back_the_end)
+    stops = []
+    for stop in write_in_pieces(target, rows, step):
+        # The column is strided, so a kernel gathers it.
+        np.testing.assert_array_equal(target[:stop, 2].numpy(), rows[:stop, 2])
+        stops.append(stop)
+        if len(stops) == 3:
+            may_leave.set()
+    assert stops == [step, 2 * step, 3 * step, len(rows)]
+
+
+def test_an_upload_that_is_given_up_does_not_land_on_later_work():
+    rows = np.ones((60, SIZE), np.int32)
+    target = Tensor.empty(rows.shape, "int32")
+    for _ in range(5):
+        pieces = write_in_pieces(target, rows, 1)
+        next(pieces)
+        pieces.close()
+        target._zero()
+        assert not target.numpy().any()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -91,11 +91,12 @@ def make_pack_kernel(
     *,
     reuse_result_buffer: bool = False,
     device: Any = None,
-) -> Callable[[Tensor, Frame], PackedRows]:
-    """Return ``f(rows, frame)``, which packs a contiguous tensor of up to ``shape[0]`` rows.
+) -> Callable[..., PackedRows]:
+    """Return ``f(rows, frame, begun=None)``, which packs up to ``shape[0]`` contiguous rows.
 
     `role` is ``"tiles"`` for queries and centres, ``"panels"`` for data in its own order, and
-    ``"scattered"`` for data that will be searched.
+    ``"scattered"`` for data that will be searched. Unless they are scattered, `begun` may be the
+    result for the first of these rows, in this frame, which is then continued in place.
     """
     program = load_program(
         device,
@@ -124,10 +125,7 @@ def make_pack_kernel(
         most = items_per_launch(device, packing_time(panel_rows, n_features))
         return [(first, min(most, count - first)) for first in range(0, count, most)]
 
-    def pack(rows: Tensor, frame: Frame) -> PackedRows:
-        step = scattering_step(len(rows)) if role == "scattered" else 1
-        tensors = [result.get() for result in results]
-        tensors[-1]._zero()
+    def launch(rows: Tensor, step: int, frame: Frame, *tensors: Tensor) -> None:
         for part in parts(ceil_div(len(rows), panel_rows)):
             program.launch(
                 "pack",
@@ -135,6 +133,19 @@ def make_pack_kernel(
                 *(rows, len(rows), n_features, step, frame.origin, frame.scale),
                 *(panel_rows, n_words, *tensors, *part),
             )
-        return PackedRows(screen, frame, rows, step, *tensors)
+
+    def pack(rows: Tensor, frame: Frame, begun: PackedRows | None = None) -> PackedRows:
+        step = scattering_step(len(rows)) if role == "scattered" else 1
+        if begun is None:
+            tensors = [result.get() for result in results]
+            tensors[-1]._zero()
+            launch(rows, step, frame, *tensors)
+            return PackedRows(screen, frame, rows, step, *tensors)
+        assert step == 1 and frame is begun.frame
+        first_panel = len(begun.rows) // panel_rows  # One that was padded is packed again.
+        rest = slice(first_panel * panel_rows, None)
+        per_row = begun.units[rest], begun.norms[rest], begun.residuals[rest]
+        launch(rows[rest], step, frame, begun.words[first_panel:], *per_row, begun.extremes)
+        return replace(begun, rows=rows)
 
     return pack

@@ -62,6 +62,8 @@ class Queue(Protocol):
     - ``chain(commands)``, which returns a quicker way to submit those again;
     - ``free_memory()``, the bytes that a GPU has free;
     - ``expect_upload()``, which lets the next upload overtake the work queued from now on;
+    - ``write_in_pieces(target, array, ends)``, which yields each end, in bytes, once later work
+      will see the bytes before it, and goes on copying meanwhile;
     - ``writes_to_borrowed``, which is true if kernels may also write to a borrowed array.
     """
 

@@ -2,7 +2,7 @@
 
 import ctypes
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,14 +87,19 @@ class CudaQueue:
 
     def write(self, target: Pointer, array: np.ndarray) -> None:
         if array.nbytes > CHUNK_BYTES and not target.block.host_visible:
-            with self.context:
-                self.timeline.hold_back(self._stager.upload_stream, target.block.use)
-                self._stager.upload(array.ctypes.data, address_of(target), array.nbytes)
+            list(self.write_in_pieces(target, array, [array.nbytes]))
         else:
             # The driver reads pageable memory before it returns, but the caller's may be pinned.
             pageable = array.copy()
             self._move(pageable.ctypes.data, address_of(target), array.nbytes)
             self._note_use([target])
+
+    def write_in_pieces(
+        self, target: Pointer, array: np.ndarray, ends: Sequence[int]
+    ) -> Iterator[int]:
+        with self.context:
+            self.timeline.hold_back(self._stager.upload_stream, target.block.use)
+        yield from self._stager.upload(array.ctypes.data, address_of(target), ends)
 
     def read(self, source: Pointer, array: np.ndarray) -> None:
         if array.nbytes > CHUNK_BYTES and not source.block.host_visible:

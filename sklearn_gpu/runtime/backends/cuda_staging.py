@@ -7,8 +7,9 @@ buffer while the bus empties another. Uploads have a stream of their own, to run
 import ctypes
 import os
 import threading
-from collections.abc import Callable
-from concurrent.futures import wait
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import closing
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -22,6 +23,8 @@ _LONG_CHUNK_BYTES = 8 * 2**20  # Python hands out the shorter ones too slowly fo
 _SMALL_BYTES = 256
 _MOST_THREADS = 12
 _WRITE_COMBINED = driver.CU_MEMHOSTALLOC_WRITECOMBINED  # Quicker to fill, and slow to read.
+
+_Move = Callable[[int, int], None]  # Takes a chunk's first byte and its size.
 
 
 class _Slot:
@@ -37,7 +40,9 @@ class Stager:
         self._context = context
         self._stream = stream
         self.upload_stream, self._uploaded = new_stream(), new_event()
-        self._threads = BackgroundThreads(min(_MOST_THREADS, os.cpu_count() or 1))
+        # Apart, so that the results for an array's first pieces don't queue behind its last.
+        n_threads = min(_MOST_THREADS, os.cpu_count() or 1)
+        self._uploaders, self._downloaders = (BackgroundThreads(n_threads) for _ in range(2))
         self._local = threading.local()
         self._small_slots: SimpleQueue[_Slot] = SimpleQueue()
 
@@ -53,22 +58,38 @@ class Stager:
             self._local.download_slot = _Slot(CHUNK_BYTES)
         return self._local.download_slot
 
-    def _in_chunks(self, n_bytes: int, size: int, move: Callable[[int, int], None]) -> None:
+    def _in_chunks(
+        self, threads: BackgroundThreads, ends: Sequence[int], size: int, move: _Move
+    ) -> Generator[int, None, None]:
+        """Yield each end once the bytes before it are moved. The threads go on meanwhile."""
+
         def run(start: int) -> None:
             with self._context:
-                move(start, min(size, n_bytes - start))
+                move(start, min(size, ends[-1] - start))
 
-        jobs = [self._threads.submit(run, start) for start in range(0, n_bytes, size)]
+        jobs: list[Future[None]] = []
+        n_done = 0
         try:
-            for job in jobs:
-                job.result()
+            jobs += (threads.submit(run, start) for start in range(0, ends[-1], size))
+            for end in ends:
+                while n_done * size < end:
+                    jobs[n_done].result()
+                    n_done += 1
+                yield end
         finally:  # No thread may touch the host array once the caller has it back.
             wait([job for job in jobs if not job.cancel()])
 
-    def upload(self, host: int, target: int, n_bytes: int) -> None:
-        """Copy on `upload_stream`. The queue's later work waits for the copy."""
+    def _hand_over(self) -> None:
+        """Make the queue's later work wait for the chunks that have been given to the bus."""
+        with self._context:
+            checked(driver.cuEventRecord(self._uploaded, self.upload_stream))
+            checked(driver.cuStreamWaitEvent(self._stream, self._uploaded, 0))
+
+    def upload(self, host: int, target: int, ends: Sequence[int]) -> Iterator[int]:
+        """Copy on `upload_stream`. Yield each end once later work will see the bytes before it."""
         stream = self.upload_stream
-        is_long = n_bytes >= _MOST_THREADS * _LONG_CHUNK_BYTES
+        is_long = ends[-1] >= _MOST_THREADS * _LONG_CHUNK_BYTES
+        chunk_bytes = _LONG_CHUNK_BYTES if is_long else CHUNK_BYTES
 
         def move(start: int, size: int) -> None:
             slot = self._upload_slot()
@@ -77,10 +98,13 @@ class Stager:
             checked(driver.cuEventRecord(slot.event, stream))
 
         try:
-            self._in_chunks(n_bytes, _LONG_CHUNK_BYTES if is_long else CHUNK_BYTES, move)
-        finally:
-            checked(driver.cuEventRecord(self._uploaded, stream))
-            checked(driver.cuStreamWaitEvent(self._stream, self._uploaded, 0))
+            with closing(self._in_chunks(self._uploaders, ends, chunk_bytes, move)) as moved:
+                for end in moved:
+                    self._hand_over()
+                    yield end
+        except BaseException:  # Chunks on the bus must land before the block is used again.
+            self._hand_over()
+            raise
 
     def download(self, source: int, host: int, n_bytes: int) -> None:
         def move(start: int, size: int) -> None:
@@ -90,7 +114,7 @@ class Stager:
             checked(driver.cuEventSynchronize(slot.event))
             ctypes.memmove(host + start, slot.address, size)
 
-        self._in_chunks(n_bytes, CHUNK_BYTES, move)
+        list(self._in_chunks(self._downloaders, [n_bytes], CHUNK_BYTES, move))
 
     def download_later(self, source: int, array: Any) -> Callable[[], None]:
         """Queue a small copy. Return what waits for it, but not for the work queued after it."""

@@ -1,0 +1,190 @@
+"""A GPU works on a long upload's first pieces before it waits for the last. A CPU poses as one."""
+
+import gc
+import pickle
+import threading
+import weakref
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sklearn_gpu import (
+    KMeans,
+    MiniBatchKMeans,
+    NearestNeighbors,
+    Tensor,
+    config_context,
+    kmeans_plusplus,
+)
+from sklearn_gpu.algorithms import staging
+from sklearn_gpu.algorithms.dataset import Dataset
+from sklearn_gpu.algorithms.slices import SlicedRows
+from sklearn_gpu.runtime import resolve_device
+from tests import hostile, reference
+from tests.conftest import FORMS
+from tests.tools import assert_equal, launches, random, stat
+
+PIECE = 700  # Rows, and no whole number of panels.
+X = random((4 * PIECE + 77, 19))
+CENTRES = X[:40].copy()
+N_PIECES = 5
+
+
+@pytest.fixture(autouse=True, params=[form for form in FORMS if form != "vector"])
+def gpu(request, monkeypatch):
+    monkeypatch.setattr(staging, "_piece_rows", lambda X, device: PIECE)
+    monkeypatch.setattr(FORMS[request.param].queue, "borrow", lambda array: None)
+    with config_context(device=FORMS[request.param]):
+        yield
+
+
+def kernels_between_pieces(job, monkeypatch):
+    """Return, for each piece, the kernels that were launched before the next was waited for."""
+    write_in_pieces, names = staging.write_in_pieces, []
+
+    def watched(*arguments):
+        for n_arrived in write_in_pieces(*arguments):
+            seen.clear()
+            yield n_arrived
+            names.append({name for name, _, _ in seen})
+
+    with launches() as seen, monkeypatch.context() as patch:
+        patch.setattr(staging, "write_in_pieces", watched)
+        job()
+    return names
+
+
+def lloyd(rows):
+    model = KMeans(len(CENTRES), init=CENTRES, max_iter=3).fit(rows)
+    return model.labels_, model.cluster_centers_, model.inertia_
+
+
+@pytest.mark.parametrize(
+    ("job", "kernels"),
+    [
+        (lambda: lloyd(X), {"find_extent", "pack"}),
+        (lambda: kmeans_plusplus(X, 3), {"find_extent", "pack"}),
+        (lambda: MiniBatchKMeans(3, max_iter=1, batch_size=99).fit(X), {"find_extent"}),
+        (lambda: NearestNeighbors().fit(X), {"find_extent"}),
+    ],
+    ids=["Lloyd", "seeding", "mini-batch", "neighbours"],
+)
+def test_a_fit_works_on_each_piece_as_it_arrives(job, kernels, monkeypatch):
+    assert kernels_between_pieces(job, monkeypatch)[:N_PIECES] == [kernels] * N_PIECES
+
+
+@pytest.mark.parametrize(
+    "method", ["predict", "score", "transform", "kneighbors", "radius_neighbors"]
+)
+def test_each_piece_of_queries_is_answered_as_it_arrives(method, monkeypatch):
+    is_search = "neighbors" in method
+    model = NearestNeighbors(radius=4.0) if is_search else KMeans(40, init=CENTRES, max_iter=1)
+    query = getattr(model.fit(X[:PIECE]), method)
+    found = []
+    kernels = kernels_between_pieces(lambda: found.append(query(X)), monkeypatch)
+    assert len(kernels) == N_PIECES
+    assert all(names - {"find_extent", "pack"} for names in kernels)
+    monkeypatch.setattr(staging, "_piece_rows", lambda X, device: len(X))
+    np.testing.assert_equal(*(listed(answer) for answer in (*found, query(X))))
+
+
+@pytest.mark.parametrize(
+    ("capacity", "lengths"),
+    [(1500, [PIECE] * 4 + [77]), (1400, [1400, 1400, 77])],
+    ids=["room for all", "three slices"],
+)
+def test_queries_come_in_pieces_only_if_the_slices_buffers_could_hold_them(capacity, lengths):
+    parts = [rows.numpy() for _, rows in SlicedRows(X, resolve_device(), capacity).validated()]
+    assert [*map(len, parts)] == lengths
+    assert_equal(np.vstack(parts), X)
+
+
+def test_no_piece_is_longer_than_a_slice():
+    rows = SlicedRows(X[:1000], resolve_device(), capacity=512)
+    assert [(start, len(piece)) for start, piece in rows.validated()] == [(0, 512), (512, 488)]
+
+
+def listed(answer):
+    return [list(part) for part in answer] if isinstance(answer, tuple) else answer
+
+
+def packed_bits(rows):
+    data = Dataset(rows, None, resolve_device())
+    ((_, packed),) = data.packed()
+    tensors = *packed.scored, packed.residuals, packed.extremes, packed.frame.origin, packed.rows
+    return *(tensor.numpy() for tensor in tensors), packed.frame.scale, data.extent
+
+
+@pytest.mark.parametrize("name", hostile.NAMES)
+def test_hostile_rows_are_packed_to_the_same_bits_in_pieces(name):
+    rows = hostile.make(name, len(X), 19, "float32")
+    assert_equal(packed_bits(rows), packed_bits(Tensor.from_numpy(rows)))
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(
+    st.integers(PIECE + 1, len(X)),
+    st.lists(st.sampled_from([0, 1e-140, 1, 1.5, 3, 1e140]), min_size=5, max_size=5),
+)
+def test_so_are_pieces_of_any_magnitude_and_number(n_rows, scales):
+    rows = (X * np.repeat(np.float64(scales), PIECE)[: len(X), None])[:n_rows]
+    assert_equal(packed_bits(rows), packed_bits(Tensor.from_numpy(rows)))
+
+
+def test_a_fit_whose_last_piece_has_the_outlier_is_exact():
+    rows = X.copy()
+    rows[-1] *= 1e20
+    before = stat("bytes_uploaded")
+    labels, centres, inertia = lloyd(rows)
+    assert rows.nbytes <= stat("bytes_uploaded") - before < 2 * rows.nbytes
+    assert_equal(labels, reference.nearest(rows, centres, 1)[1][:, 0].astype(np.int32))
+    assert_equal((labels, centres, inertia), lloyd(Tensor.from_numpy(rows)))
+
+
+@pytest.mark.parametrize("row", [0, PIECE, -1])
+@pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_a_bad_value_in_any_piece_is_refused_and_loses_nothing(row, value, cause):
+    bad = X.copy()
+    bad[row] = value
+    kmeans, search = KMeans(40, init=CENTRES, max_iter=1).fit(X), NearestNeighbors().fit(X)
+    before = kmeans.predict(X), *search.kneighbors(X)
+    for job in kmeans.fit, kmeans.predict, search.fit, search.kneighbors:
+        with pytest.raises(ValueError, match=f"Input X contains {cause}"):
+            job(bad)
+    assert_equal((kmeans.predict(X), *search.kneighbors(X)), before)
+
+
+def test_rows_are_uploaded_while_the_model_copies_them(monkeypatch):
+    has_arrived, copyto, write_in_pieces = threading.Event(), np.copyto, staging.write_in_pieces
+
+    def copy_afterwards(*arguments):
+        assert has_arrived.wait(30)
+        copyto(*arguments)
+
+    def watched(*arguments):
+        yield from write_in_pieces(*arguments)
+        has_arrived.set()
+
+    monkeypatch.setattr(np, "copyto", copy_afterwards)
+    monkeypatch.setattr(staging, "write_in_pieces", watched)
+    assert_equal(NearestNeighbors().fit(X)._fit_X, X)
+
+
+@pytest.mark.parametrize("limit", ["auto", 2**19], ids=["kept", "streamed"])
+@pytest.mark.parametrize(
+    "options", [{}, {"metric": "cosine"}, {"metric": "manhattan"}, {"algorithm": "kd_tree"}]
+)
+def test_that_model_keeps_no_hold_on_the_users_array(options, limit):
+    expected = NearestNeighbors(**options).fit(Tensor.from_numpy(X)).kneighbors(X[:50])
+    gc.collect()
+    with config_context(memory_limit=limit if limit == "auto" else limit + stat("in_use")):
+        rows = X.copy()
+        model, alive = NearestNeighbors(**options).fit(rows), weakref.ref(rows)
+        rows[:] = 0
+        assert_equal(model.kneighbors(X[:50]), expected)
+    del rows
+    assert alive() is None
+    assert_equal(pickle.loads(pickle.dumps(model)).kneighbors(X[:50]), expected)
+    assert_equal(model.kneighbors()[1][:50, :4], expected[1][:, 1:])
