@@ -10,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 import sklearn_gpu
 from benchmark.gpu.contenders import CONTENDERS, OURS
-from benchmark.gpu.measure import compare, float16_flops, single_timings
+from benchmark.gpu.measure import compare, float16_flops, numpy_timings, single_timings
 from benchmark.gpu.workloads import WORKLOADS
 from sklearn_gpu.runtime import resolve_device
 
-GROUPS = [*dict.fromkeys(workload.group for workload in WORKLOADS), "single"]
+GROUPS = [*dict.fromkeys(workload.group for workload in WORKLOADS), "numpy", "single"]
 
 
 def main() -> None:
@@ -39,6 +39,10 @@ def main() -> None:
             )
             print(f"{workload.name}: {', '.join(times)}", flush=True)
             args.json.write_text(json.dumps(results, indent=1) + "\n")
+    if "numpy" in args.groups:
+        results["numpy"] = numpy_timings()
+        for name, (seconds, without) in results["numpy"].items():
+            print(f"{name}, from NumPy: {1e3 * seconds:.1f} ms, without pieces {1e3 * without:.1f}")
     if "single" in args.groups:
         results["single"] = single_timings()
         print(*(f"{name}: {1e3 * s:.1f} ms" for name, s in results["single"].items()), sep="\n")

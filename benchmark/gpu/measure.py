@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -15,9 +16,11 @@ from benchmark.gpu.checks import Truth
 from benchmark.gpu.contenders import CONTENDERS, FLOAT16, OURS
 from benchmark.gpu.workloads import N_ITERATIONS, ROWS, WORKLOADS, Workload
 from benchmark.profile import kernel_times
+from sklearn_gpu.algorithms import staging
 
-_SECONDS_PER_JOB = 0.3
-_MOST_REPEATS = 50
+_SECONDS_PER_JOB, _SECONDS_PER_LONG_JOB = 0.3, 2.0
+_FEWEST_REPEATS, _MOST_REPEATS = 3, 50
+_TURNS = 21
 _FIRST_SEARCH = """
 import time, numpy, sklearn_gpu
 start = time.perf_counter()
@@ -28,10 +31,16 @@ print(time.perf_counter() - start)
 """
 
 
+def _needs_more(times: list[float]) -> bool:
+    """Under sustained load the GPU's pace varies by a tenth, so long jobs are repeated too."""
+    allowed = _SECONDS_PER_LONG_JOB if len(times) < _FEWEST_REPEATS else _SECONDS_PER_JOB
+    return sum(times) < allowed and len(times) < _MOST_REPEATS
+
+
 def median_seconds(job: Callable[[], Any]) -> tuple[float, Any, Any]:
     """Warm up, then repeat. Return the median time, and the first and the last answer."""
     first, times = job(), []
-    while not times or (sum(times) < _SECONDS_PER_JOB and len(times) < _MOST_REPEATS):
+    while _needs_more(times):
         torch.cuda.synchronize()
         start = time.perf_counter()
         last = job()
@@ -73,18 +82,46 @@ def compare(workload: Workload, libraries: list[str], profile: bool) -> dict[str
     return asdict(workload) | row
 
 
+def _with_and_without_pieces(job: Callable[[], Any]) -> list[float]:
+    """Return the two median times. They take turns, since the host's pace drifts."""
+
+    def without() -> Any:
+        with mock.patch.object(staging, "_piece_rows", lambda X, device: len(X)):
+            return job()
+
+    def seconds(run: Callable[[], Any]) -> float:
+        start = time.perf_counter()
+        run()
+        torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    turns = [(seconds(job), seconds(without)) for _ in range(1 + _TURNS)]
+    return [statistics.median(times) for times in zip(*turns[1:], strict=True)]
+
+
+def numpy_timings() -> dict[str, list[float]]:
+    """Seconds from NumPy to NumPy: as it is, and if no upload were cut into pieces."""
+    knn, lloyd = WORKLOADS[0], Workload("", "lloyd", (ROWS, 128), 1024)
+    X, Q, initial = (array.cpu().numpy() for array in (*knn.make(), lloyd.make()[1]))
+    search = sklearn_gpu.NearestNeighbors(n_neighbors=10).fit(X)
+    few = sklearn_gpu.KMeans(1024, init=initial, n_init=1, max_iter=N_ITERATIONS, tol=0).fit(X)
+    many = sklearn_gpu.KMeans(16_384, init="random", n_init=1, max_iter=1, random_state=0).fit(X)
+    jobs = {
+        "First KNN row: fit": lambda: sklearn_gpu.NearestNeighbors().fit(X),
+        "First KNN row: query": lambda: search.kneighbors(Q),
+        "First Lloyd row": lambda: few.fit(X),
+        "`predict` of its rows": lambda: few.predict(X),
+        "The same, with 16,384 centres": lambda: many.predict(X),
+    }
+    return {name: _with_and_without_pieces(job) for name, job in jobs.items()}
+
+
 def single_timings() -> dict[str, float]:
     """Seconds for what has no peer in the table."""
-    (X, Q), (_, initial) = WORKLOADS[0].make(), Workload("", "lloyd", (ROWS, 128), 1024).make()
-    X_host, Q_host, initial_host = (array.cpu().numpy() for array in (X, Q, initial))
-    target = sklearn_gpu.Tensor.empty(X_host.shape, "float32")
-    search = sklearn_gpu.NearestNeighbors(n_neighbors=10).fit(X_host)
-    lloyd = sklearn_gpu.KMeans(1024, init=initial_host, n_init=1, max_iter=N_ITERATIONS, tol=0)
+    X, _ = WORKLOADS[0].make()
+    X_host, target = X.cpu().numpy(), sklearn_gpu.Tensor.empty(X.shape, "float32")
     jobs = {
         "Upload 512 MiB from NumPy": lambda: target.upload(X_host),
-        "First KNN row from NumPy: fit": lambda: sklearn_gpu.NearestNeighbors().fit(X_host),
-        "First KNN row from NumPy: query": lambda: search.kneighbors(Q_host),
-        "First Lloyd row from NumPy": lambda: lloyd.fit(X_host),
         "k-means++ of its rows, 1,024 centres": lambda: sklearn_gpu.kmeans_plusplus(X, 1024),
         "Default KMeans(1024).fit of its rows": lambda: sklearn_gpu.KMeans(1024).fit(X),
     }

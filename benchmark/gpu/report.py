@@ -71,6 +71,9 @@ def main() -> None:
     for groups in (["table"], ["hard", "float64"]):
         rows = [row for row in results["rows"] if row["group"] in groups]
         print(table(rows, results["float16_flops"]), end="\n\n")
+    for name, (seconds, without_pieces) in results["numpy"].items():
+        print(f"| {name} | {1e3 * seconds:.1f} | {1e3 * without_pieces:.1f} |")
+    print()
     for name, seconds in results["single"].items():
         print(f"| {name} | {1e3 * seconds:,.0f} |")
     draw(results)
