@@ -18,6 +18,7 @@ SWEEPS = {
     "queries": lambda row: row["n_queries"],
     "centres": lambda row: row["k"],
 }
+TASKS = {"knn": ("KNN", "tab:blue"), "lloyd": ("Lloyd", "tab:orange")}
 Row = dict[str, Any]
 
 
@@ -58,8 +59,11 @@ def draw(results: Row) -> None:
     top.set_title(f"{results['device']}: the fastest float32 peer's time over ours (|: target)")
     top.set_yticks(range(len(rows)), [row["name"] for row in rows], fontsize=8)
     for plot, (name, size_of) in zip(bottom, SWEEPS.items(), strict=True):
-        swept = [row for row in results["rows"] if row["group"] == name]
-        plot.loglog([*map(size_of, swept)], [row["ratio"] for row in swept], "o-")
+        for task, (label, colour) in TASKS.items():
+            if swept := [r for r in results["rows"] if (r["group"], r["task"]) == (name, task)]:
+                sizes, ratios = [*map(size_of, swept)], [row["ratio"] for row in swept]
+                plot.loglog(sizes, ratios, "o-", color=colour, label=label)
+        plot.legend(loc="lower right", fontsize=8)
         plot.axhline(1, color="black", linewidth=1)
         plot.set(xlabel=name, ylim=(0.1, 100))
     bottom[0].set_ylabel("PyTorch's time over ours")

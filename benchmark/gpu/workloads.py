@@ -100,7 +100,8 @@ WORKLOADS = (
     *(replace(job, group="float64", dtype="float64") for job in (_SWEPT_KNN, _SWEPT_LLOYD)),
     *(replace(_SWEPT_KNN, group="k", k=4**i) for i in range(7)),
     *(
-        replace(_SWEPT_KNN, group="features", shape=(ROWS // 4, d))
+        replace(job, group="features", shape=(ROWS // 4, d))
+        for job in (_SWEPT_KNN, _SWEPT_LLOYD)
         for d in (2, 3, 8, 17, 64, 200, 512, 1536, 4096)
     ),
     *(
