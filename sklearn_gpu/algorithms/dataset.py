@@ -74,10 +74,10 @@ class Dataset:
 
     def packed(self, greatest: float = 0.0) -> PackedSlices:
         """Return the packed rows, in a frame that also holds centres of this magnitude."""
+        greatest = max(greatest, self.extent.greatest)  # The whole's extent may have come since.
         if self._packed is None or not self._packed.frame.holds(greatest):
             self._packed = None  # Frees the old copy first.
-            frame = self.rows.frame(max(greatest, self.extent.greatest))
-            self._packed = PackedSlices(self.rows, frame, "panels")
+            self._packed = PackedSlices(self.rows, self.rows.frame(greatest), "panels")
         return self._packed
 
     def probabilities(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The rows that a metric compares: for cosine and correlation, their directions."""
 
-from collections.abc import Iterator
+from contextlib import closing
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..kernels.basic.unit_rows import ADDED_FEATURES, GREATEST_VALUE, make_unit_
 from ..kernels.workspace import Workspace
 from ..runtime import Device, Tensor
 from .host_matrix import Matrix
-from .slices import SlicedRows
+from .slices import SlicedRows, Slices
 
 
 class _Directions(SlicedRows):
@@ -24,14 +24,15 @@ class _Directions(SlicedRows):
         self._scale = make_unit_rows_kernel(source.dtype, metric, are_queries, device=self.device)
         self._work = Workspace(self.device, room=(self.slice_shape, self.dtype))
 
-    def _scaled(self, slices: Iterator[tuple[int, Tensor]]) -> Iterator[tuple[int, Tensor]]:
+    def _scaled(self, slices: Slices) -> Slices:
         room = self._work.get().room
-        return ((first, self._scale(rows, room)) for first, rows in slices)
+        with closing(slices):
+            yield from ((first, self._scale(rows, room)) for first, rows in slices)
 
-    def between(self, start: int, stop: int) -> Iterator[tuple[int, Tensor]]:
+    def between(self, start: int, stop: int) -> Slices:
         return self._scaled(self._source.between(start, stop))
 
-    def validated(self, part: tuple[int, int] | None = None) -> Iterator[tuple[int, Tensor]]:
+    def validated(self, part: tuple[int, int] | None = None) -> Slices:
         return self._scaled(self._source.validated(part))
 
     def extent(self) -> Extent:

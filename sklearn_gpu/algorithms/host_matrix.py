@@ -3,8 +3,7 @@
 import mmap
 import os
 from collections.abc import Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from ..runtime.background import BackgroundThreads
 from ..runtime.threads import thread_limit
 
 _BYTES_PER_THREAD = 16 * 2**20
+_PART_BYTES = 64 * 2**20  # An error or Ctrl-C waits for the parts that have begun.
 _MOST_THREADS = 8
 
 Matrix = Any  # A NumPy array, a Converted one, a CSR matrix or a tensor.
@@ -53,11 +53,12 @@ def _n_threads(copy: np.ndarray) -> int:
     return max(1, min(allowed, _MOST_THREADS, copy.nbytes // _BYTES_PER_THREAD))
 
 
-def _start_copy(X: np.ndarray, copy: np.ndarray) -> list[Future[None]]:
+def _copy_in_threads(X: np.ndarray, copy: np.ndarray) -> AbstractContextManager[Any]:
+    """The copy runs during a ``with`` block, and is whole after it."""
     n_threads = _n_threads(copy)
-    threads = BackgroundThreads(n_threads)
-    parts = zip(np.array_split(copy, n_threads), np.array_split(X, n_threads), strict=True)
-    return [threads.submit(np.copyto, *part) for part in parts]
+    n_parts = n_threads * max(1, copy.nbytes // (n_threads * _PART_BYTES))
+    parts = zip(np.array_split(copy, n_parts), np.array_split(X, n_parts), strict=True)
+    return BackgroundThreads(n_threads).running(np.copyto, parts)
 
 
 def copied(X: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -66,8 +67,8 @@ def copied(X: np.ndarray, dtype: np.dtype) -> np.ndarray:
     if _n_threads(copy) == 1:
         np.copyto(copy, X)
     else:
-        for job in _start_copy(X, copy):
-            job.result()
+        with _copy_in_threads(X, copy):
+            pass
     return copy
 
 
@@ -78,10 +79,8 @@ def copied_meanwhile(X: np.ndarray) -> Iterator[tuple[Converted, np.ndarray]]:
     The matrix reads X within the block, and the copy from then on.
     """
     matrix, copy = Converted(X), np.empty(X.shape, X.dtype)
-    jobs = _start_copy(X, copy)
-    yield matrix, copy
-    for job in jobs:
-        job.result()
+    with _copy_in_threads(X, copy):
+        yield matrix, copy
     matrix.source = copy
 
 

@@ -104,10 +104,10 @@ class _Run:
         self.assignment = assignment_for(self.packed, initial)
         self.centres = Tensor.from_numpy(initial, device=device)
         self.labels = full_per_row(n_rows, -1, "int32", device)
-        # They share a block, so that one copy brings an iteration's outcome.
+        # One block in the layout of _OUTCOME, so that one copy brings it to the host.
         self._outcome = Tensor.empty(4, "int32", device=device)
         self._counters = self._outcome[:2]
-        self._total = Tensor(self._outcome._memory, np.dtype("float64"), (), (), 1)
+        self._total = Tensor(self._outcome._memory, np.dtype("float64"), (), (), offset=1)
         # Not bound methods: a cycle through self would hold the device's memory until a collection.
         relabel = partial(_Run._assign_rows, weakref.proxy(self), True)
         self._relabel = data.rows.repeatable(relabel) if self.assignment.is_repeatable else relabel

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import copy_context
 from functools import cached_property
 
 from ..kernels.basic.widen import NARROW_TYPES, make_widen_kernel
@@ -47,7 +48,7 @@ def comes_in_pieces(X: Matrix, device: Device) -> bool:
 
 
 def arrivals(X: Matrix, device: Device, capacity: int) -> Iterator[tuple[int, Tensor]]:
-    """Upload a matrix that :func:`comes_in_pieces`, of at most `capacity` rows each.
+    """Upload a matrix that :func:`comes_in_pieces`, in pieces of at most `capacity` rows.
 
     Yield each piece's first row number, and all the rows so far.
     """
@@ -126,13 +127,14 @@ class Staging:
                 yield from ((first, bring(number)) for number, first in enumerate(firsts))
                 return
             expect_upload = getattr(self._device.queue, "expect_upload", lambda: None)
-            coming = self._uploader.submit(bring, 0)
+            in_settings = copy_context().run  # Conversions keep to the caller's limit on threads.
+            coming = self._uploader.submit(in_settings, bring, 0)
             try:
                 for number, first in enumerate(firsts):
                     rows = coming.result()
                     if number + 1 < len(firsts):
                         expect_upload()
-                        coming = self._uploader.submit(bring, number + 1)
+                        coming = self._uploader.submit(in_settings, bring, number + 1)
                     yield first, rows
             finally:
                 wait([coming])

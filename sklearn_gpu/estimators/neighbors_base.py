@@ -88,13 +88,13 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
                 # Validating y forgets the feature names, so it comes before X.
                 y = validate_data(self, y=on_host(y), multi_output=True)
                 self._keep_targets(y)
-            with self._read_to_keep(X) as (rows, self._fit_X):
+            with self._read_to_keep(X) as (rows, kept):
                 if get_tags(self).target_tags.required:
                     check_consistent_length(rows, y)
                 if sparse.issparse(X) and self.algorithm not in ("auto", "brute"):
                     message = "cannot use tree with sparse input: using brute force"
                     warnings.warn(message, stacklevel=4)
-                self.n_samples_fit_ = rows.shape[0]
+                self._fit_X, self.n_samples_fit_ = kept, rows.shape[0]
                 # With "brute", a classifier would vote through scikit-learn's own search.
                 self._fit_method, self._tree = "device" if is_classifier(self) else "brute", None
                 _indexes.discard(self)  # `_fit_X` may be the same device array, with other values.
@@ -103,7 +103,10 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
         return self
 
     def _read_to_keep(self, X: Any) -> AbstractContextManager[tuple[Any, Any]]:
-        """Give the rows to index, and what the model keeps: of a host array, its own copy."""
+        """Give the rows to index, and what the model keeps: of a host array, its own copy.
+
+        That copy may be unfinished until the ``with`` block ends.
+        """
         if self.effective_metric_ != "precomputed" and _uploads_during_copy(X):
             return copied_meanwhile(read_matrix(X, self, reset=True))
         rows = self._read(X, reset=True)
@@ -213,8 +216,8 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         source, index = _indexes.get(self, (None, None))
         if source is not self._fit_X:
             return None
-        is_plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
-        device = device_for(source) if is_plain else device_of(X)
+        is_ndarray = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
+        device = device_for(source) if is_ndarray else device_of(X)
         return index.search_again(X, k) if device is index.device else None
 
     def kneighbors(

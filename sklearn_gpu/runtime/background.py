@@ -6,8 +6,9 @@ threads may go on for weeks.
 
 import threading
 import weakref
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any
 
@@ -45,3 +46,20 @@ class BackgroundThreads:
         future: Future[Any] = Future()
         self._jobs.put((future, function, arguments))
         return future
+
+    @contextmanager
+    def running(
+        self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]
+    ) -> Iterator[list[Future[Any]]]:
+        """Call a function with each tuple of arguments, during a ``with`` block.
+
+        The block's end waits for them all. After an error, it waits only for those that have begun.
+        """
+        jobs: list[Future[Any]] = []
+        try:
+            jobs += (self.submit(function, *arguments) for arguments in calls)
+            yield jobs
+            for job in jobs:
+                job.result()
+        finally:  # No thread may touch the caller's arrays once it has them back.
+            wait([job for job in jobs if not job.cancel()])

@@ -1,8 +1,10 @@
 """A GPU works on a long upload's first pieces before it waits for the last. A CPU poses as one."""
 
 import gc
+import itertools
 import pickle
 import threading
+import time
 import weakref
 
 import numpy as np
@@ -20,8 +22,9 @@ from sklearn_gpu import (
 )
 from sklearn_gpu.algorithms import staging
 from sklearn_gpu.algorithms.dataset import Dataset
+from sklearn_gpu.algorithms.lloyd import start_run
 from sklearn_gpu.algorithms.slices import SlicedRows
-from sklearn_gpu.runtime import resolve_device
+from sklearn_gpu.runtime import Program, resolve_device
 from tests import hostile, reference
 from tests.conftest import FORMS
 from tests.tools import assert_equal, launches, random, stat
@@ -143,6 +146,15 @@ def test_a_fit_whose_last_piece_has_the_outlier_is_exact():
     assert_equal((labels, centres, inertia), lloyd(Tensor.from_numpy(rows)))
 
 
+@pytest.mark.parametrize("factor", [1e3, 1e8, 1e30])
+def test_a_shard_that_was_packed_early_follows_centres_that_other_shards_pull_away(factor):
+    data, centres = Dataset(X, None, resolve_device()), CENTRES * np.float32(factor)
+    data.extent = Dataset(centres, None, data.device).extent.union(data.extent)
+    run = start_run(data, CENTRES)
+    run.assign_to(centres)
+    assert_equal(run.labels.numpy(), reference.nearest(X, centres, 1)[1][:, 0].astype(np.int32))
+
+
 @pytest.mark.parametrize("row", [0, PIECE, -1])
 @pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (np.inf, "infinity")])
 def test_a_bad_value_in_any_piece_is_refused_and_loses_nothing(row, value, cause):
@@ -161,6 +173,7 @@ def test_rows_are_uploaded_while_the_model_copies_them(monkeypatch):
 
     def copy_afterwards(*arguments):
         assert has_arrived.wait(30)
+        time.sleep(0.3)  # A fit that didn't wait would have returned by now.
         copyto(*arguments)
 
     def watched(*arguments):
@@ -169,7 +182,54 @@ def test_rows_are_uploaded_while_the_model_copies_them(monkeypatch):
 
     monkeypatch.setattr(np, "copyto", copy_afterwards)
     monkeypatch.setattr(staging, "write_in_pieces", watched)
-    assert_equal(NearestNeighbors().fit(X)._fit_X, X)
+    rows = X + 1  # Unlike any freed array that the copy could take the place of.
+    model = NearestNeighbors().fit(rows)
+    rows[:] = 0
+    assert_equal(model._fit_X, X + 1)
+
+
+def test_a_failed_fit_leaves_no_thread_reading_the_rows(monkeypatch):
+    copyto, copying = np.copyto, []
+
+    def copy_slowly(*arguments):
+        copying.append(True)
+        time.sleep(0.2)
+        copyto(*arguments)
+        copying.pop()
+
+    bad = X.copy()
+    bad[-1] = np.nan
+    monkeypatch.setattr(np, "copyto", copy_slowly)
+    with pytest.raises(ValueError, match="NaN"):
+        NearestNeighbors().fit(bad)
+    assert not copying
+
+
+@pytest.mark.parametrize("n_launches", range(8))
+@pytest.mark.parametrize("method", ["fit", "predict", "kneighbors"])
+def test_an_interrupt_ends_the_upload_though_its_traceback_is_kept(method, n_launches, monkeypatch):
+    is_search = method == "kneighbors"
+    model = NearestNeighbors(metric="cosine") if is_search else KMeans(40, init=CENTRES, max_iter=1)
+    job, uploading = getattr(model.fit(X[:PIECE]), method), []
+    write_in_pieces, launch, count = staging.write_in_pieces, Program.launch, itertools.count()
+
+    def watched(*arguments):
+        uploading.append(True)
+        try:
+            yield from write_in_pieces(*arguments)
+        finally:
+            uploading.pop()
+
+    def interrupted(*arguments):
+        if uploading and next(count) == n_launches:
+            raise KeyboardInterrupt
+        launch(*arguments)
+
+    monkeypatch.setattr(staging, "write_in_pieces", watched)
+    monkeypatch.setattr(Program, "launch", interrupted)
+    with pytest.raises(KeyboardInterrupt) as kept:
+        job(X)
+    assert kept.tb and not uploading
 
 
 @pytest.mark.parametrize("limit", ["auto", 2**19], ids=["kept", "streamed"])

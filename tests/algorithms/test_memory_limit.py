@@ -30,6 +30,7 @@ from sklearn_gpu.algorithms.host_matrix import Converted
 from sklearn_gpu.algorithms.slices import SlicedRows
 from sklearn_gpu.engine.kmeans_engine import KMeansEngine
 from sklearn_gpu.runtime import budget, resolve_device
+from sklearn_gpu.runtime.threads import thread_limit
 from tests import reference
 from tests.tools import assert_equal, cpu_only, host_peak, random, stat, variant
 
@@ -297,6 +298,19 @@ def test_a_gpu_takes_the_next_slice_while_this_one_is_in_use():
         assert all(event.wait(30) for event in is_read[: start // 10 + 2])
         assert not any(event.is_set() for event in is_read[start // 10 + 2 :])
         assert_equal(part.numpy(), X[start : start + 10])
+
+
+def test_the_thread_that_converts_slices_knows_the_callers_limit_on_threads():
+    limits = []
+
+    class Watched(Converted):
+        def __getitem__(self, rows):
+            limits.append(thread_limit())
+            return super().__getitem__(rows)
+
+    with config_context(n_threads=1):
+        list(SlicedRows(Watched(X[:40]), variant(kind="gpu"), capacity=10))
+    assert limits == [1] * 4
 
 
 @pytest.mark.parametrize("job", [search, cluster])

@@ -5,7 +5,7 @@ import sklearn_gpu
 # Pooled blocks have room to spare, which would hide an access just out of bounds.
 sklearn_gpu.set_config(fast_alloc=False)
 
-_SCREENS = "test_bound", "test_tensor_cores", "search"
+_SCREENS = "test_bound", "test_tensor_cores", "test_arrival", "search"
 
 
 def pytest_collection_modifyitems(items):

@@ -10,14 +10,17 @@ from tests.reference import nearest
 
 def test_past_two_billion_elements():
     torch = pytest.importorskip("torch")
-    if torch.cuda.mem_get_info()[0] < 30 * 2**30:
-        pytest.skip("it needs 30 GiB of free device memory")
+    if torch.cuda.mem_get_info()[0] < 50 * 2**30:
+        pytest.skip("it needs 50 GiB of free device memory")
     torch.manual_seed(0)
     X = torch.randn((12_500_000, 256), device="cuda")
     last = X[-500:].cpu().numpy()
     model = KMeans(16, max_iter=2, random_state=0).fit(X)
     expected = nearest(last, model.cluster_centers_.cpu().numpy(), 1)[1][:, 0]
     np.testing.assert_array_equal(model.labels_[-500:].cpu().numpy(), expected)
+
+    from_host = KMeans(16, max_iter=2, random_state=0).fit(X.cpu().numpy())
+    np.testing.assert_array_equal(from_host.labels_, model.labels_.cpu().numpy())
 
     distances, indices = NearestNeighbors(n_neighbors=2).fit(X).kneighbors(last)
     np.testing.assert_array_equal(indices[:, 0], np.arange(len(X) - 500, len(X)))

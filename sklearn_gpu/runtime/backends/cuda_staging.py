@@ -8,7 +8,6 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, wait
 from contextlib import closing
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -67,17 +66,13 @@ class Stager:
             with self._context:
                 move(start, min(size, ends[-1] - start))
 
-        jobs: list[Future[None]] = []
         n_done = 0
-        try:
-            jobs += (threads.submit(run, start) for start in range(0, ends[-1], size))
+        with threads.running(run, zip(range(0, ends[-1], size))) as jobs:
             for end in ends:
                 while n_done * size < end:
                     jobs[n_done].result()
                     n_done += 1
                 yield end
-        finally:  # No thread may touch the host array once the caller has it back.
-            wait([job for job in jobs if not job.cancel()])
 
     def _hand_over(self) -> None:
         """Make the queue's later work wait for the chunks that have been given to the bus."""
