@@ -35,3 +35,22 @@ def test_assignment_with_near_ties(every_form, n_features, factor):
     with config_context(device=dataclasses.replace(every_form, compute_units=1)):
         labels = model.predict(np.tile(X, (3, 1))).reshape(3, -1)
     assert (labels == nearest(X, centres, 1)[1][:, 0]).all()
+
+
+@pytest.mark.parametrize("n_features", [24, 330, 1100])
+@pytest.mark.parametrize("long_share", [0.02, 0.4, 0.7])
+def test_tilted_near_ties_of_short_centres_beside_long_ones(n_features, long_share):
+    """Wide noise gives such centres: short ones for large clusters, and long ones for small."""
+    rng = np.random.default_rng(0)
+    lengths = np.where(rng.random(300) < long_share, 1, 2 ** rng.uniform(-7, -2, 300))
+    centres = rng.standard_normal((300, n_features)) * lengths[:, None]
+    X = rng.standard_normal((1500, n_features))
+    X[::3] = X[::3] * 0.1 + centres[rng.integers(300, size=500)] / 2
+    # Each row moves to nearly the same distance from its two nearest centres.
+    first, second = centres[nearest(X, centres, 2)[1].T]
+    apart = second - first
+    excess = ((X - (first + second) / 2) * apart).sum(1) / (apart * apart).sum(1)
+    X -= apart * (excess + rng.standard_normal(len(X)) * 10 ** rng.uniform(-7, -2, len(X)))[:, None]
+    model = KMeans(2, max_iter=1).fit(X)
+    model.cluster_centers_ = centres
+    assert (model.predict(X) == nearest(X, centres, 1)[1][:, 0]).all()

@@ -125,7 +125,7 @@ def tensor_assign(
                 "rank_centres",
                 n_parts * max(1, min(n_resident // n_parts, n_panels)),
                 *(rows.words, rows.units, n_rows),
-                *(*centres.scored, n_centres, n_words, centres.extremes, *ranked),
+                *(*centres.scored, n_centres, n_features, n_words, centres.extremes, *ranked),
             )
         deciding = deciding_for(scores is not None)
         deciding.launch(
@@ -135,12 +135,12 @@ def tensor_assign(
             *(*centres.errors, *ranked, is_narrow, *doubtful, *undecided),
             *(work.seconds if scores is None else scores, labels, n_changed),
         )
-        limits = work.leasts  # For the listed records, `decide` has replaced one by the other.
+        retries = work.leasts, work.seconds  # `decide` has left its limits and stretches there.
         program.launch(
             "settle",
             n_settling,
             *(rows.rows, rows.words, rows.units, centres.rows, *centres.scored),
-            *(n_centres, n_features, n_words, limits, is_narrow, work.doubtful, *undecided),
+            *(n_centres, n_features, n_words, *retries, is_narrow, work.doubtful, *undecided),
             *(own.words, own.units, own.shortlists, *optional(origins, labels), labels, n_changed),
         )
 

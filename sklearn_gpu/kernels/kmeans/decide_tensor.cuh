@@ -1,35 +1,65 @@
 // The second kernel of the tensor-core assignment. It needs none of the others' shared memory.
 //   KEEPS_SCORES  whether to write `scores`, which takes more registers. Not after rank_narrow.
 
-// Tells whether tilted scores prove the first centre nearest, by each centre's own error.
-ALWAYS_INLINE bool is_clear_lead(Bound bound, Query query, double tilt, double score, double norm,
-                                 double second) {
+#define MOST_TILT 0.25
+
+// E(b) + F(b) is at most c2 b^2 + c1 b + c0, for a centre of length b.
+struct Errors {
+    double c2, c1, c0;
+
+    static __forceinline__ Errors of(Bound bound, Query query) {
+        const double rho = bound.residual_ratio, moved = query.residual + LEAST_NORM;
+        return {NORM_ERROR + rho * (2 + rho),
+                2 * ((bound.dot_error + rho) * query.length + moved * (1 + rho)),
+                score_error(bound, query, 0) + packing_error(bound, query, 0)};
+    }
+};
+
+// The limit on tilted scores over 1 + tilt, from a centre with this score and squared length. It
+// rests on each centre's own error, all of which but a constant the tilt pays for.
+ALWAYS_INLINE double tilted_limit(Bound bound, Query query, double tilt, double score,
+                                  double norm) {
     const double length = sqrt(norm * (1 + 2 * ROUNDING));
     const double distance = query.length + length + displacement(bound, query, length);
     const double reach = distance * bound.growth + bound.blur;
     const double allowed = score + score_error(bound, query, length) +
                            packing_error(bound, query, length) +
                            (reach - distance) * (reach + distance);
-    // E(b) + F(b) is at most c2 b^2 + c1 b + c0, and the tilt pays for all of that but a constant.
-    const double rho = bound.residual_ratio, c2 = NORM_ERROR + rho * (2 + rho);
-    const double c1 =
-        2 * ((bound.dot_error + rho) * query.length + (query.residual + LEAST_NORM) * (1 + rho));
-    const double c0 = score_error(bound, query, 0) + packing_error(bound, query, 0);
+    const auto [c2, c1, c0] = Errors::of(bound, query);
     const double spare = tilt / (1 + tilt) * (1 - 2 * ROUNDING) - c2;
-    return spare > 0 && second - c1 * c1 * (0.25 / spare) - c0 > allowed;
+    return spare > 0 ? allowed + c1 * c1 * (0.25 / spare) + c0 : INFINITY;
 }
 
-// It lists the undecided records, and replaces their least scores by their limits. After
-// rank_narrow, record i is of row doubtful[i], and otherwise of row i.
+// How `settle` screens a row again: with products times `stretch`, which is 1 + tilt.
+struct Retry {
+    float limit, stretch;
+};
+
+// If the leading centre is short, a tilt that suits its length lets far fewer others pass. Any tilt
+// is safe. A sixteenth of the longest rival's length keeps it from letting many long ones pass.
+ALWAYS_INLINE Retry retry_for(Bound bound, Query query, double limit, double score, double norm) {
+    const Retry plain = {(float)limit, 1};
+    if (4 * norm > bound.radius * bound.radius) return plain;
+    const Errors errors = Errors::of(bound, query);
+    const double length = fmax(sqrt(norm), fmin(bound.radius, 2 * query.length) / 16);
+    const float stretch = 1 + fmin(errors.c1 / (2 * length) + errors.c2, MOST_TILT);
+    const double tilt = stretch - 1.0, tilted = tilted_limit(bound, query, tilt, score, norm);
+    const bool is_tighter = 2 * (tilted + tilt * norm - score) < limit - score;
+    return is_tighter ? Retry{(float)(tilted * stretch), stretch} : plain;
+}
+
+// It lists the undecided records, and replaces their two scores by their Retry. After rank_narrow,
+// record i is of row doubtful[i], and otherwise of row i.
 kernel void decide(global const float* norms, global const float* residuals, long n_rows,
                    global const float* centre_norms, int n_centres, int n_features,
                    global const float* extremes, double dot_error, double blur, int n_parts,
-                   global float* leasts, global const float* seconds, global const int* proposals,
+                   global float* leasts, global float* seconds, global const int* proposals,
                    int is_narrow, global const int* doubtful, global const int* n_doubtful,
                    global int* undecided, global int* n_undecided, global float* scores,
                    global int* labels, global int* n_changed) {
     const Bound bound = bound_of(dot_error, extremes[0], extremes[1], blur, n_features);
-    const double tilt = tilt_for(centre_norms, n_centres, extremes), untilt = 1 / (1 + tilt);
+    const double tilt = tilt_for(centre_norms, n_centres, n_features, extremes);
+    const double untilt = 1 / (1 + tilt);
     const auto slack = [](double score) { return fabs(score) * COLUMN_ERROR + UNDERFLOW_ERROR; };
     int changed = 0;
     struct Loaded {
@@ -67,7 +97,7 @@ kernel void decide(global const float* norms, global const float* residuals, lon
             scores[3 * i + 1] = score;
         }
         if (is_named &&
-            (others > limit || (tilt && is_clear_lead(bound, query, tilt, score, norm, others)))) {
+            (others > limit || (tilt && others > tilted_limit(bound, query, tilt, score, norm)))) {
             if (KEEPS_SCORES) scores[3 * i + 2] = others;
             if (label != proposal) {
                 labels[row] = proposal;
@@ -75,7 +105,10 @@ kernel void decide(global const float* norms, global const float* residuals, lon
             }
         } else {
             undecided[atomic_inc(n_undecided)] = i;
-            leasts[i] = limit;
+            const float own_norm = is_named ? centre_norms[proposal] : extremes[1];
+            const Retry retry = retry_for(bound, query, limit, score, own_norm);
+            leasts[i] = retry.limit;
+            seconds[i] = retry.stretch;
         }
     }
     count_changes(changed, n_changed);

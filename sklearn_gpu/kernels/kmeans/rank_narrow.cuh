@@ -141,7 +141,8 @@ kernel void rank_narrow(global const word_t* words, global const float* units,
     if (ITEM == 0)
         margin = Margin::of(bound_of(dot_error, extremes[0], extremes[1], blur, n_features));
     const float unit = shared_unit(centre_units, n_centres);
-    const float tilt = tilt_for(centre_norms, n_centres, extremes), weight = -2 * (1 + tilt);
+    const float tilt = tilt_for(centre_norms, n_centres, n_features, extremes);
+    const float weight = -2 * (1 + tilt);
     if (tilt && get_global_id(0) == 0) *n_doubtful = n_rows;
     int changed = 0;
     for (long first = get_global_id(0) & -32; first < n_rows; first += get_global_size(0)) {

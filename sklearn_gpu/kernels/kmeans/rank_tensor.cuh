@@ -5,9 +5,9 @@
 // the same rows, which keeps wide ones in cache. Results are stored as [part][row].
 kernel void rank_centres(global const word_t* words, global const float* units, long n_rows,
                          global const word_t* centre_words, global const float* centre_units,
-                         global const float* centre_norms, int n_centres, int n_words,
-                         global const float* extremes, int n_parts, global float* leasts,
-                         global float* seconds, global int* proposals) {
+                         global const float* centre_norms, int n_centres, int n_features,
+                         int n_words, global const float* extremes, int n_parts,
+                         global float* leasts, global float* seconds, global int* proposals) {
     const int n_panels = CEIL_DIV(n_rows, PANEL), n_tiles = CEIL_DIV(n_centres, TILE);
     const int part = blockIdx.x % n_parts, share = blockIdx.x / n_parts;
     const int n_shares = gridDim.x / n_parts;
@@ -17,7 +17,7 @@ kernel void rank_centres(global const word_t* words, global const float* units, 
         Panels{words, units}.range(first_panel, (long)n_panels * (share + 1) / n_shares, n_words);
     const Panels centres = Panels{centre_words, centre_units, centre_norms}.range(
         first_tile, n_tiles * (part + 1) / n_parts, n_words);
-    const float weight = -2 * (1 + tilt_for(centre_norms, n_centres, extremes));
+    const float weight = -2 * (1 + tilt_for(centre_norms, n_centres, n_features, extremes));
 
     Best best[2];
     float by_place[2][RUN];

@@ -80,10 +80,11 @@ kernel void settle(global const x_t* rows, global const word_t* words, global co
                    global const y_t* centres, global const word_t* centre_words,
                    global const float* centre_units, global const float* centre_norms,
                    int n_centres, int n_features, int n_words, global const float* limits,
-                   int is_narrow, global const int* doubtful, global const int* undecided,
-                   global const int* n_undecided, global word_t* gathered_words,
-                   global float* gathered_units, global int* shortlists, int is_gathered,
-                   global const int* origins, global int* labels, global int* n_changed) {
+                   global const float* stretches, int is_narrow, global const int* doubtful,
+                   global const int* undecided, global const int* n_undecided,
+                   global word_t* gathered_words, global float* gathered_units,
+                   global int* shortlists, int is_gathered, global const int* origins,
+                   global int* labels, global int* n_changed) {
     global int* far = shortlists + GROUP_ID * PANEL * (SHORTLIST + BATCH_WORDS);
 #ifdef HAS_SPARE_SHARED
     local Batch batch;
@@ -103,7 +104,7 @@ kernel void settle(global const x_t* rows, global const word_t* words, global co
     for (long first = share_start(*n_undecided); first < stop; first += PANEL) {
         const int record = undecided[min(first + ITEM % PANEL, stop - 1)];
         const int own_row = is_narrow ? doubtful[record] : record, label = labels[own_row];
-        const float unit = units[own_row], limit = limits[record];
+        const float unit = units[own_row] * stretches[record], limit = limits[record];
         prefetch_start(given(own_row), n_features);
         gather(words, own_row, n_words, (word_t*)gathered.words);
         __syncthreads();  // All are done with the batch before.
