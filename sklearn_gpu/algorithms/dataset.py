@@ -26,8 +26,7 @@ class _EarlyPacking:
     def __call__(self, rows: SlicedRows, arrived: Tensor, extent: Extent) -> None:
         frame = self.so_far.frame if self.so_far else rows.frame(extent.greatest)
         if (scale := scale_for(extent.greatest)) != frame.scale:
-            # Packing everything again takes a small part of the time that uploading it took.
-            frame, self.so_far = Frame(frame.origin, scale), None
+            frame, self.so_far = Frame(frame.origin, scale), None  # It starts again.
         screen = screen_for(rows.device, rows.shape[1])
         pack = make_pack_kernel(rows.shape, rows.dtype, screen, "panels", device=rows.device)
         self.so_far = pack(arrived, frame, self.so_far)

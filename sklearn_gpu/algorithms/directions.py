@@ -1,6 +1,7 @@
 """The rows that a metric compares: for cosine and correlation, their directions."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from itertools import starmap
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..kernels.basic.unit_rows import ADDED_FEATURES, GREATEST_VALUE, make_unit_
 from ..kernels.workspace import Workspace
 from ..runtime import Device, Tensor
 from .host_matrix import Matrix
-from .slices import SlicedRows, Slices
+from .slices import SlicedRows
 
 
 class _Directions(SlicedRows):
@@ -24,15 +25,14 @@ class _Directions(SlicedRows):
         self._scale = make_unit_rows_kernel(source.dtype, metric, are_queries, device=self.device)
         self._work = Workspace(self.device, room=(self.slice_shape, self.dtype))
 
-    def _scaled(self, slices: Slices) -> Slices:
+    def _scaled(self, slices: Iterator[tuple[int, Tensor]]) -> Iterator[tuple[int, Tensor]]:
         room = self._work.get().room
-        with closing(slices):
-            yield from ((first, self._scale(rows, room)) for first, rows in slices)
+        return starmap(lambda first, rows: (first, self._scale(rows, room)), slices)
 
-    def between(self, start: int, stop: int) -> Slices:
+    def between(self, start: int, stop: int) -> Iterator[tuple[int, Tensor]]:
         return self._scaled(self._source.between(start, stop))
 
-    def validated(self, part: tuple[int, int] | None = None) -> Slices:
+    def validated(self, part: tuple[int, int] | None = None) -> Iterator[tuple[int, Tensor]]:
         return self._scaled(self._source.validated(part))
 
     def extent(self) -> Extent:

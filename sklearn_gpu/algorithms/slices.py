@@ -1,7 +1,7 @@
 """A matrix as the device sees it: a slice of dense rows at a time."""
 
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from itertools import starmap
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from .staging import Staging, arrivals, comes_in_pieces, staged_row_bytes
 
 _SLICES_READ_AT_ONCE = 4  # It spares launches. Many more would keep Ctrl-C waiting for a disk.
 
-# What holds one in a variable must close it: an error's traceback would keep its upload going.
-Slices = Generator[tuple[int, Tensor], None, None]
 OnArrival = Callable[["SlicedRows", Tensor, Extent], None]
 
 
@@ -90,9 +88,9 @@ class SlicedRows:
                 del self._staging
 
     def _receive(self, on_arrival: OnArrival | None) -> Tensor:
-        """Return all the rows. Each piece is measured while the later ones are on their way."""
+        """Return all the rows. Most are measured while the rest are on their way."""
         find_extent, extent = make_extent_kernel(self.dtype, device=self.device), Extent()
-        for start, arrived in arrivals(self.X, self.device, self.capacity):
+        for start, arrived in arrivals(self.X, self.device):
             extent = extent.union(find_extent(arrived[start:], "X"))
             if on_arrival:
                 on_arrival(self, arrived, extent)
@@ -116,18 +114,18 @@ class SlicedRows:
         """Make a pass over these rows cheaper to repeat, unless it has to bring them again."""
         return Replayed(job) if self.is_kept else job
 
-    def __iter__(self) -> Slices:
+    def __iter__(self) -> Iterator[tuple[int, Tensor]]:
         return self.between(0, self.shape[0])
 
-    def between(self, start: int, stop: int) -> Slices:
+    def between(self, start: int, stop: int) -> Iterator[tuple[int, Tensor]]:
         """Iterate over a range of the rows."""
         return self._slices(start, stop, self.capacity)
 
-    def in_long_slices(self) -> Slices:
+    def in_long_slices(self) -> Iterator[tuple[int, Tensor]]:
         """Iterate for a pass that only reads: rows that are in place take no room."""
         return self._slices(0, self.shape[0], _SLICES_READ_AT_ONCE * self.capacity)
 
-    def _slices(self, start: int, stop: int, step: int) -> Slices:
+    def _slices(self, start: int, stop: int, step: int) -> Iterator[tuple[int, Tensor]]:
         whole = self._whole
         if whole is None:
             slices = self._staging.slices(start, stop)
@@ -138,12 +136,12 @@ class SlicedRows:
             yield first, rows
             keep_alive()
 
-    def _pieces(self) -> Slices:
+    def _pieces(self) -> Iterator[tuple[int, Tensor]]:
         for start, arrived in arrivals(self.X, self.device, self.capacity):
             yield start, arrived[start:]
             keep_alive()
 
-    def validated(self, part: tuple[int, int] | None = None) -> Slices:
+    def validated(self, part: tuple[int, int] | None = None) -> Iterator[tuple[int, Tensor]]:
         """Iterate, and refuse a slice with NaN, infinity or values that are too large.
 
         A `part`, from its start to its stop, comes in whole slices. Otherwise rows that fit the
@@ -208,9 +206,9 @@ class PackedSlices:
         if rows.is_kept:
             self._kept = [(0, whole)] if whole else [*self._packed(iter(rows))]
 
-    def _packed(self, slices: Slices) -> Iterator[tuple[int, PackedRows]]:
-        with closing(slices):
-            yield from ((start, self._pack(rows, self.frame)) for start, rows in slices)
+    def _packed(self, slices: Iterator[tuple[int, Tensor]]) -> Iterator[tuple[int, PackedRows]]:
+        # In a generator's frame, an error's traceback would keep the slices' upload going.
+        return starmap(lambda start, rows: (start, self._pack(rows, self.frame)), slices)
 
     def __iter__(self) -> Iterator[tuple[int, PackedRows]]:
         return self._packed(iter(self.rows)) if self._kept is None else iter(self._kept)

@@ -47,13 +47,17 @@ def comes_in_pieces(X: Matrix, device: Device) -> bool:
     return device.kind == "gpu" and is_plain(X) and X.shape[0] > _piece_rows(X, device)
 
 
-def arrivals(X: Matrix, device: Device, capacity: int) -> Iterator[tuple[int, Tensor]]:
-    """Upload a matrix that :func:`comes_in_pieces`, in pieces of at most `capacity` rows.
+def arrivals(
+    X: Matrix, device: Device, capacity: int | None = None
+) -> Iterator[tuple[int, Tensor]]:
+    """Upload what :func:`comes_in_pieces`. Yield each piece's first row, and all the rows so far.
 
-    Yield each piece's first row number, and all the rows so far.
+    No piece has more than `capacity` rows. Without it there are two, which suits work that is much
+    quicker than the upload: each piece takes some of the host's time from the uploading threads.
     """
+    step = min(capacity, _piece_rows(X, device)) if capacity else X.shape[0] * 3 // 4
     whole, start = Tensor.empty(X.shape, X.dtype, device=device), 0
-    for stop in write_in_pieces(whole, dense(X), min(capacity, _piece_rows(X, device))):
+    for stop in write_in_pieces(whole, dense(X), step):
         yield start, whole[:stop]
         start = stop
 

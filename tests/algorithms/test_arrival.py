@@ -32,7 +32,7 @@ from tests.tools import assert_equal, launches, random, stat
 PIECE = 700  # Rows, and no whole number of panels.
 X = random((4 * PIECE + 77, 19))
 CENTRES = X[:40].copy()
-N_PIECES = 5
+N_PIECES = 5  # Of queries. A fit has two.
 
 
 @pytest.fixture(autouse=True, params=[form for form in FORMS if form != "vector"])
@@ -75,7 +75,7 @@ def lloyd(rows):
     ids=["Lloyd", "seeding", "mini-batch", "neighbours"],
 )
 def test_a_fit_works_on_each_piece_as_it_arrives(job, kernels, monkeypatch):
-    assert kernels_between_pieces(job, monkeypatch)[:N_PIECES] == [kernels] * N_PIECES
+    assert kernels_between_pieces(job, monkeypatch)[:2] == [kernels] * 2
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_hostile_rows_are_packed_to_the_same_bits_in_pieces(name):
     st.integers(PIECE + 1, len(X)),
     st.lists(st.sampled_from([0, 1e-140, 1, 1.5, 3, 1e140]), min_size=5, max_size=5),
 )
-def test_so_are_pieces_of_any_magnitude_and_number(n_rows, scales):
+def test_so_are_pieces_of_any_magnitude_and_length(n_rows, scales):
     rows = (X * np.repeat(np.float64(scales), PIECE)[: len(X), None])[:n_rows]
     assert_equal(packed_bits(rows), packed_bits(Tensor.from_numpy(rows)))
 
@@ -205,8 +205,10 @@ def test_a_failed_fit_leaves_no_thread_reading_the_rows(monkeypatch):
     assert not copying
 
 
-@pytest.mark.parametrize("n_launches", range(8))
-@pytest.mark.parametrize("method", ["fit", "predict", "kneighbors"])
+@pytest.mark.parametrize(
+    ("method", "n_launches"),
+    [*itertools.product(["fit", "predict", "kneighbors"], range(4)), ("predict", 6)],
+)
 def test_an_interrupt_ends_the_upload_though_its_traceback_is_kept(method, n_launches, monkeypatch):
     is_search = method == "kneighbors"
     model = NearestNeighbors(metric="cosine") if is_search else KMeans(40, init=CENTRES, max_iter=1)
