@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 
 from sklearn_gpu import KMeans, NearestNeighbors, config_context
+from sklearn_gpu.algorithms.dataset import Dataset
+from sklearn_gpu.algorithms.lloyd import start_run
+from sklearn_gpu.algorithms.pruning import forced_pruning
+from sklearn_gpu.runtime import resolve_device
 from tests.reference import assert_same, nearest
 
 pytestmark = pytest.mark.usefixtures("every_form")
@@ -45,12 +49,17 @@ def test_tilted_near_ties_of_short_centres_beside_long_ones(n_features, long_sha
     lengths = np.where(rng.random(300) < long_share, 1, 2 ** rng.uniform(-7, -2, 300))
     centres = rng.standard_normal((300, n_features)) * lengths[:, None]
     X = rng.standard_normal((1500, n_features))
+    X[1::6] *= 300  # Their tilt reaches its cap.
     X[::3] = X[::3] * 0.1 + centres[rng.integers(300, size=500)] / 2
     # Each row moves to nearly the same distance from its two nearest centres.
     first, second = centres[nearest(X, centres, 2)[1].T]
     apart = second - first
     excess = ((X - (first + second) / 2) * apart).sum(1) / (apart * apart).sum(1)
     X -= apart * (excess + rng.standard_normal(len(X)) * 10 ** rng.uniform(-7, -2, len(X)))[:, None]
-    model = KMeans(2, max_iter=1).fit(X)
-    model.cluster_centers_ = centres
-    assert (model.predict(X) == nearest(X, centres, 1)[1][:, 0]).all()
+    expected = nearest(X, centres, 1)[1][:, 0]
+    for prunes in False, True:
+        with forced_pruning(prunes):
+            run = start_run(Dataset(X, None, resolve_device()), centres)
+        for _ in range(2):  # With bounds, the second pass gathers the rows in doubt.
+            run.assign_to(centres)
+            assert (run.labels.numpy() == expected).all()

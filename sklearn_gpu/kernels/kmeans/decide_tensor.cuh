@@ -1,7 +1,8 @@
 // The second kernel of the tensor-core assignment. It needs none of the others' shared memory.
 //   KEEPS_SCORES  whether to write `scores`, which takes more registers. Not after rank_narrow.
 
-#define MOST_TILT 0.25
+#define MIN_RESIDENT_GROUPS 3
+#define MOST_TILT 0.25  // It keeps tilted scores within float32.
 
 // E(b) + F(b) is at most c2 b^2 + c1 b + c0, for a centre of length b.
 struct Errors {
@@ -15,8 +16,8 @@ struct Errors {
     }
 };
 
-// The limit on tilted scores over 1 + tilt, from a centre with this score and squared length. It
-// rests on each centre's own error, all of which but a constant the tilt pays for.
+// The limit on tilted scores divided by 1 + tilt, from a centre with this score and squared length.
+// It rests on each centre's own error, all of which but a constant the tilt pays for.
 ALWAYS_INLINE double tilted_limit(Bound bound, Query query, double tilt, double score,
                                   double norm) {
     const double length = sqrt(norm * (1 + 2 * ROUNDING));
@@ -35,8 +36,8 @@ struct Retry {
     float limit, stretch;
 };
 
-// If the leading centre is short, a tilt that suits its length lets far fewer others pass. Any tilt
-// is safe. A sixteenth of the longest rival's length keeps it from letting many long ones pass.
+// If the leading centre is short, a tilt that suits its length lets far fewer others pass. That
+// length counts as at least a sixteenth of the longest rival's, or many long ones would pass.
 ALWAYS_INLINE Retry retry_for(Bound bound, Query query, double limit, double score, double norm) {
     const Retry plain = {(float)limit, 1};
     if (4 * norm > bound.radius * bound.radius) return plain;

@@ -45,7 +45,7 @@ struct Ring {
     bool is_open = false;
 };
 
-// The rows' units are powers of two, so only the last addition rounds.
+// The tile's units are powers of two, so the factors stay exact, and only the last addition rounds.
 template <int n_columns>
 ALWAYS_INLINE void to_scores(Scores& scores, const float (&factors)[2], const float* units,
                              const float* norms) {
