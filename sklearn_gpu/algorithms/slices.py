@@ -38,6 +38,8 @@ def packed_capacity(X: Matrix, device: Device) -> int:
 class SlicedRows:
     """Iterating gives each slice's first row number, and its rows as a tensor.
 
+    Keep no iterator in a variable: an error's traceback would hold it, and its upload would go on.
+
     Parameters
     ----------
     X : Matrix
@@ -126,14 +128,13 @@ class SlicedRows:
         return self._slices(0, self.shape[0], _SLICES_READ_AT_ONCE * self.capacity)
 
     def _slices(self, start: int, stop: int, step: int) -> Iterator[tuple[int, Tensor]]:
-        whole = self._whole
-        if whole is None:
-            slices = self._staging.slices(start, stop)
-        else:
-            firsts = range(start, stop, step)
-            slices = ((first, whole[first : min(first + step, stop)]) for first in firsts)
-        for first, rows in slices:
-            yield first, rows
+        if self._whole is None:
+            for first, rows in self._staging.slices(start, stop):
+                yield first, rows
+                keep_alive()
+            return
+        for first in range(start, stop, step):
+            yield first, self._whole[first : min(first + step, stop)]
             keep_alive()
 
     def _pieces(self) -> Iterator[tuple[int, Tensor]]:
@@ -207,7 +208,6 @@ class PackedSlices:
             self._kept = [(0, whole)] if whole else [*self._packed(iter(rows))]
 
     def _packed(self, slices: Iterator[tuple[int, Tensor]]) -> Iterator[tuple[int, PackedRows]]:
-        # In a generator's frame, an error's traceback would keep the slices' upload going.
         return starmap(lambda start, rows: (start, self._pack(rows, self.frame)), slices)
 
     def __iter__(self) -> Iterator[tuple[int, PackedRows]]:

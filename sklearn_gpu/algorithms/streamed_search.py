@@ -4,7 +4,7 @@ Each slice of rows is brought and packed once, and meets all the queries before 
 Their best so far are as large as the results, and like those live outside the memory limit.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ..kernels.basic.rows import take_rows
 from ..kernels.screen.pack import PackedRows
@@ -79,12 +79,12 @@ def stream_nearest(
             part = slice(start - first, min(start + capacity, stop) - first)
             return keys[part], indices[part]
 
-        slices: Iterable[tuple[int, Tensor]] = queries.validated((first, stop))
-        if is_single := stop - first <= capacity:
-            slices = list(slices)
+        single = list(queries.validated((first, stop))) if stop - first <= capacity else None
         for first_row, y in index.for_nearest(k):
             n_rows = len(y if isinstance(y, Tensor) else y.rows)
-            for start, x in slices if is_single or not first_row else queries.between(first, stop):
+            for start, x in single or (
+                queries.between(first, stop) if first_row else queries.validated((first, stop))
+            ):
                 improve(x, y, first_row, best(start))
                 progress.advance(len(x) * n_rows)
         for start in range(first, stop, capacity):

@@ -4,6 +4,8 @@ A winner lowers the rows' distances only in the next centre's pass. The draws in
 distances in just the blocks that they land in, so these few blocks are brought ahead.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ..kernels.kmeans.seeding import BLOCK, SeedingState, make_seeding_kernels
@@ -33,7 +35,7 @@ def stream_seeds(rows: SlicedRows, weights: Tensor, first: int, draws: np.ndarra
     for step in tracked(range(len(draws) + 1), "Seeding", "centres"):
         tried = trials[: len(numbers)]
         tried.upload(rows.host_rows(numbers))
-        visit(state, rows.in_long_slices(), winner, tried)
+        visit(state, rows.in_long_slices, winner, tried)
         kernels.pick_winner(state, len(tried))
         winner = Winner(centre, int(state.winner.numpy()))
         seeds.append(numbers[winner.place])
@@ -42,7 +44,7 @@ def stream_seeds(rows: SlicedRows, weights: Tensor, first: int, draws: np.ndarra
         trials[winner.place].copy_to(centre)
         # The totals alone choose a draw's block, so a first draw finds the right ones.
         for block in np.unique(draw(step) // BLOCK).tolist():
-            slices = rows.between(block * BLOCK, min((block + 1) * BLOCK, n_rows))
+            slices = partial(rows.between, block * BLOCK, min((block + 1) * BLOCK, n_rows))
             visit(state, slices, winner, trials[:0])
         numbers = draw(step)
     return np.array(seeds, np.int64)

@@ -36,6 +36,7 @@ def test_a_trial_wins_by_the_last_bit_but_not_on_a_tie(n_features, dtype):
         ties = distances[np.arange(n_rows), np.arange(n_rows) % n_trials]
         for nearest in (ties, np.nextafter(ties, np.inf)):
             state.nearest.upload(nearest)
-            visit(state, [(0, Tensor.from_numpy(X))], None, Tensor.from_numpy(X[:n_trials]))
+            rows = Tensor.from_numpy(X)
+            visit(state, lambda rows=rows: [(0, rows)], None, rows[:n_trials])
             expected = (distances < nearest[:, None]) @ (1 << np.arange(n_trials))
             np.testing.assert_array_equal(state.masks.numpy()[0, :n_rows], expected, name)

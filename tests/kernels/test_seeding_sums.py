@@ -29,7 +29,7 @@ def test_a_block_adds_its_rows_in_order(every_form, is_streamed):
     state.trials.upload(X[:4])
     if is_streamed:
         visit = make_visit_kernel(state.trials.shape, X.dtype)
-        visit(state, [(0, Tensor.from_numpy(X))], None, state.trials)
+        visit(state, lambda: [(0, Tensor.from_numpy(X))], None, state.trials)
     else:
         ((_, packed),) = Dataset(X, None, every_form).packed()
         make_seeding_kernels(3, X.dtype, packed.screen).try_trials(state, 4, packed, skips=False)

@@ -11,7 +11,7 @@ from ..workspace import Workspace
 from .seeding import BLOCK, SeedingState
 from .territories import TRIALS
 
-Slices = Iterable[tuple[int, Tensor]]
+Slices = Callable[[], Iterable[tuple[int, Tensor]]]
 
 _SUM_REGISTERS = 8  # Enough running sums to hide the latency of a CPU's additions.
 
@@ -27,7 +27,7 @@ class Winner(NamedTuple):
 def make_visit_kernel(
     trials_shape: tuple[int, int], dtype: Any, *, device: Any = None
 ) -> Callable[[SeedingState, Slices, Winner | None, Tensor], None]:
-    """Return ``f(state, slices, winner, trials)``. Each slice comes with its first row number.
+    """Return ``f(state, slices, winner, trials)``. `slices()` gives each, after its first row.
 
     It lowers the rows' distances by the winner, if there is one, and then totals by block the
     potentials that each trial would leave. There may be fewer trials than `trials_shape` has.
@@ -54,7 +54,7 @@ def make_visit_kernel(
         weights, totals = state.weights, state.totals
         batches = [trials[first : first + TRIALS] for first in range(0, len(trials) or 1, TRIALS)]
         pairs = [paired(batch, number) for number, batch in enumerate(batches)]
-        for start, rows in slices:
+        for start, rows in slices():
             for number, batch in enumerate(batches):
                 masks = state.masks[number, start:]
                 lowering = batch, masks, 0
