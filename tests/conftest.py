@@ -8,6 +8,7 @@ import pytest
 import sklearn_gpu
 from sklearn_gpu.kernels import tuning
 from sklearn_gpu.runtime import resolve_device
+from sklearn_gpu.runtime.memory import pool_of
 
 
 def _forms():
@@ -27,6 +28,8 @@ def _forms():
 
 
 FORMS = _forms()
+# The forms share a pool, which goes by the first that asks for it. That must be the real device.
+pool_of(resolve_device())
 
 
 def pytest_report_header():
