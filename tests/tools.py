@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import os
 import subprocess
 import sys
@@ -102,6 +103,33 @@ def launches():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Program, "launch", record)
         yield seen
+
+
+def left_open_by_interrupt(job, owner, name, n_launches, depth=1):
+    """Count the generators of ``owner.name`` that an interrupt's traceback keeps open.
+
+    It comes after `n_launches` launches for which at least `depth` of them were open.
+    """
+    generator, launch, count, opened = getattr(owner, name), Program.launch, itertools.count(), []
+
+    def watched(*arguments):
+        opened.append(True)
+        try:
+            yield from generator(*arguments)
+        finally:
+            opened.pop()
+
+    def interrupted(*arguments):
+        if len(opened) >= depth and next(count) == n_launches:
+            raise KeyboardInterrupt
+        launch(*arguments)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt) as kept:
+        patch.setattr(owner, name, watched)
+        patch.setattr(Program, "launch", interrupted)
+        job()
+    assert kept.tb
+    return len(opened)
 
 
 def run_python(*arguments, cwd=ROOT, **environment):

@@ -6,6 +6,7 @@ import pickle
 import threading
 import time
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
@@ -24,10 +25,10 @@ from sklearn_gpu.algorithms import staging
 from sklearn_gpu.algorithms.dataset import Dataset
 from sklearn_gpu.algorithms.lloyd import start_run
 from sklearn_gpu.algorithms.slices import SlicedRows
-from sklearn_gpu.runtime import Program, resolve_device
+from sklearn_gpu.runtime import resolve_device
 from tests import hostile, reference
 from tests.conftest import FORMS
-from tests.tools import assert_equal, launches, random, stat
+from tests.tools import assert_equal, launches, left_open_by_interrupt, random, stat
 
 PIECE = 700  # Rows, and no whole number of panels.
 X = random((4 * PIECE + 77, 19))
@@ -209,36 +210,18 @@ def test_a_failed_fit_leaves_no_thread_reading_the_rows(monkeypatch):
     ("method", "n_launches"),
     [*itertools.product(["fit", "predict", "kneighbors"], range(4)), ("predict", 6)],
 )
-def test_an_interrupt_ends_the_upload_though_its_traceback_is_kept(method, n_launches, monkeypatch):
+def test_an_interrupt_ends_the_upload_though_its_traceback_is_kept(method, n_launches):
     is_search = method == "kneighbors"
     model = NearestNeighbors(metric="cosine") if is_search else KMeans(40, init=CENTRES, max_iter=1)
-    job, uploading = getattr(model.fit(X[:PIECE]), method), []
-    write_in_pieces, launch, count = staging.write_in_pieces, Program.launch, itertools.count()
-
-    def watched(*arguments):
-        uploading.append(True)
-        try:
-            yield from write_in_pieces(*arguments)
-        finally:
-            uploading.pop()
-
-    def interrupted(*arguments):
-        if uploading and next(count) == n_launches:
-            raise KeyboardInterrupt
-        launch(*arguments)
-
-    monkeypatch.setattr(staging, "write_in_pieces", watched)
-    monkeypatch.setattr(Program, "launch", interrupted)
-    with pytest.raises(KeyboardInterrupt) as kept:
-        job(X)
-    assert kept.tb and not uploading
+    job = partial(getattr(model.fit(X[:PIECE]), method), X)
+    assert not left_open_by_interrupt(job, staging, "write_in_pieces", n_launches)
 
 
 @pytest.mark.parametrize("limit", ["auto", 2**19], ids=["kept", "streamed"])
 @pytest.mark.parametrize(
     "options", [{}, {"metric": "cosine"}, {"metric": "manhattan"}, {"algorithm": "kd_tree"}]
 )
-def test_that_model_keeps_no_hold_on_the_users_array(options, limit):
+def test_a_model_that_copied_meanwhile_keeps_no_hold_on_the_users_array(options, limit):
     expected = NearestNeighbors(**options).fit(Tensor.from_numpy(X)).kneighbors(X[:50])
     gc.collect()
     with config_context(memory_limit=limit if limit == "auto" else limit + stat("in_use")):

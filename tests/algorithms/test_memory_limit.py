@@ -1,7 +1,6 @@
 """Under a memory limit, `peak` keeps to it and results keep their bits."""
 
 import gc
-import itertools
 import re
 import threading
 from contextlib import contextmanager
@@ -31,10 +30,18 @@ from sklearn_gpu.algorithms.host_matrix import Converted
 from sklearn_gpu.algorithms.slices import SlicedRows
 from sklearn_gpu.algorithms.staging import Staging
 from sklearn_gpu.engine.kmeans_engine import KMeansEngine
-from sklearn_gpu.runtime import Program, budget, resolve_device
+from sklearn_gpu.runtime import budget, resolve_device
 from sklearn_gpu.runtime.threads import thread_limit
 from tests import reference
-from tests.tools import assert_equal, cpu_only, host_peak, random, stat, variant
+from tests.tools import (
+    assert_equal,
+    cpu_only,
+    host_peak,
+    left_open_by_interrupt,
+    random,
+    stat,
+    variant,
+)
 
 MIB = 2**20
 # Few values, so that distances tie across slices. In order of the first feature, so that some
@@ -305,21 +312,7 @@ def test_a_gpu_takes_the_next_slice_while_this_one_is_in_use():
 @pytest.mark.parametrize("n_launches", [0, 1, 9])
 @pytest.mark.parametrize("job", ["search", "seeding", "predict"])
 def test_an_interrupt_ends_a_gpus_stream_though_its_traceback_is_kept(job, n_launches, monkeypatch):
-    slices, launch, streams, count = Staging.slices, Program.launch, [], itertools.count()
-
-    def watched(*arguments):
-        streams.append(True)
-        try:
-            yield from slices(*arguments)
-        finally:
-            streams.pop()
-
-    def interrupted(*arguments):
-        # A search streams its queries within its stream of rows.
-        if len(streams) > (job == "search") and next(count) == n_launches:
-            raise KeyboardInterrupt
-        launch(*arguments)
-
+    depth = 2 if job == "search" else 1  # A search streams its queries within its stream of rows.
     monkeypatch.setattr(resolve_device().queue, "borrow", lambda array: None)
     with config_context(device=variant(kind="gpu")), limited(LIMIT):
         run = {
@@ -327,11 +320,7 @@ def test_an_interrupt_ends_a_gpus_stream_though_its_traceback_is_kept(job, n_lau
             "seeding": lambda rows: kmeans_plusplus(rows, 3),
             "predict": KMeans(3, init=Q[:3], max_iter=1).fit(Q).predict,
         }[job]
-        monkeypatch.setattr(Staging, "slices", watched)
-        monkeypatch.setattr(Program, "launch", interrupted)
-        with pytest.raises(KeyboardInterrupt) as kept:
-            run(X)
-    assert kept.tb and not streams
+        assert not left_open_by_interrupt(lambda: run(X), Staging, "slices", n_launches, depth)
 
 
 def test_the_thread_that_converts_slices_knows_the_callers_limit_on_threads():
