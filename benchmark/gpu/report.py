@@ -43,9 +43,10 @@ def table(rows: list[Row], float16_flops: float) -> str:
 
 def draw(results: Row) -> None:
     figure, axes = plt.subplot_mosaic(
-        [["table"] * len(SWEEPS), list(SWEEPS)],
+        [["table"] * (len(SWEEPS) + 1), [*SWEEPS, "float64"]],
         figsize=(11, 7),
         height_ratios=(3, 2),
+        width_ratios=(2,) * len(SWEEPS) + (1,),
         layout="constrained",
     )
     top, bottom = axes["table"], [axes[name] for name in SWEEPS]
@@ -64,8 +65,15 @@ def draw(results: Row) -> None:
                 sizes, ratios = [*map(size_of, swept)], [row["ratio"] for row in swept]
                 plot.loglog(sizes, ratios, "o-", color=colour, label=label)
         plot.legend(loc="lower right", fontsize=8)
-        plot.axhline(1, color="black", linewidth=1)
-        plot.set(xlabel=name, ylim=(0.1, 100))
+    for row in results["rows"]:
+        if row["group"] == "float64":
+            label, colour = TASKS[row["task"]]
+            axes["float64"].semilogy(label, row["ratio"], "o", color=colour)
+    axes["float64"].margins(x=0.4)
+    for name in *SWEEPS, "float64":
+        axes[name].axhline(1, color="black", linewidth=1)
+        axes[name].set(xlabel=name, ylim=(0.1, 100))
+    axes["float64"].tick_params(axis="x", labelsize=8, rotation=90)
     bottom[0].set_ylabel("PyTorch's time over ours")
     figure.savefig(CHART, dpi=90)
 
