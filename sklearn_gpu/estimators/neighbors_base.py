@@ -25,7 +25,7 @@ from ..algorithms.search import SearchIndex, find_for_few, find_neighbours
 from ..algorithms.staging import comes_in_pieces
 from ..kernels.basic.metrics import Metric
 from ..runtime import Device, Tensor
-from ..runtime.exchange import device_of, in_library_of
+from ..runtime.exchange import device_of, in_library_of, own_handle, storage_address
 from .arrays import beside, device_for, on_host, read_matrix
 from .base import VersionedPickleMixin, all_or_nothing
 from .precomputed import graph_reader, read_distances
@@ -110,7 +110,7 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
         if self.effective_metric_ != "precomputed" and _uploads_during_copy(X):
             return copied_meanwhile(read_matrix(X, self, reset=True))
         rows = self._read(X, reset=True)
-        return nullcontext((rows, X if isinstance(rows, Tensor) else unconverted(rows)))
+        return nullcontext((rows, own_handle(X) if isinstance(rows, Tensor) else unconverted(rows)))
 
     def _resolve_metric(self) -> None:
         name, parameters = self.metric, dict(self.metric_params or {})
@@ -165,17 +165,21 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
         self.classes_ = classes if self.outputs_2d_ else classes[0]
         self._y = np.column_stack(codes) if self.outputs_2d_ else codes[0]
 
+    def _current_index(self) -> SearchIndex | None:
+        source, address, index = _indexes.get(self, (None, None, None))
+        return index if source is self._fit_X and address == storage_address(source) else None
+
     def _index(self, device: Device, rows: Any = None) -> SearchIndex:
         """Return the fitted rows on a device. `rows` spares reading `_fit_X` again."""
-        source, index = _indexes.get(self, (None, None))
-        if index is None or source is not self._fit_X or index.device != device:
+        index = self._current_index()
+        if index is None or index.device != device:
             del index
             _indexes.discard(self)  # Frees the old copy first.
             if rows is None:
                 is_there = device_of(self._fit_X) == device
                 rows = read_matrix(self._fit_X if is_there else on_host(self._fit_X))
             index = SearchIndex(rows, device, self._metric, self.algorithm)
-            _indexes[self] = self._fit_X, index
+            _indexes[self] = self._fit_X, storage_address(self._fit_X), index
         return index
 
     def _read_queries(self, X: Any) -> tuple[SearchIndex, Any]:
@@ -213,11 +217,10 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
 
     def _search_again(self, X: Any, k: int) -> tuple[Any, Any] | None:
         """Spare queries that are like the last ones the checks that those passed."""
-        source, index = _indexes.get(self, (None, None))
-        if source is not self._fit_X:
+        if (index := self._current_index()) is None:
             return None
         is_ndarray = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
-        device = device_for(source) if is_ndarray else device_of(X)
+        device = device_for(self._fit_X) if is_ndarray else device_of(X)
         return index.search_again(X, k) if device is index.device else None
 
     def kneighbors(

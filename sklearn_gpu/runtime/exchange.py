@@ -45,10 +45,24 @@ def as_tensor(array: Any) -> Tensor:
     return view_on(device, array)
 
 
+def own_handle(array: Any) -> Any:
+    """Return an object that keeps an array's memory, whatever is later assigned to the array.
+
+    PyTorch gives a tensor other storage in ``module.half()``, and frees the one that it had.
+    """
+    return array.detach() if hasattr(array, "detach") else array
+
+
+def storage_address(array: Any) -> int | None:
+    """Return where a PyTorch tensor's values are. ``resize_`` moves them, under every handle."""
+    return array.data_ptr() if hasattr(array, "data_ptr") else None
+
+
 def view_on(device: Device, array: Any) -> Tensor:
     """View another library's array, which is on that device."""
-    if getattr(array, "requires_grad", False):
-        array = array.detach()
+    array = own_handle(array)
+    if hasattr(array, "untyped_storage") and array.numel() and not array.untyped_storage().nbytes():
+        raise ValueError("The tensor has no values: its storage has been freed.")
     view = load_exchange(device.backend).view_of(array, device.queue)
     dtype, shape, strides = dense_layout(view.dtype, tuple(view.shape))
     memory = ForeignMemory(device, view.block, view.owner, view.read_only)

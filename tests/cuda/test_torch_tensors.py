@@ -1,0 +1,59 @@
+"""What a PyTorch tensor can do that DLPack doesn't tell."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import sklearn_gpu
+from sklearn_gpu import NearestNeighbors
+from tests.reference import assert_same, nearest
+from tests.tools import random
+
+torch = pytest.importorskip("torch")
+
+X, Q = random((5000, 130)), random((300, 130), seed=1)
+REPLACEMENTS = {
+    "half": lambda module: module.half(),
+    "cpu": lambda module: module.cpu(),
+    "data": lambda module: setattr(module.weight, "data", torch.zeros(X.shape, device="cuda")),
+    "set": lambda module: module.weight.requires_grad_(False).set_(),
+    "resize": lambda module: module.weight.requires_grad_(False).resize_(4 * len(X), X.shape[1]),
+}
+
+
+def on_gpu(array):
+    return torch.from_numpy(array).cuda()
+
+
+def overwrite_freed_memory():
+    return [torch.full(X.shape, 7.0, device="cuda") for _ in range(8)]
+
+
+@pytest.mark.parametrize("is_frozen", [False, True])
+@pytest.mark.parametrize("replace", REPLACEMENTS.values(), ids=REPLACEMENTS)
+def test_a_model_keeps_the_values_of_its_fit(replace, is_frozen):
+    module = torch.nn.Embedding.from_pretrained(on_gpu(X), freeze=is_frozen)
+    model = NearestNeighbors().fit(module.weight)
+    model.kneighbors(Q[:2])
+    replace(module)
+    _held = overwrite_freed_memory()
+    for queries in (Q[:2], Q):
+        assert_same(model.kneighbors(queries), nearest(queries, X, 5))
+    assert_same(pickle.loads(pickle.dumps(model)).kneighbors(Q), nearest(Q, X, 5))
+
+
+def test_a_view_keeps_its_values():
+    module = torch.nn.Embedding.from_pretrained(on_gpu(X))
+    view = sklearn_gpu.as_tensor(module.weight)
+    module.half()
+    _held = overwrite_freed_memory()
+    np.testing.assert_array_equal(view.numpy(), X)
+
+
+def test_storage_that_was_freed_in_place_is_refused():
+    rows = on_gpu(X)
+    model = NearestNeighbors().fit(rows)
+    rows.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="storage has been freed"):
+        model.kneighbors(Q)
