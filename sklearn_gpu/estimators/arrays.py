@@ -11,7 +11,7 @@ from ..kernels.basic.convert import as_contiguous_floats
 from ..kernels.basic.pairwise import check_pair
 from ..runtime import Device, Tensor, resolve_device
 from ..runtime.budget import for_results
-from ..runtime.exchange import device_of, dtype_name, in_library_of, library_of, view_on
+from ..runtime.exchange import as_printed, device_of, dtype_name, in_library_of, library_of, view_on
 from ..runtime.memory import memory_limit
 
 # For check_array. The device looks for NaN and infinity, in a pass that it makes anyway.
@@ -47,7 +47,7 @@ def _view(array: Any, device: Device) -> Tensor:
 def on_host(array: Any) -> Any:
     """Download a device array. Return anything else as it is."""
     if (device := device_of(array)) is None:
-        return array
+        return as_printed(array)
     values = _view(array, device).numpy()
     dtype = dtype_name(array.dtype)
     return values.astype(dtype, copy=False) if dtype in np.sctypeDict else values
@@ -105,7 +105,7 @@ def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool =
     `copy` makes a host array the estimator's own. Mapped files and device arrays are read in place.
     """
     if (device := device_of(X)) is None:
-        return read_on_host(X, estimator, reset, copy)
+        return read_on_host(as_printed(X), estimator, reset, copy)
     _check_size(X)
     tensor = _view(X, device)
     if len(tensor.shape) != 2 or 0 in tensor.shape:

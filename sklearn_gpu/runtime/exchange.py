@@ -34,7 +34,10 @@ def device_of(array: Any) -> Device | None:
 
 
 def as_tensor(array: Any) -> Tensor:
-    """View a CuPy, PyTorch or dpnp array on a device, after the work that is queued on it."""
+    """View a CuPy, PyTorch or dpnp array on a device, after the work that is queued on it.
+
+    A tensor that PyTorch negates lazily, such as ``z.conj().imag``, gives a read-only copy.
+    """
     if isinstance(array, Tensor):
         return array
     device = device_of(array)
@@ -58,14 +61,24 @@ def storage_address(array: Any) -> int | None:
     return array.data_ptr() if hasattr(array, "data_ptr") else None
 
 
+def _is_lazily_negated(array: Any) -> bool:
+    """PyTorch may negate a view by a flag, which no exchange protocol carries."""
+    return hasattr(array, "is_neg") and array.is_neg()
+
+
+def as_printed(array: Any) -> Any:
+    """Return an array whose memory holds the values that its library shows."""
+    return array.resolve_neg() if _is_lazily_negated(array) else array
+
+
 def view_on(device: Device, array: Any) -> Tensor:
     """View another library's array, which is on that device."""
-    array = own_handle(array)
+    is_copy, array = _is_lazily_negated(array), own_handle(as_printed(array))
     if hasattr(array, "untyped_storage") and array.numel() and not array.untyped_storage().nbytes():
         raise ValueError("The tensor has no values: its storage has been freed.")
     view = load_exchange(device.backend).view_of(array, device.queue)
     dtype, shape, strides = dense_layout(view.dtype, tuple(view.shape))
-    memory = ForeignMemory(device, view.block, view.owner, view.read_only)
+    memory = ForeignMemory(device, view.block, view.owner, view.read_only or is_copy)
     return Tensor(memory, dtype, shape, view.strides or strides, view.offset)
 
 
@@ -83,7 +96,7 @@ def copy_if_dense(array: Any, target: Tensor) -> Any | None:
     device = target.device
     if isinstance(array, Tensor):
         source, strides, owner = array._pointer, array.strides, array
-    elif getattr(array, "requires_grad", False):
+    elif getattr(array, "requires_grad", False) or _is_lazily_negated(array):
         return None
     else:
         view = load_exchange(device.backend).view_of(array, device.queue)

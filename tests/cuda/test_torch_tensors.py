@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sklearn_gpu
-from sklearn_gpu import NearestNeighbors
+from sklearn_gpu import KMeans, NearestNeighbors
 from tests.reference import assert_same, nearest
 from tests.tools import random
 
@@ -57,3 +57,34 @@ def test_storage_that_was_freed_in_place_is_refused():
     rows.untyped_storage().resize_(0)
     with pytest.raises(ValueError, match="storage has been freed"):
         model.kneighbors(Q)
+
+
+def imaginary(values):
+    return torch.complex(torch.zeros_like(values), -values).conj().imag
+
+
+@pytest.mark.parametrize("device", ["cuda", "cpu"])
+@pytest.mark.parametrize("negated", [imaginary, lambda values: torch._neg_view(-values)])
+def test_a_lazy_negation_counts(negated, device):
+    def lazy(array):
+        tensor = negated(torch.from_numpy(array).to(device))
+        assert tensor.is_neg()
+        return tensor
+
+    def on_host(found):
+        return tuple(torch.as_tensor(part).cpu().numpy() for part in found)
+
+    model = NearestNeighbors().fit(lazy(X))
+    model.kneighbors(on_gpu(Q[2:4]))  # The next queries are like these.
+    for queries in (Q[:2], Q):
+        assert_same(on_host(model.kneighbors(lazy(queries))), nearest(queries, X, 5))
+    weights = np.abs(X[:, 0])
+    found = KMeans(4, init=lazy(X[:4]), max_iter=2).fit(lazy(X), sample_weight=lazy(weights))
+    expected = KMeans(4, init=X[:4], max_iter=2).fit(X, sample_weight=weights)
+    assert_same(on_host([found.cluster_centers_]), (expected.cluster_centers_,))
+
+
+def test_a_view_of_a_lazy_negation_cannot_be_written():
+    view = sklearn_gpu.as_tensor(imaginary(on_gpu(X)))
+    np.testing.assert_array_equal(view.numpy(), X)
+    assert view.read_only
