@@ -1,6 +1,5 @@
 """The rows that are searched, and the forms in which a device holds them."""
 
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,12 +11,12 @@ from ..kernels.search.manhattan import CodedRows, code_rows, coding_pays, recode
 from ..kernels.search.screened import screening_pays
 from ..runtime import Device, OutOfMemoryError, Tensor
 from ..runtime.budget import budget_key
-from ..runtime.memory import reclaimers
+from ..runtime.memory import pool_of
 from .directions import compared_rows
 from .few_queries import FewQueries
 from .host_matrix import Matrix
 from .no_float64.search import HostIndex
-from .residence import Outcome, end_fit, within_memory
+from .residence import Outcome, within_memory
 from .slices import PackedSlices
 from .spatial import SpatialIndex
 
@@ -88,7 +87,6 @@ class SearchIndex:
         self.extent: Extent | None = None
         self._prepared: PreparedRows | None = None
         self.search(lambda prepared: None, k=0)
-        end_fit(X, device)
 
     def search(self, job: Callable[[PreparedRows], Outcome], k: int) -> Outcome:
         """Run a job for k neighbours, and again in smaller slices whenever memory runs out."""
@@ -109,18 +107,11 @@ class SearchIndex:
         if prepared is None or prepared.budget != budget_key():
             prepared = self._prepared = None  # Frees the old copy first.
             prepared = self._prepared = PreparedRows(self)
-            _holders[id(self)] = self
+            pool_of(self.device).add_cache(self)
         return prepared
 
+    is_costly = True
 
-_holders: "weakref.WeakValueDictionary[int, SearchIndex]" = weakref.WeakValueDictionary()
-
-
-def _drop_prepared_rows() -> None:
-    """A search in progress has a reference of its own."""
-    for reference in _holders.valuerefs():
-        if index := reference():
-            index._prepared = None
-
-
-reclaimers.append(_drop_prepared_rows)
+    def release(self) -> None:
+        """A search in progress has a reference of its own."""
+        self._prepared = None

@@ -7,10 +7,8 @@ from scipy import sparse
 
 from ..kernels.screen.screens import screen_for
 from ..kernels.tuning import power_of_two_above, slice_bytes, tuning_for
-from ..kernels.workspace import trim_if_sparing
 from ..runtime import Device
 from ..runtime.budget import BUFFERS_PER_LIMIT, fits, in_smaller_slices
-from ..runtime.memory import pool_of
 from .host_matrix import Matrix, is_mapped, unconverted
 
 Outcome = TypeVar("Outcome")
@@ -76,12 +74,4 @@ def within_memory(
         each = n_features * (32 + 9 * n_limbs) + 512
         return 2**20 + 2**13 * n_features + n_held * each
 
-    outcome = in_smaller_slices(job, device, tuning_for(device).slice_bytes, least_needed)
-    trim_if_sparing(device)
-    return outcome
-
-
-def end_fit(X: Matrix, device: Device, n_clusters: int = 0) -> None:
-    """Note a fit's shape. Whether shapes come again decides how much idle memory a device keeps."""
-    pool_of(device).retention.note_fit((X.shape, X.dtype.char, n_clusters))
-    trim_if_sparing(device)
+    return in_smaller_slices(job, device, tuning_for(device).slice_bytes, least_needed)

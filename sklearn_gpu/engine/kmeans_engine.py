@@ -11,7 +11,6 @@ from ..algorithms.dataset import Dataset
 from ..algorithms.distances import all_distances
 from ..algorithms.labelling import inertia_of, label_rows
 from ..algorithms.lloyd import check_room_for_sums, is_same_clustering, lloyd, mean_variance
-from ..algorithms.residence import end_fit
 from ..estimators.arrays import on_host, read_on_host
 from ..estimators.kmeans_base import initial_centres, read_centres, read_weights, resolve_parameters
 from ..runtime import resolve_device
@@ -76,8 +75,7 @@ class KMeansEngine:
         return is_same_clustering(labels, best_labels, n_clusters)
 
     def unshift_centers(self, X: Any, best_centers: np.ndarray) -> None:
-        """End the fit, and leave both as they are: this engine never shifts the rows."""
-        end_fit(X, self._data.device, len(best_centers))
+        """Leave both as they are: this engine never shifts the rows."""
 
     def count_distinct_clusters(self, cluster_labels: np.ndarray) -> int:
         """Return the number of clusters that have a row."""

@@ -10,7 +10,6 @@ from sklearn.utils._param_validation import Interval, validate_params
 
 from ..algorithms.dataset import Dataset
 from ..algorithms.lloyd import Clustering, best_of, check_room_for_sums, lloyd, mean_variance
-from ..algorithms.residence import end_fit
 from ..algorithms.seeding import choose_seeds
 from ..runtime.exchange import device_of
 from .arrays import beside, device_for, on_host, read_matrix
@@ -71,7 +70,6 @@ def kmeans_plusplus(
             )
     data = Dataset(X, weights, device_for(X))
     seeds = choose_seeds(data, int(n_clusters), check_random_state(random_state), n_local_trials)
-    end_fit(X, data.device, n_clusters)
     if isinstance(given, np.ndarray) and given.dtype.kind in "biuf":  # Integers stay integers.
         return np.asarray(given[seeds]), seeds
     return beside(given, data.rows.host_rows(seeds)), beside(given, seeds)
@@ -109,7 +107,6 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
             self.inertia_, self.n_iter_ = best.inertia, best.n_iter
             self._n_features_out = len(best.centres)
             self._n_threads = 1  # For scikit-learn's helpers that are handed a fitted model.
-            end_fit(X, data.device, self.n_clusters)
         return self
 
     def _best_run(self, data: Dataset, X: Any) -> Clustering:

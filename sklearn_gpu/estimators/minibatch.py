@@ -18,7 +18,6 @@ from ..algorithms.minibatch import (
     squared_shift,
     subset,
 )
-from ..algorithms.residence import end_fit
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.tuning import ceil_div
 from ..runtime import Device
@@ -160,4 +159,3 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
                 data.rows.X, centres, data.weights, data.device
             )
             self.labels_ = beside(given, labels)
-        end_fit(data.rows.X, data.device, len(centres))

@@ -3,25 +3,23 @@
 import itertools
 import threading
 import weakref
-from collections import Counter
 from types import SimpleNamespace
 from typing import Any
 
 from ..runtime import Device, Tensor
 from ..runtime.locks import lasting_lock
-from ..runtime.memory import pool_of, reclaimers
+from ..runtime.memory import Pool, open_pools, pool_of
 
 _clock = itertools.count()
-_holders: "weakref.WeakSet[_Holder]" = weakref.WeakSet()
-_holders_lock = lasting_lock()
-_pinned_at_most: Counter[Device] = Counter()  # What was released since the last look still counts.
+_pinning_lock = lasting_lock()
 
 
 class _Holder:
     """One thread's buffers for one workspace. A call in progress has references of its own."""
 
-    def __init__(self, device: Device, holds_results: bool) -> None:
-        self.device = device
+    is_costly = False
+
+    def __init__(self, holds_results: bool) -> None:
         self.holds_results = holds_results
         self.buffers: SimpleNamespace | None = None
         self.n_bytes = 0
@@ -62,11 +60,10 @@ class Workspace:
         """Return this thread's tensors, as attributes."""
         holder = getattr(self._local, "holder", None)
         if holder is None:
-            holder = self._local.holder = _Holder(self._device, self._holds_results)
+            holder = self._local.holder = _Holder(self._holds_results)
             # Only a newcomer evicts others, so that a loop over large closures settles.
-            _release_oldest(self._device)
-            with _holders_lock:
-                _holders.add(holder)
+            _release_oldest(pool_of(self._device))
+            pool_of(self._device).add_cache(holder)
         holder.last_use = next(_clock)
         buffers = holder.buffers
         if buffers is None:
@@ -78,55 +75,42 @@ class Workspace:
                 )
             holder.n_bytes = sum(tensor.nbytes for tensor in tensors.values())
             buffers = holder.buffers = SimpleNamespace(**tensors)
-            _note_pinned(self._device, holder.n_bytes)
+            _note_pinned(pool_of(self._device), holder.n_bytes)
         return buffers
 
 
-def _filled_holders() -> list[_Holder]:
-    with _holders_lock:
-        return [holder for holder in _holders if holder.buffers is not None]
+def _filled_holders(*pools: Pool) -> list[_Holder]:
+    caches = (cache for pool in pools for cache in pool.caches())
+    return [cache for cache in caches if isinstance(cache, _Holder) and cache.buffers is not None]
 
 
-def _release_oldest(device: Device) -> None:
+def _release_oldest(pool: Pool) -> None:
     """Look through the holders only if they may pin too much: there can be thousands."""
-    with _holders_lock:
-        allowed = pool_of(device).retention.allowed(device)
-        if _pinned_at_most[device] <= allowed:
+    with _pinning_lock:
+        if pool.pinned_at_most <= pool.idle_bytes:
             return
-        _pinned_at_most[device] = 0
-    room, kept = allowed - allowed // 8, 0  # The slack puts off the next look.
-    for holder in sorted(_filled_holders(), key=lambda holder: -holder.last_use):
-        if holder.device == device:
-            room -= holder.n_bytes
-            if room < 0:
-                holder.release()
-            else:
-                kept += holder.n_bytes
-    _note_pinned(device, kept)
+        pool.pinned_at_most = 0
+    room, kept = pool.idle_bytes - pool.idle_bytes // 8, 0  # The slack puts off the next look.
+    for holder in sorted(_filled_holders(pool), key=lambda holder: -holder.last_use):
+        room -= holder.n_bytes
+        if room < 0:
+            holder.release()
+        else:
+            kept += holder.n_bytes
+    _note_pinned(pool, kept)
 
 
-def _note_pinned(device: Device, n_bytes: int) -> None:
-    with _holders_lock:
-        _pinned_at_most[device] += n_bytes
-
-
-def trim_if_sparing(device: Device) -> None:
-    """Between jobs, let go of what a sparing device shouldn't keep."""
-    pool = pool_of(device)
-    if pool.retention.is_sparing:
-        _release_oldest(device)
-        pool.shrink(pool.retention.allowed(device))
+def _note_pinned(pool: Pool, n_bytes: int) -> None:
+    with _pinning_lock:
+        pool.pinned_at_most += n_bytes
 
 
 def release_all() -> None:
-    for holder in _filled_holders():
+    for holder in _filled_holders(*open_pools()):
         holder.release()
 
 
 def work_buffers() -> list[Tensor]:
     """List the buffers whose contents no one may rely on. Tests poison them."""
-    scratch = [holder.buffers for holder in _filled_holders() if not holder.holds_results]
+    scratch = [each.buffers for each in _filled_holders(*open_pools()) if not each.holds_results]
     return [tensor for buffers in scratch if buffers for tensor in vars(buffers).values()]
-
-
-reclaimers.append(release_all)

@@ -98,7 +98,7 @@ def in_smaller_slices(
         finally:
             in_progress.set(None)
     limit, pool = memory_limit(), pool_of(device)
-    pool.make_room(1, 0)
+    pool.release_caches()
     needed = least_needed() + pool.stats["in_use"]
     if limit and limit < needed:
         raise OutOfMemoryError(

@@ -3,10 +3,11 @@
 import _thread
 import atexit
 import threading
+import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,15 +19,12 @@ from .discovery import resolve_device
 from .errors import OutOfMemoryError
 from .free_memory import AutomaticLimit
 from .locks import lasting_lock
-from .retention import Retention
 
 _SMALLEST_BLOCK = 256
 _BUCKETS_PER_DOUBLING = 8
+_IDLE_CPU_BYTES = 192 * 2**20
 _REPEAT_SECONDS = 0.02  # Until a Ctrl-C that arrived in a destructor is raised again.
 _STATS = ("in_use", "pooled", "peak", "n_allocations", "bytes_uploaded", "bytes_downloaded")
-
-# Callbacks that drop memory which is only cached. They run in order when memory runs short.
-reclaimers: list[Callable[[], None]] = []
 
 _pools: dict[tuple[str, int], "Pool"] = {}
 _inherited: list[Any] = []
@@ -46,14 +44,33 @@ def memory_limit() -> int | None:
     return None if limit == "auto" else limit
 
 
+class Cache(Protocol):
+    """Holds memory whose contents it can make again. Those that are `is_costly` go last."""
+
+    is_costly: bool
+
+    def release(self) -> None: ...
+
+
 class Pool:
-    """A device's idle blocks, and its statistics."""
+    """A device's idle blocks, the caches that hold its other blocks, and its statistics.
+
+    Attributes
+    ----------
+    idle_bytes : int
+        What the pool, and likewise the idle closures, may hold on to. Allocating a gigabyte on a
+        GPU takes as long as computing on it, so a GPU keeps much.
+    pinned_at_most : int
+        By the closures. What was released since the last look at them still counts.
+    """
 
     def __init__(self, device: Device) -> None:
         self.device = device
         self.stats: Counter[str] = Counter()
         self.automatic = AutomaticLimit()
-        self.retention = Retention()
+        self.idle_bytes = _IDLE_CPU_BYTES if device.kind == "cpu" else device.total_memory // 16
+        self.pinned_at_most = 0
+        self._caches: weakref.WeakSet[Cache] = weakref.WeakSet()
         self._idle: list[tuple[tuple[int, bool], Any]] = []
         self._promised = 0  # Bytes within the limit that threads are about to take.
         # Reentrant, because the garbage collector may return a block in the middle of a method.
@@ -65,11 +82,26 @@ class Pool:
                 self.stats[name] += change
             self.stats["peak"] = max(self.stats["peak"], self.stats["in_use"])
 
+    def add_cache(self, cache: Cache) -> None:
+        """Have the cache released whenever memory runs short, for as long as it lives."""
+        with self._lock:
+            self._caches.add(cache)
+
+    def caches(self) -> list[Cache]:
+        with self._lock:
+            return list(self._caches)
+
     def make_room(self, n_bytes: int, limit: int) -> None:
         """Drop what is only cached, until that many more bytes are within the limit."""
-        for reclaim in reclaimers:
-            if not self._has_room(n_bytes, limit):
-                reclaim()
+        for is_costly in (False, True):
+            if self._has_room(n_bytes, limit):
+                return
+            for cache in self.caches():
+                if cache.is_costly == is_costly:
+                    cache.release()
+
+    def release_caches(self) -> None:
+        self.make_room(1, limit=0)
 
     def measure_limit(self) -> int:
         """Return the automatic limit, from what is free now."""
@@ -149,14 +181,13 @@ class Pool:
         self, block: Any, n_bytes: int, host_visible: bool, pooled: bool, counted: bool = True
     ) -> None:
         self.count(in_use=-n_bytes * counted)
-        allowed = self.retention.allowed(self.device)
-        if not pooled or n_bytes > allowed:
-            self._free(block, n_bytes)
+        if not pooled or n_bytes > self.idle_bytes:
+            self.device.queue.free(block)
             return
         with self._lock:
             self._idle.append(((n_bytes, host_visible), block))
             self.stats["pooled"] += n_bytes
-        self.shrink(allowed)
+        self.shrink(self.idle_bytes)
 
     def shrink(self, allowed: int) -> None:
         """Free the blocks that have been idle longest, until at most `allowed` bytes are left."""
@@ -164,11 +195,7 @@ class Pool:
             while self._idle and self.stats["pooled"] > allowed:
                 (n_bytes, _), block = self._idle.pop(0)
                 self.stats["pooled"] -= n_bytes
-                self._free(block, n_bytes)
-
-    def _free(self, block: Any, n_bytes: int) -> None:
-        self.retention.note_freed(n_bytes)
-        self.device.queue.free(block)
+                self.device.queue.free(block)
 
     def _take_idle(self, key: tuple[int, bool]) -> Any | None:
         with self._lock:
@@ -181,12 +208,10 @@ class Pool:
 
     def _allocate(self, n_bytes: int, host_visible: bool) -> Any:
         queue = self.device.queue
-        self.retention.note_allocated(n_bytes)
         try:
             return queue.allocate(n_bytes, host_visible)
         except MemoryError:
-            for reclaim in reclaimers:
-                reclaim()
+            self.release_caches()
             self.shrink(0)
         try:
             return queue.allocate(n_bytes, host_visible)
@@ -202,15 +227,16 @@ def pool_of(device: Device) -> Pool:
     return _pools.get(key) or _pools.setdefault(key, Pool(device))
 
 
+def open_pools() -> list[Pool]:
+    return [] if is_forked() else list(_pools.values())  # A fork's blocks are the parent's.
+
+
 def empty_pools() -> None:
-    if is_forked():  # The blocks are the parent's.
-        return
-    for pool in list(_pools.values()):
+    for pool in open_pools():
         if limit := memory_limit():
             pool.make_room(0, limit)
         pool.shrink(0)
         pool.automatic.expire()
-        pool.retention = Retention()
         pool.stats["peak"] = pool.stats["in_use"]
 
 
@@ -262,7 +288,11 @@ class Memory:
 
 
 class OwnedMemory(Memory):
-    """A block from the pool. One that isn't `counted` lives outside the limit and ``in_use``."""
+    """A block from the pool. One that isn't `counted` lives outside the limit and ``in_use``.
+
+    With None it is counted, unless the automatic limit has no room: a job's buffers can shrink,
+    but a result or a user's own tensor can't, and no one set that limit.
+    """
 
     def __init__(
         self,
@@ -270,20 +300,19 @@ class OwnedMemory(Memory):
         n_bytes: int,
         host_visible: bool,
         fast: bool | None,
-        counted: bool = True,
+        counted: bool | None,
     ) -> None:
         super().__init__(device)
-        self.host_visible, self._counted = host_visible, counted
+        self.host_visible, self._counted = host_visible, counted is not False
         self.pooled = setting("fast_alloc") if fast is None else fast
         self.n_bytes = (
             round_up_to_bucket(max(n_bytes, _SMALLEST_BLOCK)) if self.pooled else max(n_bytes, 1)
         )
         pool = pool_of(device)
         try:
-            self.block = pool.take(self.n_bytes, host_visible, self.pooled, counted)
+            self.block = pool.take(self.n_bytes, host_visible, self.pooled, self._counted)
         except OutOfMemoryError:
-            # A job can take smaller slices. A user's own tensor can't, and no one set this limit.
-            if memory_limit() or current_attempt() is not None:
+            if counted is not None or memory_limit() or current_attempt() is not None:
                 raise
             self._counted = False
             self.block = pool.take(self.n_bytes, host_visible, self.pooled, counted=False)

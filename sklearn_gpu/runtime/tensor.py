@@ -95,7 +95,7 @@ class Tensor:
         device: Device,
         on_host: bool,
         fast_alloc: bool | None = None,
-        counted: bool = True,
+        counted: bool | None = None,
     ) -> "Tensor":
         shape, dtype = layout.checked_shape(shape), layout.checked_dtype(dtype)
         strides = layout.dense_strides(shape, order)

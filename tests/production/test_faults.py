@@ -73,8 +73,8 @@ def fail_each_in_turn(name, fault, expected_error, message):
     old, new, Q = X[:TUNED_ROWS], X[-TUNED_ROWS:], Q[:9]
     before, after = (answers(make().fit(rows), Q) for rows in (old, new))
     gc.collect()
-    for reclaim in memory.reclaimers:  # What other tests' models hold would go at the first fault.
-        reclaim()
+    # What other tests' models hold would go at the first fault.
+    memory.pool_of(resolve_device()).release_caches()
     baseline, n_errors = idle_bytes(), 0
     for position in count():
         model = make().fit(old)  # From the second round on, this is the call after a fault.

@@ -18,24 +18,17 @@ from sklearn_gpu import (
     engine,
     kmeans_plusplus,
 )
-from sklearn_gpu.runtime import resolve_device, retention
+from sklearn_gpu.runtime import resolve_device
+from sklearn_gpu.runtime.memory import pool_of
 from tests.production.jobs import data
 from tests.tools import launches, stat
 
 MIB = 2**20
 
 
-@pytest.fixture
-def large_gpu(monkeypatch):
-    """The device may keep as much as a GPU of 80 GiB."""
-    monkeypatch.setattr(retention, "_ample_bytes", lambda device: 5 * 2**30)
+def test_a_thousand_shapes():
     gc.collect()
     clear_caches()
-    yield
-    clear_caches()
-
-
-def test_a_thousand_shapes(large_gpu):
     rng = np.random.default_rng(0)
     values = rng.random((2000, 40), np.float32)
 
@@ -54,13 +47,12 @@ def test_a_thousand_shapes(large_gpu):
                 fit_and_query(100 * hundreds + number)
         programs |= {program for _, _, program in seen}
         resident.append(psutil.Process().memory_info().rss)
-    assert stat("in_use") + stat("pooled") - before < 512 * MIB
+    allowed = 2 * pool_of(resolve_device()).idle_bytes + 128 * MIB  # 512 MiB on a CPU.
+    assert stat("in_use") + stat("pooled") - before < allowed
     assert resident[-1] - resident[0] < 512 * MIB
     assert len(programs) < 100
 
 
-# With a sparing device's allowance scaled down as far, one fit of these is a large one.
-SCALE = 2048
 ROWS = np.random.default_rng(0).random((6000, 19), np.float32)
 
 
@@ -87,19 +79,6 @@ FITS = {
 }
 
 
-@pytest.fixture
-def held(large_gpu, monkeypatch):
-    """Gives a function that returns the bytes held since the start, at full scale."""
-    monkeypatch.setattr(retention, "SPARING_BYTES", retention.SPARING_BYTES // SCALE)
-    before = stat("in_use")
-    return lambda: (stat("in_use") + stat("pooled") - before) * SCALE
-
-
-def fit_new_shapes(fit):
-    for number in range(24):
-        fit(5000 + 7 * number)
-
-
 def driver_allocations_in(job):
     queue = resolve_device().queue
     with mock.patch.object(queue, "allocate", wraps=queue.allocate) as allocate:
@@ -108,22 +87,12 @@ def driver_allocations_in(job):
 
 
 @pytest.mark.parametrize("fit", FITS.values(), ids=FITS)
-def test_large_fits_keep_their_memory_only_if_shapes_come_again(fit, held):
+def test_a_repeated_fit_asks_the_driver_for_nothing(fit):
+    gc.collect()
+    clear_caches()
+    assert driver_allocations_in(lambda: fit(6000)) > 0
     fit(6000)
-    assert held() > 512 * MIB
-    fit_new_shapes(fit)
-    assert held() < 512 * MIB
-    for _ in range(3):
-        fit(5999)
-    assert held() > 512 * MIB
-    assert driver_allocations_in(lambda: fit(5999)) == 0
-
-
-def test_the_last_of_many_models_keeps_the_buffers_of_repeated_searches(held):
-    fit_new_shapes(search)
-    model = NearestNeighbors().fit(ROWS)
-    counts = [driver_allocations_in(lambda: model.kneighbors(ROWS[:300])) for _ in range(3)]
-    assert counts[1] > 0 == counts[2]
+    assert driver_allocations_in(lambda: fit(6000)) == 0
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from sklearn_gpu import OutOfMemoryError, Tensor, clear_caches, config_context, memory_stats
 from sklearn_gpu.kernels import make_arange_kernel
-from sklearn_gpu.runtime import memory, resolve_device, retention
+from sklearn_gpu.runtime import memory, resolve_device
 from tests.tools import allocations_in, assert_equal, stat
 
 MIB = 2**20
@@ -15,8 +15,7 @@ MIB = 2**20
 def changes():
     """Gives a function that returns the figures which differ from those at the start."""
     gc.collect()
-    for reclaim in memory.reclaimers:  # Other tests' models may still hold rows.
-        reclaim()
+    memory.pool_of(resolve_device()).release_caches()  # Other tests' models may still hold rows.
     clear_caches()
     gc.collect()
     clear_caches()
@@ -82,7 +81,7 @@ def test_failed_allocation_releases_idle_memory_and_tries_again(changes, monkeyp
 
 
 def test_idle_closures_and_the_pool_pin_a_bounded_amount(changes, monkeypatch):
-    monkeypatch.setattr(retention, "_ample_bytes", lambda device: 4 * MIB)
+    monkeypatch.setattr(memory.pool_of(resolve_device()), "idle_bytes", 4 * MIB)
     for n in range(20):
         make_arange_kernel(MIB // 4 - n, "int32", reuse_result_buffer=True)()
     assert 3 * MIB <= changes()["in_use"] <= 5 * MIB
