@@ -17,7 +17,10 @@ from ..runtime.threads import thread_limit
 from ..runtime.transfer import may_overlap
 from .workspace import Workspace, release_all
 
-Factory = TypeVar("Factory", bound=Callable[..., Any])
+Closure = TypeVar("Closure")
+
+# The default of a factory's `device`. The body gets the configured device in its place.
+CONFIGURED: Device = cast(Device, None)
 
 MAX_LENGTH = 2**31 - 2**16  # Kernels count rows in 32 bits, with room to pad them.
 
@@ -46,7 +49,7 @@ def _normalised(name: str, value: Any) -> Any:
     return value
 
 
-def kernel_factory(make: Factory) -> Factory:
+def kernel_factory(make: Callable[..., Closure]) -> Callable[..., Closure]:
     """Cache a factory's closures, under arguments that are normalised first.
 
     Parameters are known by name. ``device`` becomes a :class:`Device`, by default the configured
@@ -82,7 +85,7 @@ def kernel_factory(make: Factory) -> Factory:
         return cached((budget_key(), thread_limit()), **arguments_of(args, kwargs))
 
     factory.__dict__.update(cache_info=cached.cache_info, cache_clear=cached.cache_clear)
-    return cast(Factory, factory)
+    return factory
 
 
 def clear_caches() -> None:
