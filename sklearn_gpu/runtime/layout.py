@@ -10,6 +10,7 @@ import numpy as np
 
 MAX_RANK = 8
 Shape = tuple[int, ...]
+ShapeLike = int | Sequence[int]
 DTYPES = tuple(map(np.dtype, ["float32", "float64", "int32", "int64"]))
 _CANONICAL: dict[Any, np.dtype] = {dtype: dtype for dtype in DTYPES}
 

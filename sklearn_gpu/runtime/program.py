@@ -2,7 +2,7 @@
 
 import ctypes
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from .device import Device
 from .dialects import Parameter, kernel_signatures
 from .errors import WORK_ITEMS, CompileError, DeviceError, check_limit
 from .replay import Command, submit
-
-if TYPE_CHECKING:
-    from .tensor import Tensor
+from .view import StridedView
 
 C_TYPES = {"float32": "float", "float64": "double", "int32": "int", "int64": "long"}
 _POINTEES = {np.dtype(name): (c_type, f"u{c_type}") for name, c_type in C_TYPES.items()}
@@ -87,7 +85,7 @@ class Program:
         if writes_shared:  # The other library reads on a queue of its own.
             self.device.queue.wait()
 
-    def _pointer(self, parameter: Parameter, tensor: "Tensor") -> Any:
+    def _pointer(self, parameter: Parameter, tensor: StridedView) -> Any:
         pointer = getattr(tensor, "_pointer", None)
         if pointer is None:
             raise TypeError(f"{parameter.name} must be a Tensor. Got {type(tensor).__name__}.")

@@ -1,4 +1,4 @@
-"""A strided view of device memory."""
+"""An array on a device: its views, its copies, and its exchange with other libraries."""
 
 import math
 from typing import Any
@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 
 from . import layout, transfer
-from .backends import Pointer, load_exchange
+from .backends import load_exchange
 from .device import Device
 from .discovery import resolve_device
 from .layout import Shape
-from .memory import BorrowedMemory, Memory, OwnedMemory
+from .memory import BorrowedMemory
 from .regions import Regions
 from .replay import Command, submit
+from .view import StridedView
 
 DLPACK_CUDA, DLPACK_CUDA_HOST, DLPACK_CUDA_MANAGED = 2, 3, 13
 
 
-class Tensor:
+class Tensor(StridedView):
     """An array on a device. Make one with :meth:`empty` or :meth:`from_numpy`.
 
     Indexing, :meth:`transpose` and :meth:`broadcast_to` give views of the same memory.
@@ -45,18 +46,6 @@ class Tensor:
     """
 
     _base: "Tensor | None" = None  # A view keeps it alive, for a workspace's weak reference.
-
-    def __init__(
-        self, memory: Memory, dtype: np.dtype, shape: Shape, strides: Shape, offset: int = 0
-    ) -> None:
-        self.shape = shape
-        self.strides = strides
-        self.dtype = dtype
-        self.device = memory.device
-        self.read_only = memory.read_only
-        self.is_contiguous = layout.is_row_major(shape, strides)
-        self._memory = memory
-        self._pointer = Pointer(memory.block, offset, dtype.itemsize)
 
     @staticmethod
     def empty(
@@ -88,25 +77,6 @@ class Tensor:
         )
 
     @staticmethod
-    def _allocate(
-        shape: Any,
-        dtype: Any,
-        order: str,
-        device: Device,
-        on_host: bool,
-        fast_alloc: bool | None = None,
-        counted: bool | None = None,
-    ) -> "Tensor":
-        shape, dtype = layout.checked_shape(shape), layout.checked_dtype(dtype)
-        strides = layout.dense_strides(shape, order)
-        n_bytes = math.prod(shape) * dtype.itemsize
-        owned = OwnedMemory(device, n_bytes, on_host, fast_alloc, counted)
-        tensor = Tensor(owned, dtype, shape, strides)
-        if not owned.pooled and tensor.size:  # Not _zero: an allocation is never replayed.
-            owned.device.queue.zero(tensor._pointer, tensor.nbytes)
-        return tensor
-
-    @staticmethod
     def from_numpy(
         array: Any, *, device: str | Device | None = None, fast_alloc: bool | None = None
     ) -> "Tensor":
@@ -131,21 +101,6 @@ class Tensor:
         return Tensor(borrowed, dtype, array.shape, layout.dense_strides(array.shape))
 
     @property
-    def ndim(self) -> int:
-        """The number of axes."""
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        """The number of elements."""
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        """The bytes of the elements, without the gaps between them."""
-        return self.size * self.dtype.itemsize
-
-    @property
     def packed_dim(self) -> int | None:
         """The axis whose elements are adjacent in memory, or None if no axis has a stride of 1."""
         adjacent = [axis for axis, stride in enumerate(self.strides) if stride == 1]
@@ -162,13 +117,6 @@ class Tensor:
         view = Tensor(self._memory, self.dtype, shape, strides, self._pointer.offset + offset)
         view._base = self if self._base is None else self._base
         return view
-
-    def _reinterpret(self, dtype: Any) -> "Tensor":
-        """View the same bits as another dtype of the same size."""
-        return Tensor(self._memory, np.dtype(dtype), self.shape, self.strides, self._pointer.offset)
-
-    def _at(self, position: int) -> Pointer:
-        return Pointer(self._memory.block, self._pointer.offset + position, self.dtype.itemsize)
 
     def _zero(self) -> None:
         """Zero a tensor that has no gaps."""

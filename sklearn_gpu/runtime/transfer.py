@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,7 @@ from .program import build_program
 from .regions import CopyRegion, Regions, checked_regions
 from .replay import Command, submit
 from .threads import within_thread_limit
-
-if TYPE_CHECKING:
-    from .tensor import Tensor
+from .view import StridedView
 
 
 @cache
@@ -26,12 +24,12 @@ def _copy_source(itemsize: int) -> str:
     return f"#define word_t {'int' if itemsize == 4 else 'long'}\n{source}"
 
 
-def _as_words(tensor: "Tensor", start: int) -> list[Any]:
+def _as_words(tensor: StridedView, start: int) -> list[Any]:
     shape, strides = merge_axes(tensor.shape, tensor.strides)
     return [tensor._reinterpret(f"i{tensor.dtype.itemsize}"), start, len(shape), shape, strides]
 
 
-def _copy_region(source: "Tensor", target: "Tensor", region: CopyRegion) -> None:
+def _copy_region(source: StridedView, target: StridedView, region: CopyRegion) -> None:
     source_start, target_start, size = region
     device, itemsize = source.device, source.dtype.itemsize
     if source.is_contiguous and target.is_contiguous:
@@ -50,11 +48,11 @@ def _copy_region(source: "Tensor", target: "Tensor", region: CopyRegion) -> None
     )
 
 
-def _staging(like: "Tensor", size: int) -> "Tensor":
-    return like.empty(size, like.dtype, device=like.device)
+def _staging(like: StridedView, size: int) -> StridedView:
+    return like._allocate(size, like.dtype, "C", like.device, on_host=False)
 
 
-def _check_target(target: "Tensor") -> None:
+def _check_target(target: StridedView) -> None:
     repeats = any(n > 1 and not step for n, step in zip(target.shape, target.strides, strict=True))
     if target.read_only or (repeats and target.size):
         raise ValueError("Can't write to a tensor that is read-only or broadcast.")
@@ -66,7 +64,7 @@ def _host_range(host: np.ndarray, start: int, size: int) -> np.ndarray:
     return host.flat[start : start + size]
 
 
-def may_overlap(first: "Tensor", second: "Tensor") -> bool:
+def may_overlap(first: StridedView, second: StridedView) -> bool:
     """Tell whether writing to one tensor could change the other."""
     if first._memory is not second._memory:
         # Each view of another library's array is a Memory of its own, whatever it points at.
@@ -79,7 +77,7 @@ def may_overlap(first: "Tensor", second: "Tensor") -> bool:
     return a[0] <= b[1] and b[0] <= a[1]
 
 
-def _is_view_of(host: np.ndarray, tensor: "Tensor") -> bool:
+def _is_view_of(host: np.ndarray, tensor: StridedView) -> bool:
     return tensor._memory.host_visible and np.may_share_memory(
         host, tensor.device.queue.host_view(tensor._pointer.block)
     )
@@ -93,7 +91,7 @@ def _check_fits(values: np.ndarray, dtype: np.dtype) -> None:
                 raise ValueError(f"{extreme} does not fit {dtype}.")
 
 
-def upload(host: Any, target: "Tensor", regions: Regions) -> None:
+def upload(host: Any, target: StridedView, regions: Regions) -> None:
     host = np.asarray(host)
     if not np.can_cast(host.dtype, target.dtype, "same_kind"):
         raise TypeError(f"Can't upload {host.dtype} values to a tensor of {target.dtype}.")
@@ -117,13 +115,13 @@ def upload(host: Any, target: "Tensor", regions: Regions) -> None:
             _copy_region(staging, target, CopyRegion(0, target_start, size))
 
 
-def write(target: "Tensor", start: int, values: np.ndarray) -> None:
+def write(target: StridedView, start: int, values: np.ndarray) -> None:
     """Copy a flat array's bytes into a contiguous tensor."""
     target.device.queue.write(target._at(start), values)
     pool_of(target.device).count(bytes_uploaded=values.nbytes)
 
 
-def write_in_pieces(target: "Tensor", rows: np.ndarray, step: int) -> Iterator[int]:
+def write_in_pieces(target: StridedView, rows: np.ndarray, step: int) -> Iterator[int]:
     """Copy a contiguous matrix into a tensor like it, and yield how many rows have arrived.
 
     Work on those may be queued at once. Where the back end can, the others follow meanwhile.
@@ -142,13 +140,13 @@ def write_in_pieces(target: "Tensor", rows: np.ndarray, step: int) -> Iterator[i
     pool_of(target.device).count(bytes_uploaded=rows.nbytes)
 
 
-def read(source: "Tensor", start: int, values: np.ndarray) -> None:
+def read(source: StridedView, start: int, values: np.ndarray) -> None:
     """Fill a flat array from a contiguous tensor of its dtype."""
     source.device.queue.read(source._at(start), values)
     pool_of(source.device).count(bytes_downloaded=values.nbytes)
 
 
-def download(source: "Tensor", host: np.ndarray, regions: Regions) -> None:
+def download(source: StridedView, host: np.ndarray, regions: Regions) -> None:
     if not isinstance(host, np.ndarray):
         raise TypeError(f"Can only download to a NumPy array. Got {type(host).__name__}.")
     if not np.can_cast(source.dtype, host.dtype, "same_kind"):
@@ -172,7 +170,7 @@ def download(source: "Tensor", host: np.ndarray, regions: Regions) -> None:
             host.flat[target_start : target_start + size] = values
 
 
-def download_later(source: "Tensor") -> Callable[[], np.ndarray]:
+def download_later(source: StridedView) -> Callable[[], np.ndarray]:
     """Start reading a few contiguous numbers, so that more work can be queued behind them."""
     values = np.empty(source.shape, source.dtype)
     finish = source.device.queue.read_later(source._pointer, values.reshape(-1))
@@ -185,8 +183,8 @@ def download_later(source: "Tensor") -> Callable[[], np.ndarray]:
     return result
 
 
-def copy(source: "Tensor", target: "Tensor", regions: Regions) -> None:
-    if not isinstance(target, type(source)):
+def copy(source: StridedView, target: StridedView, regions: Regions) -> None:
+    if not isinstance(target, StridedView):
         raise TypeError(f"Can only copy to a Tensor: see download. Got {type(target).__name__}.")
     if source.dtype != target.dtype:
         raise TypeError(f"Can't copy a tensor of {source.dtype} to one of {target.dtype}.")
@@ -205,6 +203,6 @@ def copy(source: "Tensor", target: "Tensor", regions: Regions) -> None:
             _copy_region(source, target, CopyRegion(source_start, target_start, size))
 
 
-def copy_whole(source: "Tensor", target: "Tensor") -> None:
+def copy_whole(source: StridedView, target: StridedView) -> None:
     """Copy between separate contiguous tensors that are alike. It isn't checked, or recorded."""
     source.device.queue.copy(source._pointer, target._pointer, source.nbytes)
