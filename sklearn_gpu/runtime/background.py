@@ -10,12 +10,15 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
-_Job = tuple[Future[Any], Callable[..., Any], tuple[Any, ...]]
+Result = TypeVar("Result")
+_Job = tuple[Future[Any], Callable[..., object], tuple[object, ...]]
 
 
-def _run(future: Future[Any], function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+def _run(
+    future: Future[Result], function: Callable[..., Result], arguments: tuple[object, ...]
+) -> None:
     if future.set_running_or_notify_cancel():
         try:
             future.set_result(function(*arguments))
@@ -39,23 +42,23 @@ class BackgroundThreads:
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         weakref.finalize(self, self._jobs.put, None).atexit = False  # Exit handlers may still copy.
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    def submit(self, function: Callable[..., Result], *arguments: object) -> Future[Result]:
         if self._n_unstarted > 0:  # Callers that race only start a thread too many.
             threading.Thread(None, _serve, "sklearn_gpu", [self._jobs], daemon=True).start()
             self._n_unstarted -= 1
-        future: Future[Any] = Future()
+        future: Future[Result] = Future()
         self._jobs.put((future, function, arguments))
         return future
 
     @contextmanager
     def running(
-        self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]
-    ) -> Iterator[list[Future[Any]]]:
+        self, function: Callable[..., Result], calls: Iterable[tuple[object, ...]]
+    ) -> Iterator[list[Future[Result]]]:
         """Call a function with each tuple of arguments, during a ``with`` block.
 
         The block's end waits for them all. After an error, it waits only for those that have begun.
         """
-        jobs: list[Future[Any]] = []
+        jobs: list[Future[Result]] = []
         try:
             jobs += (self.submit(function, *arguments) for arguments in calls)
             yield jobs

@@ -13,13 +13,13 @@ from .device import Device
 
 _DEVICE_NAME = re.compile(r"auto|(?:cpu|gpu|(?P<backend>\w+))(?::[0-9]+)?")
 
-_process_settings: dict[str, Any] = {
+_process_settings: dict[str, object] = {
     "fast_alloc": True,
     "memory_limit": "auto",
     "progress": "auto",
     "n_threads": -1,
 }
-_context_settings: ContextVar[dict[str, Any] | None] = ContextVar("settings", default=None)
+_context_settings: ContextVar[dict[str, object] | None] = ContextVar("settings", default=None)
 
 
 def check_device_name(device: object, origin: str = "device") -> None:
@@ -36,7 +36,7 @@ def check_device_name(device: object, origin: str = "device") -> None:
     )
 
 
-def _checked_limit(limit: Any) -> int | str:
+def _checked_limit(limit: object) -> int | str:
     if isinstance(limit, str) and limit == "auto":
         return limit
     if (
@@ -48,14 +48,17 @@ def _checked_limit(limit: Any) -> int | str:
     raise ValueError(f"memory_limit must be a positive number of bytes, or 'auto'. Got {limit!r}.")
 
 
-def _checked_threads(n_threads: Any) -> int:
-    is_integer = isinstance(n_threads, numbers.Integral) and not isinstance(n_threads, bool)
-    if not is_integer or (n_threads < 1 and n_threads != -1):
-        raise ValueError(f"n_threads must be a positive integer, or -1 for all. Got {n_threads!r}.")
-    return int(n_threads)
+def _checked_threads(n_threads: object) -> int:
+    if (
+        isinstance(n_threads, numbers.Integral)
+        and not isinstance(n_threads, bool)
+        and (int(n_threads) >= 1 or n_threads == -1)
+    ):
+        return int(n_threads)
+    raise ValueError(f"n_threads must be a positive integer, or -1 for all. Got {n_threads!r}.")
 
 
-def _checked(**settings: Any) -> dict[str, Any]:
+def _checked(**settings: object) -> dict[str, object]:
     given = {name: value for name, value in settings.items() if value is not None}
     if "device" in given:
         check_device_name(given["device"])

@@ -9,6 +9,8 @@ from .config import check_device_name, get_config
 from .device import Device
 from .errors import DeviceError
 
+DeviceLike = str | Device | None
+
 _NO_DEVICE = "it found no device"
 
 
@@ -49,7 +51,7 @@ def devices() -> list[Device]:
     return [device for backend in INSTALL_HINTS for device in _probe(backend)[0]]
 
 
-def resolve_device(device: str | Device | None = None) -> Device:
+def resolve_device(device: DeviceLike = None) -> Device:
     """Return the device of that name, by default the configured one."""
     origin = "device"
     if device is None:

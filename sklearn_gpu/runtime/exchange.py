@@ -2,7 +2,8 @@
 
 import sys
 from functools import cache, lru_cache, partial
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from .discovery import resolve_device
 from .layout import dense_layout, is_row_major
 from .memory import ForeignMemory
 from .tensor import DLPACK_CUDA, DLPACK_CUDA_MANAGED, Tensor
+
+Array = TypeVar("Array")
 
 
 @cache
@@ -33,7 +36,7 @@ def device_of(array: Any) -> Device | None:
     return _cuda_device(index) if kind in (DLPACK_CUDA, DLPACK_CUDA_MANAGED) else None
 
 
-def as_tensor(array: Any) -> Tensor:
+def as_tensor(array: object) -> Tensor:
     """View a CuPy, PyTorch or dpnp array on a device, after the work that is queued on it.
 
     A tensor that PyTorch negates lazily, such as ``z.conj().imag``, gives a read-only copy.
@@ -48,7 +51,7 @@ def as_tensor(array: Any) -> Tensor:
     return view_on(device, array)
 
 
-def own_handle(array: Any) -> Any:
+def own_handle(array: Array) -> Array:
     """Return an object that keeps an array's memory, whatever is later assigned to the array.
 
     PyTorch gives a tensor other storage in ``module.half()``, and frees the one that it had.
@@ -56,12 +59,12 @@ def own_handle(array: Any) -> Any:
     return array.detach() if hasattr(array, "detach") else array
 
 
-def storage_address(array: Any) -> int | None:
+def storage_address(array: object) -> int | None:
     """Return where a PyTorch tensor's values are. ``resize_`` moves them, under every handle."""
     return array.data_ptr() if hasattr(array, "data_ptr") else None
 
 
-def _is_lazily_negated(array: Any) -> bool:
+def _is_lazily_negated(array: object) -> bool:
     """PyTorch may negate a view by a flag, which no exchange protocol carries."""
     return hasattr(array, "is_neg") and array.is_neg()
 
@@ -71,7 +74,7 @@ def as_printed(array: Any) -> Any:
     return array.resolve_neg() if _is_lazily_negated(array) else array
 
 
-def view_on(device: Device, array: Any) -> Tensor:
+def view_on(device: Device, array: object) -> Tensor:
     """View another library's array, which is on that device."""
     is_copy, array = _is_lazily_negated(array), own_handle(as_printed(array))
     if hasattr(array, "untyped_storage") and array.numel() and not array.untyped_storage().nbytes():
@@ -83,12 +86,12 @@ def view_on(device: Device, array: Any) -> Tensor:
 
 
 @lru_cache(maxsize=64)
-def dtype_name(dtype: Any) -> str:
+def dtype_name(dtype: object) -> str:
     """Return NumPy's name for any library's dtype."""
     return str(dtype).removeprefix("torch.")
 
 
-def copy_if_dense(array: Any, target: Tensor) -> Any | None:
+def copy_if_dense(array: object, target: Tensor) -> object | None:
     """Queue a copy of an array with the target's device, dtype and shape, unless it has gaps.
 
     This is quicker than a view. Hold on to what it returns until the queue is done.
@@ -108,13 +111,13 @@ def copy_if_dense(array: Any, target: Tensor) -> Any | None:
     return owner
 
 
-def library_of(array: Any) -> Any:
+def library_of(array: object) -> Any:
     """Return the module, such as torch or cupy, that a device array's class comes from."""
     return _library_of_class(type(array))  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=64)
-def _library_of_class(array_class: type) -> Any:
+def _library_of_class(array_class: type) -> ModuleType | None:
     packages = (sys.modules.get(cls.__module__.partition(".")[0]) for cls in array_class.__mro__)
     return next((package for package in packages if hasattr(package, "from_dlpack")), None)
 
@@ -127,7 +130,7 @@ class _Unfinished:
         self.__dlpack_device__ = tensor.__dlpack_device__
 
 
-def in_library_of(example: Any, tensor: Tensor, waits: bool = True) -> Any:
+def in_library_of(example: object, tensor: Tensor, waits: bool = True) -> Any:
     """Return the tensor as an array of the example's library, or as it is if that is unknown.
 
     Unless it `waits`, the caller must wait for the device before the array is read.

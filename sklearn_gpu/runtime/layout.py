@@ -4,27 +4,32 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from types import EllipsisType
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 MAX_RANK = 8
 Shape = tuple[int, ...]
 ShapeLike = int | Sequence[int]
+AxisIndex = int | np.integer | slice | EllipsisType | None
+Index = AxisIndex | tuple[AxisIndex, ...]
 DTYPES = tuple(map(np.dtype, ["float32", "float64", "int32", "int64"]))
-_CANONICAL: dict[Any, np.dtype] = {dtype: dtype for dtype in DTYPES}
+_CANONICAL: dict[np.dtype | None, np.dtype] = {dtype: dtype for dtype in DTYPES}
 
 
-def checked_dtype(dtype: Any) -> np.dtype:
+def checked_dtype(dtype: DTypeLike | None) -> np.dtype:
     given = None if dtype is None else np.dtype(dtype)
     if given not in _CANONICAL:
         raise TypeError(f"dtype must be float32, float64, int32 or int64. Got {given}.")
     return _CANONICAL[given]
 
 
-def checked_shape(shape: Any) -> Shape:
-    is_many = type(shape) is tuple or (type(shape) is not int and np.iterable(shape))
-    sizes = tuple(map(operator.index, shape if is_many else [shape]))
+def checked_shape(shape: ShapeLike) -> Shape:
+    if type(shape) is tuple or (type(shape) is not int and np.iterable(shape)):
+        sizes = tuple(map(operator.index, shape))
+    else:
+        sizes = (operator.index(shape),)
     if len(sizes) > MAX_RANK or (sizes and min(sizes) < 0):
         raise ValueError(f"A shape has at most {MAX_RANK} sizes, none negative. Got {sizes}.")
     return sizes
@@ -40,7 +45,7 @@ def dense_strides(shape: Shape, order: str = "C") -> Shape:
 
 
 @lru_cache(maxsize=1024)
-def dense_layout(dtype: Any, shape: Shape) -> tuple[np.dtype, Shape, Shape]:
+def dense_layout(dtype: DTypeLike, shape: Shape) -> tuple[np.dtype, Shape, Shape]:
     """Return the dtype and the shape, checked, and row-major strides."""
     return checked_dtype(dtype), checked_shape(shape), dense_strides(shape)
 
@@ -55,7 +60,7 @@ def is_row_major(shape: Shape, strides: Shape) -> bool:
     return True
 
 
-def index_view(shape: Shape, strides: Shape, index: Any) -> tuple[Shape, Shape, int]:
+def index_view(shape: Shape, strides: Shape, index: Index) -> tuple[Shape, Shape, int]:
     """Apply integers, slices, None and an ellipsis. Return the shape, strides and offset."""
     items = list(index) if isinstance(index, tuple) else [index]
     n_skipped = len(shape) - sum(item is not None and item is not ... for item in items)

@@ -2,10 +2,11 @@
 
 import os
 import threading
+from contextlib import AbstractContextManager
 from typing import Any
 
 
-def lasting_lock() -> Any:
+def lasting_lock() -> AbstractContextManager[bool]:
     """Return a reentrant lock for the life of the process, which is free after a fork.
 
     The thread that held it doesn't exist in the child, and would never release it.

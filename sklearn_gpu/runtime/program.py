@@ -1,11 +1,13 @@
 """Compiled programs, and their cache."""
 
 import ctypes
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from .backends import Pointer, Scalar
 from .device import Device
 from .dialects import Parameter, kernel_signatures
 from .errors import WORK_ITEMS, CompileError, DeviceError, check_limit
@@ -14,7 +16,7 @@ from .view import StridedView
 
 C_TYPES = {"float32": "float", "float64": "double", "int32": "int", "int64": "long"}
 _POINTEES = {np.dtype(name): (c_type, f"u{c_type}") for name, c_type in C_TYPES.items()}
-_SCALARS: dict[str, Any] = {
+_SCALARS: dict[str, Callable[..., Scalar]] = {
     "float": ctypes.c_float,
     "double": ctypes.c_double,
     "int": ctypes.c_int32,
@@ -29,7 +31,7 @@ _NO_FLOAT64 = "missing_float64"
 _WITHOUT_FLOAT64 = "".join(f"#define double{n} {_NO_FLOAT64}\n" for n in ("", 2, 4, 8, 16))
 
 
-def _compile(device: Device, source: str, group_size: int) -> dict[str, Any]:
+def _compile(device: Device, source: str, group_size: int) -> dict[str, object]:
     if device.has_float64:
         return device.queue.compile(source, group_size)
     try:
@@ -67,7 +69,8 @@ class Program:
         if len(arguments) != len(parameters):
             names = ", ".join(parameter.name for parameter in parameters)
             raise TypeError(f"{name} takes ({names}). Got {len(arguments)} arguments.")
-        values, writes_shared = [], False
+        values: list[Pointer | Scalar] = []
+        writes_shared = False
         for parameter, argument in zip(parameters, arguments, strict=True):
             if parameter.is_pointer:
                 values.append(self._pointer(parameter, argument))
@@ -85,7 +88,7 @@ class Program:
         if writes_shared:  # The other library reads on a queue of its own.
             self.device.queue.wait()
 
-    def _pointer(self, parameter: Parameter, tensor: StridedView) -> Any:
+    def _pointer(self, parameter: Parameter, tensor: StridedView) -> Pointer:
         pointer = getattr(tensor, "_pointer", None)
         if pointer is None:
             raise TypeError(f"{parameter.name} must be a Tensor. Got {type(tensor).__name__}.")
@@ -98,7 +101,7 @@ class Program:
         return pointer
 
 
-def _scalar(parameter: Parameter, number: Any) -> Any:
+def _scalar(parameter: Parameter, number: float) -> Scalar:
     if parameter.type not in _SCALARS:
         raise TypeError(f"{parameter.name} must have one of the types {', '.join(_SCALARS)}.")
     scalar = _SCALARS[parameter.type](number)

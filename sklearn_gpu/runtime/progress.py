@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Protocol, TypeVar
 
 from .config import setting
 from .device import Device
@@ -14,6 +14,18 @@ Item = TypeVar("Item")
 _DELAY_SECONDS = 2.0
 _MOST_WAITS = 100
 _LEAST_STEPS_PER_WAIT = 8
+
+
+class _Bar(Protocol):
+    """What is used of tqdm's class."""
+
+    n: int
+    start_t: float
+    last_print_t: float
+
+    def update(self, n: int) -> object: ...
+
+    def close(self) -> None: ...
 
 
 class _State(threading.local):
@@ -41,7 +53,7 @@ class Progress:
     def __init__(self, label: str, total: int, unit: str, device: Device | None = None) -> None:
         self._label, self._total, self._unit, self._device = label, total, unit, device
         self._done = self._n_steps = self._waited_at = 0
-        self._bar: Any = None
+        self._bar: _Bar | None = None
 
     def __enter__(self) -> "Progress":
         wanted = setting("progress")

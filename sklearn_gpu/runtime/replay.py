@@ -5,7 +5,7 @@ On a GPU, choosing and checking a launch takes longer than most small kernels ru
 
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .backends import Queue
 
@@ -19,8 +19,8 @@ class Command(NamedTuple):
 
     queue: Queue
     operation: str
-    arguments: tuple[Any, ...]
-    tensors: Any
+    arguments: tuple[object, ...]
+    tensors: object
 
     def run(self) -> None:
         getattr(self.queue, self.operation)(*self.arguments)

@@ -1,15 +1,18 @@
 """An array on a device: its views, its copies, and its exchange with other libraries."""
 
 import math
+from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import layout, transfer
 from .backends import load_exchange
 from .device import Device
-from .discovery import resolve_device
-from .layout import Shape
+from .discovery import DeviceLike, resolve_device
+from .layout import Index, Shape, ShapeLike
 from .memory import BorrowedMemory
 from .regions import Regions
 from .replay import Command, submit
@@ -49,12 +52,12 @@ class Tensor(StridedView):
 
     @staticmethod
     def empty(
-        shape: Any,
+        shape: ShapeLike,
         dtype: Any,
         order: str = "C",
         memory: str = "device",
         *,
-        device: str | Device | None = None,
+        device: DeviceLike = None,
         fast_alloc: bool | None = None,
     ) -> "Tensor":
         """Allocate a tensor, without a host array or a transfer.
@@ -78,7 +81,7 @@ class Tensor(StridedView):
 
     @staticmethod
     def from_numpy(
-        array: Any, *, device: str | Device | None = None, fast_alloc: bool | None = None
+        array: ArrayLike, *, device: DeviceLike = None, fast_alloc: bool | None = None
     ) -> "Tensor":
         """Copy an array to a device. Column-major arrays stay column-major."""
         array = np.asarray(array)
@@ -123,7 +126,7 @@ class Tensor(StridedView):
         if self.size:
             submit(Command(self.device.queue, "zero", (self._pointer, self.nbytes), self))
 
-    def __getitem__(self, index: Any) -> "Tensor":
+    def __getitem__(self, index: Index) -> "Tensor":
         if type(index) is slice and index.step is None and self.shape:  # The algorithms' slices.
             start, stop, _ = index.indices(self.shape[0])
             if stop - start == self.shape[0]:
@@ -150,19 +153,19 @@ class Tensor(StridedView):
         """A view with the axes reversed."""
         return self.transpose()
 
-    def broadcast_to(self, shape: Any) -> "Tensor":
+    def broadcast_to(self, shape: ShapeLike) -> "Tensor":
         """View the tensor repeated to `shape`, by NumPy's rules."""
         shape = layout.checked_shape(shape)
         return self._view(shape, layout.broadcast_strides(self.shape, self.strides, shape))
 
-    def reshape(self, shape: Any) -> "Tensor":
+    def reshape(self, shape: ShapeLike) -> "Tensor":
         """View a contiguous tensor in another shape of the same size."""
         shape = layout.checked_shape(shape)
         if not self.is_contiguous or math.prod(shape) != self.size:
             raise ValueError(f"Can't view {self} as {shape}: it must be contiguous, and as large.")
         return self._view(shape, layout.dense_strides(shape))
 
-    def upload(self, host: Any, regions: Regions = None) -> None:
+    def upload(self, host: ArrayLike, regions: Regions = None) -> None:
         """Copy from a host array: all of it, or a list of :class:`CopyRegion`."""
         transfer.upload(host, self, regions)
 
@@ -188,7 +191,7 @@ class Tensor(StridedView):
             self.download(array)
         return array
 
-    def _share(self, backend: str, refusal: type[Exception]) -> Any:
+    def _share(self, backend: str, refusal: type[Exception]) -> ModuleType:
         """Finish our work on the tensor, and return the back end's module for exchanging it."""
         if self.device.backend != backend:
             raise refusal(f"That exchange needs a tensor on {backend}. This is on {self.device}.")
@@ -197,14 +200,14 @@ class Tensor(StridedView):
         return load_exchange(backend)
 
     @property
-    def __cuda_array_interface__(self) -> dict[str, Any]:
+    def __cuda_array_interface__(self) -> dict[str, object]:
         return self._share("cuda", AttributeError).array_interface(self)
 
     @property
-    def __sycl_usm_array_interface__(self) -> dict[str, Any]:
+    def __sycl_usm_array_interface__(self) -> dict[str, object]:
         return self._share("dpctl", AttributeError).array_interface(self)
 
-    def __dlpack__(self, **request: Any) -> Any:
+    def __dlpack__(self, **request: object) -> Any:
         return self._share("cuda", BufferError).dlpack_capsule(self, **request)
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -214,7 +217,7 @@ class Tensor(StridedView):
             return DLPACK_CUDA_HOST, 0
         return DLPACK_CUDA, self.device.index
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if copy is False and not self._memory.host_visible:
             raise ValueError("A tensor in device memory can't be viewed on the host.")
         return (np.array if copy else np.asarray)(self.numpy(), dtype)
@@ -224,7 +227,7 @@ class Tensor(StridedView):
             raise TypeError("A tensor without axes has no length.")
         return self.shape[0]
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[Callable[[np.ndarray], "Tensor"], tuple[np.ndarray]]:
         return Tensor.from_numpy, (self.numpy(),)
 
     def __repr__(self) -> str:

@@ -5,9 +5,9 @@ from contextlib import closing
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .layout import merge_axes, span
 from .memory import ForeignMemory, pool_of
@@ -24,7 +24,7 @@ def _copy_source(itemsize: int) -> str:
     return f"#define word_t {'int' if itemsize == 4 else 'long'}\n{source}"
 
 
-def _as_words(tensor: StridedView, start: int) -> list[Any]:
+def _as_words(tensor: StridedView, start: int) -> list[StridedView | int | list[int]]:
     shape, strides = merge_axes(tensor.shape, tensor.strides)
     return [tensor._reinterpret(f"i{tensor.dtype.itemsize}"), start, len(shape), shape, strides]
 
@@ -91,7 +91,7 @@ def _check_fits(values: np.ndarray, dtype: np.dtype) -> None:
                 raise ValueError(f"{extreme} does not fit {dtype}.")
 
 
-def upload(host: Any, target: StridedView, regions: Regions) -> None:
+def upload(host: ArrayLike, target: StridedView, regions: Regions) -> None:
     host = np.asarray(host)
     if not np.can_cast(host.dtype, target.dtype, "same_kind"):
         raise TypeError(f"Can't upload {host.dtype} values to a tensor of {target.dtype}.")

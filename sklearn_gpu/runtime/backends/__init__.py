@@ -7,9 +7,10 @@ treats the blocks and kernels that a queue returns as opaque.
 import importlib
 import os
 from collections.abc import Callable, Sequence
+from ctypes import c_double, c_float, c_int32, c_int64, c_uint32, c_uint64
 from functools import cache
 from types import ModuleType
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, final
 
 import numpy as np
 
@@ -27,9 +28,12 @@ INSTALL_HINTS = {
     "pip install '.[opencl]' in sklearn_gpu's source folder.",
 }
 
+Scalar = c_float | c_double | c_int32 | c_uint32 | c_int64 | c_uint64
+
 _is_loaded = _is_forked = False
 
 
+@final
 class Pointer(NamedTuple):
     """A place in a block of memory: `offset` items of `itemsize` bytes from its start."""
 
@@ -45,8 +49,8 @@ class Pointer(NamedTuple):
 class ForeignArray(NamedTuple):
     """Another library's device array. Strides count elements, and are None if row-major."""
 
-    block: Any
-    owner: Any
+    block: object
+    owner: object
     dtype: np.dtype
     shape: tuple[int, ...]
     strides: tuple[int, ...] | None
@@ -56,6 +60,8 @@ class ForeignArray(NamedTuple):
 
 class Queue(Protocol):
     """A device's in-order queue. Host arrays passed to it are flat and contiguous.
+
+    Its blocks and kernels are of classes of its own, and it is given no others.
 
     It may also have:
 
@@ -67,16 +73,16 @@ class Queue(Protocol):
     - ``writes_to_borrowed``, which is true if kernels may also write to a borrowed array.
     """
 
-    def allocate(self, n_bytes: int, host_visible: bool) -> Any:
+    def allocate(self, n_bytes: int, host_visible: bool) -> object:
         """Return an uninitialised block, or raise ``MemoryError``."""
 
-    def free(self, block: Any) -> None:
+    def free(self, block: object) -> None:
         """Free a block once the work submitted so far is done."""
 
-    def borrow(self, array: np.ndarray) -> Any | None:
+    def borrow(self, array: np.ndarray) -> object | None:
         """Return a block that is the array's own memory, or None if kernels can't reach it."""
 
-    def host_view(self, block: Any) -> np.ndarray:
+    def host_view(self, block: object) -> np.ndarray:
         """Return the bytes of a host-visible block."""
 
     def write(self, target: Pointer, array: np.ndarray) -> None:
@@ -94,13 +100,13 @@ class Queue(Protocol):
     def zero(self, target: Pointer, n_bytes: int) -> None:
         """Set bytes to zero."""
 
-    def compile(self, source: str, group_size: int) -> dict[str, Any]:
+    def compile(self, source: str, group_size: int) -> dict[str, object]:
         """Return the kernels of an OpenCL C source by name, or raise ``CompileError``."""
 
     def launch(
-        self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Pointer | Any]
+        self, kernel: object, n_groups: int, group_size: int, arguments: Sequence[Pointer | Scalar]
     ) -> None:
-        """Submit a kernel. Arguments are pointers and ctypes scalars."""
+        """Submit a kernel."""
 
     def wait(self) -> None:
         """Return when all submitted work is done."""

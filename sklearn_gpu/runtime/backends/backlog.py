@@ -2,18 +2,22 @@
 
 from collections import deque
 from contextlib import suppress
-from typing import Any
+from typing import Protocol
 
 _MOST_LAUNCHES = 4
+
+
+class Event(Protocol):
+    def wait(self) -> None: ...
 
 
 class Backlog:
     """The events of the latest launches."""
 
     def __init__(self) -> None:
-        self._events: deque[Any] = deque()
+        self._events: deque[Event] = deque()
 
-    def add(self, event: Any) -> None:
+    def add(self, event: Event) -> None:
         """Note a launch, and wait until only a few are unfinished."""
         self._events.append(event)
         with suppress(IndexError):  # Other threads take events too.

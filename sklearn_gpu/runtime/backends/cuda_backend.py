@@ -11,9 +11,18 @@ from cuda.bindings import driver
 
 from ..device import Device
 from ..dialects import kernel_signatures
-from . import Pointer
+from ..replay import Command
+from . import Pointer, Scalar
 from .cuda_compiler import cached_cubin
-from .cuda_driver import ParameterTable, PrimaryContext, address_of, checked, new_stream
+from .cuda_driver import (
+    Kernel,
+    ParameterTable,
+    PrimaryContext,
+    Returned,
+    address_of,
+    checked,
+    new_stream,
+)
 from .cuda_graph import Graph
 from .cuda_staging import CHUNK_BYTES, Stager
 from .cuda_timeline import Timeline, Use
@@ -57,7 +66,7 @@ class CudaQueue:
             self.timeline = Timeline(self.stream)
             self._stager = Stager(self.context, self.stream)
 
-    def _call(self, function: Any, *arguments: Any) -> Any:
+    def _call(self, function: Callable[..., Returned], *arguments: object) -> Any:
         return checked(self.context.call(function, *arguments))
 
     def allocate(self, n_bytes: int, host_visible: bool) -> Block:
@@ -113,7 +122,7 @@ class CudaQueue:
         self._note_use([source])
         return finish
 
-    def _note_use(self, arguments: Sequence[Any]) -> None:
+    def _note_use(self, arguments: Sequence[Pointer | Scalar]) -> None:
         for argument in arguments:
             if type(argument) is Pointer:
                 argument.block.use.epoch = self.timeline.epoch
@@ -129,7 +138,7 @@ class CudaQueue:
         self._call(driver.cuMemsetD8Async, address_of(target), 0, n_bytes, self.stream)
         self._note_use([target])
 
-    def compile(self, source: str, group_size: int) -> dict[str, Any]:
+    def compile(self, source: str, group_size: int) -> dict[str, Kernel]:
         cubin = cached_cubin(source, group_size, self._device.compute_capability)
         dynamic = _DYNAMIC_SHARED.search(source)
         shared_bytes = int(dynamic[1]) if dynamic else 0
@@ -147,7 +156,9 @@ class CudaQueue:
                 kernels[name] = (function, shared_bytes, code)
         return kernels
 
-    def launch(self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Any]) -> None:
+    def launch(
+        self, kernel: Kernel, n_groups: int, group_size: int, arguments: Sequence[Pointer | Scalar]
+    ) -> None:
         function, shared_bytes, _ = kernel
         geometry, table = (
             (n_groups, 1, 1, group_size, 1, 1, shared_bytes),
@@ -156,7 +167,7 @@ class CudaQueue:
         self._call(driver.cuLaunchKernel, function, *geometry, self.stream, table.address, 0)
         self._note_use(arguments)
 
-    def chain(self, commands: Sequence[Any]) -> Callable[[], None]:
+    def chain(self, commands: Sequence[Command]) -> Callable[[], None]:
         """Return what submits these commands in one call."""
         graph = Graph(commands, self.context)
 

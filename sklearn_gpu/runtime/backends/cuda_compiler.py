@@ -3,7 +3,6 @@
 import hashlib
 from contextlib import suppress
 from functools import cache
-from typing import Any
 
 from cuda.core import Program, ProgramOptions
 from cuda.core.utils import FileStreamProgramCache, make_program_cache_key
@@ -16,12 +15,12 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 @cache
-def _disk_cache() -> Any:
+def _disk_cache() -> FileStreamProgramCache:
     """Return cuda-core's cache, which is safe against concurrent writers."""
     return FileStreamProgramCache(max_size_bytes=_CACHE_BYTES)
 
 
-def _options(compute_capability: int) -> Any:
+def _options(compute_capability: int) -> ProgramOptions:
     # Hopper's own instructions need the target with the suffix.
     suffix = "a" if compute_capability == 90 else ""
     return ProgramOptions(

@@ -3,15 +3,20 @@
 import ctypes
 from array import array
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from cuda.bindings import driver
+from cuda.core import ObjectCode
 
 from ..errors import DeviceError
-from . import Pointer
+from . import Pointer, Scalar
+
+Value = TypeVar("Value")
+Returned = tuple[driver.CUresult, *tuple[object, ...]]  # By a driver call: a status, then values.
+Kernel = tuple[driver.CUfunction, int, ObjectCode]  # With its bytes of dynamic shared memory.
 
 
-def checked(result: tuple[Any, ...]) -> Any:
+def checked(result: Returned) -> Any:
     """Return the value of a driver call, or raise its error."""
     status = result[0]
     if not status:
@@ -21,11 +26,11 @@ def checked(result: tuple[Any, ...]) -> Any:
     raise DeviceError(f"CUDA failed with {status.name}.")
 
 
-def new_event() -> Any:
+def new_event() -> driver.CUevent:
     return checked(driver.cuEventCreate(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING))
 
 
-def new_stream() -> Any:
+def new_stream() -> driver.CUstream:
     return checked(driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
 
 
@@ -38,7 +43,7 @@ class ParameterTable:
 
     __slots__ = ("_table", "_values", "address")
 
-    def __init__(self, arguments: Sequence[Any]) -> None:
+    def __init__(self, arguments: Sequence[Pointer | Scalar]) -> None:
         self._values = [
             ctypes.c_uint64(a[0][0] + a[1] * a[2]) if type(a) is Pointer else a for a in arguments
         ]  # address_of, without the calls: this is most of what a launch costs.
@@ -54,7 +59,7 @@ class PrimaryContext:
         self.handle = checked(driver.cuDevicePrimaryCtxRetain(device))
         self._address = int(self.handle)
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def call(self, function: Callable[..., Value], *arguments: object) -> Value:
         """Call a function as in a ``with`` block, but sooner if the device is current already."""
         if int(driver.cuCtxGetCurrent()[1]) == self._address:
             return function(*arguments)

@@ -7,12 +7,13 @@ from cuda.core import Buffer
 from cuda.core.utils import StridedMemoryView
 
 from ..layout import span
+from ..view import StridedView
 from . import ForeignArray
 from .cuda_backend import Block, CudaQueue
 from .cuda_driver import address_of
 
 
-def view_of(array: Any, queue: CudaQueue) -> ForeignArray:
+def view_of(array: object, queue: CudaQueue) -> ForeignArray:
     """Describe an array, and order the queue after the work that its library has submitted."""
     view = queue.context.call(StridedMemoryView.from_any_interface, array, int(queue.stream))
     use = queue.timeline.of_any_block  # It may be a view of one of our own.
@@ -21,7 +22,7 @@ def view_of(array: Any, queue: CudaQueue) -> ForeignArray:
     return ForeignArray(block, view, dtype, view.shape, view.strides, view.readonly)
 
 
-def array_interface(tensor: Any) -> dict[str, Any]:
+def array_interface(tensor: StridedView) -> dict[str, object]:
     return {
         "version": 3,
         "data": (address_of(tensor._pointer) if tensor.size else 0, tensor.read_only),
@@ -32,13 +33,13 @@ def array_interface(tensor: Any) -> dict[str, Any]:
     }
 
 
-def _bytes_spanned(tensor: Any) -> int:
+def _bytes_spanned(tensor: StridedView) -> int:
     if tensor.is_contiguous:
         return int(tensor.nbytes)
     return int((1 + span(tensor.shape, tensor.strides, 0)[1]) * tensor.dtype.itemsize)
 
 
-def _capsule(tensor: Any, request: dict[str, Any]) -> Any:
+def _capsule(tensor: StridedView, request: dict[str, object]) -> object:
     buffer = Buffer.from_handle(address_of(tensor._pointer), _bytes_spanned(tensor), owner=tensor)
     view = StridedMemoryView.from_buffer(
         buffer, tensor.shape, tensor.strides, dtype=tensor.dtype, is_readonly=tensor.read_only
@@ -46,7 +47,7 @@ def _capsule(tensor: Any, request: dict[str, Any]) -> Any:
     return view.__dlpack__(**request)
 
 
-def dlpack_capsule(tensor: Any, **request: Any) -> Any:
+def dlpack_capsule(tensor: Any, **request: object) -> object:
     """The capsule keeps the tensor alive. The caller has waited for the queue."""
     if tensor.strides and min(tensor.strides) < 0:
         raise BufferError("DLPack's consumers don't take negative strides: copy the tensor first.")

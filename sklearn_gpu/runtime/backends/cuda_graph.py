@@ -5,26 +5,28 @@ thread waited for the device meanwhile.
 """
 
 import weakref
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
 from cuda.bindings import driver
 
-from . import Pointer, is_forked
-from .cuda_driver import ParameterTable, PrimaryContext, address_of, checked
+from ..replay import Command
+from . import Pointer, Scalar, is_forked
+from .cuda_driver import Kernel, ParameterTable, PrimaryContext, Returned, address_of, checked
 
 
 class _Builder:
     """Has a queue's methods, each of which adds a node after the last."""
 
-    def __init__(self, graph: Any, context: PrimaryContext) -> None:
+    def __init__(self, graph: driver.CUgraph, context: PrimaryContext) -> None:
         self._graph, self._context = graph, context.handle
-        self._last: list[Any] = []
+        self._last: list[driver.CUgraphNode] = []
 
-    def _add(self, add_node: Any, *description: Any) -> None:
+    def _add(self, add_node: Callable[..., Returned], *description: object) -> None:
         self._last = [checked(add_node(self._graph, self._last, len(self._last), *description))]
 
-    def launch(self, kernel: Any, n_groups: int, group_size: int, arguments: Any) -> None:
+    def launch(
+        self, kernel: Kernel, n_groups: int, group_size: int, arguments: Sequence[Pointer | Scalar]
+    ) -> None:
         table, node = ParameterTable(arguments), driver.CUDA_KERNEL_NODE_PARAMS()
         node.func, node.sharedMemBytes, _ = kernel
         node.gridDimX, node.blockDimX, node.kernelParams = n_groups, group_size, table.address
@@ -44,13 +46,13 @@ class _Builder:
         self._add(driver.cuGraphAddMemcpyNode, node, self._context)
 
 
-def _destroy(executable: Any) -> None:
+def _destroy(executable: driver.CUgraphExec) -> None:
     if not is_forked():
         driver.cuGraphExecDestroy(executable)  # The driver lets a launch in flight finish.
 
 
 class Graph:
-    def __init__(self, commands: Iterable[Any], context: PrimaryContext) -> None:
+    def __init__(self, commands: Iterable[Command], context: PrimaryContext) -> None:
         with context:
             graph = checked(driver.cuGraphCreate(0))
             try:

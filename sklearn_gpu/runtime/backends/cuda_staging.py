@@ -10,8 +10,8 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from queue import Empty, SimpleQueue
-from typing import Any
 
+import numpy as np
 from cuda.bindings import driver
 
 from ..background import BackgroundThreads
@@ -35,7 +35,7 @@ class _Slot:
 
 
 class Stager:
-    def __init__(self, context: PrimaryContext, stream: Any) -> None:
+    def __init__(self, context: PrimaryContext, stream: driver.CUstream) -> None:
         self._context = context
         self._stream = stream
         self.upload_stream, self._uploaded = new_stream(), new_event()
@@ -111,7 +111,7 @@ class Stager:
 
         list(self._in_chunks(self._downloaders, [n_bytes], CHUNK_BYTES, move))
 
-    def download_later(self, source: int, array: Any) -> Callable[[], None]:
+    def download_later(self, source: int, array: np.ndarray) -> Callable[[], None]:
         """Queue a small copy. Return what waits for it, but not for the work queued after it."""
         assert array.nbytes <= _SMALL_BYTES
         with self._context:

@@ -6,7 +6,6 @@ last epoch in which work used it. So while kernels read one buffer, the next can
 
 import threading
 from dataclasses import dataclass
-from typing import Any
 
 from cuda.bindings import driver
 
@@ -23,7 +22,7 @@ class Use:
 class Timeline:
     """Set a `Use` to `epoch` after submitting the work: the event that ends it then covers that."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: driver.CUstream) -> None:
         self.epoch = 0
         self.of_any_block = Use()  # For work whose blocks aren't known.
         self._stream = stream
@@ -36,7 +35,7 @@ class Timeline:
             checked(driver.cuEventRecord(self._ends[ended % _KEPT_EPOCHS], self._stream))
             return ended
 
-    def hold_back(self, stream: Any, use: Use) -> None:
+    def hold_back(self, stream: driver.CUstream, use: Use) -> None:
         """End this epoch, and make another stream wait for the work that used a block."""
         with self._lock:
             ended = self.end_epoch()

@@ -6,18 +6,25 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import dpctl
 import dpctl.memory
+import dpctl.program
 import numpy as np
 
 from ..device import Device
 from ..dialects import kernel_signatures, to_opencl
 from ..errors import WORK_ITEMS, check_limit
-from . import Pointer
+from . import Pointer, Scalar
 from .backlog import Backlog
 from .dpctl_compiler import compiler_for
+
+Usm: TypeAlias = (
+    dpctl.memory.MemoryUSMDevice | dpctl.memory.MemoryUSMHost | dpctl.memory.MemoryUSMShared
+)
+_Block: TypeAlias = Usm | np.ndarray
+_Kernel = tuple[dpctl.program.SyclKernel, dpctl.program.SyclProgram]
 
 _LARGE_BLOCK = 4 * 2**20
 _ZEROS = np.zeros(256, np.uint8)
@@ -31,7 +38,7 @@ def _ask_for_huge_pages(address: int, n_bytes: int) -> None:
 
 
 @cache
-def sycl_devices() -> list[Any]:
+def sycl_devices() -> list[dpctl.SyclDevice]:
     # Only SYCL's OpenCL back end compiles source. It lists PoCL too, which lacks USM.
     found = dpctl.get_devices(backend="opencl")
     return [d for d in found if d.has_aspect_usm_device_allocations and (d.is_cpu or d.is_gpu)]
@@ -68,7 +75,7 @@ class DpctlQueue:
         # Kernels accept only USM pointers, so a borrowed array is an offset from this one.
         self._anchor = dpctl.memory.MemoryUSMDevice(64, alignment=64, queue=self.sycl_queue)
 
-    def allocate(self, n_bytes: int, host_visible: bool) -> Any:
+    def allocate(self, n_bytes: int, host_visible: bool) -> Usm:
         kind = dpctl.memory.MemoryUSMHost if host_visible else dpctl.memory.MemoryUSMDevice
         try:
             block = kind(n_bytes, alignment=64, queue=self.sycl_queue)
@@ -78,13 +85,13 @@ class DpctlQueue:
             _ask_for_huge_pages(block._pointer, n_bytes)
         return block
 
-    def free(self, block: Any) -> None:
+    def free(self, block: _Block) -> None:
         self.wait()  # The block frees itself with its last reference.
 
     def borrow(self, array: np.ndarray) -> np.ndarray | None:
         return array.view(np.uint8) if self._sycl_device.is_cpu else None
 
-    def host_view(self, block: Any) -> np.ndarray:
+    def host_view(self, block: _Block) -> np.ndarray:
         return block if isinstance(block, np.ndarray) else np.frombuffer(block, np.uint8)
 
     def _span(self, place: Pointer, n_bytes: int) -> Any:
@@ -94,7 +101,7 @@ class DpctlQueue:
         interface = block.__sycl_usm_array_interface__ | {"offset": start, "shape": (n_bytes,)}
         return dpctl.memory.as_usm_memory(SimpleNamespace(__sycl_usm_array_interface__=interface))
 
-    def _from(self, place: Pointer, n_bytes: int) -> Any:
+    def _from(self, place: Pointer, n_bytes: int) -> _Block:
         """For calls that take a size. A span costs more to make than a small copy takes."""
         return self._span(place, n_bytes) if place.offset else place.block
 
@@ -118,7 +125,7 @@ class DpctlQueue:
         else:
             self._span(target, n_bytes).memset()
 
-    def compile(self, source: str, group_size: int) -> dict[str, Any]:
+    def compile(self, source: str, group_size: int) -> dict[str, _Kernel]:
         program = self._build(to_opencl(source, group_size))
         names = filter(program.has_sycl_kernel, kernel_signatures(source))
         kernels = {name: (program.get_sycl_kernel(name), program) for name in names}
@@ -128,8 +135,10 @@ class DpctlQueue:
             )
         return kernels
 
-    def launch(self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Any]) -> None:
-        values = []
+    def launch(
+        self, kernel: _Kernel, n_groups: int, group_size: int, arguments: Sequence[Pointer | Scalar]
+    ) -> None:
+        values: list[Usm | Scalar] = []
         for argument in arguments:
             if not isinstance(argument, Pointer):
                 values.append(argument)

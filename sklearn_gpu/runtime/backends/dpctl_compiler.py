@@ -6,11 +6,11 @@ names. Where those differ, as on Windows, dpctl compiles the source.
 """
 
 import ctypes
+from collections.abc import Callable
 from contextlib import suppress
 from ctypes import CFUNCTYPE, PYFUNCTYPE, c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
 from functools import partial
 from platform import machine
-from typing import Any
 
 import dpctl.program
 from dpctl.program import _program
@@ -40,7 +40,7 @@ def _from_c_api(name: str) -> int:
 class _Adopter:
     """Builds with OpenCL in a queue's own context, and hands the program to SYCL."""
 
-    def __init__(self, queue: Any) -> None:
+    def __init__(self, queue: dpctl.SyclQueue) -> None:
         library = ctypes.CDLL(_program.__file__)  # Symbols are found in what it links to.
         self._context, device = queue.sycl_context, queue.sycl_device
         native = CFUNCTYPE(c_void_p, c_void_p)
@@ -62,7 +62,7 @@ class _Adopter:
         )
         self._driver = f"{device.name} {device.driver_version}"
 
-    def __call__(self, source: str) -> Any:
+    def __call__(self, source: str) -> dpctl.program.SyclProgram:
         native = build_cached(self._driver, source, self._build, self._binary_of)
         bundle = self._new(_BUNDLE_BYTES)
         context = self._context.addressof_ref()
@@ -73,15 +73,15 @@ class _Adopter:
         return program
 
 
-def _from_source(queue: Any, source: str) -> Any:
+def _from_source(queue: dpctl.SyclQueue, source: str) -> dpctl.program.SyclProgram:
     try:
         return dpctl.program.create_program_from_source(queue, source, "-w")
     except dpctl.program.SyclProgramCompilationError:
         raise CompileError(opencl_compiler.build_log(queue.sycl_device.name, source)) from None
 
 
-def compiler_for(queue: Any) -> Any:
-    """Return a function from OpenCL C to a ``SyclProgram``. A GPU's driver has its own cache."""
+def compiler_for(queue: dpctl.SyclQueue) -> Callable[[str], dpctl.program.SyclProgram]:
+    """Return a function that compiles OpenCL C. A GPU's driver has its own cache."""
     if queue.sycl_device.is_cpu and machine() == "x86_64":
         with suppress(AttributeError, KeyError, OSError):
             return _Adopter(queue)

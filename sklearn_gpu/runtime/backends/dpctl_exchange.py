@@ -1,29 +1,35 @@
 """Sharing memory with dpnp and numba-dpex, without a copy."""
 
 import sys
-from types import SimpleNamespace
-from typing import Any
+from types import ModuleType, SimpleNamespace
+from typing import Any, Protocol
 
 import dpctl
 import dpctl.memory
 import numpy as np
 
 from ..errors import DeviceError
+from ..view import StridedView
 from . import ForeignArray
-from .dpctl_backend import DpctlQueue, sycl_devices
+from .dpctl_backend import DpctlQueue, Usm, sycl_devices
 
 
-def _queue_of(array: Any) -> Any:
+class UsmArray(Protocol):
+    @property
+    def __sycl_usm_array_interface__(self) -> dict[str, Any]: ...
+
+
+def _queue_of(array: UsmArray) -> dpctl.SyclQueue:
     queue = array.__sycl_usm_array_interface__["syclobj"]
     return queue if isinstance(queue, dpctl.SyclQueue) else _memory_of(array).sycl_queue
 
 
-def _memory_of(array: Any) -> Any:
+def _memory_of(array: UsmArray) -> Usm:
     """Return the bytes from the array's lowest element to its highest."""
     return dpctl.memory.as_usm_memory(array)
 
 
-def device_index_of(array: Any) -> int:
+def device_index_of(array: UsmArray) -> int:
     device, known = _queue_of(array).sycl_device, sycl_devices()
     if device not in known:
         raise DeviceError(
@@ -33,7 +39,7 @@ def device_index_of(array: Any) -> int:
     return known.index(device)
 
 
-def view_of(array: Any, queue: DpctlQueue) -> ForeignArray:
+def view_of(array: UsmArray, queue: DpctlQueue) -> ForeignArray:
     """Describe an array, once the work that its library has submitted is done."""
     interface, theirs = array.__sycl_usm_array_interface__, _queue_of(array)
     if theirs.sycl_context != queue.sycl_queue.sycl_context:
@@ -49,7 +55,7 @@ def view_of(array: Any, queue: DpctlQueue) -> ForeignArray:
     return ForeignArray(_memory_of(array), array, dtype, shape, strides, read_only, offset)
 
 
-def array_interface(tensor: Any) -> dict[str, Any]:
+def array_interface(tensor: StridedView) -> dict[str, object]:
     block, offset, _ = tensor._pointer
     if isinstance(block, np.ndarray):
         raise AttributeError("This tensor views a NumPy array, which is not USM memory.")
@@ -61,11 +67,11 @@ def array_interface(tensor: Any) -> dict[str, Any]:
         "strides": None if tensor.is_contiguous else tensor.strides,
         "offset": offset,
         # dpnp's default queue, since it combines only arrays that have the same one.
-        "syclobj": dpctl.get_device_cached_queue(tensor.device.queue.sycl_queue.sycl_device),
+        "syclobj": dpctl.get_device_cached_queue(sycl_devices()[tensor.device.index]),
     }
 
 
-def in_library(library: Any, example: Any, tensor: Any) -> Any:
+def in_library(library: ModuleType, example: UsmArray, tensor: UsmArray) -> UsmArray:
     """View a tensor as one of the library's arrays, on the example's queue."""
     interface = tensor.__sycl_usm_array_interface__ | {"syclobj": _queue_of(example)}
     view = SimpleNamespace(__sycl_usm_array_interface__=interface, owner=tensor)

@@ -1,13 +1,14 @@
 """Running a ``numba_dpex.kernel`` on tensors."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import dpctl.tensor
 import numba_dpex
 
 
-def launch(kernel: Any, n_items: int, group_size: int | None, arguments: Sequence[Any]) -> None:
+def launch(
+    kernel: object, n_items: int, group_size: int | None, arguments: Sequence[object]
+) -> None:
     """Run the kernel to its end. Viewing a tensor waits for the work that is queued on it."""
     values = [
         dpctl.tensor.asarray(value, copy=False) if hasattr(value, "_pointer") else value

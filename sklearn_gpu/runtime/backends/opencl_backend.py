@@ -11,7 +11,6 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from platform import machine
-from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -20,7 +19,7 @@ from pyopencl.characterize import has_src_build_cache
 from ..device import Device
 from ..dialects import kernel_signatures, to_opencl, with_true_lines
 from ..errors import LOCAL_BYTES, WORK_ITEMS, CompileError, OutOfMemoryError, check_limit
-from . import Pointer
+from . import Pointer, Scalar
 from .backlog import Backlog
 from .binary_cache import build_cached
 
@@ -29,19 +28,22 @@ from .binary_cache import build_cached
 class _Block:
     """`buffer` is for commands, and None in a host-visible block. `host` is its bytes, if any."""
 
-    buffer: Any
+    buffer: cl.Buffer | None
     host: np.ndarray | None = None
+
+
+_Kernel = tuple[cl.Kernel, list[bool]]  # And whether each of its pointers is const.
 
 
 def _host_bytes(place: Pointer, n_bytes: int) -> np.ndarray:
     return place.block.host[place.byte_offset :][:n_bytes]
 
 
-def _cl_devices() -> list[Any]:
+def _cl_devices() -> list[cl.Device]:
     return [device for platform in cl.get_platforms() for device in platform.get_devices()]
 
 
-def _is_x86(device: Any) -> bool:
+def _is_x86(device: cl.Device) -> bool:
     is_llvm = device.platform.name.startswith(("Portable Computing Language", "Intel"))
     return is_llvm and device.type == cl.device_type.CPU and machine() in ("x86_64", "AMD64")
 
@@ -146,7 +148,7 @@ class OpenCLQueue:
         else:
             cl.enqueue_fill_buffer(self._queue, buffer, np.uint8(0), target.byte_offset, n_bytes)
 
-    def _build(self, code: str | bytes) -> Any:
+    def _build(self, code: str | bytes) -> cl._cl._Program:
         # Beneath cl.Program.build, which warns of any log. Some drivers write one despite -w.
         devices, program = [self._cl_device], None
         try:
@@ -161,7 +163,7 @@ class OpenCLQueue:
             raise CompileError(with_true_lines(log.strip() or str(error), code)) from None
         return program
 
-    def _program(self, source: str) -> Any:
+    def _program(self, source: str) -> cl._cl._Program:
         device = self._cl_device
         if has_src_build_cache(device) or os.environ.get("PYOPENCL_NO_CACHE"):
             return self._build(source)
@@ -170,7 +172,7 @@ class OpenCLQueue:
             driver, source, self._build, lambda built: built.get_info(cl.program_info.BINARIES)[0]
         )
 
-    def compile(self, source: str, group_size: int) -> dict[str, Any]:
+    def compile(self, source: str, group_size: int) -> dict[str, _Kernel]:
         program = self._program(to_opencl(source, group_size))
         kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
         device, query = self._cl_device, cl.kernel_work_group_info
@@ -185,7 +187,9 @@ class OpenCLQueue:
             if name in kernels
         }
 
-    def launch(self, kernel: Any, n_groups: int, group_size: int, arguments: Sequence[Any]) -> None:
+    def launch(
+        self, kernel: _Kernel, n_groups: int, group_size: int, arguments: Sequence[Pointer | Scalar]
+    ) -> None:
         cl_kernel, are_const = kernel
         blocks = [argument.block for argument in arguments if isinstance(argument, Pointer)]
         on_host = [block for block in blocks if block.buffer is None]
@@ -213,10 +217,10 @@ class OpenCLQueue:
 
     def _enqueue(
         self,
-        kernel: Any,
+        kernel: cl.Kernel,
         n_groups: int,
         group_size: int,
-        arguments: Sequence[Any],
+        arguments: Sequence[Pointer | Scalar],
         copies: dict[_Block, _Block],
     ) -> None:
         values = []
