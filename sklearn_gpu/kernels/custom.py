@@ -4,20 +4,25 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from ..runtime import Device, DeviceError, Tensor
 from ..runtime.backends import load_dpex_launcher
 from ..runtime.dialects import kernel_signatures
-from ..runtime.layout import checked_dtype, checked_shape
+from ..runtime.layout import Shape, ShapeLike, checked_dtype, checked_shape
 from .factory import Operand, Result, kernel_factory
 from .sources import load_program
 from .tuning import ceil_div
 from .workspace import Workspace
 
-Buffers = Mapping[str, tuple[Any, Any]]
+Number = float | np.number
+Buffers = Mapping[str, tuple[ShapeLike, DTypeLike]]
+_Closure = Callable[..., Any]  # The Launch decides whether it returns a tensor or a tuple.
 # The names of a kernel's parameters, and a function that launches it with their values.
-_Compiled = tuple[list[str], Callable[[list[Any]], None]]
+_Compiled = tuple[list[str], Callable[[list[Tensor | Number]], None]]
 
 _OPTIONS = [
     inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
@@ -49,9 +54,14 @@ class Launch:
     inputs: Buffers = field(default_factory=dict)
     results: Buffers = field(default_factory=dict)
     work: Buffers = field(default_factory=dict)
-    constants: Mapping[str, Any] = field(default_factory=dict)
-    macros: Mapping[str, Any] = field(default_factory=dict)
+    constants: Mapping[str, Number] = field(default_factory=dict)
+    macros: Mapping[str, object] = field(default_factory=dict)
     group_size: int | None = None
+
+
+class _DpexKernel(Protocol):
+    @property
+    def py_func(self) -> Callable[..., None]: ...
 
 
 def _from_source(source: str, plan: Launch, device: Device) -> _Compiled:
@@ -64,7 +74,7 @@ def _from_source(source: str, plan: Launch, device: Device) -> _Compiled:
     return [p.name for p in parameters], lambda values: program.launch(name, n_groups, *values)
 
 
-def _from_dpex(kernel: Any, plan: Launch, device: Device) -> _Compiled:
+def _from_dpex(kernel: _DpexKernel, plan: Launch, device: Device) -> _Compiled:
     if device.backend != "dpctl":
         raise DeviceError(f"numba-dpex kernels run on dpctl's devices only. Got {device}.")
     if plan.macros:
@@ -74,18 +84,21 @@ def _from_dpex(kernel: Any, plan: Launch, device: Device) -> _Compiled:
     return names, lambda values: launch(kernel, plan.n_items, plan.group_size, values)
 
 
-def _make_closure(kernel: Any, plan: Launch, reuse: bool, device: Device) -> Callable[..., Any]:
+def _make_closure(kernel: str | _DpexKernel, plan: Launch, reuse: bool, device: Device) -> _Closure:
     if not isinstance(plan, Launch):
         raise TypeError(f"The function must return a Launch. Got {type(plan).__name__}.")
     if plan.n_items < 0:
         raise ValueError(f"n_items must be at least 0. Got {plan.n_items}.")
-    names, launch = (_from_source if isinstance(kernel, str) else _from_dpex)(kernel, plan, device)
+    if isinstance(kernel, str):
+        names, launch = _from_source(kernel, plan, device)
+    else:
+        names, launch = _from_dpex(kernel, plan, device)
     planned = [*plan.inputs, *plan.results, *plan.work, *plan.constants]
     if wrong := {name for name in planned if name not in names or planned.count(name) > 1}:
         raise ValueError(f"{sorted(wrong)} must each name one of the kernel's {names}, once.")
     left_open = sorted(set(names) - set(planned))
 
-    def checked(buffers: Buffers) -> list[tuple[str, Any, Any]]:
+    def checked(buffers: Buffers) -> list[tuple[str, Shape, np.dtype]]:
         return [(name, checked_shape(s), checked_dtype(t)) for name, (s, t) in buffers.items()]
 
     operands = {name: Operand(name, s, t, device) for name, s, t in checked(plan.inputs)}
@@ -93,13 +106,13 @@ def _make_closure(kernel: Any, plan: Launch, reuse: bool, device: Device) -> Cal
     # The prefix lets a buffer have the name of one of Workspace's own parameters.
     work = Workspace(device, False, **{f"_{name}": (s, t) for name, s, t in checked(plan.work)})
 
-    def closure(*tensors: Tensor, **numbers: Any) -> Any:
+    def closure(*tensors: Tensor, **numbers: Number) -> Tensor | tuple[Tensor, ...]:
         if len(tensors) != len(operands) or sorted(numbers) != left_open:
             raise TypeError(
                 f"The closure takes the tensors {list(operands)}, and {left_open} by keyword. "
                 f"Got {len(tensors)} tensors and {sorted(numbers)}."
             )
-        values = {**plan.constants, **numbers}
+        values: dict[str, Tensor | Number] = {**plan.constants, **numbers}
         outputs = tuple(result.get() for result in results.values())
         for (name, operand), tensor in zip(operands.items(), tensors, strict=True):
             values[name] = operand.apart(operand.contiguous(tensor), *outputs)
@@ -111,7 +124,9 @@ def _make_closure(kernel: Any, plan: Launch, reuse: bool, device: Device) -> Cal
     return closure
 
 
-def custom_factory(kernel: Any) -> Callable[[Callable[..., Launch]], Callable[..., Any]]:
+def custom_factory(
+    kernel: str | _DpexKernel,
+) -> Callable[[Callable[..., Launch]], Callable[..., _Closure]]:
     """Turn a function that returns a :class:`Launch` into a cached factory for `kernel`.
 
     `kernel` is OpenCL C source with one kernel, or a ``numba_dpex.kernel``. The factory takes the
@@ -134,11 +149,11 @@ def custom_factory(kernel: Any) -> Callable[[Callable[..., Launch]], Callable[..
     if not isinstance(kernel, str) and not type(kernel).__module__.startswith("numba_dpex"):
         raise TypeError(f"kernel must be OpenCL C source or a numba_dpex.kernel. Got {kernel!r}.")
 
-    def decorate(describe: Callable[..., Launch]) -> Callable[..., Any]:
+    def decorate(describe: Callable[..., Launch]) -> Callable[..., _Closure]:
         own = inspect.signature(describe).parameters
 
         @wraps(describe)
-        def make(*, reuse_result_buffer: bool, device: Device, **arguments: Any) -> Any:
+        def make(*, reuse_result_buffer: bool, device: Device, **arguments: object) -> _Closure:
             plan = describe(**arguments, **({"device": device} if "device" in own else {}))
             return _make_closure(kernel, plan, reuse_result_buffer, device)
 

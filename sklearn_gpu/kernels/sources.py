@@ -17,7 +17,7 @@ def _read(path: str) -> str:
     return f'#line 1 "{path}"\n{files(__package__).joinpath(path).read_text()}'
 
 
-def _in_c(value: Any) -> Any:
+def _in_c(value: object) -> object:
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         return C_TYPES[checked_dtype(value).name]
     return value

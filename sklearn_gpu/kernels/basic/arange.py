@@ -1,19 +1,18 @@
 """Counting."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from ...runtime import Tensor
-from ..factory import Result, kernel_factory
+from ...runtime import Device, Tensor
+from ..factory import CONFIGURED, Result, kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for
 
 
 @kernel_factory
 def make_arange_kernel(
-    n: int, dtype: Any, *, reuse_result_buffer: bool = False, device: Any = None
+    n: int, dtype: np.dtype, *, reuse_result_buffer: bool = False, device: Device = CONFIGURED
 ) -> Callable[..., Tensor]:
     """Return ``f()``, which gives 0, 1, ..., n - 1.
 

@@ -1,13 +1,12 @@
 """Elementwise operations on strided and broadcast tensors, and their gradients."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape, merge_axes
-from ..factory import Operand, Result, kernel_factory
+from ..factory import CONFIGURED, Operand, Result, kernel_factory
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for, tuning_for
 from ..workspace import Workspace
@@ -58,7 +57,10 @@ def _expressions(
 
 
 def _derivatives(
-    operation: str, given: tuple[Any, ...], known: Mapping[str, tuple[str, ...]], dtype: np.dtype
+    operation: str,
+    given: tuple[str | None, ...],
+    known: Mapping[str, tuple[str, ...]],
+    dtype: np.dtype,
 ) -> list[str]:
     if dtype.kind != "f":
         raise ValueError(f"Gradients need float32 or float64. Got {dtype}.")
@@ -99,7 +101,12 @@ def _make_map(
 
 @kernel_factory
 def make_unary_kernel(
-    shape: Any, dtype: Any, operation: str, *, reuse_result_buffer: bool = False, device: Any = None
+    shape: Shape,
+    dtype: np.dtype,
+    operation: str,
+    *,
+    reuse_result_buffer: bool = False,
+    device: Device = CONFIGURED,
 ) -> Callable[..., Tensor]:
     """Return ``f(x)``, which applies `operation` to each element. The result is contiguous.
 
@@ -125,13 +132,13 @@ def make_unary_kernel(
 
 @kernel_factory
 def make_binary_kernel(
-    x_shape: Any,
-    y_shape: Any,
-    dtype: Any,
+    x_shape: Shape,
+    y_shape: Shape,
+    dtype: np.dtype,
     operation: str,
     *,
     reuse_result_buffer: bool = False,
-    device: Any = None,
+    device: Device = CONFIGURED,
 ) -> Callable[..., Tensor]:
     """Return ``f(x, y)``, which applies `operation` to broadcast pairs. The result is contiguous.
 
@@ -150,13 +157,13 @@ def make_binary_kernel(
 
 @kernel_factory
 def make_unary_backward_kernel(
-    shape: Any,
-    dtype: Any,
+    shape: Shape,
+    dtype: np.dtype,
     operation: str,
     *,
     derivative: str | None = None,
     reuse_result_buffer: bool = False,
-    device: Any = None,
+    device: Device = CONFIGURED,
 ) -> Callable[..., Tensor]:
     """Return ``f(x, gradient)``, which turns the gradient of a unary result into that of x.
 
@@ -207,15 +214,15 @@ def _make_input_gradient(
 
 @kernel_factory
 def make_binary_backward_kernel(
-    x_shape: Any,
-    y_shape: Any,
-    dtype: Any,
+    x_shape: Shape,
+    y_shape: Shape,
+    dtype: np.dtype,
     operation: str,
     *,
     x_derivative: str | None = None,
     y_derivative: str | None = None,
     reuse_result_buffer: bool = False,
-    device: Any = None,
+    device: Device = CONFIGURED,
 ) -> Callable[..., tuple[Tensor, Tensor]]:
     """Return ``f(x, y, gradient)``, which gives the gradients of x and of y, in their shapes.
 

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime import Tensor
-from ..factory import MAX_LENGTH, kernel_factory
+from ...runtime import Device, Tensor
+from ..factory import CONFIGURED, MAX_LENGTH, kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for
 from ..workspace import Workspace
@@ -54,7 +54,9 @@ def checked_greatest(values: np.ndarray, name: str) -> float:
 
 
 @kernel_factory
-def make_extent_kernel(dtype: Any, *, device: Any = None) -> Callable[[Tensor, str], Extent]:
+def make_extent_kernel(
+    dtype: np.dtype, *, device: Device = CONFIGURED
+) -> Callable[[Tensor, str], Extent]:
     """Return ``f(t, name)``, which measures a contiguous tensor, and refuses unusable values."""
     bits_dtype = np.dtype(f"i{dtype.itemsize}")
     program = load_program(device, "basic/extent.cl", group_size=None, bits_t=bits_dtype)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
-from ..factory import MAX_LENGTH, Operand, Result, kernel_factory
+from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, kernel_factory
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for
 from ..workspace import Workspace
@@ -101,12 +101,12 @@ def _make_reduction(
 
 def _reduction_factory(operation: str, summary: str) -> Callable[..., Callable[..., Tensor]]:
     def make(
-        shape: Any,
-        dtype: Any,
+        shape: Shape,
+        dtype: np.dtype,
         axis: int | None,
         *,
         reuse_result_buffer: bool = False,
-        device: Any = None,
+        device: Device = CONFIGURED,
     ) -> Callable[..., Tensor]:
         return _make_reduction(operation, shape, dtype, axis, reuse_result_buffer, device)
 

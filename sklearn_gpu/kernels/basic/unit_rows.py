@@ -1,10 +1,11 @@
 """Rows of length 1, between which cosine and correlation are half the squared distance."""
 
 from collections.abc import Callable
-from typing import Any
 
-from ...runtime import Tensor
-from ..factory import kernel_factory
+import numpy as np
+
+from ...runtime import Device, Tensor
+from ..factory import CONFIGURED, kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for
 from .metrics import Metric
@@ -21,7 +22,7 @@ _QUERY_MARK = 2.0**100
 
 @kernel_factory
 def make_unit_rows_kernel(
-    dtype: Any, metric: Metric, are_queries: bool, *, device: Any = None
+    dtype: np.dtype, metric: Metric, are_queries: bool, *, device: Device = CONFIGURED
 ) -> Callable[[Tensor, Tensor], Tensor]:
     """Return ``f(rows, out)``, which writes the first rows of `out`, and returns those."""
     program = load_program(

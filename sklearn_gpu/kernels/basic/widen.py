@@ -1,13 +1,12 @@
 """Uploading narrow integers as they are, and making float64 of them on the device."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from ...runtime import Tensor
+from ...runtime import Device, Tensor
 from ...runtime.transfer import write
-from ..factory import kernel_factory
+from ..factory import CONFIGURED, kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for
 
@@ -23,7 +22,7 @@ NARROW_TYPES = {
 
 @kernel_factory
 def make_widen_kernel(
-    narrow: np.dtype, *, device: Any = None
+    narrow: np.dtype, *, device: Device = CONFIGURED
 ) -> Callable[[np.ndarray, Tensor, Tensor], None]:
     """Return ``f(values, words, target)``. The contiguous array passes through the int32 words."""
     program = load_program(device, "basic/widen.cl", group_size=None, narrow_t=NARROW_TYPES[narrow])
