@@ -7,18 +7,18 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
 from benchmark.checks import LloydCheck
-from benchmark.contenders import CPU_PEERS, OURS, Answer, Contender
+from benchmark.contenders import CPU_PEERS, Answer, Contender
 from benchmark.report import ABSENT, markdown_table, verdict
-from benchmark.timing import in_own_process, make_job, time_best, timed
-from benchmark.workloads import PATCHES_SHAPE, PIXELS_SHAPE, Workload
+from benchmark.timing import in_own_process, time_best, timed
+from benchmark.workloads import PATCHES_SHAPE, PIXELS_SHAPE, SEED, Workload
 
 FITS = (
     Workload("fit", PATCHES_SHAPE, data="patches", k=256, n_iterations=100, target_ratio=6),
@@ -37,29 +37,45 @@ ON_A_GPU = (
     *(replace(fit, target_ratio=AT_MOST_FIVE_PERCENT) for fit in FITS),
     Workload("lloyd", (1_000_000, 128), 1024, AT_MOST_FIVE_PERCENT),
     *(
-        Workload(task, (2_000_000, 192), k, AT_MOST_FIVE_PERCENT, data, n_iterations=40)
-        for task, k in [("lloyd", 4096), ("seeding", 1024)]
+        Workload("lloyd", (2_000_000, 192), 4096, AT_MOST_FIVE_PERCENT, data, n_iterations=40)
         for data in ("normal", "noisy patches", "blobs")
     ),
 )
 
 
-def time_on_and_off(workload: Workload, repeats: int) -> tuple[float, float, Answer]:
-    return take_turns(make_job(OURS, workload, workload.make_rows()), workload.name, repeats)
+def run(workload: Workload, rows: Any, centres: np.ndarray, prunes: bool) -> Answer:
+    """Run the job as it is planned, or with a plan that skips nothing."""
+    from sklearn_gpu import KMeans
+    from sklearn_gpu.algorithms.kmeans.dataset import Dataset
+    from sklearn_gpu.algorithms.kmeans.seeding import choose_seeds
+    from sklearn_gpu.algorithms.plan import PLANNER
+    from sklearn_gpu.runtime import resolve_device
+
+    plain = PLANNER.revised(lambda plan: plan._replace(route="pairs", skips_panels=False))
+    planner = PLANNER if prunes else plain
+    if workload.task == "seeding":
+        data = Dataset(rows, None, resolve_device(), planner)
+        return (choose_seeds(data, workload.k, np.random.RandomState(SEED)),)
+    start = {"random_state": SEED} if workload.task == "fit" else {"init": centres, "tol": 0}
+    model = KMeans(workload.k, max_iter=workload.n_iterations, **start)
+    model._planner = planner
+    model.fit(rows)
+    return model.cluster_centers_, model.labels_, np.array(model.n_iter_)
 
 
-def take_turns(job: Callable[[], Answer], name: str, repeats: int) -> tuple[float, float, Answer]:
+def time_on_and_off(
+    workload: Workload, repeats: int, place: Callable[[np.ndarray], Any] = np.ascontiguousarray
+) -> tuple[float, float, Answer]:
     """Return the best times, and the answer. Runs take turns, so that noise falls on both."""
-    from sklearn_gpu.algorithms.pruning import forced_pruning
-
-    expected, times = job(), ([], [])
+    X = workload.make_rows()
+    job = partial(run, workload, place(X), workload.make_centres(X))
+    expected, times = job(True), ([], [])
     for _ in range(repeats):
-        for seconds, context in zip(times, (nullcontext(), forced_pruning(False)), strict=True):
-            with context:
-                elapsed, answer = timed(job)
+        for seconds, prunes in zip(times, (True, False), strict=True):
+            elapsed, answer = timed(partial(job, prunes))
             seconds.append(elapsed)
             if not all(map(np.array_equal, answer, expected)):
-                raise AssertionError(f"{name}: the bits differ between runs.")
+                raise AssertionError(f"{workload.name}: the bits differ between runs.")
     return min(times[0]), min(times[1]), expected
 
 
@@ -68,15 +84,7 @@ def measure_on_gpu(workload: Workload, repeats: int) -> list[str]:
     from sklearn_gpu import Tensor
 
     print(workload.name, file=sys.stderr)
-    X = workload.make_rows()
-    rows = Tensor.from_numpy(X)
-    if workload.task == "fit":
-        job = partial(OURS.fit, rows, workload.k, workload.n_iterations)
-    elif workload.task == "seeding":
-        job = partial(OURS.seeding, rows, workload.k)
-    else:
-        job = partial(OURS.lloyd, rows, workload.make_centres(X), workload.n_iterations)
-    on, off, _ = take_turns(job, workload.name, repeats)
+    on, off, _ = time_on_and_off(workload, repeats, Tensor.from_numpy)
     times = f"{1000 * on:.1f} ms", f"{1000 * off:.1f} ms", f"{off / on:.2f}"
     reached = verdict(off / on >= workload.target_ratio)
     return [workload.name, *times, f"gain {workload.target_ratio:.2f}", reached]

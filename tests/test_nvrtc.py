@@ -10,9 +10,9 @@ import pytest
 
 import sklearn_gpu
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, kernels, pairwise_distances_argmin_min
-from sklearn_gpu.algorithms.pruning import forced_pruning
 from sklearn_gpu.kernels import sources
 from sklearn_gpu.kernels.basic.metrics import FORMULAS, Metric
+from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.kmeans.assign import make_assign_kernel
 from sklearn_gpu.kernels.kmeans.assign_tensor import deciding_program
 from sklearn_gpu.kernels.kmeans.row_bounds import bounds_program
@@ -21,6 +21,10 @@ from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.kernels.search.screened import make_screened_search_kernel
 from sklearn_gpu.runtime import CompileError, program, resolve_device
 from sklearn_gpu.runtime.backends import cuda_compiler
+from tests.plans import (
+    PRUNED,
+    planned,
+)
 
 KERNEL = "kernel void fill(global float* x) { x[get_global_id(0)] = 1; }"
 
@@ -30,8 +34,7 @@ def use_every_portable_kernel():
     for rows in (X.astype(np.float32), Tensor.from_numpy((100 * X).astype(np.int32))):
         NearestNeighbors().fit(rows).kneighbors(X[:2])
         KMeans(3, max_iter=1).fit(rows).transform(X[:2])
-    with forced_pruning(True):
-        KMeans(3, max_iter=1).fit(X.astype(np.float32))
+    planned(KMeans, PRUNED)(3, max_iter=1).fit(X.astype(np.float32))
     NearestNeighbors(metric="correlation").fit(X).radius_neighbors(X[:2])
     tree = NearestNeighbors(algorithm="kd_tree").fit(X)
     tree.kneighbors(X[:2])
@@ -52,13 +55,13 @@ def use_every_portable_kernel():
 
 
 def make_tensor_core_kernels(device):
-    screen = screen_for(device)
-    make_screened_search_kernel((8, 8), "f4", "f8", 3, screen, 2048, device=device)
-    make_assign_kernel((8, 8), "f4", "f4", screen, device=device)
+    screen, budget = screen_for(device), Budget.of(device)
+    make_screened_search_kernel((8, 8), "f4", "f8", 3, screen, 2048, budget=budget)
+    make_assign_kernel((8, 8), "f4", "f4", screen, budget=budget)
     bounds_program(screen, device)
     for keeps_scores in (False, True):
         deciding_program(device, keeps_scores)
-    make_seeding_kernels(8, "f8", screen, device=device)
+    make_seeding_kernels(8, "f8", screen, budget=budget)
 
 
 def test_every_gpu_source_compiles(monkeypatch):

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
-from unittest import mock
 
 import torch
 
@@ -16,7 +15,7 @@ from benchmark.gpu.checks import Truth
 from benchmark.gpu.contenders import CONTENDERS, FLOAT16, OURS
 from benchmark.gpu.workloads import N_ITERATIONS, ROWS, WORKLOADS, Workload
 from benchmark.profile import kernel_times
-from sklearn_gpu.algorithms import staging
+from sklearn_gpu.algorithms.plan import PLANNER, Plan
 
 _SECONDS_PER_JOB, _SECONDS_PER_LONG_JOB = 0.3, 2.0
 _FEWEST_REPEATS, _MOST_REPEATS = 3, 50
@@ -82,20 +81,24 @@ def compare(workload: Workload, libraries: list[str], profile: bool) -> dict[str
     return asdict(workload) | row
 
 
-def _with_and_without_pieces(job: Callable[[], Any]) -> list[float]:
-    """Return the two median times. They take turns, since the host's pace drifts."""
+def _without_pieces(plan: Plan) -> Plan:
+    return plan._replace(
+        rows=plan.rows._replace(piece_rows=0), queries=plan.queries._replace(piece_rows=0)
+    )
 
-    def without() -> Any:
-        with mock.patch.object(staging, "_piece_rows", lambda X, device: len(X)):
-            return job()
 
-    def seconds(run: Callable[[], Any]) -> float:
+def _with_and_without_pieces(method: Callable[[Any], Any], X: Any) -> list[float]:
+    """Return an estimator's method's two median times. They take turns: the host's pace drifts."""
+
+    def seconds(planner: Any) -> float:
+        method.__self__._planner = planner
         start = time.perf_counter()
-        run()
+        method(X)
         torch.cuda.synchronize()
         return time.perf_counter() - start
 
-    turns = [(seconds(job), seconds(without)) for _ in range(1 + _TURNS)]
+    planners = PLANNER, PLANNER.revised(_without_pieces)
+    turns = [tuple(map(seconds, planners)) for _ in range(1 + _TURNS)]
     return [statistics.median(times) for times in zip(*turns[1:], strict=True)]
 
 
@@ -107,13 +110,13 @@ def numpy_timings() -> dict[str, list[float]]:
     few = sklearn_gpu.KMeans(1024, init=initial, n_init=1, max_iter=N_ITERATIONS, tol=0).fit(X)
     many = sklearn_gpu.KMeans(16_384, init="random", n_init=1, max_iter=1, random_state=0).fit(X)
     jobs = {
-        "First KNN row: fit": lambda: sklearn_gpu.NearestNeighbors().fit(X),
-        "First KNN row: query": lambda: search.kneighbors(Q),
-        "First Lloyd row": lambda: few.fit(X),
-        "`predict` of its rows": lambda: few.predict(X),
-        "The same, with 16,384 centres": lambda: many.predict(X),
+        "First KNN row: fit": (sklearn_gpu.NearestNeighbors().fit, X),
+        "First KNN row: query": (search.kneighbors, Q),
+        "First Lloyd row": (few.fit, X),
+        "`predict` of its rows": (few.predict, X),
+        "The same, with 16,384 centres": (many.predict, X),
     }
-    return {name: _with_and_without_pieces(job) for name, job in jobs.items()}
+    return {name: _with_and_without_pieces(*job) for name, job in jobs.items()}
 
 
 def single_timings() -> dict[str, float]:

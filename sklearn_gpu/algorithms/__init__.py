@@ -1,5 +1,18 @@
-"""Search, Lloyd's algorithm and seeding: plain functions that call the closures slice by slice.
+"""Search and k-means: for these queries and these rows, reduce over the pairs that can matter.
 
-They take validated matrices: C-contiguous float32 or float64 arrays or tensors, or CSR. Results
-for a tensor stay on its device. The functions allocate before their loops, never inside them.
+::
+
+    a job ──> plan ──> Plan: the route, the codecs, the sizes of slices
+                         │
+    queries ──> Rows ──┐ ▼
+                       ├─ pairs.reduce_pairs ──> a Reduction ──> its result
+    rows ──> Index ────┘   (the one loop)          └─> down the ladder of kernels.codecs
+
+- ``rows``: any matrix, as segments on a device. Only this knows where values live.
+- ``plan``: the one function that decides what runs.
+- ``pairs``: the loop, and what a reduction is.
+- ``search``: the index, and the reductions to the k nearest and to those within a radius.
+- ``kmeans``: the reduction to the nearest one, seeding, and Lloyd's algorithm.
+
+Results for a tensor stay on its device. Nothing is allocated inside a loop.
 """

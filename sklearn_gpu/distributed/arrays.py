@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from ..algorithms.host_matrix import Converted, Matrix, float_dtype, unconverted
+from ..algorithms.rows.matrix import Converted, Matrix, float_dtype, is_sparse, unconverted
 from ..estimators.arrays import on_host, read_matrix
 from ..estimators.base import VersionedPickleMixin
 from ..kernels.tuning import ceil_div
@@ -95,7 +95,7 @@ def read_chunk(chunk: Any, shape: tuple[int, int], dtype: np.dtype) -> Matrix:
         )
     if is_narrow(chunk):
         return rows
-    return rows.astype(dtype, copy=False) if sparse.issparse(rows) else np.asarray(rows, dtype)
+    return rows.astype(dtype, copy=False) if is_sparse(rows) else np.asarray(rows, dtype)
 
 
 def read_column(values: Any, name: str, X: da.Array) -> da.Array:

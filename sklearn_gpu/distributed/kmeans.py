@@ -3,31 +3,30 @@
 from copy import deepcopy
 from functools import partial
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any
 
 import dask.array as da
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from ..algorithms.distances import all_distances
-from ..algorithms.host_matrix import Matrix, float_dtype
-from ..algorithms.labelling import label_rows
-from ..algorithms.lloyd import best_of, iterate
+from ..algorithms.kmeans.distances import all_distances
+from ..algorithms.kmeans.labelling import label_rows
+from ..algorithms.rows.matrix import Matrix, float_dtype
 from ..estimators import kmeans as local
+from ..estimators import private
 from ..estimators.base import all_or_nothing
 from ..estimators.kmeans_base import (
     given_centres,
     read_centres,
     read_weights,
     resolve_parameters,
-    warn_of_missing_clusters,
 )
+from ..estimators.kmeans_fit import begin_fit, finish_fit
 from ..runtime import resolve_device
 from . import shard_clustering as tasks
 from .arrays import GatheringPickleMixin, gathered, map_rows, read_column, read_rows
-from .lloyd import MAX_ROWS, ClusterDataset, ClusterRun, mean_variance
+from .lloyd import MAX_ROWS, ClusterDataset
 from .scheduling import current_client, publish
 from .seeding import parallel_seeds, random_rows
 from .shards import Shards
@@ -36,11 +35,11 @@ from .workers import on_worker_device
 
 
 def _labels(centres: np.ndarray, rows: Matrix) -> np.ndarray:
-    return label_rows(rows, centres, resolve_device())
+    return np.asarray(label_rows(rows, centres, resolve_device()))
 
 
 def _distances(centres: np.ndarray, rows: Matrix) -> np.ndarray:
-    return all_distances(rows, centres, resolve_device())
+    return np.asarray(all_distances(rows, centres, resolve_device()))
 
 
 def _weighted_shards(rows: da.Array, sample_weight: Any) -> tuple[Shards, np.ndarray | None]:
@@ -65,9 +64,11 @@ class KMeans(GatheringPickleMixin, local.KMeans):
     """
 
     _dask_attributes = ("labels_",)
-    _parameter_constraints: ClassVar = local.KMeans._parameter_constraints | {
-        "init": [StrOptions({"k-means++", "k-means||", "random"}), callable, "array-like"]
-    }
+
+    @property
+    def _parameter_constraints(self) -> dict[str, list]:
+        names = private.string_options({"k-means++", "k-means||", "random"})
+        return local.KMeans._parameter_constraints | {"init": [names, callable, "array-like"]}
 
     def _local_parameters(self) -> dict[str, Any]:
         is_alias = isinstance(self.init, str) and self.init == "k-means||"
@@ -84,12 +85,11 @@ class KMeans(GatheringPickleMixin, local.KMeans):
             resolve_parameters(rules, rows)
             self._n_init, self._algorithm = rules._n_init, rules._algorithm
             data = ClusterDataset(*_weighted_shards(rows, sample_weight))
-            self._tol = self.tol and self.tol * mean_variance(data)
-            best, self.inertia_, self.n_iter_ = self._best_cluster_run(data, rows)
-
-            warn_of_missing_clusters(best.n_clusters_found(), self.n_clusters)
+            start = partial(
+                self._initial_centres, data, rows, check_random_state(self.random_state)
+            )
+            best = finish_fit(self, begin_fit(self, data), start)
             self.labels_, self.cluster_centers_ = best.labels(), best.centres.copy()
-            self._n_features_out, self._n_threads = len(best.centres), 1
         return self
 
     def _initial_centres(
@@ -99,22 +99,6 @@ class KMeans(GatheringPickleMixin, local.KMeans):
             seed = random_rows if self.init == "random" else parallel_seeds
             return seed(data, int(self.n_clusters), random_state)
         return given_centres(self, data.shards, rows, random_state)
-
-    def _best_cluster_run(
-        self, data: ClusterDataset, rows: da.Array
-    ) -> tuple[ClusterRun, float, int]:
-        random_state = check_random_state(self.random_state)
-
-        def finished_run() -> tuple[ClusterRun, float, int]:
-            run = ClusterRun(data, self._initial_centres(data, rows, random_state))
-            if self.verbose:
-                print("Initialization complete")
-            n_iter = iterate(run, self.max_iter, self._tol, bool(self.verbose))
-            return run, run.inertia(), n_iter
-
-        return best_of(
-            self._n_init, finished_run, lambda one, other: one[0].is_relabelling_of(other[0])
-        )
 
     def _read_query(self, X: Any) -> tuple[da.Array, np.ndarray]:
         check_is_fitted(self)

@@ -3,15 +3,17 @@
 import uuid
 from collections.abc import Callable
 from functools import partial, reduce
+from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
 from distributed import Future
 
-from ..algorithms.means import limbs_for, summed_weights
-from ..algorithms.no_float64.means import HostSums
-from ..algorithms.weights import unequal_extent
+from ..algorithms.kmeans.fit import Steps
+from ..algorithms.kmeans.means import limbs_for, summed_weights
+from ..algorithms.kmeans.weights import unequal_extent
 from ..kernels.basic.extent import Extent, checked_greatest
+from ..kernels.no_float64.means import HostSums
 from . import shard_clustering as tasks
 from .scheduling import publish
 from .shard_clustering import Centres, Picked, Ranking, Tally
@@ -42,6 +44,17 @@ class ClusterDataset:
 
     def pick(self, row_numbers: np.ndarray, centres: Future | None = None) -> Picked:
         return self.shards.reduce(Picked.combine, tasks.pick, row_numbers, centres)
+
+    def mean_variance(self) -> float:
+        n_rows, n_features = self.shards.shape
+        run = ClusterRun(self, np.zeros((1, n_features), self.shards.dtype), is_weighted=False)
+        run.assign(counts_rows=True)
+        run.update()
+        return run.inertia(share=1 / (n_rows * n_features))
+
+    def cluster(self, initial: np.ndarray, iterate: Callable[[Steps], int]) -> "Clustering":
+        n_iter = iterate(run := ClusterRun(self, initial))
+        return Clustering(self.shards, run.published, run.centres, run.inertia(), n_iter)
 
 
 class ClusterRun:
@@ -93,22 +106,23 @@ class ClusterRun:
             PartialTotal.combine, tasks.inertia, self.published, share
         ).total()
 
-    def n_clusters_found(self) -> int:
-        return len(self._shards.reduce(_set_union, tasks.used_clusters, self.published))
 
-    def is_relabelling_of(self, other: "ClusterRun") -> bool:
-        pairs = self._shards.reduce(_set_union, tasks.label_pairs, self.published, other.published)
+class Clustering(NamedTuple):
+    """The outcome of a run. The workers get the centres as `published`."""
+
+    shards: Shards
+    published: Future
+    centres: np.ndarray
+    inertia: float
+    n_iter: int
+
+    def n_clusters_found(self) -> int:
+        return len(self.shards.reduce(_set_union, tasks.used_clusters, self.published))
+
+    def is_relabelling_of(self, other: "Clustering") -> bool:
+        pairs = self.shards.reduce(_set_union, tasks.label_pairs, self.published, other.published)
         return len(pairs) == len(dict(pairs))
 
     def labels(self) -> da.Array:
         """Return the labels, which stay on the workers when the shards are gone."""
-        return self._shards.per_row(np.empty(0, np.int32), tasks.labels, self.published)
-
-
-def mean_variance(data: ClusterDataset) -> float:
-    """Return the mean of the features' variances, without weights."""
-    n_rows, n_features = data.shards.shape
-    run = ClusterRun(data, np.zeros((1, n_features), data.shards.dtype), is_weighted=False)
-    run.assign(counts_rows=True)
-    run.update()
-    return run.inertia(share=1 / (n_rows * n_features))
+        return self.shards.per_row(np.empty(0, np.int32), tasks.labels, self.published)

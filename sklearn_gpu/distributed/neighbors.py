@@ -1,7 +1,7 @@
 """The nearest-neighbour estimators, on a cluster."""
 
 from functools import partial
-from operator import attrgetter, methodcaller
+from operator import attrgetter
 from typing import Any
 
 import dask.array as da
@@ -19,7 +19,16 @@ from ..estimators.neighbors_base import DeviceKNeighborsMixin, check_radius_coun
 from ..estimators.side_table import SideTable
 from .arrays import GatheringPickleMixin, gathered, read_column, read_rows
 from .scheduling import current_client
-from .search import Method, Nearest, Search, prepare, search_nearest, search_within
+from .search import (
+    Method,
+    Nearest,
+    Search,
+    graph_of,
+    prepare,
+    ragged,
+    search_nearest,
+    search_within,
+)
 from .shards import Shard, Shards
 
 _shards = SideTable()
@@ -44,7 +53,7 @@ def _describe_targets(shard: Shard, are_classes: bool) -> np.ndarray:
 
 
 def _graph(search: Search, n_rows: int, mode: str) -> da.Array:
-    return search.array(methodcaller("graph", n_rows, mode), sparse.csr_matrix((0, n_rows)))
+    return search.array(partial(graph_of, n_rows=n_rows, mode=mode), sparse.csr_matrix((0, n_rows)))
 
 
 def _check_mode(mode: str) -> None:
@@ -155,7 +164,7 @@ class NearestNeighbors(_ClusterNeighborsMixin, local.NearestNeighbors):
         check_sorting(sort_results, return_distance)
         search = self._search_within(X, radius, sort_results)
         distances, indices = (
-            search.array(methodcaller("ragged", field), np.empty(0, object))
+            search.array(partial(ragged, field=field), np.empty(0, object))
             for field in ("distances", "indices")
         )
         return (distances, indices) if return_distance else indices

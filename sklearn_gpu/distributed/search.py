@@ -1,7 +1,7 @@
 """Searching every shard for each chunk of queries, and merging what they find."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,13 +10,18 @@ import numpy as np
 from distributed import Future
 from scipy import sparse
 
-from ..algorithms.host_matrix import float_dtype
-from ..algorithms.radius import find_within
-from ..algorithms.search import SearchIndex, find_neighbours
+from ..algorithms.rows.matrix import float_dtype
+from ..algorithms.search import Index, find_neighbours, find_within
 from ..kernels.basic.metrics import ANGULAR, Metric
+from ..kernels.budget import Budget, within_memory
+from ..kernels.search.balls import Lists, merge_lists
+from ..kernels.search.finish import columns_without_own
+from ..kernels.search.merge import Found, make_merge_kernel
+from ..runtime import Tensor, resolve_device
 from .arrays import from_chunks, read_chunk, spans_of
 from .scheduling import combine_on_workers, submit
 from .shards import Shard, Shards, chunk_futures
+from .workers import on_worker_device
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,8 +31,8 @@ class Method:
     metric: Metric
     algorithm: str
 
-    def index(self, shard: Shard) -> SearchIndex:
-        return shard.cached(SearchIndex, self.metric, self.algorithm)
+    def index(self, shard: Shard) -> Index:
+        return shard.cached(Index, self.metric, self.algorithm)
 
     def of_keys(self) -> "Method":
         """Rows whose distances round to one value still have an order, so lists merge by key."""
@@ -66,65 +71,63 @@ class Nearest(NamedTuple):
     @classmethod
     def combine(cls, k: int, *parts: "Nearest") -> "Nearest":
         joined = cls(*(np.concatenate(field, axis=1) for field in zip(*parts, strict=True)))
-        return joined._take(np.lexsort((joined.indices, joined.distances))[:, :k])
+        return joined._take(within_memory(partial(_merged, parts, k), resolve_device(), 0, k))
 
     def finish(self, span: range, metric: Metric, drops_own: bool) -> "Nearest":
-        """If duplicates pushed a row out of its own list, the last goes."""
         found = self._replace(distances=metric.distances_of(self.distances))
-        if not drops_own:
-            return found
-        is_own = self.indices == np.arange(span.start, span.stop)[:, None]
-        return found._take(np.argsort(is_own, axis=1, kind="stable")[:, :-1])
+        return found._take(columns_without_own(self.indices, span.start)) if drops_own else found
 
-    def graph(self, n_rows: int, mode: str) -> sparse.csr_matrix:
+    def lists(self) -> Lists:
         n_queries, k = self.indices.shape
-        flat = Within(np.arange(n_queries + 1) * k, self.distances.ravel(), self.indices.ravel())
-        return flat.graph(n_rows, mode)
+        flat = self.distances.ravel(), self.indices.ravel()
+        return Lists(np.arange(n_queries), np.arange(n_queries + 1) * k, *flat)
 
 
-class Within(NamedTuple):
-    """The rows within each query's radius. Those of query i are from ``starts[i]`` on."""
+def _merged(parts: Sequence[Nearest], k: int, budget: Budget) -> np.ndarray:
+    """Merge the shards' lists as one device merges its segments'.
 
-    starts: np.ndarray
-    distances: np.ndarray
-    indices: np.ndarray
+    Return the places of each query's k nearest, in the lists laid side by side.
+    """
 
-    @classmethod
-    def find(cls, method: Method, shard: Shard, queries: Any, radii: Any) -> "Within":
-        distances, positions = find_within(method.index(shard), queries, radii)
-        starts = np.cumsum([0, *map(len, positions)])
-        return cls(starts, np.concatenate(distances), shard.row_numbers(np.concatenate(positions)))
+    def lists(n_columns: int) -> tuple[Tensor, Tensor]:
+        shape = len(parts[0].indices), n_columns
+        return budget.per_row(shape, "float64"), budget.per_row(shape, "int64")
 
-    def _queries(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+    width, n_seen = sum(part.indices.shape[1] for part in parts), 0
+    best, merge = lists(min(k, width)), make_merge_kernel(device=budget.device)
+    for keys, indices, _ in parts:
+        found = lists(keys.shape[1])
+        found[0].upload(keys)
+        # An index that carries its place still orders ties.
+        found[1].upload(indices * width + n_seen + np.arange(keys.shape[1]))
+        merge(best, Found(found, 0, n_seen))
+        n_seen += keys.shape[1]
+    return best[1].numpy() % width
 
-    def _take(self, queries: np.ndarray, entries: np.ndarray) -> "Within":
-        starts = queries[entries].searchsorted(np.arange(len(self.starts)))
-        return Within(starts, self.distances[entries], self.indices[entries])
 
-    @classmethod
-    def combine(cls, *parts: "Within") -> "Within":
-        queries = np.concatenate([part._queries() for part in parts])
-        _, distances, indices = map(np.concatenate, zip(*parts, strict=True))
-        joined = cls(parts[0].starts, distances, indices)
-        return joined._take(queries, np.lexsort((indices, queries)))
+def graph_of(found: Nearest | Lists, n_rows: int, mode: str) -> sparse.csr_matrix:
+    lists = found.lists() if isinstance(found, Nearest) else found
+    values = lists.distances if mode == "distance" else np.ones(len(lists.indices))
+    return sparse.csr_matrix((values, lists.indices, lists.offsets), (len(lists.queries), n_rows))
 
-    def finish(self, span: range, by_distance: bool, drops_own: bool) -> "Within":
-        queries = self._queries()
-        entries = np.lexsort((self.distances, queries) if by_distance else (queries,))
-        if drops_own:
-            entries = entries[self.indices[entries] != span.start + queries[entries]]
-        return self._take(queries, entries)
 
-    def ragged(self, field: str) -> np.ndarray:
-        pieces = np.split(getattr(self, field), self.starts[1:-1])
-        return np.fromiter(pieces, object, len(pieces))
+def ragged(lists: Lists, field: str) -> np.ndarray:
+    return lists.split(getattr(lists, field))
 
-    def graph(self, n_rows: int, mode: str) -> sparse.csr_matrix:
-        values = self.distances if mode == "distance" else np.ones(len(self.indices))
-        return sparse.csr_matrix(
-            (values, self.indices, self.starts), (len(self.starts) - 1, n_rows)
-        )
+
+def _find_lists(method: Method, shard: Shard, queries: Any, radii: Any) -> Lists:
+    """Return a list for every query of the chunk, empty or not."""
+    distances, positions = find_within(method.index(shard), queries, radii)
+    flat = np.concatenate(distances), shard.row_numbers(np.concatenate(positions))
+    return Lists(np.arange(len(positions)), np.cumsum([0, *map(len, positions)]), *flat)
+
+
+def _finish_lists(lists: Lists, span: range, by_distance: bool, drops_own: bool) -> Lists:
+    queries = lists.owners()
+    entries = np.lexsort((lists.distances, queries) if by_distance else (queries,))
+    if drops_own:
+        entries = entries[lists.indices[entries] != span.start + queries[entries]]
+    return lists.take(entries)
 
 
 def _search_chunk(
@@ -173,7 +176,8 @@ def search_nearest(
     n_searched = k + drops_own
     find = partial(Nearest.find, method, n_searched, with_targets)
     finish = partial(Nearest.finish, metric=method.metric, drops_own=drops_own)
-    return Search(shards, queries, lambda _: find, partial(Nearest.combine, n_searched), finish)
+    combine = on_worker_device(partial(Nearest.combine, n_searched))
+    return Search(shards, queries, lambda _: find, combine, finish)
 
 
 def search_within(
@@ -186,9 +190,9 @@ def search_within(
 ) -> Search:
     radii = np.broadcast_to(radius, queries.shape[:1])
 
-    def find_for(span: range) -> Callable[[Shard, Any], Within]:
+    def find_for(span: range) -> Callable[[Shard, Any], Lists]:
         own = radii[span.start : span.stop] if np.ndim(radius) else radius
-        return partial(Within.find, method, radii=own)
+        return partial(_find_lists, method, radii=own)
 
-    finish = partial(Within.finish, by_distance=by_distance, drops_own=drops_own)
-    return Search(shards, queries, find_for, Within.combine, finish)
+    finish = partial(_finish_lists, by_distance=by_distance, drops_own=drops_own)
+    return Search(shards, queries, find_for, merge_lists, finish)

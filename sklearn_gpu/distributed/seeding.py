@@ -12,10 +12,11 @@ from functools import partial
 import numpy as np
 from distributed import Future
 
-from ..algorithms.dataset import Dataset
-from ..algorithms.lloyd import lloyd
-from ..algorithms.seeding import choose_seeds
-from ..algorithms.weights import rescaled
+from ..algorithms.kmeans.dataset import Dataset
+from ..algorithms.kmeans.fit import Fit
+from ..algorithms.kmeans.lloyd import Lloyd
+from ..algorithms.kmeans.seeding import choose_seeds
+from ..algorithms.kmeans.weights import rescaled
 from ..kernels.basic.extent import Extent
 from ..runtime import resolve_device
 from .lloyd import ClusterDataset, ClusterRun
@@ -100,7 +101,7 @@ def _cluster_candidates(
         return rows[np.arange(n_clusters) % len(rows)]
     data = Dataset(rows, weights.astype(np.float64), resolve_device())
     seeds = rows[choose_seeds(data, n_clusters, np.random.RandomState(seed))]
-    return lloyd(data, seeds, _CANDIDATE_ITERATIONS, tol=0.0, verbose=False).centres.numpy()
+    return Fit(Lloyd(data), _CANDIDATE_ITERATIONS, tol=0.0).run(seeds).centres.numpy()
 
 
 def _new_seed(random_state: np.random.RandomState) -> int:

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..algorithms.dataset import Dataset
-from ..algorithms.host_matrix import Matrix, dense
-from ..algorithms.labelling import label_rows
-from ..algorithms.lloyd import start_run
+from ..algorithms.kmeans.dataset import Dataset
+from ..algorithms.kmeans.labelling import labels_and_distances
+from ..algorithms.kmeans.lloyd import start_run
+from ..algorithms.rows.matrix import Matrix, dense, taken
 from ..kernels.basic.extent import Extent
 from ..runtime import Device, resolve_device
-from ..runtime.budget import per_row
 from .shards import Shard
 from .totals import PartialTotal
 
@@ -49,6 +48,7 @@ class _Clustering:
     def _move_to(self, centres: Centres) -> None:
         if self._position is None or self._position[0] != centres.run:
             self.run = None  # Frees the old one first.
+            self._data.planner.announce(self._data.plan(len(centres.values)))
             self.run = start_run(self._data, centres.values)
         if self._position != (centres.run, centres.step):
             self.n_changed = self.run.assign_to(centres.values)
@@ -119,7 +119,7 @@ class Tally(NamedTuple):
 def tally(shard: Shard, centres: Centres, previous: Centres | None) -> Tally:
     """The shard is already at the `previous` centres, unless it was just rebuilt."""
     steps = [centres] if previous is None else [previous, centres]
-    return _read_at(shard, steps, lambda state: Tally(state.run.means.totals(), state.n_changed))
+    return _read_at(shard, steps, lambda state: Tally(state.run.totals(), state.n_changed))
 
 
 def used_clusters(shard: Shard, centres: Centres) -> set[int]:
@@ -150,8 +150,7 @@ def inertia(shard: Shard, centres: Centres, share: float | None) -> PartialTotal
 
 
 def inertia_in_one_pass(shard: Shard, centres: np.ndarray) -> PartialTotal:
-    distances = per_row(shard.rows.shape[0], "float64", resolve_device())
-    label_rows(shard.rows, centres, resolve_device(), distances)
+    _, distances = labels_and_distances(shard.rows, centres, resolve_device())
     return _total(shard, distances.numpy(), None)
 
 
@@ -208,7 +207,7 @@ def pick(shard: Shard, row_numbers: np.ndarray, centres: Centres | None) -> Pick
     weights, n = weights_of(shard), len(places)
     return Picked(
         places,
-        dense(shard.rows[positions]),
+        dense(taken(shard.rows, positions)),
         np.ones(n) if weights is None else weights[positions],
         np.full(n, -1) if centres is None else labels(shard, centres)[positions],
     )

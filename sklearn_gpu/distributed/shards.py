@@ -12,7 +12,7 @@ from dask.sizeof import sizeof
 from distributed import Client, Future, futures_of, wait
 from scipy import sparse
 
-from ..algorithms.host_matrix import Converted, Matrix, dense, float_dtype, unconverted
+from ..algorithms.rows.matrix import Converted, Matrix, dense, float_dtype, unconverted
 from ..estimators.arrays import on_host
 from ..runtime import resolve_device
 from .arrays import from_chunks, is_narrow, read_chunk, spans_of
@@ -103,7 +103,7 @@ def _join(n_features: int, dtype: np.dtype, spans: list[range], *chunks: Any) ->
     column = [np.asarray(on_host(chunk)) for chunk in chunks[len(spans) :]]
     if column and [*map(len, column)] != [*map(len, spans)]:
         raise ValueError("The weights or targets have chunks of other lengths than they declare.")
-    return Shard(spans, _stack(rows), _stack(column) if column else None)
+    return Shard(spans, _stack(rows), np.concatenate(column) if column else None)
 
 
 def _slice(name: str | None, start: int, stop: int, whole: Any) -> Any:

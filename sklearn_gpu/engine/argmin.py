@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algorithms.search import SearchIndex, find_neighbours
+from ..algorithms.plan import Planner
+from ..algorithms.search import Index, find_neighbours
+from ..estimators import private
 from ..kernels.basic.metrics import Metric
 from ..runtime import Device
-from . import costs, private, verification
+from . import costs, verification
 from .routing import Call, Settings, UnsupportedError
 from .supported import (
     as_floats,
@@ -30,8 +32,11 @@ def _resolve(metric: Any, parameters: dict[str, Any], rows: costs.Size) -> Metri
     return resolve_metric(metric, without_hints, rows.n_features)
 
 
-def _search(X: Any, Y: Any, k: int, metric: Metric, device: Device, verify: bool) -> Any:
-    distances, indices = find_neighbours(SearchIndex(as_floats(Y), device, metric), as_floats(X), k)
+def _search(
+    X: Any, Y: Any, k: int, metric: Metric, device: Device, planner: Planner, verify: bool
+) -> Any:
+    index = Index(as_floats(Y), device, metric, planner=planner.quiet())
+    distances, indices = find_neighbours(index, as_floats(X), k, planner)
     if verify:
         verification.check_nearest(X, Y, metric, indices, distances)
     return distances, indices
@@ -58,10 +63,10 @@ def argkmin(
         return run_stock()
     resolve = partial(_resolve, metric, metric_kwargs or {}, y_size)
 
-    def serve(device: Device) -> Any:
+    def serve(device: Device, planner: Planner) -> Any:
         if not cls.is_usable_for(X, Y, metric):  # type: ignore[attr-defined]
             raise UnsupportedError("the input is not what ArgKmin takes")
-        distances, indices = _search(X, Y, int(k), resolve(), device, settings.verify)
+        distances, indices = _search(X, Y, int(k), resolve(), device, planner, settings.verify)
         return (distances, indices) if return_distance else indices
 
     call = Call(settings, _OPERATION, y_size.describe_search(x_size.n_rows, k), run_stock)
@@ -100,14 +105,14 @@ def chunked_argmin(
             raise UnsupportedError("scikit-learn has no compiled search for this input")
         return costs.search(y_size, x_size.n_rows, 1, resolve(), has_tree=False)
 
-    def serve(device: Device) -> Any:
+    def serve(device: Device, planner: Planner) -> Any:
         resolved = resolve()
         if resolved.name == "braycurtis":
             refuse_negative_values(X, Y)
         if X is Y or resolved.name == "correlation":  # NumPy's argmin prefers NaN.
             refuse_rows_without_direction(X, resolved)
             refuse_rows_without_direction(Y, resolved)
-        distances, indices = _search(X, Y, 1, resolved, device, settings.verify)
+        distances, indices = _search(X, Y, 1, resolved, device, planner, settings.verify)
         if metric in ("cosine", "euclidean", "l2") and X.dtype == Y.dtype == np.float32:
             distances = distances.astype(np.float32)
         return [(indices.ravel(), distances.ravel()) if wants_distances else indices.ravel()]

@@ -2,68 +2,56 @@
 
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache, wraps
-from importlib import import_module
 from typing import Any, NamedTuple
 
-from . import argmin, kmeans, models, neighbors, private, workers
+from ..estimators import private
+from ..estimators.private import Private
+from . import argmin, kmeans, models, neighbors
 from .routing import settings_in_force
 
 
 class Hook(NamedTuple):
-    """A method, and what replaces it.
+    """A method of a class or a module, and what replaces it.
 
     The replacement takes the settings, the stock method, and then the method's own parameters.
     """
 
-    module: str
-    owner: str
+    owner: Private
     method: str
     replacement: Callable
-    needs: tuple[private.Private, ...] = ()
+    needs: tuple[Private, ...] = ()
     runs_in_fallbacks: bool = False
 
 
-_NEIGHBORS, _KMEANS = "sklearn.neighbors._base", "sklearn.cluster._kmeans"
-_REDUCTIONS = "sklearn.metrics._pairwise_distances_reduction"
+_FOR_SEARCHES = (private.check_precomputed,)
+_FOR_FITS = private.fit_context, private.n_threads, private.check_sample_weight
+_FOR_ARGMIN = private.argmin_reduce, private.argmin_min_reduce
 HOOKS = (
-    Hook(_NEIGHBORS, "NeighborsBase", "_fit", neighbors.fit, runs_in_fallbacks=True),
-    Hook(_NEIGHBORS, "KNeighborsMixin", "kneighbors", neighbors.kneighbors, private.FOR_SEARCHES),
-    Hook(
-        _NEIGHBORS,
-        "RadiusNeighborsMixin",
-        "radius_neighbors",
-        neighbors.radius_neighbors,
-        private.FOR_SEARCHES,
+    Hook(private.neighbors_base, "_fit", neighbors.fit, runs_in_fallbacks=True),
+    Hook(private.kneighbors_mixin, "kneighbors", neighbors.kneighbors, _FOR_SEARCHES),
+    Hook(private.radius_mixin, "radius_neighbors", neighbors.radius_neighbors, _FOR_SEARCHES),
+    *(
+        Hook(
+            Private(f"sklearn.neighbors:{name}"),
+            "predict_proba",
+            neighbors.predict_proba,
+            _FOR_SEARCHES,
+        )
+        for name in ("KNeighborsClassifier", "RadiusNeighborsClassifier")
     ),
+    Hook(private.argkmin, "compute", argmin.argkmin),
     Hook(
-        "sklearn.neighbors",
-        "KNeighborsClassifier",
-        "predict_proba",
-        neighbors.predict_proba,
-        private.FOR_SEARCHES,
-    ),
-    Hook(
-        "sklearn.neighbors",
-        "RadiusNeighborsClassifier",
-        "predict_proba",
-        neighbors.predict_proba,
-        private.FOR_SEARCHES,
-    ),
-    Hook(_REDUCTIONS, "ArgKmin", "compute", argmin.argkmin),
-    Hook(
-        "sklearn.metrics",
-        "pairwise",
+        Private("sklearn.metrics:pairwise"),
         "pairwise_distances_chunked",
         argmin.chunked_argmin,
-        private.FOR_ARGMIN,
+        _FOR_ARGMIN,
     ),
-    Hook(_KMEANS, "KMeans", "fit", kmeans.fit, private.FOR_KMEANS),
-    Hook(_KMEANS, "_BaseKMeans", "predict", kmeans.predict),
-    Hook(_KMEANS, "_BaseKMeans", "score", kmeans.score),
-    Hook(_KMEANS, "_BaseKMeans", "_transform", kmeans.transform),
-    Hook("joblib", "Parallel", "__call__", workers.parallel),
+    Hook(Private("sklearn.cluster:KMeans"), "fit", kmeans.fit, _FOR_FITS),
+    Hook(private.base_kmeans, "predict", kmeans.predict),
+    Hook(private.base_kmeans, "score", kmeans.score, (private.check_sample_weight,)),
+    Hook(private.base_kmeans, "_transform", kmeans.transform),
 )
 
 _installed: list[tuple[type, str, Any, Any]] = []
@@ -89,19 +77,19 @@ def _wrapper(hook: Hook, attribute: Any) -> Any:
     return classmethod(wrapper) if isinstance(attribute, classmethod) else wrapper
 
 
-def install() -> None:
+def install(hooks: Iterable[Hook]) -> None:
     """Replace the methods. One that is not as expected is left alone, with a warning."""
-    for hook in HOOKS:
+    for hook in hooks:
         try:
-            owner = getattr(import_module(hook.module), hook.owner)
+            owner = hook.owner.find()
             attribute = vars(owner)[hook.method]
             wrapper = _wrapper(hook, attribute)
             for function in hook.needs:
                 function.find()
-        except (ImportError, AttributeError, LookupError, TypeError) as error:
-            is_absent = isinstance(error, ImportError | AttributeError | KeyError)
-            why = f"it is not in {hook.module}" if is_absent else error
-            message = f"sklearn_gpu leaves {hook.owner}.{hook.method} as it is: {why}."
+        except (LookupError, TypeError) as error:
+            module, name = hook.owner.path.split(":")
+            why = f"it is not in {module}" if isinstance(error, KeyError) else error
+            message = f"sklearn_gpu leaves {name}.{hook.method} as it is: {why}."
             warnings.warn(message, RuntimeWarning, stacklevel=4)
             if hook.replacement is neighbors.fit:
                 models.keep_no_indexes()

@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import _check_sample_weight
 
-from ..algorithms.dataset import Dataset
-from ..algorithms.distances import all_distances
-from ..algorithms.labelling import inertia_of, label_rows
-from ..algorithms.lloyd import check_room_for_sums, is_same_clustering, lloyd, mean_variance
+from ..algorithms.kmeans.distances import all_distances
+from ..algorithms.kmeans.labelling import label_rows, labels_and_inertia
+from ..algorithms.kmeans.lloyd import is_same_clustering
+from ..estimators import private
 from ..estimators.arrays import on_host, read_on_host
-from ..estimators.kmeans_base import initial_centres, read_centres, read_weights, resolve_parameters
+from ..estimators.base import PlannedMixin
+from ..estimators.kmeans_base import initial_centres, read_centres, read_weights
+from ..estimators.kmeans_fit import begin_fit, place_rows
 from ..runtime import resolve_device
 
 
-class KMeansEngine:
+class KMeansEngine(PlannedMixin):
     """Fits and queries a :class:`sklearn.cluster.KMeans` on the configured device.
 
     The plugin drives it. It is also registered as ``kmeans`` in the entry-point group
@@ -47,12 +48,10 @@ class KMeansEngine:
     def prepare_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, Any, Any]:
         """Validate the input, and bring it to the device for the calls that follow."""
         estimator, X = self.estimator, self._read(X, reset=True)
-        resolve_parameters(estimator, X)
-        self._data = Dataset(X, read_weights(sample_weight, X), resolve_device())
-        check_room_for_sums(self._data, int(estimator.n_clusters))
-        estimator._tol = estimator.tol and estimator.tol * mean_variance(self._data)
+        rows = place_rows(estimator, X, sample_weight, self._planner)
+        self._data, self._fit = rows.data, begin_fit(estimator, rows)
         self._random_state = check_random_state(estimator.random_state)
-        return X, y, _check_sample_weight(sample_weight, X, dtype=X.dtype)
+        return X, y, private.check_sample_weight(sample_weight, X, dtype=X.dtype)
 
     def init_centroids(self, X: Any, sample_weight: Any) -> np.ndarray:
         """Return the centres that a run starts from."""
@@ -66,8 +65,7 @@ class KMeansEngine:
         self, X: Any, sample_weight: Any, centers_init: np.ndarray
     ) -> tuple[np.ndarray, float, np.ndarray, int]:
         """Run Lloyd's algorithm, and return the labels, inertia, centres and iterations."""
-        model = self.estimator
-        run = lloyd(self._data, centers_init, model.max_iter, model._tol, bool(model.verbose))
+        run = self._fit.run(centers_init)
         return run.labels.numpy(), run.inertia, run.centres.numpy(), run.n_iter
 
     def is_same_clustering(self, labels: Any, best_labels: Any, n_clusters: int) -> bool:
@@ -88,11 +86,13 @@ class KMeansEngine:
 
     def get_labels(self, X: Any, sample_weight: Any) -> np.ndarray:
         """Return each row's nearest centre."""
-        return label_rows(X, read_centres(self.estimator, X), resolve_device())
+        centres = read_centres(self.estimator, X)
+        return np.asarray(label_rows(X, centres, resolve_device(), self._planner))
 
     def get_score(self, X: Any, sample_weight: Any) -> float:
         """Return the inertia, which the estimator's ``score`` negates."""
-        return inertia_of(X, read_centres(self.estimator, X), sample_weight, resolve_device())
+        centres = read_centres(self.estimator, X)
+        return labels_and_inertia(X, centres, sample_weight, resolve_device(), self._planner)[1]
 
     def prepare_transform(self, X: Any) -> Any:
         """Validate the input of :meth:`get_euclidean_distances`."""
@@ -101,4 +101,5 @@ class KMeansEngine:
     def get_euclidean_distances(self, X: Any) -> np.ndarray:
         """Return the distance from each row to each centre."""
         X = read_on_host(X)  # fit_transform passes X as the user gave it.
-        return all_distances(X, read_centres(self.estimator, X), resolve_device())
+        centres = read_centres(self.estimator, X)
+        return np.asarray(all_distances(X, centres, resolve_device(), self._planner))

@@ -7,11 +7,13 @@ from scipy import sparse
 from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils.validation import validate_data
 
-from ..algorithms.search import SearchIndex
+from ..algorithms.plan import PLANNER
+from ..algorithms.search import Index
+from ..estimators import private
 from ..estimators.side_table import SideTable
 from ..kernels.basic.metrics import Metric
 from ..runtime import Device
-from . import costs, private
+from . import costs
 from .routing import UnsupportedError
 from .supported import (
     as_floats,
@@ -21,7 +23,7 @@ from .supported import (
 )
 
 _STOCK_METHODS = ("brute", "kd_tree", "ball_tree")
-_NEIGHBOURS_IN_A_RADIUS = 15  # A guess, for the estimate.
+_QUIET = PLANNER.quiet()  # An index is built within a search, which announces its own plan.
 
 # Kept beside the estimators, whose own state stays as scikit-learn left it.
 _indexes = SideTable()
@@ -88,8 +90,10 @@ class ModelSearch:
                 raise UnsupportedError("a sparse graph already lists the neighbours")
             if has_tree:
                 raise UnsupportedError("scikit-learn refuses sparse queries to a tree")
-        k = self.k or _NEIGHBOURS_IN_A_RADIUS
-        return costs.search(self.size, self.queries_size.n_rows, k, metric, has_tree)
+        is_indexed = _indexes.get(self.model, (None,))[0] is self.rows
+        return costs.search(
+            self.size, self.queries_size.n_rows, self.k, metric, has_tree, is_indexed
+        )
 
     def queries(self) -> Any:
         if self.X is None:
@@ -105,19 +109,22 @@ class ModelSearch:
             raise UnsupportedError("the distances don't match the fitted rows")
         return as_floats(distances)
 
-    def index(self, device: Device) -> SearchIndex:
+    def index(self, device: Device) -> Index:
         """Return the model's index. It has its own copy: `_fit_X` may be the user's array."""
         source, index = _indexes.get(self.model, (None, None))
         metric = self.metric
         if metric.name == "precomputed":
-            return SearchIndex(
-                as_floats(self.rows) if self.X is None else self.rows, device, metric
+            return Index(
+                as_floats(self.rows) if self.X is None else self.rows,
+                device,
+                metric,
+                planner=_QUIET,
             )
         is_current = index is not None and (index.device, index.metric) == (device, metric)
         if index is None or source is not self.model._fit_X or not is_current:
             del index
             _indexes.discard(self.model)  # Frees the old copy first.
-            index = SearchIndex(as_floats(self.rows, copy=True), device, metric)
+            index = Index(as_floats(self.rows, copy=True), device, metric, planner=_QUIET)
             if _keeps_indexes:
                 _indexes[self.model] = self.model._fit_X, index
         return index

@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from ..algorithms.radius import find_within
-from ..algorithms.search import find_neighbours
+from ..algorithms.plan import Planner
+from ..algorithms.search import find_neighbours, find_within
 from ..runtime import Device
 from . import verification
 from .models import ModelSearch, is_fitted_by_stock, note_fit
 from .routing import Call, Settings, UnsupportedError
-from .supported import (
-    is_valid_k,
-)
+from .supported import is_valid_k
 
 
 def fit(settings: Settings | None, stock: Callable, self: Any, X: Any, y: Any = None) -> Any:
@@ -38,9 +36,9 @@ def kneighbors(
         return run_stock()  # It raises the error.
     search = ModelSearch(self, X, k)
 
-    def serve(device: Device) -> Any:
+    def serve(device: Device, planner: Planner) -> Any:
         queries, index = search.queries(), search.index(device)
-        distances, indices = find_neighbours(index, queries, int(k))
+        distances, indices = find_neighbours(index, queries, int(k), planner)
         if settings.verify:
             verification.check_nearest(queries, index.X, index.metric, indices, distances)
         if not return_distance:
@@ -65,12 +63,12 @@ def radius_neighbors(
         return run_stock()  # It raises the error.
     search, radii = ModelSearch(self, X, None), self.radius if radius is None else radius
 
-    def serve(device: Device) -> Any:
+    def serve(device: Device, planner: Planner) -> Any:
         one_each = self._fit_method != "brute" and np.shape(radii) == (search.queries_size.n_rows,)
         if not (isinstance(radii, numbers.Real) or one_each) or not np.all(np.less_equal(0, radii)):
             raise UnsupportedError("the radius is not a number from 0 up")
         queries, index = search.queries(), search.index(device)
-        distances, indices = find_within(index, queries, radii, sort_results)
+        distances, indices = find_within(index, queries, radii, sort_results, planner)
         if settings.verify:
             verification.check_within(queries, index.X, index.metric, radii, indices, distances)
         if not return_distance:

@@ -10,15 +10,19 @@ STOCK = "scikit-learn"
 _MOST_ENTRIES = 1000
 
 
-class Entry(NamedTuple):
-    """Calls that were alike. `reason` says why they fell back, and is None if they were served."""
-
+class _Fields(NamedTuple):
     operation: str
     shape: str
     device: str
     reason: str | None
     n_calls: int
     seconds: float
+
+
+class Entry(_Fields):
+    """Calls that were alike. They have a `reason` if they fell back, and else a `plan`."""
+
+    plan: str | None = None  # Not a field, so that an entry unpacks to six.
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,7 +33,8 @@ class Report:
     ----------
     calls : tuple
         The last 1,000 kinds of call, each with an ``operation``, a ``shape``, a ``device``, the
-        ``reason`` for a fallback or None, ``n_calls`` and their total ``seconds``.
+        ``reason`` for a fallback or None, ``n_calls`` and their total ``seconds``. The ``plan`` of
+        a served call names its route, and says why.
     n_served, n_fallbacks : int
         Counts of all calls, listed or not.
     """
@@ -42,9 +47,11 @@ class Report:
         n_unlisted = self.n_served + self.n_fallbacks - sum(call.n_calls for call in self.calls)
         title = f"sklearn_gpu: {self.n_served:,} served, {self.n_fallbacks:,} left to {STOCK}"
         lines = [title + (f" ({n_unlisted:,} earlier calls not listed)" if n_unlisted else "")]
-        table = [("operation", "shape", "device", "calls", "seconds", "reason")] * bool(self.calls)
-        for operation, shape, device, reason, n_calls, seconds in self.calls:
-            table.append((operation, shape, device, f"{n_calls:,}", f"{seconds:.4f}", reason or ""))
+        table = [("operation", "shape", "device", "calls", "seconds", "plan, or reason")]
+        table *= bool(self.calls)
+        for call in self.calls:
+            figures = f"{call.n_calls:,}", f"{call.seconds:.4f}"
+            table.append((*call[:3], *figures, call.reason or call.plan or ""))
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for row in table:
             cells = zip(row, "<<<>><", widths, strict=True)
@@ -77,9 +84,16 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_log.reset)
 
 
-def record(operation: str, shape: str, device: str, reason: str | None, seconds: float) -> None:
+def record(
+    operation: str,
+    shape: str,
+    device: str,
+    reason: str | None,
+    seconds: float,
+    plan: str | None = None,
+) -> None:
     with _log.lock:
-        _log.add((operation, shape, device, reason), 1, seconds)
+        _log.add((operation, shape, device, reason, plan), 1, seconds)
         _log.n_served += reason is None
         _log.n_fallbacks += reason is not None
 
@@ -88,7 +102,7 @@ def merge(other: Report) -> None:
     """Add another process's calls."""
     with _log.lock:
         for call in other.calls:
-            _log.add(call[:4], call.n_calls, call.seconds)
+            _log.add((*call[:4], call.plan), call.n_calls, call.seconds)
         _log.n_served += other.n_served
         _log.n_fallbacks += other.n_fallbacks
 
@@ -96,8 +110,11 @@ def merge(other: Report) -> None:
 def report(*, clear: bool = False) -> Report:
     """Return the calls so far, those in joblib's workers included. `clear` then starts afresh."""
     with _log.lock:
-        calls = tuple(Entry._make([*kind, *totals]) for kind, totals in _log.totals.items())
-        result = Report(calls, _log.n_served, _log.n_fallbacks)
+        calls = []
+        for (*fields, plan), totals in _log.totals.items():
+            calls.append(Entry(*fields, *totals))
+            calls[-1].plan = plan
+        result = Report(tuple(calls), _log.n_served, _log.n_fallbacks)
         if clear:
             _log.totals.clear()
             _log.n_served = _log.n_fallbacks = 0

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
+from ..algorithms.plan import PLANNER, Plan, Planner
 from ..kernels.basic.extent import MagnitudeError
 from ..runtime import Device, DeviceError, OutOfMemoryError, resolve_device
 from .costs import Estimate
@@ -97,20 +98,29 @@ class Call:
         record(self.operation, self.shape, STOCK, reason, perf_counter() - start)
         return result
 
-    def route(self, estimate: Callable[[], Estimate], serve: Callable[[Device], Any]) -> Any:
+    def route(
+        self, estimate: Callable[[], Estimate], serve: Callable[[Device, Planner], Any]
+    ) -> Any:
         """Serve the call if that is possible and pays. Either callable may find it unsupported."""
         device = self.choose_device(estimate)
         if isinstance(device, str):
             return self.fall_back(device)
-        start = perf_counter()
+        start, plans = perf_counter(), []
+
+        def announce(plan: Plan) -> None:
+            PLANNER.announce(plan)
+            plans.append(plan)
+
         try:
-            result = serve(device)
+            result = serve(device, PLANNER._replace(announce=announce))
         except (UnsupportedError, MagnitudeError) as error:
             reason = str(error)
         except (DeviceError, OutOfMemoryError) as error:
             reason = self._device_failed(error)
         else:
             name = f"{device.backend}:{device.index} ({device.kind})"
-            record(self.operation, self.shape, name, None, perf_counter() - start)
+            record(
+                self.operation, self.shape, name, None, perf_counter() - start, plans[-1].outline
+            )
             return result
         return self.fall_back(reason)

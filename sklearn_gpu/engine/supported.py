@@ -1,11 +1,12 @@
 """What the kernels can take of a search's arguments. The rest raises ``UnsupportedError``."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..algorithms.host_matrix import float_dtype, is_mapped
+from ..algorithms.rows.matrix import float_dtype, is_mapped
 from ..estimators.arrays import read_on_host
 from ..kernels.basic.metrics import ANGULAR, NAMES, Metric
 from ..kernels.basic.pairwise import MAX_FEATURES
@@ -13,7 +14,7 @@ from .routing import UnsupportedError
 
 TOO_WIDE = f"there are over {MAX_FEATURES:,} features"
 
-_PLAIN_METRICS = {name: Metric.named(name) for name in NAMES if name != "haversine"}
+_plain_metric = cache(Metric.named)  # On the smallest calls, reading a name again would show.
 
 
 def is_valid_k(k: Any, n_rows: int) -> bool:
@@ -27,10 +28,8 @@ def resolve_metric(name: Any, parameters: Any, n_features: int) -> Metric:
         raise UnsupportedError(f"no kernel runs the metric {name!r}")
     if n_features > MAX_FEATURES:
         raise UnsupportedError(TOO_WIDE)
-    if not parameters and name in _PLAIN_METRICS:
-        return _PLAIN_METRICS[name]
     try:
-        metric = Metric.named(name, parameters)
+        metric = Metric.named(name, parameters) if parameters else _plain_metric(name)
         metric.check_features(n_features)
     except ValueError as error:
         raise UnsupportedError(str(error)) from None

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
+from ..estimators.private import Private
 from ..runtime.locks import lasting_lock
-from . import hooks
+from . import hooks, workers
 from .routing import Settings, layers
 
 _lock = lasting_lock()
@@ -14,7 +16,7 @@ def _add(settings: Settings) -> None:
     with _lock:
         if not layers:
             try:
-                hooks.install()
+                hooks.install(ALL_HOOKS)
             except BaseException:  # A filter may turn its warning into an error.
                 hooks.uninstall()
                 raise
@@ -66,3 +68,10 @@ def enabled(*, force: bool = False, strict: bool = False, verify: bool = False) 
 def is_enabled() -> bool:
     """Tell whether the plugin is on."""
     return bool(layers)
+
+
+# joblib's tasks carry the switch with them, to use it in their workers.
+ALL_HOOKS = (
+    *hooks.HOOKS,
+    hooks.Hook(Private("joblib:Parallel"), "__call__", partial(workers.parallel, enabled)),
+)

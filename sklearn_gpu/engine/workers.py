@@ -3,12 +3,15 @@
 import os
 import uuid
 from collections.abc import Callable, Iterable, Sized
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import Any
 
 from ..runtime import config_context, get_config
 from .reporting import Report, merge, report
 from .routing import Settings
+
+Switch = Callable[..., AbstractContextManager[None]]
 
 _INTERPRETER = uuid.uuid4()  # Process numbers repeat between machines, and a fork keeps this.
 
@@ -35,23 +38,27 @@ class _Parcel:
 class _Task:
     """A function that runs under the settings and configuration of the thread that sent it."""
 
-    def __init__(self, function: Callable, settings: Settings, config: dict[str, Any]) -> None:
+    def __init__(
+        self, function: Callable, enabled: Switch, settings: Settings, config: dict[str, Any]
+    ) -> None:
         self._function, self._settings, self._config = function, settings, config
-        self._home = _this_process()
+        self._enabled, self._home = enabled, _this_process()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         with config_context(**self._config):
             if self._home == _this_process():
                 return self._function(*args, **kwargs)
-            from .switch import enabled  # It imports the hooks, and so this module.
-
-            with enabled(**asdict(self._settings)):
+            with self._enabled(**asdict(self._settings)):
                 result = self._function(*args, **kwargs)
             return _Parcel(result, report(clear=True))
 
 
-def parallel(settings: Settings, stock: Callable, self: Any, iterable: Iterable) -> Any:
+def parallel(
+    enabled: Switch, settings: Settings, stock: Callable, self: Any, iterable: Iterable
+) -> Any:
     config = get_config()
-    tasks = ((_Task(task, settings, config), args, kwargs) for task, args, kwargs in iterable)
+    tasks = (
+        (_Task(task, enabled, settings, config), args, kwargs) for task, args, kwargs in iterable
+    )
     # joblib's progress messages use the length, if there is one.
     return stock(self, list(tasks) if isinstance(iterable, Sized) else tasks)

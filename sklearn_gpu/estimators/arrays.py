@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from ..algorithms.host_matrix import Converted, copied, is_mapped
+from ..algorithms.rows.matrix import Converted, copied, is_mapped
 from ..kernels.basic.convert import as_contiguous_floats
 from ..kernels.basic.pairwise import check_pair
+from ..kernels.budget import Budget
 from ..runtime import Device, Tensor, resolve_device
-from ..runtime.budget import for_results
 from ..runtime.exchange import as_printed, device_of, dtype_name, in_library_of, library_of, view_on
 from ..runtime.memory import memory_limit
 
@@ -135,6 +135,6 @@ def beside(example: Any, result: Any) -> Any:
             return result
         if result.dtype.name not in _TENSOR_DTYPES:
             result = result.astype(np.float32 if result.dtype.kind == "f" else np.int64)
-        values, result = result, for_results(result.shape, result.dtype, device)
+        values, result = result, Budget.of(device).result(result.shape, result.dtype)
         result.upload(values)
     return in_library_of(example, result)

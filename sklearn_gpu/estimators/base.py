@@ -1,9 +1,10 @@
-"""What the estimators share: how a fit fails, and how they are pickled."""
+"""What the estimators share: their planner, how a fit fails, and how they are pickled."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..algorithms.plan import PLANNER
 from .arrays import on_host
 
 FORMAT_VERSION = 1
@@ -20,6 +21,12 @@ def all_or_nothing(estimator: Any) -> Iterator[None]:
         vars(estimator).clear()
         vars(estimator).update(before)
         raise
+
+
+class PlannedMixin:
+    """Gives an estimator's calls their plans. A test forces a route through a subclass."""
+
+    _planner = PLANNER
 
 
 class VersionedPickleMixin:

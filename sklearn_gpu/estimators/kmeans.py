@@ -1,39 +1,47 @@
 """K-means, and its seeding."""
 
 import numbers
-from typing import Any
+from collections.abc import Callable
+from functools import cache, partial, wraps
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from sklearn import cluster
 from sklearn.utils import check_array, check_random_state
-from sklearn.utils._param_validation import Interval, validate_params
 
-from ..algorithms.dataset import Dataset
-from ..algorithms.lloyd import Clustering, best_of, check_room_for_sums, lloyd, mean_variance
-from ..algorithms.seeding import choose_seeds
+from ..algorithms.kmeans.dataset import Dataset
+from ..algorithms.kmeans.seeding import choose_seeds
 from ..runtime.exchange import device_of
+from . import private
 from .arrays import beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
-from .kmeans_base import (
-    NearestCentreMixin,
-    initial_centres,
-    read_weights,
-    resolve_parameters,
-    warn_of_missing_clusters,
-)
+from .kmeans_base import NearestCentreMixin, initial_centres, read_weights
+from .kmeans_fit import begin_fit, finish_fit, place_rows
+
+P = ParamSpec("P")
+Result = TypeVar("Result")
 
 
-@validate_params(
-    {
-        "X": ["array-like", "sparse matrix"],
-        "n_clusters": [Interval(numbers.Integral, 1, None, closed="left")],
-        "sample_weight": ["array-like", None],
-        "x_squared_norms": ["array-like", None],
-        "random_state": ["random_state"],
-        "n_local_trials": [Interval(numbers.Integral, 1, None, closed="left"), None],
-    },
-    prefer_skip_nested_validation=True,
-)
+def _with_seeding_checks(function: Callable[P, Result]) -> Callable[P, Result]:
+    """Apply scikit-learn's checks of the parameters, which are looked up at the first call."""
+
+    @cache
+    def checked() -> Callable[P, Result]:
+        positive = private.interval(numbers.Integral, 1, None, closed="left")
+        constraints = {
+            "X": ["array-like", "sparse matrix"],
+            "n_clusters": [positive],
+            "sample_weight": ["array-like", None],
+            "x_squared_norms": ["array-like", None],
+            "random_state": ["random_state"],
+            "n_local_trials": [positive, None],
+        }
+        return private.validate_params(constraints, prefer_skip_nested_validation=True)(function)
+
+    return wraps(function)(lambda *args, **kwargs: checked()(*args, **kwargs))
+
+
+@_with_seeding_checks
 def kmeans_plusplus(
     X: Any,
     n_clusters: int,
@@ -68,7 +76,7 @@ def kmeans_plusplus(
                 f"The length of x_squared_norms {n_norms} should be equal to the length of "
                 f"n_samples {X.shape[0]}."
             )
-    data = Dataset(X, weights, device_for(X))
+    data = Dataset(X, weights, device_for(X), k=int(n_clusters), n_passes=0, seeds=True)
     seeds = choose_seeds(data, int(n_clusters), check_random_state(random_state), n_local_trials)
     if isinstance(given, np.ndarray) and given.dtype.kind in "biuf":  # Integers stay integers.
         return np.asarray(given[seeds]), seeds
@@ -95,27 +103,13 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
         self._validate_params()
         with all_or_nothing(self):
             given, X = X, read_matrix(X, self, reset=True)
-            resolve_parameters(self, X)
-            data = Dataset(X, read_weights(sample_weight, X), device_for(X))
-            check_room_for_sums(data, int(self.n_clusters))
-            self._tol = self.tol and self.tol * mean_variance(data)
-            best = self._best_run(data, X if device_of(given) is None else given)
-
-            warn_of_missing_clusters(best.n_clusters_found(), self.n_clusters)
+            rows = place_rows(self, X, sample_weight, self._planner)
+            shown, random_state = (
+                given if device_of(given) else X,
+                check_random_state(self.random_state),
+            )
+            start = partial(initial_centres, self, rows.data, shown, random_state)
+            best = finish_fit(self, begin_fit(self, rows), start)
             self.labels_ = beside(given, best.labels)
             self.cluster_centers_ = beside(given, best.centres)
-            self.inertia_, self.n_iter_ = best.inertia, best.n_iter
-            self._n_features_out = len(best.centres)
-            self._n_threads = 1  # For scikit-learn's helpers that are handed a fitted model.
         return self
-
-    def _best_run(self, data: Dataset, X: Any) -> Clustering:
-        random_state = check_random_state(self.random_state)
-
-        def run() -> Clustering:
-            initial = initial_centres(self, data, X, random_state)
-            if self.verbose:
-                print("Initialization complete")
-            return lloyd(data, initial, self.max_iter, self._tol, bool(self.verbose))
-
-        return best_of(self._n_init, run, Clustering.is_relabelling_of)

@@ -1,22 +1,21 @@
 """Reading weights, parameters and centres, and the queries: what all k-means models share."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn import cluster
-from sklearn.cluster._kmeans import _BaseKMeans
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-from ..algorithms.dataset import Dataset
-from ..algorithms.distances import all_distances
-from ..algorithms.labelling import inertia_of, label_rows
-from ..algorithms.seeding import choose_seeds
+from ..algorithms.kmeans.dataset import Dataset
+from ..algorithms.kmeans.distances import all_distances
+from ..algorithms.kmeans.labelling import label_rows, labels_and_inertia
+from ..algorithms.kmeans.seeding import choose_seeds
 from ..kernels.basic.extent import checked_greatest
+from . import private
 from .arrays import MATRIX_RULES, as_array, beside, device_for, on_host, read_matrix
-from .base import VersionedPickleMixin
+from .base import PlannedMixin, VersionedPickleMixin
 
 
 def stand_in(X: Any) -> np.ndarray:
@@ -27,7 +26,7 @@ def stand_in(X: Any) -> np.ndarray:
 def read_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
     if sample_weight is None:
         return None
-    weights = _check_sample_weight(
+    weights = private.check_sample_weight(
         on_host(sample_weight), stand_in(X), dtype=np.float64, ensure_non_negative=True
     )
     if not np.isfinite(weights).all():
@@ -80,16 +79,6 @@ def given_centres(model: Any, rows: Any, X: Any, random_state: np.random.RandomS
     return centres
 
 
-def warn_of_missing_clusters(n_found: int, n_clusters: int) -> None:
-    if n_found < n_clusters:
-        warnings.warn(
-            f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
-            f"({n_clusters}). Possibly due to duplicate points in X.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
-
-
 def read_centres(model: Any, X: Any) -> np.ndarray:
     """Return the centres: read afresh at each call, since users may edit them."""
     centres = _as_centres(model.cluster_centers_, MATRIX_RULES["dtype"])
@@ -101,7 +90,7 @@ def read_centres(model: Any, X: Any) -> np.ndarray:
     return centres
 
 
-class NearestCentreMixin(VersionedPickleMixin, _BaseKMeans):
+class NearestCentreMixin(PlannedMixin, VersionedPickleMixin, TransformerMixin, BaseEstimator):
     """What a fitted k-means model says about new rows."""
 
     def _read_query(self, X: Any) -> tuple[Any, np.ndarray]:
@@ -112,7 +101,7 @@ class NearestCentreMixin(VersionedPickleMixin, _BaseKMeans):
     def predict(self, X: Any) -> Any:
         """Return each row's nearest centre, as int32. Ties go to the lower index."""
         rows, centres = self._read_query(X)
-        return beside(X, label_rows(rows, centres, device_for(rows)))
+        return beside(X, label_rows(rows, centres, device_for(rows), self._planner))
 
     def transform(self, X: Any) -> Any:
         """Return the distance from each row to each centre."""
@@ -121,9 +110,10 @@ class NearestCentreMixin(VersionedPickleMixin, _BaseKMeans):
     def _transform(self, X: Any) -> Any:
         """scikit-learn's fit_transform calls this with X as the user gave it."""
         rows, centres = self._read_query(X)
-        return beside(X, all_distances(rows, centres, device_for(rows)))
+        return beside(X, all_distances(rows, centres, device_for(rows), self._planner))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the weighted sum of the rows' squared distances to their nearest centres."""
         rows, centres = self._read_query(X)
-        return -inertia_of(rows, centres, read_weights(sample_weight, rows), device_for(rows))
+        weights = read_weights(sample_weight, rows)
+        return -labels_and_inertia(rows, centres, weights, device_for(rows), self._planner)[1]

@@ -6,11 +6,10 @@ import numpy as np
 from sklearn import cluster
 from sklearn.utils import check_random_state
 
-from ..algorithms.dataset import Dataset
-from ..algorithms.host_matrix import Converted
-from ..algorithms.labelling import inertia_of, labels_and_inertia
-from ..algorithms.lloyd import mean_variance
-from ..algorithms.minibatch import (
+from ..algorithms.kmeans.dataset import Dataset
+from ..algorithms.kmeans.labelling import labels_and_inertia
+from ..algorithms.kmeans.lloyd import Lloyd
+from ..algorithms.kmeans.minibatch import (
     absorb,
     draw_batches,
     draw_sample,
@@ -18,6 +17,7 @@ from ..algorithms.minibatch import (
     squared_shift,
     subset,
 )
+from ..algorithms.rows.matrix import Converted
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.tuning import ceil_div
 from ..runtime import Device
@@ -52,8 +52,8 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         with all_or_nothing(self):
             given, X = X, read_matrix(X, self, reset=True)
             self._start(X)
-            data = Dataset(X, read_weights(sample_weight, X), device_for(X), packs=False)
-            self._tol = self.tol and self.tol * mean_variance(data)
+            data = self._dataset(X, sample_weight)
+            self._tol = self.tol and self.tol * Lloyd(data).mean_variance()
             random_state = check_random_state(self.random_state)
             centres = self._descend(data, self._best_start(data, random_state), random_state)
             self.n_iter_ = ceil_div(self.n_steps_ * self._batch_size, X.shape[0])
@@ -70,7 +70,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         with all_or_nothing(self):
             is_first = not hasattr(self, "cluster_centers_")
             given, X = X, read_matrix(X, self, reset=is_first)
-            data = Dataset(X, read_weights(sample_weight, X), device_for(X), packs=False)
+            data = self._dataset(X, sample_weight)
             if not hasattr(self, "_random_state"):
                 self._random_state = check_random_state(self.random_state)
             if is_first:
@@ -83,6 +83,10 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             centres, _ = self._step(batch, weights, centres, data.device, self._random_state)
             self._finish(given, data, centres)
         return self
+
+    def _dataset(self, X: Any, sample_weight: Any) -> Dataset:
+        weights, k = read_weights(sample_weight, X), int(self.n_clusters)
+        return Dataset(X, weights, device_for(X), self._planner, "minibatch", k, n_passes=1)
 
     def _start(self, X: Any) -> None:
         """Apply scikit-learn's rules for the parameters, but not yet for tol."""
@@ -99,8 +103,8 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         if self._init_size < data.rows.shape[0]:
             rows, weights = draw_sample(data, self._init_size, random_state)
             is_weightless = weights is not None and not weights.any()
-            data = data if is_weightless else Dataset(rows, weights, data.device)
-        shown = on_host(data.rows.X) if callable(self.init) else None
+            data = data if is_weightless else Dataset(rows, weights, data.device, self._planner)
+        shown = on_host(data.X) if callable(self.init) else None
         centres = initial_centres(self, data, shown, random_state)
         checked_greatest(centres, "init")
         return centres
@@ -112,7 +116,9 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             if self.verbose:
                 print(f"Init {number}/{self._n_init} with method {self.init}")
             centres = self._initial_centres(data, random_state)
-            inertia = inertia_of(rows, centres, weights, data.device)
+            inertia = labels_and_inertia(
+                rows, centres, weights, data.device, self._planner.quiet()
+            )[1]
             if self.verbose:
                 print(f"Inertia for init {number}/{self._n_init}: {inertia}")
             return inertia, centres
@@ -144,7 +150,9 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         random_state: np.random.RandomState,
     ) -> tuple[np.ndarray, float]:
         reassigns = self._random_reassign()
-        centres, inertia = absorb(batch, weights, centres, self._counts, device)
+        centres, inertia = absorb(
+            batch, weights, centres, self._counts, device, self._planner.quiet()
+        )
         if reassigns:
             n_moved = reassign(batch, centres, self._counts, self.reassignment_ratio, random_state)
             if n_moved and self.verbose:
@@ -156,6 +164,6 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         self.cluster_centers_, self._n_features_out = beside(given, centres), len(centres)
         if self.compute_labels:
             labels, self.inertia_ = labels_and_inertia(
-                data.rows.X, centres, data.weights, data.device
+                data.X, centres, data.weights, data.device, self._planner.quiet()
             )
             self.labels_ = beside(given, labels)

@@ -160,7 +160,7 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
         """Find each query's nearest fitted rows, as :class:`NearestNeighbors` does."""
         return super().kneighbors(self._for_host(X), n_neighbors, return_distance)
 
-    @available_if(neighbors.LocalOutlierFactor._check_novelty_score_samples)
+    @available_if(lambda model: model._check_novelty_score_samples())
     def score_samples(self, X: Any) -> Any:
         """Return minus each new row's local outlier factor. It needs ``novelty=True``."""
         return super().score_samples(on_host(X))

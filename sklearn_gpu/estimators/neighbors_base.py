@@ -11,23 +11,23 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import DataConversionWarning
 from sklearn.neighbors import BallTree, KDTree
-from sklearn.neighbors._base import NeighborsBase
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from ..algorithms.host_matrix import copied_meanwhile, is_mapped, unconverted
-from ..algorithms.radius import find_within
-from ..algorithms.search import SearchIndex, find_for_few, find_neighbours
-from ..algorithms.staging import comes_in_pieces
+from ..algorithms.plan import Facts, Job
+from ..algorithms.rows import Storage
+from ..algorithms.rows.matrix import copied_meanwhile, is_mapped, unconverted
+from ..algorithms.search import Index, find_neighbours, find_within
 from ..kernels.basic.metrics import Metric
+from ..kernels.budget import Budget
 from ..runtime import Device, Tensor
 from ..runtime.exchange import device_of, in_library_of, own_handle, storage_address
 from .arrays import beside, device_for, on_host, read_matrix
-from .base import VersionedPickleMixin, all_or_nothing
+from .base import PlannedMixin, VersionedPickleMixin, all_or_nothing
 from .precomputed import graph_reader, read_distances
 from .side_table import SideTable
 
@@ -41,15 +41,6 @@ class ForHost:
 
     queries: Any
     shape: tuple[int, ...]
-
-
-def _uploads_during_copy(X: Any) -> bool:
-    """Tell whether X is so large that a GPU shouldn't wait for the model's own copy of it."""
-    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
-    if not is_matrix or X.dtype not in (np.float32, np.float64) or is_mapped(X):
-        return False
-    device = device_for(X)
-    return device.has_float64 and comes_in_pieces(X, device)
 
 
 def check_sorting(sort_results: bool, return_distance: bool) -> None:
@@ -66,7 +57,7 @@ def check_radius_count(radius: Any, n_queries: int) -> None:
         )
 
 
-class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
+class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
     """Replaces scikit-learn's fit. Its votes, averages and graphs build on the searches below."""
 
     @contextmanager
@@ -80,8 +71,10 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
             raise
 
     def _fit(self, X: Any, y: Any = None) -> "DeviceNeighborsMixin":
-        if isinstance(X, NeighborsBase | BallTree | KDTree):
-            X = X._fit_X if isinstance(X, NeighborsBase) else np.asarray(X.data)
+        if isinstance(X, BallTree | KDTree):
+            X = np.asarray(X.data)
+        elif isinstance(X, BaseEstimator):  # Another neighbours model.
+            X = getattr(X, "_fit_X", X)
         with self._whole_fit():
             self._resolve_metric()
             if get_tags(self).target_tags.required:
@@ -102,12 +95,23 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
                     self._index(device_for(rows), rows)
         return self
 
+    def _uploads_during_copy(self, X: Any) -> bool:
+        """Tell whether X is so large that a GPU shouldn't wait for the model's own copy of it."""
+        is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
+        if not is_matrix or X.dtype not in (np.float32, np.float64) or is_mapped(X):
+            return False
+        if (device := device_for(X)).kind != "gpu" or not device.has_float64:
+            return False
+        job = Job("index", Storage.of(X, device))
+        plan = self._planner.decide(job, Budget.of(device), Facts(job.rows.most_bytes()))
+        return plan.rows.piece_rows > 0
+
     def _read_to_keep(self, X: Any) -> AbstractContextManager[tuple[Any, Any]]:
         """Give the rows to index, and what the model keeps: of a host array, its own copy.
 
         That copy may be unfinished until the ``with`` block ends.
         """
-        if self.effective_metric_ != "precomputed" and _uploads_during_copy(X):
+        if self.effective_metric_ != "precomputed" and self._uploads_during_copy(X):
             return copied_meanwhile(read_matrix(X, self, reset=True))
         rows = self._read(X, reset=True)
         return nullcontext((rows, own_handle(X) if isinstance(rows, Tensor) else unconverted(rows)))
@@ -165,11 +169,11 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
         self.classes_ = classes if self.outputs_2d_ else classes[0]
         self._y = np.column_stack(codes) if self.outputs_2d_ else codes[0]
 
-    def _current_index(self) -> SearchIndex | None:
+    def _current_index(self) -> Index | None:
         source, address, index = _indexes.get(self, (None, None, None))
         return index if source is self._fit_X and address == storage_address(source) else None
 
-    def _index(self, device: Device, rows: Any = None) -> SearchIndex:
+    def _index(self, device: Device, rows: Any = None) -> Index:
         """Return the fitted rows on a device. `rows` spares reading `_fit_X` again."""
         index = self._current_index()
         if index is None or index.device != device:
@@ -178,11 +182,11 @@ class DeviceNeighborsMixin(VersionedPickleMixin, NeighborsBase):
             if rows is None:
                 is_there = device_of(self._fit_X) == device
                 rows = read_matrix(self._fit_X if is_there else on_host(self._fit_X))
-            index = SearchIndex(rows, device, self._metric, self.algorithm)
+            index = Index(rows, device, self._metric, self.algorithm, self._planner)
             _indexes[self] = self._fit_X, storage_address(self._fit_X), index
         return index
 
-    def _read_queries(self, X: Any) -> tuple[SearchIndex, Any]:
+    def _read_queries(self, X: Any) -> tuple[Index, Any]:
         """Return the index on the device of the queries, or else of the fitted rows, and them."""
         queries = None if X is None else self._read(X)
         return self._index(device_for(queries, self._fit_X)), queries
@@ -221,7 +225,7 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
             return None
         is_ndarray = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
         device = device_for(self._fit_X) if is_ndarray else device_of(X)
-        return index.search_again(X, k) if device is index.device else None
+        return index.search_again(X, k, self._planner) if device is index.device else None
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -254,15 +258,11 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
             return graph_reader(self._fit_X, X).kneighbors(X, k, return_distance)
         index, queries = self._read_queries(X)
         self._check_enough_rows(k, queries)
-        if X is not None:
-            stays = isinstance(queries, Tensor) and example is not None
-            export = partial(in_library_of, example, waits=False) if stays else None
-            if found := find_for_few(index, queries, k, export):
-                return found if return_distance else found[1]
-        distances, indices = find_neighbours(index, queries, k)
-        if not return_distance:
-            return beside(example, indices)
-        return beside(example, distances), beside(example, indices)
+        export = partial(in_library_of, example, waits=False) if device_of(example) else None
+        found = find_neighbours(index, queries, k, self._planner, export)
+        if export is None:
+            found = beside(None, found[0]) if return_distance else None, beside(None, found[1])
+        return found if return_distance else found[1]
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -303,5 +303,5 @@ class DeviceRadiusMixin(DeviceNeighborsMixin):
             return reader.radius_neighbors(X, radius, return_distance, sort_results)
         index, queries = self._read_queries(X)
         check_radius_count(radius, self.n_samples_fit_ if X is None else queries.shape[0])
-        distances, indices = find_within(index, queries, radius, sort_results)
+        distances, indices = find_within(index, queries, radius, sort_results, self._planner)
         return (distances, indices) if return_distance else indices

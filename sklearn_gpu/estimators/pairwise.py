@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..algorithms.search import SearchIndex, find_neighbours
+from ..algorithms.plan import PLANNER
+from ..algorithms.search import Index, find_neighbours
 from ..kernels.basic.metrics import Metric
 from .arrays import beside, device_for, read_matrix
 
@@ -38,6 +39,6 @@ def pairwise_distances_argmin_min(
             "Incompatible dimension for X and Y matrices: they have "
             f"{queries.shape[1]} and {rows.shape[1]} features."
         )
-    index = SearchIndex(rows, device_for(queries, rows), resolved)
+    index = Index(rows, device_for(queries, rows), resolved, planner=PLANNER.quiet())
     distances, indices = (found.reshape(len(found)) for found in find_neighbours(index, queries, 1))
     return beside(X, indices), beside(X, distances)

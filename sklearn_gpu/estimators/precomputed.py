@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.neighbors import NearestNeighbors, _base
+from sklearn.neighbors import NearestNeighbors
 
-from ..algorithms.host_matrix import Converted
+from ..algorithms.rows.matrix import Converted
 from ..kernels.basic.extent import make_extent_kernel
 from ..kernels.basic.reduce import make_min_kernel
 from ..runtime import Tensor
+from . import private
 from .arrays import read_matrix
 
 
@@ -21,9 +22,9 @@ def read_distances(X: Any, estimator: Any, reset: bool) -> Any:
         if make_min_kernel(X.shape, X.dtype, None, device=X.device)(X).numpy() < 0:
             raise ValueError("Negative values in data passed to X.")
     elif isinstance(X, Converted):
-        _base._check_precomputed(X.source)
+        private.check_precomputed(X.source)
     else:
-        X = _base._check_precomputed(X)
+        X = private.check_precomputed(X)
     if reset and X.shape[0] != X.shape[1]:
         raise ValueError(
             f"Precomputed matrix must be square. Input is a {X.shape[0]}x{X.shape[1]} matrix."

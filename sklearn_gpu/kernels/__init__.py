@@ -26,9 +26,9 @@ from .basic.reduce import (
     make_sum_kernel,
 )
 from .basic.topk import make_topk_kernel
+from .codecs.search import make_search_kernel
 from .custom import Launch, custom_factory
 from .factory import kernel_factory
-from .search.fused import make_search_kernel
 from .workspace import Workspace
 
 __all__ = [

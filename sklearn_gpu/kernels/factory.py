@@ -8,34 +8,35 @@ from functools import lru_cache, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..runtime import Device, Tensor, resolve_device
-from ..runtime.budget import budget_key
 from ..runtime.layout import Shape, checked_dtype, checked_shape
-from ..runtime.memory import empty_pools
+from ..runtime.memory import empty_pools, memory_limit
 from ..runtime.threads import thread_limit
 from ..runtime.transfer import may_overlap
-from .workspace import Workspace, release_all
+from .budget import Budget
+from .workspace import Workspace, allocator, release_all
 
 Closure = TypeVar("Closure")
 
-# The default of a factory's `device`. The body gets the configured device in its place.
-CONFIGURED: Device = cast(Device, None)
+# The default of a factory's `device`. The decorator puts the configured device in its place.
+CONFIGURED = cast(Device, None)
 
 MAX_LENGTH = 2**31 - 2**16  # Kernels count rows in 32 bits, with room to pad them.
 
 _CLOSURES_PER_FACTORY = 64
-_caches: list[Any] = []
+_cache_clearers: list[Callable[[], None]] = []
 
 
-class _Parameters(dict[str, Any]):
+class _Parameters(dict[str, object]):
     """A metric's parameters, as a key of the cache."""
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(tuple(sorted(self)))
 
 
-def _normalised(name: str, value: Any) -> Any:
+def _normalised(name: str, value: Any) -> object:
     if name == "device":
         return resolve_device(value)
     if name == "metric_params" and value is not None:
@@ -61,28 +62,28 @@ def kernel_factory(make: Callable[..., Closure]) -> Callable[..., Closure]:
     signature = inspect.signature(make)
 
     @lru_cache(maxsize=_CLOSURES_PER_FACTORY)
-    def cached(_limits: object, /, **arguments: Any) -> Any:
+    def cached(_limits: object, /, **arguments: object) -> Closure:
         return make(**arguments)
 
-    _caches.append(cached)
+    _cache_clearers.append(cached.cache_clear)
 
-    def normalise(*args: Any, **kwargs: Any) -> dict[str, Any]:
+    def normalise(*args: object, **kwargs: object) -> dict[str, object]:
         bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
         return {name: _normalised(name, value) for name, value in bound.arguments.items()}
 
     remembered = lru_cache(maxsize=_CLOSURES_PER_FACTORY, typed=True)(normalise)
 
-    def arguments_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        # Normalising costs as much as a launch. With a Device given, it is the same each time.
-        if isinstance(kwargs.get("device"), Device):
+    def arguments_of(args: tuple, kwargs: dict[str, Any]) -> dict[str, object]:
+        # Normalising costs as much as a launch. With the device given, it is the same each time.
+        if isinstance(kwargs.get("device"), Device) or "budget" in kwargs:
             with suppress(TypeError):  # A list has no hash.
                 return remembered(*args, **kwargs)
         return normalise(*args, **kwargs)
 
     @wraps(make)
-    def factory(*args: Any, **kwargs: Any) -> Any:
-        return cached((budget_key(), thread_limit()), **arguments_of(args, kwargs))
+    def factory(*args: object, **kwargs: object) -> Closure:
+        return cached((memory_limit(), thread_limit()), **arguments_of(args, kwargs))
 
     factory.__dict__.update(cache_info=cached.cache_info, cache_clear=cached.cache_clear)
     return factory
@@ -90,8 +91,8 @@ def kernel_factory(make: Callable[..., Closure]) -> Callable[..., Closure]:
 
 def clear_caches() -> None:
     """Release the cached closures, their buffers and the pools, and reset ``peak``."""
-    for cache in _caches:
-        cache.cache_clear()
+    for clear in _cache_clearers:
+        clear()
     release_all()
     empty_pools()
 
@@ -99,7 +100,7 @@ def clear_caches() -> None:
 class Operand:
     """What a closure expects of one of its tensors."""
 
-    def __init__(self, name: str, shape: Shape, dtype: Any, device: Device) -> None:
+    def __init__(self, name: str, shape: Shape, dtype: DTypeLike, device: Device) -> None:
         self._name, self._shape, self._dtype, self._device = name, shape, np.dtype(dtype), device
         self._copy = Workspace(device, values=(shape, dtype))
 
@@ -154,10 +155,11 @@ class Operand:
 class Result:
     """Where a closure puts one of its results: in the caller's tensor, a kept one or a new one."""
 
-    def __init__(self, shape: Shape, dtype: Any, device: Device, reuse: bool) -> None:
-        self._shape, self._dtype, self._device = shape, np.dtype(dtype), device
+    def __init__(self, shape: Shape, dtype: DTypeLike, place: Device | Budget, reuse: bool) -> None:
+        self._shape, self._dtype = shape, np.dtype(dtype)
+        device, self._allocate = allocator(place)
         self._operand = Operand("out", shape, dtype, device)
-        self._kept = Workspace(device, holds_results=True, values=(shape, dtype)) if reuse else None
+        self._kept = Workspace(place, holds_results=True, values=(shape, dtype)) if reuse else None
 
     def get(self, out: Tensor | None = None, n_rows: int | None = None) -> Tensor:
         """Return the tensor to write. `n_rows` shortens its first axis."""
@@ -167,6 +169,6 @@ class Result:
                 raise ValueError(f"out must be contiguous, with shape {shape}. Got {out}.")
             return out
         if self._kept is None:
-            return Tensor.empty(shape, self._dtype, device=self._device)
+            return self._allocate(shape, self._dtype)
         kept: Tensor = self._kept.get().values
         return kept if shape == self._shape else kept[:n_rows]

@@ -11,6 +11,8 @@ from ..runtime.layout import checked_dtype
 from ..runtime.program import C_TYPES
 from .tuning import tuning_for
 
+Macros = dict[str, Any]  # To be passed on as keywords.
+
 
 @cache
 def _read(path: str) -> str:

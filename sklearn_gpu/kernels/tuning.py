@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from ..runtime import Device
-from ..runtime.budget import buffer_bytes
 from ..runtime.threads import within_thread_limit
 
 
@@ -57,15 +56,3 @@ def groups_for(device: Device, n_tasks: int, tasks_per_group: int = 1) -> int:
     """Return enough work-groups to keep the device busy, but none without work."""
     most = device.compute_units * tuning_for(device).groups_per_unit
     return within_thread_limit(device, min(most, ceil_div(n_tasks, tasks_per_group)))
-
-
-def slice_bytes(device: Device, n_shares: int = 1) -> int:
-    """Return the most that one buffer should take, with that many shares of the memory limit."""
-    wanted = min(tuning_for(device).slice_bytes, device.total_memory // 32)
-    return min(wanted, n_shares * buffer_bytes(wanted))
-
-
-def rows_per_slice(device: Device, n_rows: int, row_bytes: int, n_shares: int = 1) -> int:
-    """Return a capacity in rows: a power of two, so that many row counts share a closure."""
-    fitting = max(1, slice_bytes(device, n_shares) // max(row_bytes, 1))
-    return min(power_of_two_above(n_rows), 1 << (fitting.bit_length() - 1))

@@ -3,15 +3,29 @@
 import itertools
 import threading
 import weakref
+from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
-from typing import Any
+
+from numpy.typing import DTypeLike
 
 from ..runtime import Device, Tensor
+from ..runtime.layout import ShapeLike
 from ..runtime.locks import lasting_lock
 from ..runtime.memory import Pool, open_pools, pool_of
+from .budget import Budget
+
+Buffer = tuple[ShapeLike, DTypeLike]
 
 _clock = itertools.count()
 _pinning_lock = lasting_lock()
+
+
+def allocator(place: Device | Budget) -> tuple[Device, Callable[[ShapeLike, DTypeLike], Tensor]]:
+    """Return the device, and what allocates there: for a job, or as for a user's own tensor."""
+    if isinstance(place, Budget):
+        return place.device, place.empty
+    return place, partial(Tensor.empty, device=place)
 
 
 class _Holder:
@@ -44,19 +58,22 @@ class Workspace:
     Parameters
     ----------
     device : Device
+        The package's own jobs pass their budget instead, whose limit may refuse the buffers.
     holds_results : bool
         Whether the closure returns these buffers, so that its caller may still be reading them.
         One that the caller holds stays the closure's buffer.
     **buffers : (shape, dtype)
     """
 
-    def __init__(self, device: Device, holds_results: bool = False, **buffers: Any) -> None:
-        self._device = device
+    def __init__(
+        self, device: Device | Budget, holds_results: bool = False, **buffers: Buffer
+    ) -> None:
+        self._device, self._allocate = allocator(device)
         self._holds_results = holds_results
         self._specifications = buffers
         self._local = threading.local()
 
-    def get(self) -> Any:
+    def get(self) -> SimpleNamespace:
         """Return this thread's tensors, as attributes."""
         holder = getattr(self._local, "holder", None)
         if holder is None:
@@ -70,9 +87,7 @@ class Workspace:
             tensors = {}
             for name, (shape, dtype) in self._specifications.items():
                 held = holder.lent[name]() if holder.lent else None
-                tensors[name] = (
-                    Tensor.empty(shape, dtype, device=self._device) if held is None else held
-                )
+                tensors[name] = self._allocate(shape, dtype) if held is None else held
             holder.n_bytes = sum(tensor.nbytes for tensor in tensors.values())
             buffers = holder.buffers = SimpleNamespace(**tensors)
             _note_pinned(pool_of(self._device), holder.n_bytes)

@@ -1,6 +1,5 @@
 """What a device has free, and the cap that ``memory_limit="auto"`` makes of it."""
 
-from .attempts import Attempt, current_attempt
 from .device import Device
 from .host_memory import ram_reach, swap_reach
 
@@ -8,7 +7,7 @@ _SHARE = 0.9
 _MOST_UNMEASURED = 16 * 2**20  # Asking the system takes longer than allocating a small block.
 
 
-def reach(device: Device, held: int) -> int:
+def available(device: Device, held: int) -> int:
     """Return what the device could give us, if we dropped the `held` bytes."""
     if device.kind == "cpu":
         return ram_reach(held) or device.total_memory
@@ -21,26 +20,35 @@ class AutomaticLimit:
 
     def __init__(self) -> None:
         self.n_bytes = 0
-        self.reach = 0
+        self.available = 0
         self.in_swap = 0  # Part of the limit. It spares a refusal, but no plan counts on it.
         self._granted = 0  # The last limit from before other programs took nearly all.
         self._unmeasured = 0  # What the pool has grown by since.
-        self._measured_in: Attempt | None = None
+        self._is_in_job = self._may_only_fall = False
+
+    def begin_job(self) -> None:
+        """Until it ends, the limit is measured once, and may then only fall.
+
+        The blocks that a job has yet to write are both held and free, so they would count twice.
+        """
+        self._is_in_job, self._may_only_fall = True, False
+
+    def end_job(self) -> None:
+        self._is_in_job = self._may_only_fall = False
 
     def measure(self, device: Device, in_use: int, pooled: int) -> int:
         """Ask the system, and return the new limit."""
-        held, attempt = in_use + pooled, current_attempt()
+        held = in_use + pooled
         swap = swap_reach(held) if device.kind == "cpu" else 0
-        self.reach, self.in_swap = reach(device, held) + swap, int(_SHARE * swap)
-        share = int(_SHARE * self.reach)
+        self.available, self.in_swap = available(device, held) + swap, int(_SHARE * swap)
+        share = int(_SHARE * self.available)
         # When other programs take nearly all, what we hold stays, with half of the rest.
-        limit = max(share, min(self._granted, (in_use + self.reach) // 2))
+        limit = max(share, min(self._granted, (in_use + self.available) // 2))
         if in_use < share:
             self._granted = limit
-        if attempt is not None and attempt is self._measured_in:
-            # The blocks that a job has yet to write are both held and free, so count twice.
+        if self._may_only_fall:
             limit = min(limit, self.n_bytes)
-        self.n_bytes, self._unmeasured, self._measured_in = limit, 0, attempt
+        self.n_bytes, self._unmeasured, self._may_only_fall = limit, 0, self._is_in_job
         return limit
 
     def is_stale_after(self, growth: int) -> bool:
@@ -53,7 +61,7 @@ class AutomaticLimit:
 
     def explained(self, needed: int) -> str:
         return (
-            f"memory_limit='auto' allows {self.n_bytes:,} of {self.reach:,} bytes that other "
+            f"memory_limit='auto' allows {self.n_bytes:,} of {self.available:,} bytes that other "
             f"programs and arrays leave free. Free some, or lift the cap with "
             f"set_config(memory_limit={needed:_}) or more."
         )

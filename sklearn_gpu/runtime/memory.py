@@ -11,7 +11,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .attempts import current_attempt
 from .backends import is_forked
 from .config import setting
 from .device import Device
@@ -312,7 +311,7 @@ class OwnedMemory(Memory):
         try:
             self.block = pool.take(self.n_bytes, host_visible, self.pooled, self._counted)
         except OutOfMemoryError:
-            if counted is not None or memory_limit() or current_attempt() is not None:
+            if counted is not None or memory_limit():
                 raise
             self._counted = False
             self.block = pool.take(self.n_bytes, host_visible, self.pooled, counted=False)

@@ -53,7 +53,7 @@ class Tensor(StridedView):
     @staticmethod
     def empty(
         shape: ShapeLike,
-        dtype: Any,
+        dtype: DTypeLike,
         order: str = "C",
         memory: str = "device",
         *,

@@ -1,6 +1,6 @@
 """Copies between the host and tensors, and between tensors, whatever their strides."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import cache
 from importlib.resources import files
@@ -121,7 +121,7 @@ def write(target: StridedView, start: int, values: np.ndarray) -> None:
     pool_of(target.device).count(bytes_uploaded=values.nbytes)
 
 
-def write_in_pieces(target: StridedView, rows: np.ndarray, step: int) -> Iterator[int]:
+def write_in_pieces(target: StridedView, rows: np.ndarray, step: int) -> Generator[int, None, None]:
     """Copy a contiguous matrix into a tensor like it, and yield how many rows have arrived.
 
     Work on those may be queued at once. Where the back end can, the others follow meanwhile.

@@ -13,21 +13,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sklearn_gpu import (
-    KMeans,
-    MiniBatchKMeans,
-    NearestNeighbors,
-    Tensor,
-    config_context,
-    kmeans_plusplus,
-)
-from sklearn_gpu.algorithms import staging
-from sklearn_gpu.algorithms.dataset import Dataset
-from sklearn_gpu.algorithms.lloyd import start_run
-from sklearn_gpu.algorithms.slices import SlicedRows
+import sklearn_gpu
+from sklearn_gpu import Tensor, config_context
+from sklearn_gpu.algorithms.kmeans.dataset import Dataset
+from sklearn_gpu.algorithms.kmeans.lloyd import start_run
+from sklearn_gpu.algorithms.plan import PLANNER
+from sklearn_gpu.algorithms.rows import Rows, Storage
+from sklearn_gpu.algorithms.rows import rows as uploads
+from sklearn_gpu.algorithms.rows.matrix import Converted
+from sklearn_gpu.algorithms.rows.placement import place_queries
 from sklearn_gpu.runtime import resolve_device
 from tests import hostile, reference
 from tests.conftest import FORMS
+from tests.plans import (
+    budget,
+    index_plan,
+    packed_rows,
+    planned,
+    seeds,
+)
 from tests.tools import assert_equal, launches, left_open_by_interrupt, random, stat
 
 PIECE = 700  # Rows, and no whole number of panels.
@@ -36,9 +40,29 @@ CENTRES = X[:40].copy()
 N_PIECES = 5  # Of queries. A fit has two.
 
 
+def _in_pieces(plan):
+    def cut(placement, X, piece_rows):
+        is_long = X.form == "plain" and X.n_rows > PIECE
+        return placement._replace(piece_rows=piece_rows * is_long)
+
+    job, rows, queries = plan.job, plan.rows, plan.queries
+    if rows.stays:
+        rows = cut(rows, job.rows, job.rows.n_rows * 3 // 4)
+        queries = cut(queries, job.queries, min(PIECE, queries.slice_rows))
+    return plan._replace(rows=rows, queries=queries)
+
+
+IN_PIECES = PLANNER.revised(_in_pieces)
+KMeans = planned(sklearn_gpu.KMeans, IN_PIECES)
+MiniBatchKMeans = planned(sklearn_gpu.MiniBatchKMeans, IN_PIECES)
+
+
+class NearestNeighbors(sklearn_gpu.NearestNeighbors):  # A pickle finds it by name.
+    _planner = IN_PIECES
+
+
 @pytest.fixture(autouse=True, params=[form for form in FORMS if form != "vector"])
 def gpu(request, monkeypatch):
-    monkeypatch.setattr(staging, "_piece_rows", lambda X, device: PIECE)
     monkeypatch.setattr(FORMS[request.param].queue, "borrow", lambda array: None)
     with config_context(device=FORMS[request.param]):
         yield
@@ -46,7 +70,7 @@ def gpu(request, monkeypatch):
 
 def kernels_between_pieces(job, monkeypatch):
     """Return, for each piece, the kernels that were launched before the next was waited for."""
-    write_in_pieces, names = staging.write_in_pieces, []
+    write_in_pieces, names = uploads.write_in_pieces, []
 
     def watched(*arguments):
         for n_arrived in write_in_pieces(*arguments):
@@ -55,7 +79,7 @@ def kernels_between_pieces(job, monkeypatch):
             names.append({name for name, _, _ in seen})
 
     with launches() as seen, monkeypatch.context() as patch:
-        patch.setattr(staging, "write_in_pieces", watched)
+        patch.setattr(uploads, "write_in_pieces", watched)
         job()
     return names
 
@@ -68,8 +92,8 @@ def lloyd(rows):
 @pytest.mark.parametrize(
     ("job", "kernels"),
     [
-        (lambda: lloyd(X), {"find_extent", "pack"}),
-        (lambda: kmeans_plusplus(X, 3), {"find_extent", "pack"}),
+        (lambda: lloyd(X), {"find_extent"}),
+        (lambda: seeds(X, 3, IN_PIECES), {"find_extent"}),
         (lambda: MiniBatchKMeans(3, max_iter=1, batch_size=99).fit(X), {"find_extent"}),
         (lambda: NearestNeighbors().fit(X), {"find_extent"}),
     ],
@@ -90,8 +114,16 @@ def test_each_piece_of_queries_is_answered_as_it_arrives(method, monkeypatch):
     kernels = kernels_between_pieces(lambda: found.append(query(X)), monkeypatch)
     assert len(kernels) == N_PIECES
     assert all(names - {"find_extent", "pack"} for names in kernels)
-    monkeypatch.setattr(staging, "_piece_rows", lambda X, device: len(X))
-    np.testing.assert_equal(*(listed(answer) for answer in (*found, query(X))))
+    whole = getattr(type(model).__base__(**model.get_params()).fit(X[:PIECE]), method)(X)
+    np.testing.assert_equal(*(listed(answer) for answer in (*found, whole)))
+
+
+def pieces(rows, slice_rows):
+    """Where a slice is eight times as long as a piece."""
+    given = budget()._replace(full_slice=8 * PIECE * X[0].nbytes)
+    placement = place_queries(Storage.of(rows, given.device), slice_rows, given)
+    with Rows(rows, placement, given).segments() as segments:
+        return [x.rows.numpy() for x in segments]
 
 
 @pytest.mark.parametrize(
@@ -100,14 +132,20 @@ def test_each_piece_of_queries_is_answered_as_it_arrives(method, monkeypatch):
     ids=["room for all", "three slices"],
 )
 def test_queries_come_in_pieces_only_if_the_slices_buffers_could_hold_them(capacity, lengths):
-    parts = [rows.numpy() for _, rows in SlicedRows(X, resolve_device(), capacity).validated()]
+    parts = pieces(X, capacity)
     assert [*map(len, parts)] == lengths
     assert_equal(np.vstack(parts), X)
 
 
 def test_no_piece_is_longer_than_a_slice():
-    rows = SlicedRows(X[:1000], resolve_device(), capacity=512)
-    assert [(start, len(piece)) for start, piece in rows.validated()] == [(0, 512), (512, 488)]
+    assert [*map(len, pieces(X[:1000], 512))] == [512, 488]
+
+
+def test_a_long_fit_is_planned_in_two_pieces():
+    given = budget()._replace(full_slice=8 * PIECE * X[0].nbytes)
+    assert index_plan(X, given).rows.piece_rows == len(X) * 3 // 4
+    assert index_plan(X[:PIECE], given).rows.piece_rows == 0
+    assert index_plan(Converted(np.asfortranarray(X)), given).rows.piece_rows == 0
 
 
 def listed(answer):
@@ -115,8 +153,8 @@ def listed(answer):
 
 
 def packed_bits(rows):
-    data = Dataset(rows, None, resolve_device())
-    ((_, packed),) = data.packed()
+    data = Dataset(rows, None, resolve_device(), IN_PIECES)
+    packed = packed_rows(data)
     tensors = *packed.scored, packed.residuals, packed.extremes, packed.frame.origin, packed.rows
     return *(tensor.numpy() for tensor in tensors), packed.frame.scale, data.extent
 
@@ -148,8 +186,9 @@ def test_a_fit_whose_last_piece_has_the_outlier_is_exact():
 
 
 @pytest.mark.parametrize("factor", [1e3, 1e8, 1e30])
-def test_a_shard_that_was_packed_early_follows_centres_that_other_shards_pull_away(factor):
+def test_a_shard_that_was_packed_follows_centres_that_other_shards_pull_away(factor):
     data, centres = Dataset(X, None, resolve_device()), CENTRES * np.float32(factor)
+    packed_rows(data)
     data.extent = Dataset(centres, None, data.device).extent.union(data.extent)
     run = start_run(data, CENTRES)
     run.assign_to(centres)
@@ -170,7 +209,7 @@ def test_a_bad_value_in_any_piece_is_refused_and_loses_nothing(row, value, cause
 
 
 def test_rows_are_uploaded_while_the_model_copies_them(monkeypatch):
-    has_arrived, copyto, write_in_pieces = threading.Event(), np.copyto, staging.write_in_pieces
+    has_arrived, copyto, write_in_pieces = threading.Event(), np.copyto, uploads.write_in_pieces
 
     def copy_afterwards(*arguments):
         assert has_arrived.wait(30)
@@ -182,7 +221,7 @@ def test_rows_are_uploaded_while_the_model_copies_them(monkeypatch):
         has_arrived.set()
 
     monkeypatch.setattr(np, "copyto", copy_afterwards)
-    monkeypatch.setattr(staging, "write_in_pieces", watched)
+    monkeypatch.setattr(uploads, "write_in_pieces", watched)
     rows = X + 1  # Unlike any freed array that the copy could take the place of.
     model = NearestNeighbors().fit(rows)
     rows[:] = 0
@@ -208,13 +247,18 @@ def test_a_failed_fit_leaves_no_thread_reading_the_rows(monkeypatch):
 
 @pytest.mark.parametrize(
     ("method", "n_launches"),
-    [*itertools.product(["fit", "predict", "kneighbors"], range(4)), ("predict", 6)],
+    [
+        *itertools.product(["predict", "kneighbors"], range(4)),
+        ("predict", 6),
+        ("fit", 0),
+        ("fit", 1),
+    ],
 )
 def test_an_interrupt_ends_the_upload_though_its_traceback_is_kept(method, n_launches):
     is_search = method == "kneighbors"
     model = NearestNeighbors(metric="cosine") if is_search else KMeans(40, init=CENTRES, max_iter=1)
     job = partial(getattr(model.fit(X[:PIECE]), method), X)
-    assert not left_open_by_interrupt(job, staging, "write_in_pieces", n_launches)
+    assert not left_open_by_interrupt(job, uploads, "write_in_pieces", n_launches)
 
 
 @pytest.mark.parametrize("limit", ["auto", 2**19], ids=["kept", "streamed"])

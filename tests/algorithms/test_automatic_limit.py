@@ -2,7 +2,6 @@
 
 import gc
 import re
-from contextvars import copy_context
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,12 +15,15 @@ from sklearn_gpu import (
     clear_caches,
     config_context,
 )
-from sklearn_gpu.algorithms.residence import leaves_room_to_work
-from sklearn_gpu.algorithms.slices import SlicedRows
+from sklearn_gpu.algorithms.rows.placement import leaves_room_to_work
 from sklearn_gpu.kernels import make_arange_kernel
-from sklearn_gpu.runtime import budget, free_memory, memory, resolve_device
-from sklearn_gpu.runtime.attempts import Attempt, current_attempt, in_progress
+from sklearn_gpu.kernels.budget import within_memory
+from sklearn_gpu.runtime import free_memory, memory, resolve_device
 from tests.algorithms.test_memory_limit import MIB, Q, X, every_job
+from tests.plans import (
+    budget,
+    index_plan,
+)
 from tests.tools import assert_equal, cpu_only, stat, variant
 
 
@@ -29,9 +31,9 @@ from tests.tools import assert_equal, cpu_only, stat, variant
 def system(monkeypatch):
     """Stands in for the system. `leave` sets how much it has for this test, and starts afresh."""
 
-    def reach(device, held):
+    def available(device, held):
         fake.n_questions += 1
-        return fake.reach
+        return fake.available
 
     def leave(n_bytes):
         gc.collect()
@@ -41,8 +43,8 @@ def system(monkeypatch):
             memory.pool_of(resolve_device()), "automatic", free_memory.AutomaticLimit()
         )
         fake.before = stat("in_use")  # Other tests' tensors.
-        fake.reach = n_bytes + int(fake.before / 0.9)
-        monkeypatch.setattr(free_memory, "reach", reach)
+        fake.available = n_bytes + int(fake.before / 0.9)
+        monkeypatch.setattr(free_memory, "available", available)
         monkeypatch.setattr(free_memory, "swap_reach", lambda held: fake.swap)
 
     fake = SimpleNamespace(leave=leave, n_questions=0, swap=0)
@@ -51,9 +53,12 @@ def system(monkeypatch):
 
 def mebibytes(n):
     """Allocate as a job does, which the cap may refuse."""
-    context = copy_context()
-    context.run(in_progress.set, current_attempt() or Attempt(0))
-    return context.run(Tensor.empty, int(n * MIB) // 4, "float32")
+    return budget().empty(int(n * MIB) // 4, "float32")
+
+
+def asking():
+    """A budget that takes no memory for granted."""
+    return budget()._replace(likely_free=0)
 
 
 def number_after(words, error):
@@ -67,32 +72,30 @@ def test_jobs_keep_to_most_of_what_is_free_with_the_same_bits(job, system):
     assert stat("peak") - system.before > MIB
     system.leave(MIB)
     assert_equal(job(X), expected)
-    assert stat("peak") <= 0.9 * system.reach
+    assert stat("peak") <= 0.9 * system.available
 
 
-def test_rows_that_will_not_fit_stream_from_the_start(system, monkeypatch, set_slice_bytes):
+def test_rows_that_will_not_fit_stream_from_the_start(system, set_slice_bytes):
     set_slice_bytes(MIB // 8)
-    monkeypatch.setattr(budget, "_likely_free", lambda device: 0)
-    assert SlicedRows(X, resolve_device()).is_kept
+    assert index_plan(X, asking()).rows.stays
     system.leave(MIB)
-    assert not SlicedRows(X, resolve_device()).is_kept
+    assert not index_plan(X, asking()).rows.stays
 
 
-def test_small_things_stay_where_full_buffers_would_not_fit(system, monkeypatch):
-    monkeypatch.setattr(budget, "_likely_free", lambda device: 0)
+def test_small_things_stay_where_full_buffers_would_not_fit(system):
     system.leave(32 * MIB)
-    assert leaves_room_to_work(16 * MIB, resolve_device())
-    assert not leaves_room_to_work(24 * MIB + system.before, resolve_device())
+    assert leaves_room_to_work(16 * MIB, asking(), asking().room(2**40))
+    assert not leaves_room_to_work(24 * MIB + system.before, asking(), asking().room(2**40))
 
 
 @every_job
 def test_too_little_for_one_slice_says_what_will_do(job, system):
-    system.leave(2000)
+    system.leave(1000)
     with pytest.raises(OutOfMemoryError, match=r"Too little memory is free.*'auto'") as error:
         job(X)
     needed = number_after("needs up to ", error)
     del error
-    system.reach = int(needed / 0.9) + 1
+    system.available = int(needed / 0.9) + 1
     job(X)
 
 
@@ -123,9 +126,9 @@ def test_memory_that_others_free_or_take_is_noticed(system):
     system.leave(8 * MIB)
     with pytest.raises(OutOfMemoryError):
         mebibytes(32)
-    system.reach += 100 * MIB
+    system.available += 100 * MIB
     held = mebibytes(32)
-    system.reach -= 74 * MIB
+    system.available -= 74 * MIB
     with pytest.raises(OutOfMemoryError):
         mebibytes(32)
     # Over 90% is held by now. That is no reason to refuse a little of the rest.
@@ -136,10 +139,10 @@ def test_memory_that_others_free_or_take_is_noticed(system):
 def test_a_moment_with_nothing_free_is_forgotten(system):
     system.leave(128 * MIB)
     held = mebibytes(64)
-    system.reach = stat("in_use")
+    system.available = stat("in_use")
     with pytest.raises(OutOfMemoryError):
         mebibytes(8)
-    system.reach += 4 * MIB
+    system.available += 4 * MIB
     mebibytes(1.5)
     with pytest.raises(OutOfMemoryError):
         mebibytes(8 + system.before / MIB)
@@ -147,11 +150,10 @@ def test_a_moment_with_nothing_free_is_forgotten(system):
 
 
 @cpu_only
-def test_swap_spares_a_refusal_but_no_plan_counts_on_it(system, monkeypatch):
-    monkeypatch.setattr(budget, "_likely_free", lambda device: 0)
+def test_swap_spares_a_refusal_but_no_plan_counts_on_it(system):
     system.leave(MIB // 2)
     system.swap = 64 * MIB
-    assert not budget.fits(MIB + system.before, resolve_device())
+    assert asking().room(2**40) < MIB + system.before
     mebibytes(32)
     with pytest.raises(OutOfMemoryError):
         mebibytes(64)
@@ -159,13 +161,13 @@ def test_swap_spares_a_refusal_but_no_plan_counts_on_it(system, monkeypatch):
 
 def test_unwritten_blocks_do_not_raise_a_jobs_limit(system, monkeypatch):
     system.leave(16 * MIB)
-    free = system.reach - system.before
-    monkeypatch.setattr(free_memory, "reach", lambda device, held: free + held)
+    free = system.available - system.before
+    monkeypatch.setattr(free_memory, "available", lambda device, held: free + held)
 
-    def job():
-        return [mebibytes(1) for _ in range(24 >> budget.n_halvings())]
+    def job(given):
+        return [mebibytes(1) for _ in range(24 >> given.halvings)]
 
-    assert len(budget.in_smaller_slices(job, resolve_device(), MIB, lambda: 0)) == 12
+    assert len(within_memory(job, resolve_device(), 1, 0)) == 12
     assert stat("peak") - system.before <= 16 * MIB
 
 
@@ -189,7 +191,7 @@ def test_repeated_calls_ask_nothing_and_keep_their_caches(system):
 
     calls()
     calls()
-    system.reach //= 2
+    system.available //= 2
     memory.pool_of(resolve_device()).measure_limit()
     system.n_questions, uploaded = 0, stat("bytes_uploaded")
     for _ in range(10):
@@ -203,7 +205,7 @@ def test_what_a_device_could_give(monkeypatch):
     gpu, cpu = variant(kind="gpu"), variant(kind="cpu")
     monkeypatch.setattr(gpu.queue, "free_memory", lambda: 5 * MIB, raising=False)
     monkeypatch.setattr(free_memory, "ram_reach", lambda held: 3 * MIB + held)
-    assert free_memory.reach(gpu, MIB) == 6 * MIB
-    assert free_memory.reach(cpu, MIB) == 4 * MIB
+    assert free_memory.available(gpu, MIB) == 6 * MIB
+    assert free_memory.available(cpu, MIB) == 4 * MIB
     monkeypatch.setattr(free_memory, "ram_reach", lambda held: None)
-    assert free_memory.reach(cpu, MIB) == cpu.total_memory
+    assert free_memory.available(cpu, MIB) == cpu.total_memory

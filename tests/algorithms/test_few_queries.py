@@ -6,6 +6,10 @@ import pytest
 
 import sklearn_gpu
 from sklearn_gpu import NearestNeighbors, Tensor
+from sklearn_gpu.algorithms.plan import PLANNER
+from tests.plans import (
+    planned,
+)
 from tests.reference import assert_same, nearest
 from tests.tools import launches, on_host, poison, random, stat
 
@@ -67,15 +71,21 @@ def primed():
     return model, X, Q
 
 
-def test_queries_like_the_last_are_not_read_again(primed, monkeypatch):
-    model, X, Q = primed
-    monkeypatch.setattr(model, "_read", None)
+def test_queries_like_the_last_are_not_planned_again():
+    X, Q, made = random((3000, 130)), random((2, 130), seed=1), []
+    planner = PLANNER.revised(lambda plan: made.append(plan.route) or plan)
+    model = planned(NearestNeighbors, planner)().fit(X)
+    model.kneighbors(-Q)
+    made.clear()
     assert_same(model.kneighbors(Q), nearest(Q, X, 5))
     assert_same(model.kneighbors(Q[::-1]), nearest(Q[::-1], X, 5))
     assert_same(on_host(model.kneighbors(Tensor.from_numpy(Q))), nearest(Q, X, 5))
     assert_same(model.kneighbors(Q, return_distance=False), nearest(Q, X, 5)[1])
     with pytest.raises(ValueError, match="NaN"):
         model.kneighbors(Q * np.nan)
+    assert made == []
+    model.kneighbors(Q[:1])
+    assert made == ["replay"]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import gc
 import re
 import threading
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -25,14 +26,17 @@ from sklearn_gpu import (
     kmeans_plusplus,
     memory_stats,
 )
-from sklearn_gpu.algorithms import residence
-from sklearn_gpu.algorithms.host_matrix import Converted
-from sklearn_gpu.algorithms.slices import SlicedRows
-from sklearn_gpu.algorithms.staging import Staging
+from sklearn_gpu.algorithms.rows.matrix import Converted
+from sklearn_gpu.algorithms.rows.staging import Staging
 from sklearn_gpu.engine.kmeans_engine import KMeansEngine
-from sklearn_gpu.runtime import budget, resolve_device
+from sklearn_gpu.kernels.budget import Budget
+from sklearn_gpu.runtime import resolve_device
 from sklearn_gpu.runtime.threads import thread_limit
 from tests import reference
+from tests.plans import (
+    in_slices,
+    index_plan,
+)
 from tests.tools import (
     assert_equal,
     cpu_only,
@@ -99,7 +103,7 @@ every_job = pytest.mark.parametrize("job", [search, cluster, seed])
 def test_same_bits_from_a_mapped_file(every_form, job, tmp_path):
     expected = job(X)
     with limited(LIMIT):
-        assert not SlicedRows(X, every_form).is_kept
+        assert not index_plan(X).rows.stays
         assert_equal(job(mapped(X, tmp_path)), expected)
 
 
@@ -121,7 +125,7 @@ def test_rows_find_each_other_in_several_blocks_of_queries(set_slice_bytes):
     expected = NearestNeighbors(n_neighbors=80).fit(rows).kneighbors()
     set_slice_bytes(MIB)
     with limited(2 * MIB):
-        assert not SlicedRows(rows, resolve_device()).is_kept
+        assert not index_plan(rows).rows.stays
         assert_equal(NearestNeighbors(n_neighbors=80).fit(rows).kneighbors(), expected)
 
 
@@ -152,8 +156,8 @@ def test_narrow_integers_are_widened_exactly(dtype):
     info = np.iinfo(dtype)
     rows = np.random.default_rng(0).integers(info.min, info.max, (51, 3), dtype, endpoint=True)
     rows[0] = info.min, info.max, 0
-    slices = SlicedRows(Converted(rows), resolve_device(), capacity=7)
-    assert_equal(np.vstack([part.numpy() for _, part in slices]), rows.astype(np.float64))
+    with in_slices(Converted(rows), 7).segments() as segments:
+        assert_equal(np.vstack([x.rows.numpy() for x in segments]), rows.astype(np.float64))
 
 
 @pytest.mark.parametrize(("given", "read"), [("float32", "float32"), ("int64", "float64")])
@@ -197,10 +201,9 @@ def test_many_cores_need_no_more():
 
 
 @cpu_only
-def test_images_are_not_all_float64_at_once(set_slice_bytes, monkeypatch):
+def test_images_are_not_all_float64_at_once(set_slice_bytes):
     images = np.tile(PIXELS, (1, 32))
     set_slice_bytes(MIB)
-    monkeypatch.setattr(residence, "_SPARE_HOST_BYTES", 0)
     before = stat("in_use")
     KMeans(2, max_iter=1, random_state=0).fit(images)
     assert NearestNeighbors().fit(images)._fit_X.nbytes == images.nbytes
@@ -290,7 +293,7 @@ def test_a_full_gpu_keeps_the_numbers_per_row_on_the_host(monkeypatch):
 
     clear_caches()
     monkeypatch.setattr(device.queue, "allocate", on_host_only)
-    before, labels = stat("in_use"), budget.per_row(10_000, "int32", device)
+    before, labels = stat("in_use"), Budget.of(device).per_row(10_000, "int32")
     assert labels._memory.host_visible
     assert stat("in_use") <= before
 
@@ -303,10 +306,26 @@ def test_a_gpu_takes_the_next_slice_while_this_one_is_in_use():
             is_read[rows.start // 10].set()
             return super().__getitem__(rows)
 
-    for start, part in SlicedRows(Watched(X[:40]), variant(kind="gpu"), capacity=10):
-        assert all(event.wait(30) for event in is_read[: start // 10 + 2])
-        assert not any(event.is_set() for event in is_read[start // 10 + 2 :])
-        assert_equal(part.numpy(), X[start : start + 10])
+    with in_slices(Watched(X[:40]), 10, variant(kind="gpu")).segments() as segments:
+        for start, part, _ in segments:
+            assert all(event.wait(30) for event in is_read[: start // 10 + 2])
+            assert not any(event.is_set() for event in is_read[start // 10 + 2 :])
+            assert_equal(part.numpy(), X[start : start + 10])
+
+
+def test_leaving_the_block_ends_an_upload_whose_iterator_is_kept():
+    reads = []
+
+    class Watched(Converted):
+        def __getitem__(self, rows):
+            time.sleep(0.1)
+            reads.append(rows.start)
+            return super().__getitem__(rows)
+
+    with in_slices(Watched(X[:40]), 10, variant(kind="gpu")).segments() as segments:
+        next(segments)
+    assert reads == [0, 10]
+    assert list(segments) == []
 
 
 @pytest.mark.parametrize("n_launches", [0, 1, 9])
@@ -332,7 +351,7 @@ def test_the_thread_that_converts_slices_knows_the_callers_limit_on_threads():
             return super().__getitem__(rows)
 
     with config_context(n_threads=1):
-        list(SlicedRows(Watched(X[:40]), variant(kind="gpu"), capacity=10))
+        in_slices(Watched(X[:40]), 10, variant(kind="gpu")).extent()
     assert limits == [1] * 4
 
 

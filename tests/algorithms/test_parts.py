@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from sklearn_gpu import KMeans
-from sklearn_gpu.algorithms.dataset import Dataset
-from sklearn_gpu.algorithms.lloyd import start_run
-from sklearn_gpu.algorithms.means import limbs_for
-from sklearn_gpu.algorithms.no_float64.means import HostSums
+from sklearn_gpu.algorithms.kmeans.dataset import Dataset
+from sklearn_gpu.algorithms.kmeans.lloyd import start_run
+from sklearn_gpu.algorithms.kmeans.means import limbs_for
+from sklearn_gpu.kernels.no_float64.means import HostSums
 from tests import hostile, reference
 
 

@@ -7,9 +7,11 @@ import pytest
 from scipy import sparse
 
 from sklearn_gpu import KMeans, NearestNeighbors, clear_caches, config_context, kmeans_plusplus
-from sklearn_gpu.algorithms.slices import SlicedRows
 from sklearn_gpu.runtime import resolve_device
 from tests import reference
+from tests.plans import (
+    index_plan,
+)
 from tests.tools import (
     allocations_in,
     assert_equal,
@@ -55,7 +57,7 @@ def test_same_bits_in_small_slices(every_form, set_slice_bytes, job):
     expected = job(X)
     for n_bytes in (SMALL_SLICE, SMALL_SLICE // 8):
         set_slice_bytes(n_bytes)
-        assert not SlicedRows(sparse.csr_array(X), every_form).is_kept
+        assert not index_plan(sparse.csr_array(X)).rows.stays
         assert_equal(job(X), expected)
         assert_equal(job(sparse.csr_array(X)), expected)
 

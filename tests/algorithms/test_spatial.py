@@ -8,14 +8,19 @@ import pytest
 from scipy import sparse
 
 from sklearn_gpu import NearestNeighbors, Tensor, config_context
-from sklearn_gpu.algorithms import spatial
-from sklearn_gpu.algorithms.radius import find_within
-from sklearn_gpu.algorithms.search import SearchIndex, find_neighbours
+from sklearn_gpu.algorithms.plan import PLANNER
+from sklearn_gpu.algorithms.search import Index, find_neighbours, find_within
 from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN, Metric
 from sklearn_gpu.kernels.spatial.search import TreeSearch
 from sklearn_gpu.kernels.spatial.tree import build_tree, spatial_order
 from tests import hostile
 from tests.marks import every_form
+from tests.plans import (
+    budget,
+    forcing,
+    planned,
+    recording,
+)
 from tests.reference import assert_same, nearest, nearest_others, squared_distances
 from tests.tools import cpu_only, launches, on_host, random, variant
 
@@ -71,11 +76,11 @@ def test_any_shape(seed):
 
 @every_form
 @pytest.mark.parametrize("name", ["gaussian", "grid"])
-def test_rows_as_queries_in_many_slices_and_launches(name, set_slice_bytes, monkeypatch):
+def test_rows_as_queries_in_many_slices_and_launches(name, set_slice_bytes):
     set_slice_bytes(2**14)
-    monkeypatch.setattr(spatial, "_LAUNCH_TIME", 1e5)
+    short = planned(NearestNeighbors, forcing("nearest", "within", launch_queries=96))
     X = hostile.make(name, 2100, 3, "float32")
-    model, distances = tree(X), np.sqrt(squared_distances(X, X))
+    model, distances = short(algorithm="kd_tree").fit(X), np.sqrt(squared_distances(X, X))
     assert_same(model.kneighbors(X, 6), nearest(X, X, 6))
     assert_same(model.kneighbors(n_neighbors=6), nearest_others(X, 6))
     np.fill_diagonal(distances, np.inf)
@@ -86,7 +91,7 @@ def test_rows_as_queries_in_many_slices_and_launches(name, set_slice_bytes, monk
 def test_other_metrics_keep_their_bits(every_form, metric):
     for name, n_features in [("grid", 3), ("mixed_values", 2), ("gaussian", 19)]:
         X, Q = hostile.make_with_queries(name, 600, 40, n_features, "float32")
-        ours, brute = (SearchIndex(X, every_form, Metric(metric), a) for a in ("kd_tree", "brute"))
+        ours, brute = (Index(X, every_form, Metric(metric), a) for a in ("kd_tree", "brute"))
         expected = find_neighbours(brute, Q, 50)
         assert "nearest_in_tree" in kernels_of(partial(find_neighbours, ours, Q, 1))
         assert_same(find_neighbours(ours, Q, 50), expected)
@@ -117,14 +122,16 @@ def test_bad_queries_are_refused_even_if_a_trial_meets_them(algorithm, value):
 @pytest.mark.parametrize("n_rows", [1000, 9001])
 def test_each_node_is_halved_exactly(n_rows):
     values = np.random.default_rng(0).permutation(n_rows).astype("f8") + 1e15
-    order = spatial_order(Tensor.from_numpy(values[:, None]), 16).numpy() & 0xFFFFFFFF
+    order = spatial_order(Tensor.from_numpy(values[:, None]), 16, budget()).numpy() & 0xFFFFFFFF
     assert_same(np.sort(order), np.arange(n_rows))
     assert_same((values[order] - 1e15) // 16, np.arange(n_rows) // 16.0)
 
 
 def steps(X, Q):
-    search = TreeSearch(build_tree(Tensor.from_numpy(X)), Tensor.from_numpy(Q), EUCLIDEAN)
-    return search.try_nearest(10, budget=len(X)).mean()
+    search = TreeSearch(
+        build_tree(Tensor.from_numpy(X), budget()), Tensor.from_numpy(Q), EUCLIDEAN, budget()
+    )
+    return search.try_nearest(10, most_steps=len(X)).mean()
 
 
 @every_form
@@ -196,21 +203,22 @@ def test_no_tree_is_built_without_room_for_it():
 
 @cpu_only
 @pytest.mark.parametrize("algorithm", ["auto", "kd_tree"])
-def test_queries_that_walk_the_whole_tree_get_short_launches(algorithm, monkeypatch):
-    monkeypatch.setattr(spatial, "_LAUNCH_TIME", 3e6)
-    monkeypatch.setattr(spatial, "_STALL_TIME", 3e7)
+def test_queries_that_walk_the_whole_tree_get_short_launches(algorithm):
     X = random((30_000, 3))
     X /= np.linalg.norm(X, axis=1, keepdims=True)
+
+    def as_if_many(job, *rest):
+        """Plan for so many queries that a launch could stall."""
+        return PLANNER.decide(job._replace(queries=job.queries._replace(n_rows=10**6)), *rest)
+
+    planner, plans = recording(PLANNER._replace(decide=as_if_many))
     with config_context(device=variant(compute_units=2)):
-        model = NearestNeighbors(algorithm=algorithm).fit(X)
-        n_launches = []
+        model = planned(NearestNeighbors, planner)(algorithm=algorithm).fit(X)
         for Q in (X[:2000], X[:2000] / 1000):
-            with launches() as seen:
-                found = model.kneighbors(Q)
-            assert_same(tuple(part[:20] for part in found), nearest(Q[:20], X, 5))
-            n_launches.append([name for name, _, _ in seen].count("nearest_in_tree"))
-    assert n_launches[0] == 2  # One trial, and the search.
-    assert n_launches[1] >= 15
+            assert_same(tuple(part[:20] for part in model.kneighbors(Q)), nearest(Q[:20], X, 5))
+    _, on_the_shell, inside = plans
+    assert on_the_shell.route == inside.route == "tree"
+    assert on_the_shell.launch_queries > 15 * inside.launch_queries
 
 
 @cpu_only

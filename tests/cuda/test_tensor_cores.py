@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 from sklearn_gpu import KMeans, NearestNeighbors, config_context
-from sklearn_gpu.algorithms.dataset import Dataset
-from sklearn_gpu.algorithms.lloyd import start_run
-from sklearn_gpu.algorithms.pruning import forced_pruning
+from sklearn_gpu.algorithms.kmeans.dataset import Dataset
+from sklearn_gpu.algorithms.kmeans.lloyd import start_run
 from sklearn_gpu.runtime import resolve_device
+from tests.plans import (
+    PRUNED,
+    UNPRUNED,
+)
 from tests.reference import assert_same, nearest
 
 pytestmark = pytest.mark.usefixtures("every_form")
@@ -57,9 +60,8 @@ def test_tilted_near_ties_of_short_centres_beside_long_ones(n_features, long_sha
     excess = ((X - (first + second) / 2) * apart).sum(1) / (apart * apart).sum(1)
     X -= apart * (excess + rng.standard_normal(len(X)) * 10 ** rng.uniform(-7, -2, len(X)))[:, None]
     expected = nearest(X, centres, 1)[1][:, 0]
-    for prunes in False, True:
-        with forced_pruning(prunes):
-            run = start_run(Dataset(X, None, resolve_device()), centres)
+    for planner in UNPRUNED, PRUNED:
+        run = start_run(Dataset(X, None, resolve_device(), planner), centres)
         for _ in range(2):  # With bounds, the second pass gathers the rows in doubt.
             run.assign_to(centres)
             assert (run.labels.numpy() == expected).all()

@@ -14,7 +14,7 @@ from dask.sizeof import sizeof
 from distributed import Client
 
 import sklearn_gpu
-from sklearn_gpu.algorithms.means import ClusterMeans
+from sklearn_gpu.algorithms.kmeans.means import ClusterMeans
 from sklearn_gpu.distributed import (
     KMeans,
     NearestNeighbors,

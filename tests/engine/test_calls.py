@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import sklearn_gpu
 from sklearn_gpu import engine
+from sklearn_gpu.algorithms.kmeans.fit import Fit
 from sklearn_gpu.engine import argmin, costs, kmeans_engine, reporting
 from sklearn_gpu.engine import neighbors as hooked
 from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN, Metric
@@ -242,10 +243,10 @@ def drop_first(found):
         ("tree", hooked, "find_neighbours", lambda found: (found[0], found[1] // 2)),
         ("argmin", argmin, "find_neighbours", lambda found: (found[0] * (1 + 1e-9), found[1])),
         ("DBSCAN", hooked, "find_within", drop_first),
-        ("KMeans", kmeans_engine, "lloyd", lambda run: run._replace(centres=run.centres[::-1])),
+        ("KMeans", Fit, "run", lambda run: run._replace(centres=run.centres[::-1])),
         ("predict", kmeans_engine, "label_rows", lambda labels: labels // 2),
         ("transform", kmeans_engine, "all_distances", lambda distances: distances * np.nan),
-        ("score", kmeans_engine, "inertia_of", lambda inertia: inertia + 1),
+        ("score", kmeans_engine, "labels_and_inertia", lambda found: (found[0], found[1] + 1)),
     ],
 )
 def test_verify_catches_wrong_answers(script, module, function, damage, monkeypatch):

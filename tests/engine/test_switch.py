@@ -4,7 +4,6 @@ import configparser
 import os
 import pickle
 import pkgutil
-from importlib import import_module
 from pathlib import Path
 
 import joblib
@@ -17,7 +16,7 @@ from sklearn.neighbors._base import KNeighborsMixin
 
 import sklearn_gpu
 from sklearn_gpu import engine
-from sklearn_gpu.engine.hooks import HOOKS
+from sklearn_gpu.engine.switch import ALL_HOOKS
 from tests import hostile
 from tests.reference import assert_same
 from tests.tools import ROOT, run_python
@@ -32,7 +31,7 @@ print(__name__, sys.argv[1:], DBSCAN(min_samples=2).fit_predict([[0], [0.1], [5]
 
 
 def methods():
-    return [vars(getattr(import_module(hook.module), hook.owner))[hook.method] for hook in HOOKS]
+    return [vars(hook.owner.find())[hook.method] for hook in ALL_HOOKS]
 
 
 def counts_of_a_search():

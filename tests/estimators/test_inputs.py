@@ -193,7 +193,7 @@ def test_queries_must_have_the_fitted_features(cls):
 
 
 def test_a_copy_made_by_threads_is_whole_and_the_models_own(monkeypatch):
-    monkeypatch.setattr("sklearn_gpu.algorithms.host_matrix._BYTES_PER_THREAD", 8)
+    monkeypatch.setattr("sklearn_gpu.algorithms.rows.matrix._BYTES_PER_THREAD", 8)
     X = np.arange(14.0).reshape(2, 7).T
     model, expected = NearestNeighbors(n_neighbors=1).fit(X), X.copy()
     X[:] = 0

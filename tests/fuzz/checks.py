@@ -1,15 +1,18 @@
 """Running a case, and judging its answers."""
 
 import warnings
-from contextlib import nullcontext
 
 import numpy as np
 
 import sklearn_gpu
 from sklearn_gpu import KMeans, MiniBatchKMeans, NearestNeighbors, OutOfMemoryError, config_context
-from sklearn_gpu.algorithms.pruning import forced_pruning
+from sklearn_gpu.algorithms.plan import PLANNER
 from tests.fuzz.cases import LAYOUTS
 from tests.fuzz.distances import reference
+from tests.plans import (
+    PRUNED,
+    planned,
+)
 from tests.reference import assert_accurate_means, assert_exact_clustering, assert_same, assign
 
 
@@ -119,13 +122,14 @@ def _check_clustering(case, X, Q, rng):
         cls, max_iter = MiniBatchKMeans, 1
         parameters["batch_size"] = len(X) // 3 + 1
 
-    def fit(rows, n_iter):
-        return _fitted_on_host(cls(case.k, max_iter=n_iter, **parameters), rows, weights)
+    def fit(rows, n_iter, planner=PLANNER):
+        return _fitted_on_host(
+            planned(cls, planner)(case.k, max_iter=n_iter, **parameters), rows, weights
+        )
 
-    pruning = forced_pruning(True) if case.forces_pruning else nullcontext()
-    with config_context(**case.config), pruning:
+    with config_context(**case.config):
         rows, queries = _given(case, X, Q)
-        model = fit(rows, max_iter)
+        model = fit(rows, max_iter, PRUNED if case.forces_pruning else PLANNER)
         (labels,) = _on_host([model.predict(queries)])
     assert_exact_clustering(model, X, 1.0 if weights is None else weights)
     assert_same(labels, assign(Q, model.cluster_centers_)[0])

@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 
 from sklearn_gpu import Tensor
-from sklearn_gpu.algorithms.slices import SlicedRows
+from sklearn_gpu.kernels.screen.frame import Frame
 from sklearn_gpu.kernels.screen.pack import make_pack_kernel
 from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.kernels.search.lists import CandidateLists
 from sklearn_gpu.kernels.sources import load_program
 from tests import hostile
+from tests.plans import (
+    budget,
+    in_slices,
+)
 from tests.reference import squared_distances
 
 N_ROWS, N_QUERIES = 300, 20
@@ -35,7 +39,9 @@ class Screening:
     def __init__(self, X, Q, device):
         self.X, self.Q, self.device = X, Q, device
         self.screen = screen_for(device)
-        self.frame = SlicedRows(X, device).frame(float(max(np.abs(X).max(), np.abs(Q).max())))
+        self.frame = Frame.around(
+            in_slices(X, 1).sample(float(max(np.abs(X).max(), np.abs(Q).max())))
+        )
         self.rows, self.queries = self.pack(X, "panels"), self.pack(Q, "tiles")
         n_padded = len(self.queries.norms)
         limits = np.where(np.arange(n_padded) < len(Q), np.inf, -np.inf).astype(np.float32)
@@ -45,21 +51,21 @@ class Screening:
             scores=Tensor.empty((len(Q), len(X)), "float32"),
             positions=Tensor.empty((len(Q), len(X)), "int32"),
         )
-        lists = CandidateLists(Q.shape, Q.dtype, len(X), self.screen, device)
+        lists = CandidateLists(Q.shape, Q.dtype, len(X), self.screen, budget())
         lists.fill(self.lists, self.queries, self.rows)
         assert (self.lists.counts.numpy()[: len(Q)] == len(X)).all()
         order = np.argsort(self.lists.positions.numpy(), axis=1)
         self.scores = np.take_along_axis(self.lists.scores.numpy(), order, 1).astype(np.float64)
 
     def pack(self, rows, role):
-        pack = make_pack_kernel(rows.shape, rows.dtype, self.screen, role)
+        pack = make_pack_kernel(rows.shape, rows.dtype, self.screen, role, budget=budget())
         return pack(Tensor.from_numpy(rows), self.frame)
 
     def score_errors(self):
         """Return each pair's error, and what inequality (1) allows."""
         q, y = stored_rows(self.queries), stored_rows(self.rows)
         a, b = np.linalg.norm(q, axis=1)[:, None], np.linalg.norm(y, axis=1)
-        allowed = EPSILON * b**2 + 2 * self.screen.dot_error(q.shape[1]) * a * b + ETA
+        allowed = EPSILON * b**2 + 2 * self.screen.format.dot_error(q.shape[1]) * a * b + ETA
         return np.abs(self.scores - ((y * y).sum(axis=1) - 2 * q @ y.T)), allowed
 
     def limits(self, k):
@@ -87,7 +93,7 @@ def test_no_error_exceeds_its_bound(every_form, name, dtype, n_features):
     ratio, greatest_norm = found.rows.extremes.numpy().astype(np.float64)
     assert (moved <= found.rows.residuals.numpy()[:N_ROWS]).all()
     assert (moved <= ratio * lengths + ALPHA).all()
-    assert ratio <= found.screen.worst_residual_ratio(n_features)
+    assert ratio <= found.screen.format.worst_residual_ratio(n_features)
     assert lengths.max() ** 2 <= greatest_norm * (1 + 2.0**-23)
 
     errors, allowed = found.score_errors()

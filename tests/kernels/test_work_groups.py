@@ -10,10 +10,13 @@ import numpy as np
 import pytest
 from sklearn import cluster
 
-from sklearn_gpu import KMeans, NearestNeighbors, Tensor, config_context, kernels, kmeans_plusplus
-from sklearn_gpu.algorithms.pruning import forced_pruning
+from sklearn_gpu import KMeans, NearestNeighbors, Tensor, config_context, kernels
 from sklearn_gpu.runtime import build_program, resolve_device
 from tests import reference
+from tests.plans import (
+    PRUNED,
+    seeds,
+)
 from tests.tools import assert_equal, random, strided, variant
 
 UNDER_OCLGRIND = bool(os.environ.get("SKLEARN_GPU_TEST_OCLGRIND"))
@@ -86,9 +89,7 @@ def test_seeding_and_lloyd():
 
 def test_seeding_that_skips():
     X = np.sort(random((300, 1)), axis=0).repeat(9, axis=1)
-    with forced_pruning(True):
-        seeds = kmeans_plusplus(X, 5, random_state=0)[1]
-    assert_equal(seeds, cluster.kmeans_plusplus(X.astype("f8"), 5, random_state=0)[1])
+    assert_equal(seeds(X, 5, PRUNED), cluster.kmeans_plusplus(X.astype("f8"), 5, random_state=0)[1])
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])

@@ -3,8 +3,12 @@
 import numpy as np
 
 from sklearn_gpu import KMeans, MiniBatchKMeans, NearestNeighbors, Tensor
-from sklearn_gpu.algorithms.pruning import forced_pruning
 from tests import hostile
+from tests.plans import (
+    PRUNED,
+    UNPRUNED,
+    planned,
+)
 
 N_ROWS = 2500
 
@@ -26,11 +30,10 @@ def within(seed=0):
     return tuple(map(np.concatenate, NearestNeighbors(radius=4.5).fit(X).radius_neighbors(Q)))
 
 
-def clustering(cls, prunes=False, **parameters):
+def clustering(cls, planner=UNPRUNED, **parameters):
     def job(seed=0):
         X, Q = data(seed)
-        with forced_pruning(prunes):
-            model = cls(40, max_iter=4, random_state=0, **parameters).fit(X)
+        model = planned(cls, planner)(40, max_iter=4, random_state=0, **parameters).fit(X)
         return model.cluster_centers_, model.labels_, model.predict(Q), model.transform(Q)
 
     return job
@@ -51,6 +54,6 @@ JOBS = {
     "radius": within,
     "tensors": on_tensors,
     "k-means": clustering(KMeans),
-    "pruned k-means": clustering(KMeans, prunes=True),
+    "pruned k-means": clustering(KMeans, PRUNED),
     "mini-batch": clustering(MiniBatchKMeans, n_init=1),
 }

@@ -13,9 +13,9 @@ from sklearn import neighbors
 
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, clear_caches, engine
 from sklearn_gpu.kernels import pacing
+from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.spatial import tree
 from sklearn_gpu.runtime import resolve_device
-from sklearn_gpu.runtime.attempts import current_attempt
 from sklearn_gpu.runtime.backends.backlog import Backlog
 from tests.production.jobs import JOBS, data
 from tests.reference import assert_same
@@ -105,11 +105,11 @@ def test_short_launches_change_no_bit(name, monkeypatch):
 def test_short_launches_order_a_trees_rows_the_same(monkeypatch):
     rows = Tensor.from_numpy(random((50_001, 3)), device=variant(compute_units=2))
     with launches() as long:
-        expected = tree.spatial_order(rows, 16).numpy()
+        expected = tree.spatial_order(rows, 16, Budget.of(rows.device)).numpy()
     monkeypatch.setattr(pacing, "_LAUNCH_NANOSECONDS", 1e4)
     monkeypatch.setattr(tree, "_MOST_ROWS_FINISHED", 512)
     with launches() as short:
-        assert_same(tree.spatial_order(rows, 16).numpy(), expected)
+        assert_same(tree.spatial_order(rows, 16, Budget.of(rows.device)).numpy(), expected)
     assert len(short) > len(long) + 50
 
 
@@ -150,12 +150,6 @@ def interrupt_as_it_sets(variable_name, call):
             call()
         finally:
             sys.setprofile(None)
-
-
-def test_an_interrupt_as_a_job_starts_leaves_later_jobs_their_retries():
-    context = copy_context()
-    context.run(interrupt_as_it_sets, "attempt", JOBS["euclidean"])
-    assert context.run(current_attempt) is None
 
 
 def test_an_interrupt_as_a_fallback_starts_leaves_the_plugin_on():

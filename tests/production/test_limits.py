@@ -13,8 +13,11 @@ from sklearn_gpu import (
     kmeans_plusplus,
     pairwise_distances_argmin_min,
 )
-from sklearn_gpu.algorithms.pruning import forced_pruning
 from sklearn_gpu.runtime import resolve_device
+from tests.plans import (
+    PRUNED,
+    planned,
+)
 from tests.reference import assert_same, nearest
 from tests.tools import host_peak, launches, random, stat
 
@@ -82,7 +85,8 @@ def test_tensor_rank():
 GROWING = {
     "rows": lambda X: NearestNeighbors(algorithm="brute").fit(X).kneighbors(X[:500]),
     "queries": lambda X: NearestNeighbors(algorithm="brute").fit(X[:2000]).kneighbors(X),
-    "k-means": lambda X: KMeans(64, max_iter=3, random_state=0).fit(X),
+    # Left to the plan, only the larger would keep bounds.
+    "k-means": lambda X: planned(KMeans, PRUNED)(64, max_iter=3, random_state=0).fit(X),
 }
 
 
@@ -94,7 +98,7 @@ def test_ten_times_the_rows(job):
     def cost(rows):
         clear_caches()
         before = stat("in_use")
-        with launches() as seen, forced_pruning(True):  # Or only the larger would keep bounds.
+        with launches() as seen:
             job(rows)
         return len(seen), stat("peak") - before
 

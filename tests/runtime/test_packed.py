@@ -5,6 +5,9 @@ from sklearn_gpu import PackedTensor, Tensor
 from sklearn_gpu.kernels.screen.frame import Frame
 from sklearn_gpu.kernels.screen.pack import make_pack_kernel
 from sklearn_gpu.kernels.screen.screens import screen_for
+from tests.plans import (
+    budget,
+)
 from tests.tools import allocations_in, assert_equal, random, strided
 
 
@@ -36,7 +39,9 @@ def test_interleaved_packs():
 def test_it_is_the_storage_that_the_search_reads(every_form):
     values, screen = random((300, 21)), screen_for(every_form)
     rows, origin = Tensor.from_numpy(values), Tensor.from_numpy(np.zeros(21))
-    packed = make_pack_kernel(rows.shape, "f4", screen, "panels")(rows, Frame(origin, 2.0**45))
+    packed = make_pack_kernel(rows.shape, "f4", screen, "panels", budget=budget())(
+        rows, Frame(origin, 2.0**45)
+    )
     assert packed.matrix.storage is packed.words
     assert packed.matrix.pack_width == screen.panel_rows
     code_dtype = {"vector": "int16", "tiled": "float32", "tensor": "float16"}[screen.form]

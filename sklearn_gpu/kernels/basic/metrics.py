@@ -1,10 +1,15 @@
 """The metrics, as data. A new one is an entry in ``FORMULAS``."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from ..sources import Macros
+
+Parameters = Mapping[str, Any]  # scikit-learn's `metric_params`.
 
 
 class Formula(NamedTuple):
@@ -76,7 +81,7 @@ class Metric:
     reports_keys: bool = False
 
     @classmethod
-    def named(cls, name: Any, parameters: dict[str, Any] | None = None) -> "Metric":
+    def named(cls, name: object, parameters: Parameters | None = None) -> "Metric":
         """Read scikit-learn's `metric` and `metric_params`, and refuse what no kernel runs."""
         if not isinstance(name, str) or name not in NAMES:
             raise ValueError(
@@ -114,6 +119,11 @@ class Metric:
         return self.name in ("euclidean", "sqeuclidean", *ANGULAR)
 
     @property
+    def has_box_bound(self) -> bool:
+        """Whether the key, as it is rounded, never falls when a difference grows."""
+        return self.is_screened or (self.name in ("manhattan", "chebyshev") and not self.weights)
+
+    @property
     def _is_product(self) -> bool:
         return self.p.is_integer() and self.p <= _LONGEST_PRODUCT
 
@@ -142,14 +152,14 @@ class Metric:
             return np.where(keys > 8, float(ANGULAR[self.name]), np.fmin(keys / 2, 2.0))
         return np.sqrt(keys) if self.name == "euclidean" else keys
 
-    def euclidean_reach(self, radii: np.ndarray) -> np.ndarray:
+    def euclidean_radii(self, radii: np.ndarray) -> np.ndarray:
         """Return Euclidean distances that no key within these radii lies beyond."""
         if self.name in ANGULAR:
             radii = np.where(radii < 2, 2 * np.minimum(radii, 2) + 1e-300, np.inf)
         with np.errstate(over="ignore", under="ignore"):
             return (radii if self.name == "euclidean" else np.sqrt(radii)) * (1 + 2.0**-50)
 
-    def macros(self) -> dict[str, Any]:
+    def macros(self) -> Macros:
         """Return what ``pairwise_metric.cl`` needs."""
         formula = FORMULAS["sqeuclidean" if self.name in ANGULAR else self.name]
         if self.name in ANGULAR:  # Between unit rows, like `distance_of_key`, but keeping NaN.

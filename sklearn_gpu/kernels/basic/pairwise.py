@@ -1,19 +1,18 @@
 """All distances between two sets of rows, by direct differences in float64."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
-from ..factory import MAX_LENGTH, Operand, Result, kernel_factory
+from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, kernel_factory
 from ..no_float64.closures import host_pairwise
 from ..pacing import items_per_launch, measuring_time
 from ..sources import load_program
 from ..tuning import groups_for, tuning_for
 from ..workspace import Workspace
-from .metrics import ANGULAR, NAMES, Metric
+from .metrics import ANGULAR, NAMES, Metric, Parameters
 from .unit_rows import ADDED_FEATURES, make_unit_rows_kernel
 
 METRICS = tuple(name for name in NAMES if name != "precomputed")
@@ -34,7 +33,7 @@ def check_pair(x_shape: Shape, y_shape: Shape, added: int = ADDED_FEATURES) -> N
 
 
 def checked_metric(
-    x_shape: Shape, y_shape: Shape, metric: str | Metric, parameters: dict[str, Any] | None
+    x_shape: Shape, y_shape: Shape, metric: str | Metric, parameters: Parameters | None
 ) -> Metric:
     """Return the metric, and refuse two sets of rows that it can't compare."""
     if not isinstance(metric, Metric):
@@ -49,7 +48,11 @@ def checked_metric(
 
 
 def make_directions(
-    x_shape: Shape, y_shape: Shape, dtypes: tuple[Any, Any], metric: Metric, device: Device
+    x_shape: Shape,
+    y_shape: Shape,
+    dtypes: tuple[np.dtype, np.dtype],
+    metric: Metric,
+    device: Device,
 ) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
     """Return ``f(x, y)``, which gives both as float64 rows of length 1, in its own buffers."""
     scale_x = make_unit_rows_kernel(dtypes[0], metric, True, device=device)
@@ -65,7 +68,7 @@ def make_directions(
 
 
 def _program(
-    metric: Metric, dtype: Any, y_dtype: Any, result_dtype: Any, device: Device
+    metric: Metric, dtype: np.dtype, y_dtype: np.dtype, result_dtype: np.dtype, device: Device
 ) -> Program:
     form, lanes = tuning_for(device).form, min(8, max(2, device.vector_width // 2))
     return load_program(
@@ -84,16 +87,16 @@ def _program(
 
 @kernel_factory
 def make_pairwise_distance_kernel(
-    x_shape: Any,
-    y_shape: Any,
-    dtype: Any,
+    x_shape: Shape,
+    y_shape: Shape,
+    dtype: np.dtype,
     metric: str | Metric = "euclidean",
     *,
-    metric_params: dict[str, Any] | None = None,
-    y_dtype: Any = None,
-    result_dtype: Any = None,
+    metric_params: Parameters | None = None,
+    y_dtype: np.dtype | None = None,
+    result_dtype: np.dtype | None = None,
     reuse_result_buffer: bool = False,
-    device: Any = None,
+    device: Device = CONFIGURED,
 ) -> Callable[..., Tensor]:
     """Return ``f(x, y)``, which gives the distance from each row of x to each row of y.
 

@@ -2,16 +2,18 @@
 
 import math
 from functools import cache
-from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from ...runtime import Device, Program, Tensor
-from ...runtime.budget import per_row
+from ...runtime.layout import ShapeLike
 from ..sources import load_program
 from ..tuning import groups_for
 
 
 @cache
-def _program(device: Device, dtype: Any) -> Program:
+def _program(device: Device, dtype: np.dtype) -> Program:
     return load_program(device, "basic/rows.cl", group_size=None, value_t=dtype)
 
 
@@ -43,11 +45,6 @@ def fill(tensor: Tensor, value: float) -> Tensor:
     return tensor
 
 
-def full(shape: Any, value: float, dtype: Any, device: Device) -> Tensor:
+def full(shape: ShapeLike, value: float, dtype: DTypeLike, device: Device) -> Tensor:
     """Return a new tensor that holds one value throughout."""
     return fill(Tensor.empty(shape, dtype, device=device), value)
-
-
-def full_per_row(shape: Any, value: float, dtype: Any, device: Device) -> Tensor:
-    """Like :func:`full`, for a few numbers per row, which may live outside the memory limit."""
-    return fill(per_row(shape, dtype, device), value)

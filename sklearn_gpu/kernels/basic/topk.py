@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ...runtime import Device, Tensor
-from ..factory import MAX_LENGTH, Operand, Result, kernel_factory
+from ...runtime.layout import Shape
+from ..budget import Budget
+from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, kernel_factory
 from ..sources import load_program
-from ..tuning import groups_for, power_of_two_above, rows_per_slice, tuning_for
+from ..tuning import groups_for, power_of_two_above, tuning_for
 from ..workspace import Workspace
 
 _ROUND = 1024
@@ -50,7 +51,7 @@ class _Selection:
         )
         self._n_groups = groups_for(device, n_tasks)
         if not local_capacity:
-            fitting = rows_per_slice(device, n_tasks, self._capacity * entry_bytes)
+            fitting = Budget.of(device).rows_per_slice(n_tasks, self._capacity * entry_bytes)
             self._n_groups = min(self._n_groups, max(fitting, min(device.compute_units, 8)))
         n_entries = 1 if local_capacity else self._n_groups * self._capacity
         self._work = Workspace(
@@ -80,13 +81,13 @@ class _Selection:
 
 @kernel_factory
 def make_topk_kernel(
-    shape: Any,
-    dtype: Any,
+    shape: Shape,
+    dtype: np.dtype,
     k: int,
     *,
     largest: bool = False,
     reuse_result_buffer: bool = False,
-    device: Any = None,
+    device: Device = CONFIGURED,
 ) -> Callable[..., tuple[Tensor, Tensor]]:
     """Return ``f(t)``, which gives the k least values along the last axis, and their indices.
 
@@ -118,7 +119,10 @@ def make_topk_kernel(
     results = [Result((*shape[:-1], k), t, device, reuse_result_buffer) for t in (dtype, "i8")]
 
     def topk(
-        tensor: Tensor, *, out: tuple[Any, Any] = (None, None), partial: bool = False
+        tensor: Tensor,
+        *,
+        out: tuple[Tensor | None, Tensor | None] = (None, None),
+        partial: bool = False,
     ) -> tuple[Tensor, Tensor]:
         tensor = operand.contiguous(tensor, partial and len(shape) > 1)
         n_live = len(tensor) if len(shape) > 1 else None
@@ -138,7 +142,9 @@ def make_topk_kernel(
 
 
 @kernel_factory
-def make_ragged_topk_kernel(shape: Any, dtype: Any, k: int, *, device: Any = None) -> Any:
+def make_ragged_topk_kernel(
+    shape: Shape, dtype: np.dtype, k: int, *, device: Device = CONFIGURED
+) -> Callable[..., None]:
     """Return ``f(values, ids, lengths, top)``: top-k of rows that list entries in any order.
 
     Ties go to the lower id. A row whose length exceeds the last axis gives NaN.

@@ -1,16 +1,18 @@
 """Lloyd's assignment: the exact search with k = 1, for many queries among few rows."""
 
 from collections.abc import Callable
-from typing import Any
+
+import numpy as np
 
 from ...runtime import Device, Program, Tensor
-from ...runtime.budget import fits
-from ..factory import MAX_LENGTH, kernel_factory
+from ...runtime.layout import Shape
+from ..budget import Budget
+from ..factory import CONFIGURED, MAX_LENGTH, kernel_factory
 from ..pacing import items_per_launch, screening_time
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..sources import load_program
-from ..tuning import ceil_div, groups_for, round_up, rows_per_slice
+from ..tuning import ceil_div, groups_for, round_up
 from ..workspace import Workspace
 from .assign_tensor import tensor_assign
 from .score_record import Assign, ScoreRecord, optional
@@ -18,7 +20,9 @@ from .score_record import Assign, ScoreRecord, optional
 _SCRATCH_SHARE = 4  # To use every core, the scratch may take one part in so many of the memory.
 
 
-def assign_program(dtype: Any, centres_dtype: Any, screen: Screen, device: Device) -> Program:
+def assign_program(
+    dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, device: Device
+) -> Program:
     """The vector form's has the pruning kernels too, so that `fit` and `predict` compile once."""
     stems = ("label", "assign", "drift", "prune") if screen.form == "vector" else ("assign",)
     return load_program(
@@ -34,26 +38,33 @@ def assign_program(dtype: Any, centres_dtype: Any, screen: Screen, device: Devic
 
 @kernel_factory
 def make_assign_kernel(
-    centres_shape: Any, dtype: Any, centres_dtype: Any, screen: Screen, *, device: Any = None
+    centres_shape: Shape,
+    dtype: np.dtype,
+    centres_dtype: np.dtype,
+    screen: Screen,
+    *,
+    budget: Budget,
 ) -> Assign:
     """Return ``f(rows, centres, labels, n_changed, record=None)``.
 
     It overwrites the int32 labels, and adds to ``n_changed[0]`` how many of them changed. Only
     a GPU, which takes the rows in one part, can keep a `record`.
     """
+    device = budget.device
     if screen.form == "tensor":
-        return tensor_assign(centres_shape, dtype, centres_dtype, screen, device)
+        return tensor_assign(centres_shape, dtype, centres_dtype, screen, budget)
     program = assign_program(dtype, centres_dtype, screen, device)
     n_centres, n_features = centres_shape
     most_groups, scratch_size = MAX_LENGTH, 1
     if screen.form == "vector":
         per_group = round_up(n_centres, screen.tile_rows) * screen.panel_rows
-        fitting = rows_per_slice(device, MAX_LENGTH, 4 * per_group)
-        if fits(_SCRATCH_SHARE * 4 * per_group * device.compute_units, device):
+        fitting = budget.rows_per_slice(MAX_LENGTH, 4 * per_group)
+        wanted = _SCRATCH_SHARE * 4 * per_group * device.compute_units
+        if wanted <= budget.room(wanted):
             fitting = max(fitting, device.compute_units)
         most_groups = groups_for(device, fitting)
         scratch_size = most_groups * per_group
-    work = Workspace(device, scratch=(scratch_size, "float32"))
+    work = Workspace(budget, scratch=(scratch_size, "float32"))
     step = items_per_launch(device, screening_time(n_centres, n_features), screen.panel_rows)
 
     def assign(
@@ -83,7 +94,7 @@ def make_assign_kernel(
 
 @kernel_factory
 def make_own_distances_kernel(
-    dtype: Any, centres_dtype: Any, *, device: Any = None
+    dtype: np.dtype, centres_dtype: np.dtype, *, device: Device = CONFIGURED
 ) -> Callable[[Tensor, Tensor, Tensor, Tensor], None]:
     """Return ``f(rows, centres, labels, out)``: each row's squared distance to its own centre."""
     paths = ("basic/distance.cl", "basic/team_distance.cl", "kmeans/own_distances.cl")

@@ -8,13 +8,16 @@ It keeps no scores, so it isn't used where they are wanted.
 """
 
 from functools import cache, lru_cache, partial
-from typing import Any
+
+import numpy as np
 
 from ...runtime import Device, Program, Tensor
+from ...runtime.layout import Shape
+from ..budget import Budget
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..sources import load_program
-from ..tuning import ceil_div, power_of_two_above, rows_per_slice
+from ..tuning import ceil_div, power_of_two_above
 from ..workspace import Workspace
 from .score_record import Assign, ScoreRecord, optional
 
@@ -37,7 +40,7 @@ def is_narrow_on(screen: Screen, n_features: int) -> bool:
     return screen.form == "tensor" and screen.n_words(n_features) <= _MOST_NARROW_WORDS
 
 
-def _program(dtype: Any, centres_dtype: Any, screen: Screen, device: Device) -> Program:
+def _program(dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, device: Device) -> Program:
     return load_program(
         device,
         *("basic/distance.cl", "basic/team_distance.cl", *screen.product_sources),
@@ -63,10 +66,10 @@ def deciding_program(device: Device, keeps_scores: bool) -> Program:
     return load_program(device, *paths, BOUND_LANES=1, KEEPS_SCORES=int(keeps_scores))
 
 
-def _ranking_buffers(device: Device, capacity: int) -> Workspace:
+def _ranking_buffers(budget: Budget, capacity: int) -> Workspace:
     floats, integers = (capacity, "float32"), (capacity, "int32")
     return Workspace(
-        device,
+        budget,
         leasts=floats,
         seconds=floats,
         proposals=integers,
@@ -75,10 +78,10 @@ def _ranking_buffers(device: Device, capacity: int) -> Workspace:
     )
 
 
-def _settling_buffers(device: Device, n_groups: int, n_words: int, screen: Screen) -> Workspace:
+def _settling_buffers(budget: Budget, n_groups: int, n_words: int, screen: Screen) -> Workspace:
     return Workspace(
-        device,
-        words=((n_groups, n_words, screen.panel_rows), screen.word_dtype),
+        budget,
+        words=((n_groups, n_words, screen.panel_rows), screen.format.word_dtype),
         units=((n_groups, screen.panel_rows), "float32"),
         shortlists=((n_groups, screen.panel_rows, _SHORTLIST + _BATCH_WORDS), "int32"),
         counts=(2, "int32"),
@@ -86,17 +89,18 @@ def _settling_buffers(device: Device, n_groups: int, n_words: int, screen: Scree
 
 
 def tensor_assign(
-    centres_shape: Any, dtype: Any, centres_dtype: Any, screen: Screen, device: Device
+    centres_shape: Shape, dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, budget: Budget
 ) -> Assign:
+    device = budget.device
     program = _program(dtype, centres_dtype, screen, device)
     deciding_for = cache(partial(deciding_program, device))
     n_centres, n_features = centres_shape
     n_words, n_resident = screen.n_words(n_features), screen.resident_groups * device.compute_units
     narrow = _narrow_program(screen, n_words, device) if is_narrow_on(screen, n_features) else None
     group_bytes = 4 * screen.panel_rows * (n_words + _SHORTLIST + _BATCH_WORDS)
-    n_settling = min(n_resident, rows_per_slice(device, n_resident, group_bytes))
-    settling = _settling_buffers(device, n_settling, n_words, screen)
-    ranking = lru_cache(maxsize=4)(partial(_ranking_buffers, device))
+    n_settling = min(n_resident, budget.rows_per_slice(n_resident, group_bytes))
+    settling = _settling_buffers(budget, n_settling, n_words, screen)
+    ranking = lru_cache(maxsize=4)(partial(_ranking_buffers, budget))
 
     def assign(
         rows: PackedRows,

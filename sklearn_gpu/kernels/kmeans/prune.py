@@ -1,16 +1,17 @@
 """Lloyd's assignment for rows that keep bounds from one iteration to the next."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime import Device, Tensor
-from ...runtime.budget import per_row
+from ...runtime.layout import Shape
+from ..budget import Budget
 from ..factory import MAX_LENGTH, kernel_factory
 from ..pacing import items_per_launch, screening_time
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
-from ..tuning import ceil_div, groups_for, round_up, rows_per_slice, slice_bytes
+from ..tuning import ceil_div, groups_for, round_up
 from ..workspace import Workspace
 from .assign import assign_program
 
@@ -19,10 +20,10 @@ _QUEUED_NUMBERS = 4  # What a queued row takes besides its words.
 _PANELS_PER_QUEUE = 64  # A work-group ends with part-filled queues, so it takes many rows for each.
 
 
-def queues_that_fit(n_features: int, screen: Screen, device: Device) -> int:
+def queues_that_fit(n_features: int, screen: Screen, budget: Budget) -> int:
     """Return how many groups of centres can have their queue of rows, on every core."""
     queue_bytes = 4 * screen.panel_rows * (screen.n_words(n_features) + _QUEUED_NUMBERS)
-    return slice_bytes(device) // (queue_bytes * device.compute_units)
+    return budget.slice_bytes() // (queue_bytes * budget.device.compute_units)
 
 
 class GroupedCentres:
@@ -57,7 +58,7 @@ class GroupedCentres:
         n_padded = round_up(len(centres), screen.tile_rows)
         n_words = screen.n_words(centres.shape[1])
         self.scored = (
-            Tensor.empty(n_padded * n_words, screen.word_dtype, device=device),
+            Tensor.empty(n_padded * n_words, screen.format.word_dtype, device=device),
             *(Tensor.empty(n_padded, "float32", device=device) for _ in range(2)),
         )
         self.drifts = Tensor.from_numpy(np.full(len(groups), np.inf, np.float32), device=device)
@@ -79,23 +80,24 @@ class Pruning:
     """The closures for one shape of centres."""
 
     def __init__(
-        self, shape: tuple[int, int], dtype: Any, n_groups: int, screen: Screen, device: Device
+        self, shape: Shape, dtype: np.dtype, n_groups: int, screen: Screen, budget: Budget
     ) -> None:
+        self._budget, device = budget, budget.device
         self._shape, self._n_groups, self._screen, self._device = shape, n_groups, screen, device
         self._program = assign_program(dtype, dtype, screen, device)
         queues = n_groups * (screen.n_words(shape[1]) + _QUEUED_NUMBERS)
         per_lane = round_up(shape[0], screen.tile_rows) + 1 + n_groups + queues
-        fitting = rows_per_slice(device, MAX_LENGTH, 4 * per_lane * screen.panel_rows)
+        fitting = budget.rows_per_slice(MAX_LENGTH, 4 * per_lane * screen.panel_rows)
         self._most_work_groups = groups_for(device, max(fitting, device.compute_units))
         scratch_shape = self._most_work_groups, per_lane * screen.panel_rows
-        self._work = Workspace(device, scratch=(scratch_shape, "float32"))
+        self._work = Workspace(budget, scratch=(scratch_shape, "float32"))
         self._step = items_per_launch(device, screening_time(*shape), screen.panel_rows)
 
     def allocate_bounds(self, n_slices: int, capacity: int) -> list[SliceBounds]:
         size = round_up(capacity, self._screen.panel_rows) * (1 + self._n_groups)
-        bounds = per_row((n_slices, size), "float32", self._device)
+        bounds = self._budget.per_row((n_slices, size), "float32")
         n_records = ceil_div(capacity, self._step) * self._work_groups(min(capacity, self._step))
-        records = per_row((n_slices, n_records, 2), "int64", self._device)
+        records = self._budget.per_row((n_slices, n_records, 2), "int64")
         records._zero()
         return [SliceBounds(bounds[i], records[i]) for i in range(n_slices)]
 
@@ -147,6 +149,6 @@ class Pruning:
 
 @kernel_factory
 def make_pruning_kernels(
-    centres_shape: Any, dtype: Any, n_groups: int, screen: Screen, *, device: Any = None
+    centres_shape: Shape, dtype: np.dtype, n_groups: int, screen: Screen, *, budget: Budget
 ) -> Pruning:
-    return Pruning(centres_shape, dtype, n_groups, screen, device)
+    return Pruning(centres_shape, dtype, n_groups, screen, budget)

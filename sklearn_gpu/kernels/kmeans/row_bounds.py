@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ...runtime import Device, Program, Tensor
+from ..budget import Budget
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..sources import load_program
-from ..tuning import groups_for, round_up, rows_per_slice
+from ..tuning import groups_for, round_up
 from .assign import make_assign_kernel
 from .score_record import ScoreRecord, optional
 
@@ -24,25 +27,26 @@ def bounds_program(screen: Screen, device: Device) -> Program:
 class RowBounds:
     """The bounds of one run's rows, which stay on the device. `renew` must come first."""
 
-    def __init__(self, rows: PackedRows, centres_shape: tuple[int, ...]) -> None:
+    def __init__(self, rows: PackedRows, centres_shape: tuple[int, ...], budget: Budget) -> None:
         (n_rows, n_features), screen, device = rows.rows.shape, rows.screen, rows.rows.device
         self._rows, self._device, dtype = rows, device, rows.rows.dtype
+        self._budget = budget
         n_words = screen.n_words(n_features)
         self._n_pieces = n_words // _PIECES[screen.form][1]
         self._program = bounds_program(screen, device)
-        self._assign = make_assign_kernel(centres_shape, dtype, dtype, screen, device=device)
+        self._assign = make_assign_kernel(centres_shape, dtype, dtype, screen, budget=budget)
 
-        def empty(size: int, of: object = "float32") -> Tensor:
-            return Tensor.empty(size, of, device=device)
+        def empty(size: int, of: np.dtype | str = "float32") -> Tensor:
+            return budget.empty(size, of)
 
         self.uppers, self.lowers, self._scores = empty(n_rows), empty(n_rows), empty(3 * n_rows)
         self._labels = empty(round_up(n_rows, screen.panel_rows), "int32")
         self._doubtful, self._count = empty(n_rows, "int32"), empty(1, "int32")
-        fitting = min(n_rows, rows_per_slice(device, n_rows, 4 * n_words + 12))
+        fitting = min(n_rows, budget.rows_per_slice(n_rows, 4 * n_words + 12))
         capacity = round_up(fitting, screen.panel_rows)
         self._gathered = replace(
             rows,
-            words=empty(capacity * n_words, screen.word_dtype),
+            words=empty(capacity * n_words, screen.format.word_dtype),
             units=empty(capacity),
             norms=empty(capacity),
             residuals=empty(capacity),
@@ -71,7 +75,7 @@ class RowBounds:
         than `slow_drift`.
         """
         rows, (n_rows, n_features), dtype = self._rows, self._rows.rows.shape, fast.rows.dtype
-        assign = make_assign_kernel(fast.rows.shape, dtype, dtype, rows.screen, device=self._device)
+        assign = make_assign_kernel(fast.rows.shape, dtype, dtype, rows.screen, budget=self._budget)
         self._labels._zero()
         assign(rows, fast, self._labels[:n_rows], self._count, ScoreRecord(self._scores))
         self._count._zero()

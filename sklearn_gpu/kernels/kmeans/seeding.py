@@ -1,18 +1,17 @@
 """The steps of greedy k-means++, with its state on the device."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from ...runtime import Device, Tensor
-from ...runtime.budget import per_row
+from ...runtime import Tensor
 from ..basic.reduce import make_argmin_kernel, make_sum_kernel
-from ..basic.rows import full, full_per_row
+from ..basic.rows import fill, full
+from ..budget import Budget
 from ..factory import kernel_factory
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import Screen
-from ..sources import load_program
+from ..sources import Macros, load_program
 from ..tuning import ceil_div, groups_for
 from .territories import TRIALS, Territories
 
@@ -36,18 +35,25 @@ class SeedingState:
         Set it before the first step, to skip the rows that a trial can't win.
     """
 
-    def __init__(self, shape: tuple[int, int], dtype: Any, weights: Tensor, n_trials: int) -> None:
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        dtype: np.dtype,
+        weights: Tensor,
+        n_trials: int,
+        budget: Budget,
+    ) -> None:
         n_rows, device = shape[0], weights.device
         n_padded = n_rows + BLOCK  # A screen reads and writes whole panels.
         self.weights = weights
-        self.nearest = full_per_row(n_rows, np.inf, "float64", device)
-        self.limits = full_per_row(n_padded, np.inf, "float32", device)
-        self.masks = per_row((ceil_div(n_trials, TRIALS), n_padded), "int32", device)
-        self.totals = per_row((n_trials, ceil_div(n_rows, BLOCK)), "float64", device)
-        self.potentials = Tensor.empty(n_trials, "float64", device=device)
-        self.trials = Tensor.empty((n_trials, shape[1]), dtype, device=device)
-        self.trial_rows = Tensor.empty(n_trials, "int32", device=device)
-        self.winner = Tensor.empty((), "int64", device=device)
+        self.nearest = fill(budget.per_row(n_rows, "float64"), np.inf)
+        self.limits = fill(budget.per_row(n_padded, "float32"), np.inf)
+        self.masks = budget.per_row((ceil_div(n_trials, TRIALS), n_padded), "int32")
+        self.totals = budget.per_row((n_trials, ceil_div(n_rows, BLOCK)), "float64")
+        self.potentials = budget.empty(n_trials, "float64")
+        self.trials = budget.empty((n_trials, shape[1]), dtype)
+        self.trial_rows = budget.empty(n_trials, "int32")
+        self.winner = budget.empty((), "int64")
         self.territories: Territories | None = None
         self.all_contested = full(1, -1, "int32", device).broadcast_to(n_rows)
 
@@ -55,11 +61,17 @@ class SeedingState:
 class Seeding:
     """The closures of k-means++. Those that take `rows` take all of them."""
 
-    def __init__(self, n_features: int, dtype: np.dtype, screen: Screen, device: Device) -> None:
+    def __init__(self, n_features: int, dtype: np.dtype, screen: Screen, budget: Budget) -> None:
+        self._budget, device = budget, budget.device
         self._n_features, self._screen, self._device = n_features, screen, device
         distances = "basic/distance.cl", "basic/team_distance.cl", "screen/bound.cl"
         exact = *distances, "kmeans/seeding.cl", "kmeans/territories.cl"
-        macros: dict[str, Any] = {"x_t": dtype, "y_t": dtype, "BOUND_LANES": 1, "BLOCK": BLOCK}
+        macros: Macros = {
+            "x_t": dtype,
+            "y_t": dtype,
+            "BOUND_LANES": 1,
+            "BLOCK": BLOCK,
+        }
         screening = *screen.product_sources, screen.source("kmeans/trials")
         build = partial(load_program, device, TRIALS=TRIALS)
         if screen.form == "vector":
@@ -71,11 +83,13 @@ class Seeding:
             self._program = build(*exact, *own, **macros, PANEL=screen.panel_rows)
             self._screening = build(*screening, **screen.macros())
         self._pack = make_pack_kernel(
-            (TRIALS, n_features), dtype, screen, "tiles", reuse_result_buffer=True, device=device
+            (TRIALS, n_features), dtype, screen, "tiles", reuse_result_buffer=True, budget=budget
         )
 
-    def territories(self, shape: tuple[int, int], dtype: Any, n_centres: int) -> Territories:
-        return Territories(self._program, shape, dtype, n_centres, self._screen.panel_rows)
+    def territories(self, shape: tuple[int, int], dtype: np.dtype, n_centres: int) -> Territories:
+        return Territories(
+            self._program, shape, dtype, n_centres, self._screen.panel_rows, self._budget
+        )
 
     def _contested(self, state: SeedingState, trials: Tensor, masks: Tensor, skips: bool) -> tuple:
         """Return the arguments that tell the screen which panels to read."""
@@ -128,8 +142,8 @@ class Seeding:
             "keep_trial",
             groups_for(self._device, len(rows.rows), 1024),
             *(rows.rows, *rows.rows.shape, rows.norms, rows.residuals),
-            self._screen.worst_residual_ratio(self._n_features),
-            *(self._screen.dot_error(self._n_features), frame.blur, frame.scale),
+            self._screen.format.worst_residual_ratio(self._n_features),
+            *(self._screen.format.dot_error(self._n_features), frame.blur, frame.scale),
             *(state.trials, state.winner, state.masks[0], state.masks.strides[0]),
             *(state.nearest, state.limits, *owning),
         )
@@ -147,6 +161,6 @@ class Seeding:
 
 @kernel_factory
 def make_seeding_kernels(
-    n_features: int, dtype: Any, screen: Screen, *, device: Any = None
+    n_features: int, dtype: np.dtype, screen: Screen, *, budget: Budget
 ) -> Seeding:
-    return Seeding(n_features, dtype, screen, device)
+    return Seeding(n_features, dtype, screen, budget)

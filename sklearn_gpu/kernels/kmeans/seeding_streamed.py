@@ -1,17 +1,20 @@
 """The step of k-means++ for rows that don't stay on the device."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ...runtime import Tensor
-from ..factory import kernel_factory
-from ..sources import load_program
+import numpy as np
+
+from ...runtime import Device, Tensor
+from ..codecs.base import Segment
+from ..factory import CONFIGURED, kernel_factory
+from ..sources import Macros, load_program
 from ..tuning import ceil_div, groups_for, round_up, tuning_for
 from ..workspace import Workspace
 from .seeding import BLOCK, SeedingState
 from .territories import TRIALS
 
-Slices = Callable[[], Iterable[tuple[int, Tensor]]]
+Slices = Iterable[Segment]
 
 _SUM_REGISTERS = 8  # Enough running sums to hide the latency of a CPU's additions.
 
@@ -25,15 +28,15 @@ class Winner(NamedTuple):
 
 @kernel_factory
 def make_visit_kernel(
-    trials_shape: tuple[int, int], dtype: Any, *, device: Any = None
+    trials_shape: tuple[int, int], dtype: np.dtype, *, device: Device = CONFIGURED
 ) -> Callable[[SeedingState, Slices, Winner | None, Tensor], None]:
-    """Return ``f(state, slices, winner, trials)``. `slices()` gives each, after its first row.
+    """Return ``f(state, slices, winner, trials)``.
 
     It lowers the rows' distances by the winner, if there is one, and then totals by block the
     potentials that each trial would leave. There may be fewer trials than `trials_shape` has.
     """
     (most_trials, n_features), form = trials_shape, tuning_for(device).form
-    macros = {"x_t": dtype, "y_t": dtype, "BLOCK": BLOCK, "TRIALS": TRIALS}
+    macros: Macros = {"x_t": dtype, "y_t": dtype, "BLOCK": BLOCK, "TRIALS": TRIALS}
     if form == "vector":
         row_sums_bytes = 2 * TRIALS * dtype.itemsize
         macros["ROWS"] = max(1, _SUM_REGISTERS * 4 * device.vector_width // row_sums_bytes)
@@ -54,7 +57,7 @@ def make_visit_kernel(
         weights, totals = state.weights, state.totals
         batches = [trials[first : first + TRIALS] for first in range(0, len(trials) or 1, TRIALS)]
         pairs = [paired(batch, number) for number, batch in enumerate(batches)]
-        for start, rows in slices():
+        for start, rows, _ in slices:
             for number, batch in enumerate(batches):
                 masks = state.masks[number, start:]
                 lowering = batch, masks, 0

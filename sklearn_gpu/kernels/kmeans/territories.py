@@ -1,10 +1,10 @@
 """What lets k-means++ skip the rows that a trial centre can't win."""
 
-from typing import Any
+import numpy as np
 
 from ...runtime import Program, Tensor
-from ...runtime.budget import per_row
-from ..basic.rows import full, full_per_row
+from ..basic.rows import fill, full
+from ..budget import Budget
 from ..tuning import ceil_div, groups_for
 
 TRIALS = 8  # Trial centres that a launch takes.
@@ -14,16 +14,22 @@ class Territories:
     """The centres so far, and which of them is nearest to each row. `program` is the seeding's."""
 
     def __init__(
-        self, program: Program, shape: tuple[int, int], dtype: Any, n_centres: int, panel_rows: int
+        self,
+        program: Program,
+        shape: tuple[int, int],
+        dtype: np.dtype,
+        n_centres: int,
+        panel_rows: int,
+        budget: Budget,
     ) -> None:
         (n_rows, n_features), device = shape, program.device
         self._program = program
-        self.owners = full_per_row(n_rows, 0, "int32", device)
+        self.owners = fill(budget.per_row(n_rows, "int32"), 0)
         self.n_centres = full(1, 0, "int32", device)
         self._centres = Tensor.empty((n_centres, n_features), dtype, device=device)
         self._territories = full((n_centres, TRIALS), 0, "float64", device)
         self._heartlands = full(n_centres, 0, "float64", device)
-        self._panels = per_row(ceil_div(n_rows, panel_rows), "int32", device)
+        self._panels = budget.per_row(ceil_div(n_rows, panel_rows), "int32")
         self._n_listed = Tensor.empty(1, "int32", device=device)
 
     def _measure(self, trials: Tensor) -> None:

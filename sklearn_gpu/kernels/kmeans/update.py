@@ -1,17 +1,19 @@
 """Lloyd's update, through exact integer sums that only the rows which moved have to touch."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime import Device, Tensor
+from ...runtime import Tensor
+from ...runtime.layout import Shape
 from ...runtime.threads import within_thread_limit
 from ..basic.extent import MAX_MAGNITUDE, Extent
 from ..basic.reduce import make_argmax_kernel, make_sum_kernel
+from ..budget import Budget
 from ..factory import kernel_factory
 from ..sources import load_program
-from ..tuning import ceil_div, groups_for, rows_per_slice, tuning_for
+from ..tuning import ceil_div, groups_for, tuning_for
 from ..workspace import Workspace
 
 LIMB_BITS = 32  # As in limbs.cl.
@@ -46,7 +48,8 @@ class Limbs(NamedTuple):
 class Update:
     """The closures of one shape of centres. The sums, which outlive a call, are the caller's."""
 
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, device: Device) -> None:
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, budget: Budget) -> None:
+        self._budget, device = budget, budget.device
         self._shape, self._device = shape, device
         self._is_vector = tuning_for(device).form == "vector"
         paths = ("kmeans/limbs.cl", f"kmeans/move_{tuning_for(device).form}.cl", "kmeans/means.cl")
@@ -55,7 +58,7 @@ class Update:
         )
         self._find_heaviest = make_argmax_kernel(shape[0], "float64", 0, device=device)
         self._add_shifts = make_sum_kernel(shape, "float64", None, device=device)
-        self._work = Workspace(device, shifts=(shape, "f8"), heaviest=((), "i8"))
+        self._work = Workspace(budget, shifts=(shape, "f8"), heaviest=((), "i8"))
 
     def allocate_sums(self, limbs: Limbs) -> Tensor:
         """Return room for sums. Copies spare a CPU its atomics, and a GPU some contention."""
@@ -63,8 +66,8 @@ class Update:
         wanted = within_thread_limit(self._device, self._device.compute_units)
         if not self._is_vector:
             wanted = min(_MOST_GPU_COPIES, ceil_div(2**18, math.prod(shape)))
-        n_copies = min(wanted, rows_per_slice(self._device, wanted, 8 * math.prod(shape)))
-        return Tensor.empty((n_copies, *shape), "int64", device=self._device)
+        n_copies = min(wanted, self._budget.rows_per_slice(wanted, 8 * math.prod(shape)))
+        return self._budget.empty((n_copies, *shape), "int64")
 
     def move_rows(
         self,
@@ -123,5 +126,5 @@ class Update:
 
 
 @kernel_factory
-def make_update_kernels(centres_shape: Any, dtype: Any, *, device: Any = None) -> Update:
-    return Update(centres_shape, dtype, device)
+def make_update_kernels(centres_shape: Shape, dtype: np.dtype, *, budget: Budget) -> Update:
+    return Update(centres_shape, dtype, budget)

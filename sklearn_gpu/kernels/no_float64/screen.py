@@ -7,14 +7,15 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ..basic.topk import make_topk_kernel
+from ..budget import Budget
 from ..screen.frame import TOP_EXPONENT, sample_positions, scale_for, underflow_blur
 from ..sources import load_program
-from ..tuning import groups_for, rows_per_slice
+from ..tuning import groups_for
 from .distance import VALUES_PER_STEP, listed_distances
 
 Neighbours = tuple[np.ndarray, np.ndarray]
 
-_BYTES_PER_PAIR = 32  # What the host needs for a query that top-k leaves unsettled.
+_BYTES_PER_PAIR = 32  # What the host needs for a query that top-k leaves undecided.
 
 
 @cache
@@ -25,13 +26,13 @@ def _program(device: Device) -> Program:
 class Float32Screen:
     """Valid rows on the host, with a centred, scaled float32 copy on the device."""
 
-    def __init__(self, rows: np.ndarray, device: Device) -> None:
-        self.rows, self._device = rows, device
+    def __init__(self, rows: np.ndarray, budget: Budget) -> None:
+        self.rows, self._budget, self._device = rows, budget, budget.device
         self._origin = np.median(rows[sample_positions(*rows.shape)].astype(np.float64), axis=0)
         greatest = max(float(rows.max()), -float(rows.min()))
         self._scale = scale_for(greatest)
-        self._columns = Tensor.empty(rows.shape, "float32", "F", device=device)
-        self._slack = Tensor.empty(len(rows), "float32", device=device)
+        self._columns = budget.empty(rows.shape[::-1], "float32").T
+        self._slack = budget.empty(len(rows), "float32")
         self._round(rows, self._columns, self._slack)
 
     def _round(self, rows: np.ndarray, target: Tensor, slack: Tensor) -> None:
@@ -46,7 +47,7 @@ class Float32Screen:
                 target[part].upload(shifted)
             slack[part].upload(np.where(is_too_far, np.inf, moved))
 
-    def reach(self, squared: np.ndarray) -> np.ndarray:
+    def limits(self, squared: np.ndarray) -> np.ndarray:
         """Return the greatest lower bound of a row that float64 puts this near, or nearer."""
         underflow = underflow_blur(self._scale, self.rows.shape[1])
         with np.errstate(over="ignore", under="ignore"):
@@ -54,14 +55,14 @@ class Float32Screen:
 
     def _capacity(self, n_queries: int) -> int:
         row_bytes = max(_BYTES_PER_PAIR * len(self.rows), 4 * self.rows.shape[1])
-        return rows_per_slice(self._device, n_queries, row_bytes)
+        return self._budget.rows_per_slice(n_queries, row_bytes)
 
     def lower_bounds(self, queries: np.ndarray) -> Iterator[tuple[slice, Tensor]]:
         """Yield slices of the queries, each with its bounds, which the next one overwrites."""
         (n_rows, n_features), device = self.rows.shape, self._device
         capacity = self._capacity(len(queries))
         x, slack, bounds = (
-            Tensor.empty((capacity, *shape), "float32", device=device)
+            self._budget.empty((capacity, *shape), "float32")
             for shape in [(n_features,), (), (n_rows,)]
         )
         for start in range(0, len(queries), capacity):
@@ -87,15 +88,15 @@ class Float32Screen:
             least, rows = (top.numpy() for top in topk(bounds, partial=True))
             rows = np.sort(rows[:, :k], axis=1)
             found = listed_distances(x, np.arange(len(x)).repeat(k), self.rows, rows.ravel())
-            squared[part], indices[part] = least_of(found.reshape(rows.shape), rows, k)
+            squared[part], indices[part] = _least_of(found.reshape(rows.shape), rows, k)
 
-            # These k are the nearest unless the next lower bound is within their reach.
-            reach = self.reach(squared[part, -1:])
-            unsettled = np.flatnonzero((least[:, k:] <= reach).any(axis=1))
-            if len(unsettled):
-                is_near = bounds.numpy()[unsettled] <= reach[unsettled]
-                places = part.start + unsettled
-                squared[places], indices[places] = self._among(x[unsettled], is_near, k)
+            # These k are the nearest unless the next lower bound is within their limit.
+            limits = self.limits(squared[part, -1:])
+            undecided = np.flatnonzero((least[:, k:] <= limits).any(axis=1))
+            if len(undecided):
+                is_near = bounds.numpy()[undecided] <= limits[undecided]
+                places = part.start + undecided
+                squared[places], indices[places] = self._among(x[undecided], is_near, k)
         return squared, indices
 
     def _among(self, x: np.ndarray, is_near: np.ndarray, k: int) -> Neighbours:
@@ -107,7 +108,7 @@ class Float32Screen:
         return squared[chosen], rows[chosen]
 
 
-def least_of(squared: np.ndarray, indices: np.ndarray, k: int) -> Neighbours:
+def _least_of(squared: np.ndarray, indices: np.ndarray, k: int) -> Neighbours:
     """Keep each row's k least distances, in order. Ties go to the earlier column."""
     order = np.argsort(squared, axis=1, kind="stable")[:, :k]
     return np.take_along_axis(squared, order, 1), np.take_along_axis(indices, order, 1)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,21 @@ def underflow_blur(scale: float, n_features: int) -> float:
     return math.ldexp(scale, -536) * math.sqrt(n_features)
 
 
+class Sample(NamedTuple):
+    """What codes are fitted to: some of the rows, and the greatest magnitude among them all.
+
+    `room` is a float64 tensor of :func:`room_size`, in which the codes keep a number per feature.
+    """
+
+    rows: np.ndarray
+    greatest: float
+    room: Tensor
+
+
+def room_size(n_features: int) -> int:
+    return n_features + -n_features % 8
+
+
 @dataclass(frozen=True)
 class Frame:
     """A row x is packed as ``(x - origin) * scale``."""
@@ -36,14 +52,11 @@ class Frame:
     scale: float
 
     @classmethod
-    def around(cls, sample: np.ndarray, greatest: float, origin: Tensor) -> "Frame":
-        """Centre on the sample's median, which outliers can't drag away from the other rows.
-
-        `greatest` is the greatest magnitude among the rows that will be searched. The median is
-        written to `origin`, a float64 tensor.
-        """
-        origin.upload(np.sort(sample.T.copy())[:, len(sample) // 2])
-        return cls(origin, scale_for(greatest))
+    def around(cls, sample: Sample) -> "Frame":
+        """Centre on the sample's median, which outliers can't drag away from the other rows."""
+        origin = sample.room[: sample.rows.shape[1]]
+        origin.upload(np.sort(sample.rows.T.copy())[:, len(sample.rows) // 2])
+        return cls(origin, scale_for(sample.greatest))
 
     def holds(self, magnitude: float) -> bool:
         """Tell whether rows with values this large can be searched in this frame."""

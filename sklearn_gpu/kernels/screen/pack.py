@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+
+import numpy as np
 
 from ...runtime import PackedTensor, Tensor
+from ...runtime.layout import Shape
+from ..budget import Budget
 from ..factory import Result, kernel_factory
 from ..pacing import items_per_launch, packing_time
 from ..sources import load_program
@@ -71,7 +74,7 @@ class PackedRows:
     @property
     def errors(self) -> tuple[Tensor, float, float]:
         """The kernel arguments from which the bound is built, when these rows are searched."""
-        return self.extremes, self.screen.dot_error(self.rows.shape[1]), self.frame.blur
+        return self.extremes, self.screen.format.dot_error(self.rows.shape[1]), self.frame.blur
 
 
 def scattering_step(n_rows: int) -> int:
@@ -84,34 +87,34 @@ def scattering_step(n_rows: int) -> int:
 
 @kernel_factory
 def make_pack_kernel(
-    shape: Any,
-    dtype: Any,
+    shape: Shape,
+    dtype: np.dtype,
     screen: Screen,
     role: str,
     *,
     reuse_result_buffer: bool = False,
-    device: Any = None,
-) -> Callable[..., PackedRows]:
-    """Return ``f(rows, frame, begun=None)``, which packs up to ``shape[0]`` contiguous rows.
+    budget: Budget,
+) -> Callable[[Tensor, Frame], PackedRows]:
+    """Return ``f(rows, frame)``, which packs up to ``shape[0]`` contiguous rows.
 
     `role` is ``"tiles"`` for queries and centres, ``"panels"`` for data in its own order, and
-    ``"scattered"`` for data that will be searched. Unless they are scattered, `begun` may be the
-    result for the first of these rows, in this frame, which is then continued in place.
+    ``"scattered"`` for data that will be searched.
     """
+    device = budget.device
     program = load_program(
         device,
         *("screen/bound.cl", "screen/packing.cl", screen.source("screen/pack")),
         x_t=dtype,
-        word_t=screen.word_dtype,
+        word_t=screen.format.word_dtype,
         BOUND_LANES=1,
     )
     capacity, n_features = shape
     panel_rows = screen.tile_rows if role == "tiles" else screen.panel_rows
     n_panels, n_words = ceil_div(capacity, panel_rows), screen.n_words(n_features)
     results = [
-        Result(size, of, device, reuse_result_buffer)
+        Result(size, of, budget, reuse_result_buffer)
         for size, of in [
-            ((n_panels, n_words, panel_rows), screen.word_dtype),
+            ((n_panels, n_words, panel_rows), screen.format.word_dtype.name),
             *[((n_panels * panel_rows,), "float32")] * 3,
             ((2,), "float32"),
         ]
@@ -125,7 +128,10 @@ def make_pack_kernel(
         most = items_per_launch(device, packing_time(panel_rows, n_features))
         return [(first, min(most, count - first)) for first in range(0, count, most)]
 
-    def launch(rows: Tensor, step: int, frame: Frame, *tensors: Tensor) -> None:
+    def pack(rows: Tensor, frame: Frame) -> PackedRows:
+        step = scattering_step(len(rows)) if role == "scattered" else 1
+        tensors = [result.get() for result in results]
+        tensors[-1]._zero()
         for part in parts(ceil_div(len(rows), panel_rows)):
             program.launch(
                 "pack",
@@ -133,19 +139,6 @@ def make_pack_kernel(
                 *(rows, len(rows), n_features, step, frame.origin, frame.scale),
                 *(panel_rows, n_words, *tensors, *part),
             )
-
-    def pack(rows: Tensor, frame: Frame, begun: PackedRows | None = None) -> PackedRows:
-        step = scattering_step(len(rows)) if role == "scattered" else 1
-        if begun is None:
-            tensors = [result.get() for result in results]
-            tensors[-1]._zero()
-            launch(rows, step, frame, *tensors)
-            return PackedRows(screen, frame, rows, step, *tensors)
-        assert step == 1 and frame is begun.frame
-        first_panel = len(begun.rows) // panel_rows  # One that was padded is packed again.
-        rest = slice(first_panel * panel_rows, None)
-        per_row = begun.units[rest], begun.norms[rest], begun.residuals[rest]
-        launch(rows[rest], step, frame, begun.words[first_panel:], *per_row, begun.extremes)
-        return replace(begun, rows=rows)
+        return PackedRows(screen, frame, rows, step, *tensors)
 
     return pack

@@ -1,14 +1,16 @@
 """Search without a screen: float64 distances, then top-k, a few queries at a time."""
 
 from collections.abc import Callable
-from typing import Any
+
+import numpy as np
 
 from ...runtime import Tensor
-from ..basic.metrics import SQEUCLIDEAN, Metric
+from ...runtime.layout import Shape
+from ..basic.metrics import Metric
 from ..basic.pairwise import make_pairwise_distance_kernel
 from ..basic.topk import make_topk_kernel
+from ..budget import Budget
 from ..factory import kernel_factory
-from ..tuning import rows_per_slice
 from ..workspace import Workspace
 
 Top = tuple[Tensor, Tensor]
@@ -16,17 +18,18 @@ Top = tuple[Tensor, Tensor]
 
 @kernel_factory
 def make_direct_search_kernel(
-    x_shape: Any,
-    y_shape: Any,
-    dtype: Any,
-    y_dtype: Any,
+    x_shape: Shape,
+    y_shape: Shape,
+    dtype: np.dtype,
+    y_dtype: np.dtype,
     k: int,
-    metric: Metric = SQEUCLIDEAN,
+    metric: Metric,
     *,
-    device: Any = None,
+    budget: Budget,
 ) -> Callable[[Tensor, Tensor, Top], None]:
     """Return ``f(x, y, top)``, which writes the distances and indices of the k nearest."""
-    capacity = rows_per_slice(device, x_shape[0], 8 * y_shape[0])
+    device = budget.device
+    capacity = budget.rows_per_slice(x_shape[0], 8 * y_shape[0])
     matrix_shape = (capacity, y_shape[0])
     pairwise = make_pairwise_distance_kernel(
         (capacity, x_shape[1]),
@@ -38,7 +41,7 @@ def make_direct_search_kernel(
         device=device,
     )
     topk = make_topk_kernel(matrix_shape, "float64", k, device=device)
-    work = Workspace(device, matrix=(matrix_shape, "float64"))
+    work = Workspace(budget, matrix=(matrix_shape, "float64"))
 
     def search(x: Tensor, y: Tensor, top: Top) -> None:
         matrix = work.get().matrix

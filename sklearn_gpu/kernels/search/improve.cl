@@ -13,8 +13,8 @@ kernel void start_lists(global const float* query_norms, global const float* que
         limits[query] = -INFINITY;
         if (query >= n_queries) continue;
         const Query described = query_of(query_norms[query], query_residuals[query]);
-        const double reach = sqrt(best_keys[query * k + k - 1]);
-        limits[query] = limit_for_distance(bound, described, reach * scale);
+        const double radius = sqrt(best_keys[query * k + k - 1]);
+        limits[query] = limit_for_distance(bound, described, radius * scale);
     }
 }
 

@@ -1,15 +1,19 @@
 """Each query's list of candidates, and the screen that fills it."""
 
-from typing import Any
+from types import SimpleNamespace
 
-from ...runtime import Device, Tensor
+import numpy as np
+
+from ...runtime import Tensor
+from ...runtime.layout import Shape
 from ...runtime.threads import within_thread_limit
+from ..budget import Budget
 from ..pacing import items_per_launch, screening_time
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import Screen
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up
-from ..workspace import Workspace
+from ..workspace import Buffer, Workspace
 
 _QUERY_BYTES_IN_L2 = 128 * 2**10
 
@@ -24,19 +28,27 @@ class CandidateLists:
     """
 
     def __init__(
-        self, x_shape: Any, dtype: Any, room: int, screen: Screen, device: Device, **buffers: Any
+        self,
+        x_shape: Shape,
+        dtype: np.dtype,
+        room: int,
+        screen: Screen,
+        budget: Budget,
+        **buffers: Buffer,
     ) -> None:
+        device = budget.device
         self._screen, self._device = screen, device
         paths = *screen.product_sources, "search/candidates.cl", screen.source("search/screen")
         if screen.form == "vector":
             paths += ("search/survey_vector.cl",)
         self._program = load_program(device, *paths, **screen.macros())
         self._pack = make_pack_kernel(
-            x_shape, dtype, screen, "tiles", reuse_result_buffer=True, device=device
+            x_shape, dtype, screen, "tiles", reuse_result_buffer=True, budget=budget
         )
         self.n_padded, shape = round_up(x_shape[0], screen.tile_rows), (x_shape[0], room)
         self._workspace = Workspace(
-            device,
+            budget,
+            holds_results=False,
             limits=(self.n_padded, "float32"),
             counts=(self.n_padded, "int32"),
             scores=(shape, "float32"),
@@ -44,12 +56,17 @@ class CandidateLists:
             **buffers,
         )
 
-    def begin(self, x: Tensor, y: PackedRows) -> tuple[Any, PackedRows]:
+    def begin(self, x: Tensor, y: PackedRows) -> tuple[SimpleNamespace, PackedRows]:
         """Return this thread's buffers, and the queries packed in the frame of the rows."""
         return self._workspace.get(), self._pack(x, y.frame)
 
     def survey(
-        self, work: Any, queries: PackedRows, rows: PackedRows, n_runs: int, panels_per_run: int
+        self,
+        work: SimpleNamespace,
+        queries: PackedRows,
+        rows: PackedRows,
+        n_runs: int,
+        panels_per_run: int,
     ) -> None:
         """List only the least score of each run of panels, with no position. Vector form only."""
         n_queries, n_words = len(queries.rows), rows.matrix.shape[1]
@@ -60,14 +77,14 @@ class CandidateLists:
             *(n_runs, panels_per_run, work.counts, work.scores, work.scores.shape[1]),
         )
 
-    def empty(self, work: Any, n_queries: int) -> None:
+    def empty(self, work: SimpleNamespace, n_queries: int) -> None:
         """Drop what a survey listed, and keep the limits."""
         n_groups = groups_for(self._device, n_queries, 4096)
         self._program.launch("empty_lists", n_groups, n_queries, work.counts)
 
     def fill(
         self,
-        work: Any,
+        work: SimpleNamespace,
         queries: PackedRows,
         rows: PackedRows,
         panels: tuple[int, int] | None = None,

@@ -1,26 +1,33 @@
-// Merges the sorted neighbours from a slice of rows into the best of all rows before it, which win
-// ties. List i of `found` belongs to query i or, if `are_listed`, to query listed[i].
-kernel void merge(global const double* found_keys, global const long* found_indices, long n_lists,
-                  long n_found, long first_row, global const int* listed, int are_listed, long k,
-                  global double* best_keys, global long* best_indices) {
-    const long n_best = min(first_row, k), n_merged = min(n_best + n_found, k);
+// Merges sorted lists of neighbours into each query's best so far, by key and then by index.
+// Keys are read as their bits, so that a device without float64 runs it too.
+
+// An integer that orders keys as their values do, with NaN last.
+ALWAYS_INLINE long rank_of(long bits) {
+    const long magnitude = bits & LONG_MAX, infinity = (long)0x7ff << 52;
+    return magnitude > infinity ? LONG_MAX : bits < 0 ? -magnitude : magnitude;
+}
+
+// List i belongs to query i or, if `are_listed`, to query listed[i]. Its indices count from
+// `first_row`. Of a query's k places, n_best are taken.
+kernel void merge(global const long* found_keys, global const long* found_indices, long n_lists,
+                  long n_found, long first_row, global const int* listed, int are_listed,
+                  long n_best, long k, global long* best_keys, global long* best_indices) {
     FOR_EACH(list, n_lists) {
         const long query = are_listed ? listed[list] : list;
-        global const double* new_keys = found_keys + list * n_found;
-        global double* keys = best_keys + query * k;
+        global long* keys = best_keys + query * k;
         global long* indices = best_indices + query * k;
         long n_old = n_best, n_new = n_found;
         // From the back, so that it can be done in place. Places past the last are dropped.
         while (n_new > 0) {
-            const long place = n_old + n_new - 1;
-            const double key = new_keys[n_new - 1];
-            const bool is_old = n_old > 0 && !(keys[n_old - 1] <= key) && !isnan(key);
+            const long place = n_old + n_new - 1, last = list * n_found + n_new - 1;
+            const long key = found_keys[last], index = first_row + found_indices[last];
+            const long rank = rank_of(key), old_rank = n_old ? rank_of(keys[n_old - 1]) : LONG_MIN;
+            const bool is_old = old_rank > rank || (old_rank == rank && indices[n_old - 1] > index);
             n_old -= is_old;
             n_new -= !is_old;
-            if (place >= n_merged) continue;
+            if (place >= k) continue;
             keys[place] = is_old ? keys[n_old] : key;
-            indices[place] =
-                is_old ? indices[n_old] : first_row + found_indices[list * n_found + n_new];
+            indices[place] = is_old ? indices[n_old] : index;
         }
     }
 }

@@ -9,11 +9,14 @@ survey of a long prefix sets the first limit, in place of the first few phases.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from ...runtime import Tensor
-from ...runtime.budget import buffer_bytes
+from ...runtime.layout import Shape
 from ..basic.topk import make_ragged_topk_kernel
+from ..budget import Budget
 from ..factory import kernel_factory
 from ..pacing import screening_time
 from ..screen.pack import PackedRows
@@ -23,8 +26,6 @@ from ..tuning import ceil_div, groups_for, power_of_two_above
 from .direct import Top
 from .lists import CandidateLists
 
-_FEWEST_ROWS = 1024
-_GREATEST_K = 4096
 _FEW_QUERIES = 32
 _RUNS_PER_NEIGHBOUR = 3
 _SURVEYED_BYTES = 256 * 2**10  # Each tile of queries reads them all, so they should stay in L2.
@@ -45,23 +46,19 @@ class Overflow(NamedTuple):
         return self.listed[:n_listed]
 
 
-def screening_pays(n_rows: int, k: int) -> bool:
-    return n_rows >= _FEWEST_ROWS and 0 < k <= min(_GREATEST_K, n_rows // 8)
-
-
-def list_capacity(k: int) -> int:
+def list_capacity(k: int, budget: Budget) -> int:
     """Return the room for a query's candidates: for a phase's new ones, and for near-ties.
 
     In little memory, it pays more to take many queries at once than to escalate few of them.
     """
-    affordable = buffer_bytes(_LIST * _BYTES_PER_PLACE) // _BYTES_PER_PLACE
+    affordable = budget.buffer_bytes(_LIST * _BYTES_PER_PLACE) // _BYTES_PER_PLACE
     return power_of_two_above(max(_SHORTEST_LIST, affordable // 2 + 1, 8 * k))
 
 
-def long_list_capacity(n_rows: int, k: int) -> int:
+def long_list_capacity(n_rows: int, k: int, budget: Budget) -> int:
     """Return the room for an escalated query's candidates, or 0 if longer lists wouldn't pay."""
     capacity = min(_LONGEST_LIST, power_of_two_above(n_rows // 4))
-    return capacity if capacity >= 4 * list_capacity(k) else 0
+    return capacity if capacity >= 4 * list_capacity(k, budget) else 0
 
 
 def _panels_per_run(screen: Screen, shape: tuple[int, ...], n_queries: int, k: int) -> int:
@@ -78,12 +75,12 @@ def _panels_per_run(screen: Screen, shape: tuple[int, ...], n_queries: int, k: i
 
 
 def _phases(
-    screen: Screen, n_rows: int, n_queries: int, k: int, n_surveyed: int
+    screen: Screen, n_rows: int, n_queries: int, k: int, n_surveyed: int, room: int
 ) -> Iterator[tuple[int, int]]:
     """Yield ranges of panels. With few queries, launches cost more than candidates do."""
     first_rows, growth = max(4 * k, 3 * n_surveyed), 4
     if n_queries <= _FEW_QUERIES:
-        first_rows, growth = list_capacity(k) // 2, max(4, min(32, list_capacity(k) // (6 * k)))
+        first_rows, growth = room // 2, max(4, min(32, room // (6 * k)))
     start, stop = 0, ceil_div(first_rows, screen.panel_rows)
     n_panels = ceil_div(n_rows, screen.panel_rows)
     while 3 * stop < 2 * n_panels:
@@ -94,19 +91,20 @@ def _phases(
 
 @kernel_factory
 def make_screened_search_kernel(
-    x_shape: Any,
-    dtype: Any,
-    y_dtype: Any,
+    x_shape: Shape,
+    dtype: np.dtype,
+    y_dtype: np.dtype,
     k: int,
     screen: Screen,
     capacity: int,
     *,
-    device: Any = None,
+    budget: Budget,
 ) -> Callable[[Tensor, PackedRows, Top], Overflow]:
     """Return ``f(x, y, top)``, which writes the squared distances and indices of the k nearest.
 
     It leaves out the queries with more than `capacity` candidates, and doesn't wait for the device.
     """
+    device = budget.device
     n_features = x_shape[1]
     program = load_program(
         device,
@@ -118,12 +116,12 @@ def make_screened_search_kernel(
     lists_shape = (x_shape[0], capacity)
     select = make_ragged_topk_kernel(lists_shape, "float64", k, device=device)
     lists = CandidateLists(
-        *(x_shape, dtype, capacity, screen, device),
+        *(x_shape, dtype, capacity, screen, budget),
         distances=(lists_shape, "float64"),
         overflowed=(x_shape[0], "int32"),
         n_overflowed=(1, "int32"),
     )
-    n_padded = lists.n_padded
+    n_padded, short_room = lists.n_padded, list_capacity(k, budget)
 
     def search(x: Tensor, y: PackedRows, top: Top) -> Overflow:
         (work, queries), n_queries = lists.begin(x, y), len(x)
@@ -148,7 +146,7 @@ def make_screened_search_kernel(
             certify()
             lists.empty(work, n_queries)
         n_surveyed = n_runs * panels_per_run * screen.panel_rows
-        for panels in _phases(screen, len(y.rows), n_queries, k, n_surveyed):
+        for panels in _phases(screen, len(y.rows), n_queries, k, n_surveyed, short_room):
             lists.fill(work, queries, y, panels)
             certify()
         program.launch(

@@ -1,41 +1,31 @@
 """Selecting, on the device, the rows that lie within each query's radius."""
 
 from collections.abc import Callable
-from itertools import pairwise
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...runtime import Tensor
+from ...runtime.layout import Shape
 from ..basic.metrics import Metric
+from ..budget import Budget
 from ..factory import kernel_factory
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for, tuning_for
 from ..workspace import Workspace
+from .balls import Balls, Lists
 
 _SEGMENTS = {"vector": 2048, "tiled": 128}
-
-Found = list[tuple[np.ndarray, np.ndarray]]  # Each query's distances and indices.
-
-
-class Balls(NamedTuple):
-    """Each query's radius, and the row that it must leave out: its own, or -1."""
-
-    radii: np.ndarray
-    own_rows: np.ndarray
-
-    def take(self, queries: Any) -> "Balls":
-        return Balls(self.radii[queries], self.own_rows[queries])
 
 
 @kernel_factory
 def make_within_kernel(
-    shape: Any, dtype: Any, metric: Metric, *, device: Any = None
-) -> Callable[..., Found]:
+    shape: Shape, dtype: np.dtype, metric: Metric, *, budget: Budget
+) -> Callable[..., Lists]:
     """Return ``f(keys, balls, first_row, lists=None)``, for up to ``shape[0]`` rows of keys.
 
     Column j stands for row ``first_row + j``, unless `lists` gives ``(ids, lengths)``.
     """
+    device = budget.device
     segment = _SEGMENTS[tuning_for(device).form]
     program = load_program(
         device,
@@ -46,7 +36,7 @@ def make_within_kernel(
     )
     n_segments, size = ceil_div(shape[1], segment), shape[0] * shape[1]
     workspace = Workspace(
-        device,
+        budget,
         radii=(shape[0], "f8"),
         own_rows=(shape[0], "i8"),
         tallies=(shape[0] * n_segments + 1, "i8"),
@@ -57,7 +47,7 @@ def make_within_kernel(
 
     def within(
         keys: Tensor, balls: Balls, first_row: int, lists: tuple[Tensor, Tensor] | None = None
-    ) -> Found:
+    ) -> Lists:
         work, n_queries, n_tasks = workspace.get(), len(keys), len(keys) * n_segments
         work.radii[:n_queries].upload(balls.radii)
         work.own_rows[:n_queries].upload(balls.own_rows)
@@ -75,6 +65,6 @@ def make_within_kernel(
         work.tallies[: n_tasks + 1].upload(offsets)
         launch(copies=True)
         distances, indices = (t[: offsets[-1]].numpy() for t in (work.distances, work.indices))
-        return [(distances[a:b], indices[a:b]) for a, b in pairwise(offsets[::n_segments].tolist())]
+        return Lists(balls.queries, offsets[::n_segments], distances, indices)
 
     return within

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.threads import within_thread_limit
 from ..basic.metrics import ANGULAR, Metric
+from ..budget import Budget
+from ..search.balls import Balls, Lists
 from ..search.direct import Top
-from ..search.within import Balls
 from ..sources import load_program
-from ..tuning import ceil_div, slice_bytes, tuning_for
+from ..tuning import ceil_div, tuning_for
 from .tree import Layout, Tree, spatial_order
 
 MAX_TREE_FEATURES = 64
@@ -24,22 +24,10 @@ _BYTES_PER_FOUND = 32
 _ALL = slice(None)
 
 
-class Lists(NamedTuple):
-    """The neighbours of query ``queries[i]`` run from ``offsets[i]`` to ``offsets[i + 1]``."""
-
-    queries: np.ndarray
-    offsets: np.ndarray
-    distances: np.ndarray
-    indices: np.ndarray
-
-
-def has_box_bound(metric: Metric) -> bool:
-    """Tell whether the metric's key, as it is rounded, never falls when a difference grows."""
-    return metric.is_screened or (metric.name in ("manhattan", "chebyshev") and not metric.weights)
-
-
 @cache
-def _program(device: Device, dtypes: Any, metric: Metric, layout: Layout, task: str) -> Program:
+def _program(
+    device: Device, dtypes: tuple[np.dtype, np.dtype], metric: Metric, layout: Layout, task: str
+) -> Program:
     form = tuning_for(device).form
     return load_program(
         device,
@@ -61,15 +49,13 @@ def _program(device: Device, dtypes: Any, metric: Metric, layout: Layout, task: 
 class TreeSearch:
     """The searches of one tree for a slice of contiguous queries."""
 
-    def __init__(self, tree: Tree, x: Tensor, metric: Metric) -> None:
+    def __init__(self, tree: Tree, x: Tensor, metric: Metric, budget: Budget) -> None:
+        self._budget = budget
         self._tree, self._x, self._metric, self._device = tree, x, metric, x.device
         is_worth_ordering = len(x) >= _FEWEST_ORDERED[tuning_for(x.device).form]
-        self._order = spatial_order(x, _QUERY_BLOCK if is_worth_ordering else 2 * len(x))
+        self._order = spatial_order(x, _QUERY_BLOCK if is_worth_ordering else 2 * len(x), budget)
 
-    def _empty(self, size: int, dtype: Any) -> Tensor:
-        return Tensor.empty(size, dtype, device=self._device)
-
-    def _launch(self, task: str, part: slice, *arguments: Any) -> None:
+    def _launch(self, task: str, part: slice, *arguments: Tensor | int) -> None:
         """Search for a part of the queries, in their spatial order."""
         tree, device, order = self._tree, self._device, self._order[part]
         dtypes = self._x.dtype, tree.leaves.dtype
@@ -84,51 +70,61 @@ class TreeSearch:
         own, unused = -1 if first_own is None else first_own, self._tree.numbers
         self._launch("nearest", part, top[0].shape[1], own, 0, unused, *top)
 
-    def try_nearest(self, k: int, budget: int) -> np.ndarray:
-        """Count the leaves and nodes that each query measures. It gives up past the budget."""
-        steps, size = self._empty(len(self._x), "i4"), len(self._x) * k
-        top = self._empty(size, "f8"), self._empty(size, "i8")
-        self._launch("nearest", _ALL, k, -1, budget, steps, *top)
+    def try_nearest(self, k: int, most_steps: int) -> np.ndarray:
+        """Count the leaves and nodes that each query measures. It gives up past `most_steps`."""
+        steps, size = self._budget.empty(len(self._x), "i4"), len(self._x) * k
+        top = self._budget.empty(size, "f8"), self._budget.empty(size, "i8")
+        self._launch("nearest", _ALL, k, -1, most_steps, steps, *top)
         return steps.numpy()
 
     def _placed(self, balls: Balls) -> list[Tensor]:
         limits = balls.radii
         if self._metric.is_screened:
             with np.errstate(over="ignore", under="ignore"):
-                limits = np.square(self._metric.euclidean_reach(limits))
+                limits = np.square(self._metric.euclidean_radii(limits))
         columns = balls.radii, limits, balls.own_rows.astype(np.int64)
         return [Tensor.from_numpy(column, device=self._device) for column in columns]
 
-    def _count(self, balls: list[Tensor], part: slice, budget: int, steps: Tensor) -> np.ndarray:
-        tallies, unused = self._empty(len(self._order[part]), "i8"), self._empty(1, "f8")
-        self._launch("within", part, *balls, budget, steps, False, tallies, *[unused, tallies] * 2)
+    def _count(
+        self, balls: list[Tensor], part: slice, most_steps: int, steps: Tensor
+    ) -> np.ndarray:
+        tallies, unused = (
+            self._budget.empty(len(self._order[part]), "i8"),
+            self._budget.empty(1, "f8"),
+        )
+        self._launch(
+            "within", part, *balls, most_steps, steps, False, tallies, *[unused, tallies] * 2
+        )
         return tallies.numpy()
 
-    def try_within(self, balls: Balls, budget: int) -> np.ndarray:
+    def try_within(self, balls: Balls, most_steps: int) -> np.ndarray:
         """Like :meth:`try_nearest`."""
-        steps = self._empty(len(self._x), "i4")
-        self._count(self._placed(balls), _ALL, budget, steps)
+        steps = self._budget.empty(len(self._x), "i4")
+        self._count(self._placed(balls), _ALL, most_steps, steps)
         return steps.numpy()
 
     def within(self, balls: Balls, step: int) -> Iterator[Lists]:
         """Yield the rows within the balls, for at most `step` queries at a time."""
         placed, unused = self._placed(balls), self._tree.numbers
-        room = slice_bytes(self._device) // _BYTES_PER_FOUND
+        room = self._budget.slice_bytes() // _BYTES_PER_FOUND
         for first in range(0, len(self._x), step):
             counts = self._count(placed, slice(first, first + step), 0, unused)
             offsets, start = np.concatenate([[0], np.cumsum(counts)]), 0
             while start < len(counts):
                 stop = max(start + 1, int(offsets.searchsorted(offsets[start] + room, "right")) - 1)
                 own_offsets = offsets[start : stop + 1] - offsets[start]
-                yield self._copy(placed, slice(first + start, first + stop), own_offsets)
+                found = self._copy(placed, slice(first + start, first + stop), own_offsets)
+                yield found._replace(queries=balls.queries[found.queries])
                 start = stop
 
     def _copy(self, balls: list[Tensor], part: slice, offsets: np.ndarray) -> Lists:
         device, size = self._device, max(1, int(offsets[-1]))
         found = np.empty(size, "f8"), np.empty(size, "i8")
-        spare = [self._empty(size, array.dtype) for array in found]
+        spare = [self._budget.empty(size, array.dtype) for array in found]
         borrowed = [Tensor._borrow(array, device, read_only=False) for array in found]
-        written = [t or self._empty(size, a.dtype) for t, a in zip(borrowed, found, strict=True)]
+        written = [
+            t or self._budget.empty(size, a.dtype) for t, a in zip(borrowed, found, strict=True)
+        ]
         tallies = Tensor.from_numpy(offsets, device=device)
         self._launch("within", part, *balls, 0, self._tree.numbers, True, tallies, *spare, *written)
         queries = self._order[part].numpy() & 0xFFFFFFFF  # This also waits for the kernel.

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.threads import within_thread_limit
+from ..budget import Budget
 from ..pacing import items_per_launch
-from ..sources import load_program
+from ..sources import Macros, load_program
 from ..tuning import ceil_div, groups_for, power_of_two_above, round_up, tuning_for
 
 _SORT_TILE = 2048
@@ -21,7 +24,7 @@ class Layout(NamedTuple):
     leaf: int
     fan: int
 
-    def macros(self) -> dict[str, Any]:
+    def macros(self) -> Macros:
         return {"LEAF": self.leaf, "FAN_BITS": self.fan.bit_length() - 1}
 
 
@@ -40,7 +43,7 @@ class Tree:
     first_rows: Tensor
 
     @property
-    def arguments(self) -> tuple[Any, ...]:
+    def arguments(self) -> tuple[Tensor | int, ...]:
         tensors = self.leaves, self.numbers, self.boxes, self.first_rows
         return *tensors, *self.leaves.shape[:2], self.height
 
@@ -50,7 +53,7 @@ def layout_for(device: Device) -> Layout:
 
 
 @cache
-def _program(device: Device, dtype: Any, layout: Layout) -> Program:
+def _program(device: Device, dtype: np.dtype, layout: Layout) -> Program:
     names = "keys", f"order_{tuning_for(device).form}", "layout", "boxes"
     return load_program(
         device,
@@ -62,7 +65,7 @@ def _program(device: Device, dtype: Any, layout: Layout) -> Program:
     )
 
 
-def _launch_each(program: Program, kernel: str, n_tasks: int, *arguments: Any) -> None:
+def _launch_each(program: Program, kernel: str, n_tasks: int, *arguments: Tensor | int) -> None:
     program.launch(kernel, groups_for(program.device, n_tasks, 256), *arguments)
 
 
@@ -111,14 +114,14 @@ def _halve_by_sorting(program: Program, rows: Tensor, keys: Tensor, block: int) 
         size //= 2
 
 
-def spatial_order(rows: Tensor, block: int) -> Tensor:
+def spatial_order(rows: Tensor, block: int, budget: Budget) -> Tensor:
     """Return keys whose low words number the rows, in an order that keeps near rows together.
 
     Each aligned run of a power of two, down to `block`, is one cell of a k-d tree.
     """
     device = rows.device
     program = _program(device, rows.dtype, layout_for(device))
-    keys = Tensor.empty(len(rows), "int64", device=device)
+    keys = budget.empty(len(rows), "int64")
     _launch_each(program, "number_keys", len(rows), keys, len(rows))
     is_vector = tuning_for(device).form == "vector"
     (_halve_by_selection if is_vector else _halve_by_sorting)(program, rows, keys, block)
@@ -141,19 +144,19 @@ def tree_bytes(shape: tuple[int, int], itemsize: int, device: Device) -> int:
     return leaves + sum(levels) * layout.fan * (2 * n_features * itemsize + 4) + 8 * n_rows
 
 
-def build_tree(rows: Tensor) -> Tree:
+def build_tree(rows: Tensor, budget: Budget) -> Tree:
     """Return a tree of contiguous rows, whose values are finite."""
     (n_rows, n_features), device = rows.shape, rows.device
     leaf, fan = layout = layout_for(device)
-    program, keys = _program(device, rows.dtype, layout), spatial_order(rows, leaf)
+    program, keys = _program(device, rows.dtype, layout), spatial_order(rows, leaf, budget)
     n_leaves, *levels = sizes = _level_sizes(n_rows, layout)
     tree = Tree(
         layout,
         height=len(levels),
-        leaves=Tensor.empty((n_leaves, n_features, leaf), rows.dtype, device=device),
-        numbers=Tensor.empty((n_leaves, leaf), "int32", device=device),
-        boxes=Tensor.empty((sum(levels), n_features, 2, fan), rows.dtype, device=device),
-        first_rows=Tensor.empty((sum(levels), fan), "int32", device=device),
+        leaves=budget.empty((n_leaves, n_features, leaf), rows.dtype),
+        numbers=budget.empty((n_leaves, leaf), "int32"),
+        boxes=budget.empty((sum(levels), n_features, 2, fan), rows.dtype),
+        first_rows=budget.empty((sum(levels), fan), "int32"),
     )
     _launch_each(program, "fill_leaves", n_rows, rows, *rows.shape, keys, tree.leaves, tree.numbers)
     members = tree.leaves, tree.numbers, n_rows, leaf, 0

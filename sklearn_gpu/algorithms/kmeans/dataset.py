@@ -1,0 +1,109 @@
+"""The rows that k-means is fitted to."""
+
+from collections.abc import Callable
+from typing import cast
+
+import numpy as np
+
+from ...kernels.basic.extent import Extent
+from ...kernels.budget import Budget, Outcome, within_memory
+from ...kernels.codecs import Product
+from ...kernels.kmeans.update import Limbs
+from ...kernels.screen.frame import Frame
+from ...runtime import Device
+from ..plan import PLANNER, Facts, Job, Plan, Planner
+from ..plan.kmeans import LIKELY_PASSES
+from ..plan.values import Task
+from ..rows import Matrix, Rows, Storage
+from .weights import unequal_extent
+
+
+def packed_in(frame: Frame, rows: Rows, codec: Product, role: str, reuses: bool) -> Rows:
+    """Return the rows with their codes. K-means needs the same frame for rows and centres."""
+    pack = codec.packer(rows.slice_shape, rows.dtype, frame, role, reuses, rows.budget)
+    return rows.encoded({codec: pack})
+
+
+class Dataset:
+    """Rows, validated and packed once for every seeding and every run of Lloyd's algorithm.
+
+    `weights` are float64, none negative and not all zero, or None. `k`, `n_passes` and `seeds` are
+    those of the :class:`Job`, whose plan is announced if `k` is known.
+    The two extents fix the format of the clusters' sums: parts of one matrix that are given the
+    whole's have sums that add. `budget` is that of the attempt in progress.
+    """
+
+    def __init__(
+        self,
+        X: Matrix,
+        weights: np.ndarray | None,
+        device: Device,
+        planner: Planner = PLANNER,
+        task: Task = "kmeans",
+        k: int = 0,
+        n_passes: int = LIKELY_PASSES,
+        seeds: bool = False,
+    ) -> None:
+        self.X, self.weights, self.device, self.planner = X, weights, device, planner
+        self._job = Job(task, Storage.of(X, device), k=k, n_passes=n_passes, seeds=seeds)
+        self._rows: Rows | None = None
+        self._packed: tuple[Rows, Frame] | None = None
+        self.extent = within_memory(lambda budget: self._place(budget, None), device, X.shape[1], 0)
+        self.weight_extent = unequal_extent(weights)
+
+    def _place(self, budget: Budget, extent: Extent | None) -> Extent:
+        self.budget, self._packed, self._rows = budget, None, None  # Frees the old copies first.
+        self._room = budget.room(self._job.rows.most_bytes() + budget.slice_bytes())
+        plan = self.planner.decide(self._job, budget, Facts(self._room))
+        if self._job.k:
+            self.planner.announce(plan)
+        self._rows = Rows(self.X, plan.rows, budget, extent)
+        return self._rows.extent()
+
+    @property
+    def rows(self) -> Rows:
+        assert self._rows is not None
+        return self._rows
+
+    def plan(self, n_centres: int) -> Plan:
+        facts = Facts(0 if self.budget.halvings else self._room, self.rows.placement)
+        return self.planner.decide(self._job._replace(k=n_centres), self.budget, facts)
+
+    def within_memory(self, job: Callable[[], Outcome], n_centres: int) -> Outcome:
+        """Run a job on the rows. Whenever memory runs out, cut them smaller and run it again."""
+
+        def attempt(budget: Budget) -> Outcome:
+            self.budget = budget
+            if self._rows is None or budget.halvings > self._rows.budget.halvings:
+                self._place(budget, self.extent)
+            return job()
+
+        n_limbs = Limbs.spanning(self.extent, self.X.dtype, self.weight_extent).n_limbs + 1
+        return within_memory(attempt, self.device, self.X.shape[1], n_centres, n_limbs)
+
+    def packed(self, plan: Plan, greatest: float = 0.0) -> tuple[Rows, Frame]:
+        """Return the rows with their codes, and a frame that also holds this magnitude."""
+        greatest = max(greatest, self.extent.greatest)  # The whole's extent may have come since.
+        if self._packed is None or not self._packed[1].holds(greatest):
+            self._packed = None  # Frees the old copy first.
+            frame, codec = Frame.around(self.rows.sample(greatest)), cast(Product, plan.codecs[0])
+            self._packed = packed_in(frame, self.rows, codec, "panels", not self.rows.kept), frame
+        return self._packed
+
+    def probabilities(self) -> np.ndarray:
+        """Return each row's chance in a draw by weight."""
+        if self.weights is None:
+            return np.full(self.X.shape[0], 1 / self.X.shape[0])
+        return self.weights / self.weights.sum()
+
+    def draw_row(self, random_state: np.random.RandomState) -> int:
+        """Draw the row that ``random_state.choice`` would, without its copy of the chances."""
+        uniform, n_rows = random_state.random_sample(), self.X.shape[0]
+        # Rounding in the running sum of equal chances moves each row's border by less than this.
+        slack = n_rows**2 * 2.0**-51
+        if self.weights is None and slack < uniform * n_rows % 1 < 1 - slack:
+            return int(uniform * n_rows)
+        chances = self.probabilities()
+        np.cumsum(chances, out=chances)
+        chances /= chances[-1]
+        return int(chances.searchsorted(uniform, side="right"))

@@ -1,0 +1,69 @@
+"""The reduction that keeps every pair: the distances from rows to centres."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...kernels.basic.pairwise import make_pairwise_distance_kernel
+from ...kernels.budget import Budget, within_memory
+from ...kernels.codecs import Segment
+from ...runtime import Device, Tensor
+from ...runtime.progress import Progress
+from ..pairs import Reduction, reduce_pairs
+from ..plan import PLANNER, Facts, Job, Planner
+from ..rows import Matrix, Rows, Storage
+from ..rows.output import Array
+
+
+class _AllDistances(Reduction[Array, None, tuple[Segment, Tensor]]):
+    def __init__(self, queries: Rows, rows: Rows) -> None:
+        shape, budget = (queries.shape[0], rows.shape[0]), queries.budget
+        self._x_shape, dtype = queries.slice_shape, np.result_type(queries.dtype, rows.dtype)
+        self._block = budget.empty(queries.slice_shape[0] * rows.slice_shape[0], dtype)
+        self.values = (
+            budget.result(shape, dtype) if queries.is_on_device else np.empty(shape, dtype)
+        )
+
+    def start(self, x: Segment) -> Array:
+        return self.values[x.start : x.stop]
+
+    def limit(self, kept: Array, x: Segment) -> None:
+        """Every pair matters."""
+
+    def insert(self, x: Segment, y: Segment, limit: None) -> Iterator[tuple[Segment, Tensor]]:
+        pairwise = make_pairwise_distance_kernel(
+            *(self._x_shape, y.rows.shape, x.rows.dtype, "euclidean"),
+            y_dtype=y.rows.dtype,
+            result_dtype=self._block.dtype,
+            device=self._block.device,
+        )
+        block = self._block[: len(x.rows) * len(y.rows)].reshape((len(x.rows), len(y.rows)))
+        yield y, pairwise(x.rows, y.rows, out=block, partial=True)
+
+    def merge(self, kept: Array, found: tuple[Segment, Tensor]) -> Array:
+        y, block = found
+        if isinstance(target := kept[:, y.start : y.stop], Tensor):
+            block.copy_to(target)
+        else:
+            block.download(target)
+        return kept
+
+    def finish(self, kept: Array, x: Segment) -> None:
+        """The blocks are in their places."""
+
+
+def all_distances(X: Matrix, Y: Matrix, device: Device, planner: Planner = PLANNER) -> Array:
+    """Return the Euclidean distances from the rows of X to those of Y, in float32 if both are."""
+    job = Job("distances", Storage.of(Y, device), Storage.of(X, device))
+
+    def measure(budget: Budget) -> Array:
+        planner.announce(
+            plan := planner.decide(job, budget, Facts(budget.room(job.rows.most_bytes())))
+        )
+        queries, rows = Rows(X, plan.queries, budget), Rows(Y, plan.rows, budget)
+        distances = _AllDistances(queries, rows)
+        with Progress("Distances", X.shape[0] * Y.shape[0], "pairs") as progress:
+            reduce_pairs(queries, rows, distances, progress)
+        return distances.values
+
+    return within_memory(measure, device, X.shape[1], 0)

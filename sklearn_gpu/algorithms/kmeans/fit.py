@@ -1,0 +1,106 @@
+"""The one k-means fit, with scikit-learn's rules for stopping and for the best of several runs."""
+
+from collections.abc import Callable
+from typing import Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from ...runtime.progress import tracked
+
+
+class Steps(Protocol):
+    """What the iteration asks of a run, wherever its rows are."""
+
+    def assign(self, counts_rows: bool) -> None: ...
+    def update(self) -> Callable[[], tuple[int, int, float]]: ...
+    def update_with_empty_clusters(self) -> float: ...
+    def inertia(self) -> float: ...
+
+
+class Finished(Protocol):
+    """The outcome of a run, still where its rows are."""
+
+    @property
+    def inertia(self) -> float: ...
+    @property
+    def n_iter(self) -> int: ...
+    def n_clusters_found(self) -> int: ...
+    def is_relabelling_of(self, other: Self) -> bool: ...
+
+
+Outcome = TypeVar("Outcome", bound=Finished, covariant=True)
+
+
+class Clusterer(Protocol[Outcome]):
+    """Rows that can be clustered: on a device, or on a cluster."""
+
+    def mean_variance(self) -> float:
+        """Return the mean of the features' variances, without weights."""
+
+    def cluster(self, initial: np.ndarray, iterate: Callable[[Steps], int]) -> Outcome:
+        """Start a run from these centres, have it iterated, and return its outcome."""
+
+
+def iterate(run: Steps, max_iter: int, tol: float, verbose: bool = False) -> int:
+    """Go on until no label changes, or the centres' total squared shift is at most `tol`.
+
+    Return the number of iterations.
+    """
+    expects_empty = False
+    for iteration in tracked(range(max_iter), "K-means", "iterations"):
+        if iteration == 0:
+            run.assign(counts_rows=True)
+        if verbose:
+            print(f"Iteration {iteration}, inertia {run.inertia()}.")
+        # Queued before the update's outcome is known, the assignment keeps a GPU busy. But an empty
+        # cluster wastes it, and one tends to follow another.
+        outcome, may_go_on = run.update(), iteration < max_iter - 1
+        if not expects_empty:
+            run.assign(counts_rows=may_go_on)
+        n_changed, n_empty, shift = outcome()
+        if n_empty:
+            shift = run.update_with_empty_clusters()
+        if n_empty or expects_empty:
+            run.assign(counts_rows=may_go_on)
+        expects_empty = n_empty > 0
+        if n_changed == 0 or shift <= tol:
+            if verbose:
+                within = f"center shift {shift} within tolerance {tol}"
+                reason = within if n_changed else "strict convergence"
+                print(f"Converged at iteration {iteration}: {reason}.")
+            break
+    return iteration + 1
+
+
+class Fit(Generic[Outcome]):
+    """Runs of Lloyd's algorithm on some rows. `tol` is a share of their mean variance."""
+
+    def __init__(
+        self, rows: Clusterer[Outcome], max_iter: int, tol: float, verbose: bool = False
+    ) -> None:
+        self._rows, self._max_iter, self._verbose = rows, max_iter, verbose
+        self.tol = tol and tol * rows.mean_variance()
+
+    def run(self, initial: np.ndarray) -> Outcome:
+        return self._rows.cluster(
+            initial, lambda steps: iterate(steps, self._max_iter, self.tol, self._verbose)
+        )
+
+    def best_of(self, n_runs: int, start: Callable[[], np.ndarray]) -> Outcome:
+        """Return the first run of least inertia, each from the centres that `start` gives.
+
+        As in scikit-learn, one that only renumbers the best one's clusters doesn't replace it.
+        """
+
+        def run() -> Outcome:
+            initial = start()
+            if self._verbose:
+                print("Initialization complete")
+            return self.run(initial)
+
+        best = run()
+        for _ in range(n_runs - 1):
+            other = run()
+            if other.inertia < best.inertia and not other.is_relabelling_of(best):
+                best = other
+        return best

@@ -1,0 +1,89 @@
+"""Labelling rows with their nearest centre, and the inertia that results."""
+
+from typing import cast
+
+import numpy as np
+
+from ...kernels.basic.extent import Extent, checked_greatest
+from ...kernels.budget import Budget, within_memory
+from ...kernels.codecs import Product, Segment
+from ...kernels.kmeans.assign import make_own_distances_kernel
+from ...kernels.screen.frame import Frame
+from ...runtime import Device, Tensor
+from ...runtime.progress import Progress
+from ..plan import PLANNER, Facts, Job, Planner
+from ..rows import Matrix, Rows, Storage
+from ..rows.output import Array, Output
+from .assignment import NearestCentre
+from .dataset import packed_in
+from .on_host import nearest_centres, weighted_total
+from .weights import device_weights, weighted_sum
+
+
+class _MeasuredLabels(Output):
+    """Also writes each row's squared distance to its centre, if there is a place for those."""
+
+    def __init__(self, rows: Rows, centres: Tensor, distances: Tensor | None) -> None:
+        super().__init__(rows, (), "int32")
+        self._centres, self._distances = centres, distances
+
+    def collect(self, x: Segment) -> None:
+        if self._distances is not None:
+            dtypes = x.rows.dtype, self._centres.dtype
+            measure = make_own_distances_kernel(*dtypes, device=x.rows.device)
+            measure(x.rows, self._centres, self.place_for(x), self._distances[x.start :])
+        super().collect(x)
+
+
+def label_rows(
+    X: Matrix,
+    centres: np.ndarray,
+    device: Device,
+    planner: Planner = PLANNER,
+    distances: Tensor | None = None,
+) -> Array:
+    """Return each row's nearest centre, and write its squared distance to `distances`, if given."""
+    greatest = checked_greatest(centres, "X")
+    job = Job("label", Storage(len(centres), centres.shape[1]), Storage.of(X, device), k=1)
+
+    def label(budget: Budget) -> Array:
+        planner.announce(plan := planner.decide(job, budget, Facts(room=0)))
+        rows = Rows(X, plan.queries, budget)
+        if not device.has_float64:
+            squared, found = nearest_centres(rows, centres)
+            if distances is not None:
+                distances.upload(squared)
+            return Tensor.from_numpy(found, device=device) if rows.is_on_device else found
+        kept = Rows(centres, plan.rows, budget, Extent(greatest=greatest))
+        frame, on_device = Frame.around(kept.sample(greatest)), kept.kept[0].rows
+        packed = packed_in(frame, rows, cast(Product, plan.codecs[0]), "panels", reuses=True)
+        nearest = NearestCentre(packed, frame, on_device, budget.empty(1, "int32"), plan, budget)
+        labels = _MeasuredLabels(rows, on_device, distances)
+        with Progress("Labelling", X.shape[0] * len(centres), "pairs") as progress:
+            nearest.run(labels, progress)
+        return labels.values
+
+    return within_memory(label, device, X.shape[1], len(centres))
+
+
+def labels_and_distances(
+    X: Matrix, centres: np.ndarray, device: Device, planner: Planner = PLANNER
+) -> tuple[Array, Tensor]:
+    """Return each row's nearest centre, and its squared distance to that."""
+    distances = Budget.of(device).per_row(X.shape[0], "float64")
+    return label_rows(X, centres, device, planner, distances), distances
+
+
+def labels_and_inertia(
+    X: Matrix,
+    centres: np.ndarray,
+    weights: np.ndarray | None,
+    device: Device,
+    planner: Planner = PLANNER,
+) -> tuple[Array, float]:
+    """Return each row's nearest centre, and the weighted sum of the squared distances to them."""
+    labels, distances = labels_and_distances(X, centres, device, planner)
+    if not device.has_float64:
+        return labels, weighted_total(distances.numpy(), weights)
+    on_device = device_weights(weights, X.shape[0], Budget.of(device))
+    return labels, weighted_sum(distances, on_device, Tensor.empty((), "float64", device=device))

@@ -1,0 +1,42 @@
+"""Sample weights on the device."""
+
+import math
+
+import numpy as np
+
+from ...kernels.basic.elementwise import make_binary_kernel
+from ...kernels.basic.extent import Extent
+from ...kernels.basic.reduce import make_sum_kernel
+from ...kernels.budget import Budget
+from ...runtime import Device, Tensor
+
+
+def uniform_weights(weight: float, n_rows: int, device: Device) -> Tensor:
+    return Tensor.from_numpy(np.float64(weight), device=device).broadcast_to(n_rows)
+
+
+def device_weights(weights: np.ndarray | None, n_rows: int, budget: Budget) -> Tensor:
+    if weights is None:
+        return uniform_weights(1.0, n_rows, budget.device)
+    on_device = budget.per_row(n_rows, "float64")
+    on_device.upload(weights)
+    return on_device
+
+
+def unequal_extent(weights: np.ndarray | None) -> Extent | None:
+    """Return the extent of the weights, or None if they are all equal."""
+    if weights is None or weights.min() == weights.max():
+        return None
+    return Extent(weights.min(where=weights > 0, initial=np.inf), weights.max())
+
+
+def rescaled(weights: np.ndarray, top_exponent: int, greatest: float | None = None) -> np.ndarray:
+    """Multiply by the power of two that puts the greatest just below ``2**top_exponent``."""
+    return np.ldexp(weights, top_exponent - math.frexp(greatest or weights.max())[1])
+
+
+def weighted_sum(values: Tensor, weights: Tensor, total: Tensor) -> float:
+    """Return the sum of the products, which replace the values. `total` has room for one number."""
+    shape, device = values.shape, values.device
+    make_binary_kernel(shape, shape, "f8", "multiply", device=device)(values, weights, out=values)
+    return float(make_sum_kernel(shape, "f8", 0, device=device)(values, out=total).numpy())

@@ -1,0 +1,136 @@
+"""The plans of an index, and of its searches."""
+
+from ...kernels.basic.extent import MAX_MAGNITUDE
+from ...kernels.basic.metrics import ANGULAR
+from ...kernels.basic.unit_rows import ADDED_FEATURES
+from ...kernels.budget import Budget
+from ...kernels.codecs import Product, ladder_for, queries_per_slice
+from ...kernels.screen.frame import scale_for
+from ...kernels.search.improve import improving_room
+from ...kernels.search.radius import LEAST_ROOM
+from ...kernels.search.screened import list_capacity
+from ..rows import Placement
+from ..rows.placement import place_queries, place_rows
+from . import tree
+from .costs import LAUNCHES, Costs, arithmetic_time, reading_time
+from .values import Facts, Job, Plan
+
+_MOST_REPLAYED = 2**19  # Entries in the lists of all queries, and in the queries themselves.
+_OUT_OF_RANGE = 2.0**64  # In the frame's units.
+_REPLAYED_LAUNCHES = LAUNCHES / 5
+
+
+def costs_of(job: Job, budget: Budget) -> Costs:
+    added = ADDED_FEATURES * (job.metric.name in ANGULAR)
+    return Costs(job.rows.n_rows, job.rows.n_features + added, job.metric, budget.device)
+
+
+def _readings(job: Job) -> int:
+    """Return the passes that validate and encode rows. Scaling them to length 1 adds to those."""
+    return {"precomputed": 1, **dict.fromkeys(ANGULAR, 6)}.get(job.metric.name, 2)
+
+
+def plan_index(job: Job, budget: Budget, facts: Facts) -> Plan:
+    """Place the rows, with the codes that any search of them could use."""
+    device, metric, costs = budget.device, job.metric, costs_of(job, budget)
+    (n_rows, width), is_derived = costs[:2], metric.name in ANGULAR
+    if metric.name == "precomputed":
+        rows, time = Placement(True, n_rows), 0.0
+    else:
+        codecs = ladder_for(metric, device, (n_rows, width), k=1)
+        coded = 8 * width * is_derived + sum(codec.row_bytes(device, width) for codec in codecs)
+        rows = facts.placement or place_rows(job.rows, coded, is_derived, budget, facts.room)
+        time = 0.0 if facts.placement and rows.stays else _readings(job) * reading_time(job.rows)
+    codecs = ladder_for(metric, device, (rows.slice_rows, width), k=1)
+    objection = tree.objection(job, costs, rows, budget, facts)
+    if objection is None and tree.is_asked_for(job):
+        return Plan(job, "tree", f"algorithm={job.algorithm!r}", codecs, rows, nanoseconds=time)
+    why = objection or "a tree waits for searches that pay for it"
+    return Plan(job, "pairs", why, codecs, rows, nanoseconds=time)
+
+
+def plan_search(job: Job, budget: Budget, facts: Facts) -> Plan:
+    index, costs = plan_index(job, budget, facts), costs_of(job, budget)
+    n_queries, k = job.queries.n_rows, job.k or tree.USUAL_BALL
+    objection = tree.objection(job, costs, index.rows, budget, facts)
+    verdict = tree.Verdict(False, objection, is_open=False) if objection else None
+    walks, why, needs, is_open = verdict or tree.verdict(job, costs, facts)
+    rescored = 0 if job.metric.name == "precomputed" else 2 * n_queries * k * costs.n_features
+    either_way = _readings(job) * reading_time(job.queries) + 10 * n_queries * k
+    plan = index._replace(
+        why=why,
+        needs=needs,
+        codecs=ladder_for(
+            job.metric, budget.device, (index.rows.slice_rows, costs.n_features), _n_searched(job)
+        ),
+        nanoseconds=index.nanoseconds + either_way + arithmetic_time(rescored, budget.device),
+    )
+    if walks:
+        return _walking(plan, costs, budget, facts)
+    time = costs.comparing(n_queries, k)
+    return _comparing(plan._replace(forgone=time * is_open), time, budget, facts)
+
+
+def _n_searched(job: Job) -> int:
+    return job.k and job.k + job.skips_own
+
+
+def _walking(plan: Plan, costs: Costs, budget: Budget, facts: Facts) -> Plan:
+    """The more queries are ordered together, the more of the tree they find in the cache."""
+    job, k = plan.job, plan.job.k or tree.USUAL_BALL
+    n_queries, steps = job.queries.n_rows, facts.steps or costs.usual_steps(k)
+    query_bytes = (8 if facts.writes_in_place else 8 * k) if job.k else 16
+    if job.metric.name in ANGULAR or job.queries.form != "in place":
+        query_bytes = max(query_bytes, 8 * costs.n_features)
+    slice_rows = min(n_queries, budget.rows_per_slice(n_queries, query_bytes))
+    building = 0 if facts.has_tree else LAUNCHES + costs.building()
+    return plan._replace(
+        route="tree",
+        queries=place_queries(job.queries, slice_rows, budget),
+        launch_queries=tree.queries_per_launch(costs, k, steps),
+        work_bytes=tree.bytes_of(job, costs) + 2 * slice_rows * query_bytes,
+        nanoseconds=plan.nanoseconds + LAUNCHES + building + costs.walking(n_queries, k, steps),
+    )
+
+
+def _comparing(plan: Plan, time: float, budget: Budget, facts: Facts) -> Plan:
+    job, codec, k = plan.job, plan.codecs[0], _n_searched(plan.job)
+    (n_queries, n_features), block = job.queries[:2], None
+    is_one_segment = plan.rows.slice_rows >= job.rows.n_rows
+    if not k:
+        slice_rows = budget.rows_per_slice(n_queries, 8 * max(n_features, LEAST_ROOM))
+    elif is_one_segment or not codec.improves(k):
+        slice_rows = queries_per_slice(n_queries, n_features, k, budget)
+    else:  # After the first segment, a query's limit lets few rows pass.
+        slice_rows = budget.rows_per_slice(n_queries, 8 * max(n_features, improving_room(k)))
+    queries = place_queries(job.queries, slice_rows, budget)
+    if not is_one_segment:
+        queries = queries._replace(stays=n_queries <= slice_rows, piece_rows=0)
+        # The queries' best so far must never be a second copy of huge results.
+        block = slice_rows * max(1, budget.full_slice // (4 * k * slice_rows)) if k else None
+    lists = slice_rows * codec.query_bytes(plan.rows.slice_rows, k, budget)
+    plan = plan._replace(
+        route="pairs",
+        queries=queries,
+        block=block,
+        work_bytes=min(lists, 2 * budget.slice_bytes()) + 32 * k * slice_rows,
+        nanoseconds=plan.nanoseconds + time + LAUNCHES,
+    )
+    if is_one_segment and plan.rows.stays and _can_replay(plan, budget, facts):
+        time = plan.nanoseconds - LAUNCHES + _REPLAYED_LAUNCHES
+        return plan._replace(route="replay", why=f"few queries, and {plan.why}", nanoseconds=time)
+    return plan
+
+
+def _can_replay(plan: Plan, budget: Budget, facts: Facts) -> bool:
+    """Such queries aren't validated ahead, so this also tells that a bad one would overflow."""
+    job, room = plan.job, list_capacity(plan.job.k, budget)
+    return (
+        job.task == "nearest"
+        and isinstance(plan.codecs[0], Product)
+        and not (job.skips_own or job.metric.name in ANGULAR or job.queries.form == "sparse")
+        and job.queries.n_rows * max(room, job.queries.n_features) <= _MOST_REPLAYED
+        and job.queries.n_rows <= plan.queries.slice_rows
+        and job.rows.n_rows > room
+        and MAX_MAGNITUDE * scale_for(facts.greatest) > _OUT_OF_RANGE
+    )

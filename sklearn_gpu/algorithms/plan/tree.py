@@ -1,0 +1,110 @@
+"""When a search walks a tree of boxes. It gives the same bits as comparing all pairs."""
+
+from typing import Literal, NamedTuple
+
+from ...kernels.budget import Budget
+from ...kernels.spatial.search import MAX_TREE_FEATURES
+from ...kernels.spatial.tree import tree_bytes
+from ..rows import Placement
+from ..rows.placement import leaves_room_to_work
+from .costs import Costs
+from .values import Facts, Job
+
+TRIED_QUERIES = 32
+USUAL_BALL = 30  # Rows within a radius, until a trial tells.
+
+_SAMPLE_SHARE = 16  # A sample's tree has one row in so many.
+_FEW_STEPS = 10  # Hardly any walk takes fewer.
+_LEAST_GAMBLE = 5e7  # Nanoseconds. In less, nothing is tried on rows with many features.
+_LAUNCH_TIME = 3e8  # Long enough to cost nothing, and short enough to interrupt.
+_STALL_TIME = 10 * _LAUNCH_TIME
+
+
+class Verdict(NamedTuple):
+    """Whether to walk, and why. If it `is_open`, other facts could have changed it."""
+
+    walks: bool
+    why: str
+    needs: Literal["sample", "trial"] | None = None
+    is_open: bool = True
+
+
+def is_asked_for(job: Job) -> bool:
+    return job.algorithm in ("kd_tree", "ball_tree")
+
+
+def objection(job: Job, costs: Costs, rows: Placement, budget: Budget, facts: Facts) -> str | None:
+    """Return why there can be no tree, if there can't."""
+    if job.algorithm == "brute":
+        return "algorithm='brute'"
+    if not job.metric.has_box_bound or not budget.device.has_float64:
+        return "no tree runs this metric here"
+    if costs.n_features > MAX_TREE_FEATURES:
+        return "too many features for a tree"
+    if is_asked_for(job) and job.rows.form == "sparse":  # As scikit-learn's warning says.
+        return "the rows are sparse"
+    if not rows.stays or rows.slice_rows < costs.n_rows:
+        return "a tree needs all the rows on the device"
+    held = costs.n_rows * (2 * costs.n_features * job.rows.itemsize + 32)  # With their codes.
+    fits = facts.has_tree or leaves_room_to_work(held + bytes_of(job, costs), budget, facts.room)
+    return None if fits else "no room for a tree"
+
+
+def bytes_of(job: Job, costs: Costs) -> int:
+    itemsize = job.rows.itemsize if costs.n_features == job.rows.n_features else 8  # Directions.
+    return tree_bytes((costs.n_rows, costs.n_features), itemsize, costs.device)
+
+
+def sample_sizes(costs: Costs) -> tuple[int, int]:
+    """Return the rows of a sample's tree, and the steps after which a query there gives up."""
+    n_sampled = max(1, costs.n_rows // _SAMPLE_SHARE)
+    return n_sampled, int(costs._replace(n_rows=n_sampled).all_steps / 2)
+
+
+def _trial_time(costs: Costs, k: int) -> float:
+    return costs.walking(TRIED_QUERIES, k, costs.most_steps(k))
+
+
+def _whether_to_build(costs: Costs, n_queries: int, k: int, facts: Facts) -> Verdict:
+    """Build once the searches without a tree have cost more than it does."""
+    time = facts.forgone + costs.comparing(n_queries, k)
+    if time <= 2 * costs.building():
+        return Verdict(False, "a tree wouldn't yet pay for its building")
+    if costs.walking_pays(n_queries, k, costs.usual_steps(k)):
+        return Verdict(True, "few features")
+    # Rows with many features often have few dimensions. Finding out may take a small share.
+    if time < max(_LEAST_GAMBLE, 20 * costs.walking(TRIED_QUERIES, 2, sample_sizes(costs)[1])):
+        return Verdict(False, "too short to try a tree")
+    if time > 50 * (costs.building() + _trial_time(costs, k)) or facts.has_few_dimensions:
+        return Verdict(True, "the rows may have few dimensions")
+    needs: Literal["sample"] | None = "sample" if facts.has_few_dimensions is None else None
+    return Verdict(False, "a sample of the rows has many dimensions", needs)
+
+
+def verdict(job: Job, costs: Costs, facts: Facts) -> Verdict:
+    """Judge a search of rows that can have a tree."""
+    n_queries, k, is_forced = job.queries.n_rows, job.k or USUAL_BALL, is_asked_for(job)
+    if not is_forced and not costs.walking_pays(n_queries, k, _FEW_STEPS):
+        return Verdict(False, "too few pairs for a tree", is_open=False)
+    if not is_forced and not facts.has_tree:
+        return _whether_to_build(costs, n_queries, k, facts)
+    if is_forced or (job.k and costs.walking_pays(n_queries, k, 4 * costs.usual_steps(k))):
+        # From inside a shell of rows, or far above a slanted plane, a query walks most of a tree.
+        # A launch that is sized for usual queries would then keep a CPU from Ctrl-C for minutes.
+        is_long = costs.walking(n_queries, k, costs.all_steps) > _STALL_TIME
+        tries = job.k and is_long and costs.device.kind == "cpu" and not facts.is_tried
+        why = f"algorithm={job.algorithm!r}" if is_forced else "few features"
+        return Verdict(True, why, "trial" if tries and facts.has_tree else None)
+    # Where a trial would show in the time, the last one stands in for it.
+    is_cheap = 16 * _trial_time(costs, k) < costs.comparing(n_queries, k)
+    if facts.steps is None or (is_cheap and not facts.is_tried):
+        return Verdict(True, "a trial is due", "trial")
+    # A radius search walks twice: to count, and to copy. What it finds costs as much either way.
+    if costs.walking_pays(n_queries, job.k, facts.steps * (1 if job.k else 2)):
+        return Verdict(True, "tried queries skipped most rows")
+    return Verdict(False, "tried queries skipped few rows")
+
+
+def queries_per_launch(costs: Costs, k: int, steps: float) -> int:
+    n_rounds = int(_LAUNCH_TIME / costs.walking(costs.n_walkers, k, steps))
+    return costs.n_walkers * max(4, n_rounds)

@@ -1,0 +1,85 @@
+"""What a plan is made from, and the plan itself. All are frozen values."""
+
+from typing import Literal, NamedTuple
+
+from ...kernels.basic.metrics import EUCLIDEAN, Metric
+from ...kernels.codecs import Codec
+from ..rows import Placement, Storage
+
+Task = Literal["index", "nearest", "within", "label", "distances", "kmeans", "minibatch"]
+Route = Literal["pairs", "replay", "tree", "pruned"]
+
+
+class Job(NamedTuple):
+    """What is asked for. K-means has no queries, and to label, the rows are the centres."""
+
+    task: Task
+    rows: Storage
+    queries: Storage = Storage(0, 0)
+    k: int = 0  # Neighbours or clusters, and 0 for a radius.
+    metric: Metric = EUCLIDEAN
+    algorithm: str = "auto"  # scikit-learn's parameter.
+    skips_own: bool = False  # The queries are the rows, and none is its own neighbour.
+    n_passes: int = 0  # The iterations that k-means is likely to take.
+    seeds: bool = False  # k-means++ comes first.
+
+    def __str__(self) -> str:
+        queries = f"{self.queries.n_rows} in " if self.queries.n_rows else ""
+        k = f", k={self.k}" if self.k else ", radius" * (self.task == "within")
+        return f"{queries}{self.rows.n_rows} x {self.rows.n_features}{k}"
+
+
+class Facts(NamedTuple):
+    """What has been measured. A time never is."""
+
+    room: int  # Bytes that may stay on the device.
+    placement: Placement | None = None  # Where the rows already are.
+    greatest: float = 1.0  # Their greatest magnitude.
+    writes_in_place: bool = False  # Kernels can write the results where they belong.
+    has_tree: bool = False
+    forgone: float = 0.0  # The sum of the earlier plans', until the tree was built.
+    has_few_dimensions: bool | None = None  # What the tree of a sample showed.
+    steps: float | None = None  # A walk's mean, in the last trial.
+    is_tried: bool = False  # That trial was of this job's queries.
+
+
+class Plan(NamedTuple):
+    """What will run, and why. No field changes a result.
+
+    The route ``pairs`` takes all of them down the ladder, and ``replay`` repeats a recording of
+    that. ``tree`` skips rows by their boxes, and ``pruned`` skips centres by each row's bounds.
+    """
+
+    job: Job
+    route: Route
+    why: str
+    codecs: tuple[Codec, ...]  # The ladder.
+    rows: Placement
+    queries: Placement = Placement(False, 0)
+    work_bytes: int = 0  # A guess, of the memory beside the two placements'.
+    nanoseconds: float = 0.0  # Another guess.
+    block: int | None = None  # The queries for each pass over the rows, unless it is all.
+    needs: Literal["sample", "trial"] | None = None  # What to measure, before asking again.
+    forgone: float = 0.0  # The time of all pairs, if a tree might have been quicker.
+    launch_queries: int = 0  # The most that walk a tree in one launch.
+    n_groups: int = 0  # Of centres, for each of which a CPU keeps a row's bound.
+    always_prunes: bool = False  # Bounds are kept even where they show no gain.
+    skips_panels: bool = False  # k-means++ leaves out those that no trial can win.
+
+    @property
+    def n_bytes(self) -> int:
+        return self.rows.n_bytes + self.queries.n_bytes + self.work_bytes
+
+    @property
+    def outline(self) -> str:
+        """The route and its reason, which calls that are alike share."""
+        ladder = "float64" if self.route == "tree" else " > ".join(map(str, self.codecs))
+        return f"{self.route} ({ladder}): {self.why}"
+
+    def __str__(self) -> str:
+        rows = "stay" if self.rows.stays else f"stream by {self.rows.slice_rows}"
+        queries = f", queries by {self.queries.slice_rows}" * (self.queries.slice_rows > 0)
+        return (
+            f"{self.job.task} {self.job}, {self.job.metric.name}: {self.outline}; rows {rows}"
+            f"{queries}; about {self.n_bytes / 2**20:.1f} MiB and {self.nanoseconds / 1e6:.1f} ms"
+        )

@@ -1,0 +1,138 @@
+"""A matrix as the device sees it: a segment of valid, dense rows at a time."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import AbstractContextManager, closing, nullcontext
+from copy import copy
+from typing import Self
+
+import numpy as np
+
+from ...kernels.basic.extent import Extent, make_extent_kernel
+from ...kernels.basic.pairwise import check_pair
+from ...kernels.budget import Budget
+from ...kernels.codecs.base import Codec, Segment, gathered
+from ...kernels.screen.frame import Sample, room_size, sample_positions
+from ...runtime import Tensor
+from ...runtime.progress import Progress, keep_alive
+from ...runtime.transfer import write_in_pieces
+from .matrix import Matrix, dense
+from .placement import Placement, in_place
+from .staging import Staging
+
+Slices = Generator[tuple[int, Tensor], None, None]
+Encoders = Mapping[Codec, Callable[[Tensor], object]]
+
+_SLICES_READ_AT_ONCE = 4  # It spares launches. Many more would keep Ctrl-C waiting for a disk.
+
+
+class Rows:
+    """A matrix, placed on a device as a plan says.
+
+    The first pass over the rows refuses NaN, infinity and values that are too large, unless their
+    `extent` is given. For rows that stay, that pass is made here.
+    """
+
+    def __init__(
+        self, X: Matrix, placement: Placement, budget: Budget, extent: Extent | None = None
+    ) -> None:
+        check_pair(X.shape, X.shape)
+        self.X, self.placement, self.budget, self.device = X, placement, budget, budget.device
+        self.shape: tuple[int, int] = X.shape[0], X.shape[1]
+        self.dtype: np.dtype = X.dtype
+        self._extent, self._n_valid = extent or Extent(), X.shape[0] if extent else 0
+        self._encoders: Encoders = {}
+        self._whole = in_place(X, self.device)
+        self.is_on_device = isinstance(X, Tensor)  # Then their results belong there too.
+        self.kept: tuple[Segment, ...] = ()  # The segments, if the rows stay.
+        if self._whole is None:
+            self._staging = Staging(X, min(placement.slice_rows, X.shape[0]), budget)
+        if placement.stays:
+            self._keep()
+
+    def _keep(self) -> None:
+        if self._whole is None:
+            whole = self.budget.empty(self.shape, self.dtype)
+            if self.placement.piece_rows:
+                with closing(self._pieces(whole)) as pieces:
+                    for start, piece in pieces:
+                        self._validate(start, piece)
+            else:
+                self._staging.fill(whole)
+            self._whole = whole
+            del self._staging
+        self._validate(0, self._whole)
+        self.kept = tuple(self._segments(range(self.shape[0]), self.placement.slice_rows))
+
+    @property
+    def slice_shape(self) -> tuple[int, int]:
+        return self.placement.slice_rows, self.shape[1]
+
+    def segments(self, part: range | None = None) -> AbstractContextManager[Iterable[Segment]]:
+        """Iterate over the rows, or a range of them, within a ``with`` block.
+
+        A segment lasts until the next is taken. Any upload ends with the block, also on an error.
+        """
+        if self.kept and (part is None or len(part) == self.shape[0]):
+            return nullcontext(self.kept)
+        return closing(self._segments(part or range(self.shape[0]), self.placement.slice_rows))
+
+    def long_segments(self) -> AbstractContextManager[Iterable[Segment]]:
+        """The same for a pass that only reads: rows that are in place take no room."""
+        step = _SLICES_READ_AT_ONCE * self.placement.slice_rows
+        return closing(self._segments(range(self.shape[0]), step))
+
+    def _segments(self, part: range, step: int) -> Generator[Segment, None, None]:
+        with closing(self._slices(part, step)) as slices:
+            for start, rows in slices:
+                self._validate(start, rows)
+                yield self._encoded(start, rows)
+                keep_alive()
+
+    def _slices(self, part: range, step: int) -> Slices:
+        if (whole := self._whole) is not None:
+            return ((first, whole[first : min(first + step, part.stop)]) for first in part[::step])
+        if self.placement.piece_rows and len(part) == self.shape[0]:
+            return self._pieces(self.budget.empty(self.X.shape, self.X.dtype))
+        return self._staging.slices(part)
+
+    def _pieces(self, whole: Tensor) -> Slices:
+        start = 0
+        with closing(write_in_pieces(whole, dense(self.X), self.placement.piece_rows)) as stops:
+            for stop in stops:
+                yield start, whole[start:stop]
+                start = stop
+
+    def _validate(self, start: int, rows: Tensor) -> None:
+        if start + len(rows) > self._n_valid:
+            found = make_extent_kernel(rows.dtype, device=self.device)(rows, "X")
+            self._extent = self._extent.union(found)
+            if start <= self._n_valid:
+                self._n_valid = start + len(rows)
+
+    def _encoded(self, start: int, rows: Tensor) -> Segment:
+        return Segment(start, rows, {codec: of(rows) for codec, of in self._encoders.items()})
+
+    def encoded(self, encoders: Encoders) -> Self:
+        """Return the same rows, with these codes in each segment."""
+        other = copy(self)
+        other._encoders = encoders
+        other.kept = tuple(other._encoded(start, rows) for start, rows, _ in self.kept)
+        return other
+
+    def extent(self) -> Extent:
+        """Return the range of the magnitudes, which takes a pass unless there has been one."""
+        if self._n_valid < self.shape[0]:
+            with Progress("Validating", self.shape[0], "rows") as progress, self.segments() as each:
+                for segment in each:
+                    progress.advance(len(segment.rows))
+        return self._extent
+
+    def host_rows(self, row_numbers: np.ndarray) -> np.ndarray:
+        if isinstance(self.X, Tensor):
+            return gathered(self.X, row_numbers, self.budget).numpy()
+        return dense(self.X[row_numbers])
+
+    def sample(self, greatest: float) -> Sample:
+        """Return what to fit codes to, if they must hold magnitudes up to `greatest`."""
+        room = self.budget.empty(room_size(self.shape[1]), "float64")
+        return Sample(self.host_rows(sample_positions(*self.shape)), greatest, room)

@@ -1,0 +1,134 @@
+"""The rows that are searched, and what a device holds of them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from ...kernels.basic.extent import Extent
+from ...kernels.basic.metrics import EUCLIDEAN, Metric
+from ...kernels.budget import Budget, Outcome, within_memory
+from ...kernels.no_float64.closures import from_squared
+from ...kernels.search.balls import Balls
+from ...runtime import Device, OutOfMemoryError, Tensor
+from ...runtime.memory import memory_limit, pool_of, writes_to_host
+from ..plan import PLANNER, Facts, Job, Plan, Planner
+from ..rows import Matrix, Rows, Storage
+from ..rows.directions import compared_rows
+from ..rows.matrix import Shaped
+from .replay import Neighbours, Recordings
+from .tree import LazyTree
+
+
+class Resident:
+    """An index's segments with their codes, its tree and its recordings, under one budget."""
+
+    def __init__(self, index: "Index", budget: Budget, planner: Planner) -> None:
+        X, self.budget = index.X, budget
+        if index.metric.name == "precomputed":  # The queries hold all there is to know.
+            storage = Storage(X.shape[0], X.shape[0], "in place")
+            X = budget.empty((X.shape[0], 0), "float64")
+        else:
+            storage = Storage.of(X, budget.device)
+        self.job = Job("index", storage, metric=index.metric, algorithm=index.algorithm)
+        facts = Facts(budget.room(storage.most_bytes()))
+        self.plan = plan = planner.decide(self.job, budget, facts)
+        rows = compared_rows(X, index.metric, plan.rows, budget, extent=index.extent)
+        index.extent = extent = rows.extent()
+        self.facts = facts._replace(placement=plan.rows, greatest=extent.greatest)
+        sizes, reuses = (rows.slice_shape, rows.dtype), not plan.rows.stays
+        self._encoders = {
+            codec: codec.encoder(*sizes, rows.sample(extent.greatest), reuses, budget)
+            for codec in plan.codecs
+            if codec.encodes
+        }
+        self._rows = rows.encoded(self._encoders)
+        self.tree, self.recordings = LazyTree(rows, index.metric), Recordings(budget)
+        if plan.route == "tree":
+            self.tree.build()
+
+    def rows(self, plan: Plan) -> Rows:
+        """Return the rows. Those that stream get only the codes that the plan reads."""
+        if self._rows.kept:
+            return self._rows
+        return self._rows.encoded({c: e for c, e in self._encoders.items() if c in plan.codecs})
+
+    def queries(self, X: Matrix, plan: Plan) -> Rows:
+        return compared_rows(X, self.job.metric, plan.queries, self.budget, are_queries=True)
+
+    def plan_search(
+        self, X: Matrix, k: int, skips_own: bool, balls: Balls | None, planner: Planner
+    ) -> Plan:
+        """Return the plan, having measured what it asked for, and built its tree."""
+        device = self.budget.device
+        job = self.job._replace(
+            task="nearest" if k else "within",
+            queries=Storage.of(X, device),
+            k=k,
+            skips_own=skips_own,
+        )
+        writes_in_place, is_tried = isinstance(X, Tensor) or writes_to_host(device), False
+        while True:
+            facts = self.tree.facts(self.facts, k, balls)
+            facts = facts._replace(writes_in_place=writes_in_place, is_tried=is_tried)
+            plan = planner.decide(job, self.budget, facts)
+            if plan.route == "tree" and not facts.has_tree:
+                self.tree.build()
+            elif plan.needs == "sample":
+                self.tree.try_sample(X, job)
+            elif plan.needs == "trial":
+                self.tree.try_queries(X, job, balls)
+                is_tried = True
+            else:
+                self.tree.forgo(plan.forgone)
+                planner.announce(plan)
+                return plan
+
+
+class Index:
+    """Rows that are ready to be searched on a device. They must not change afterwards.
+
+    What the device holds of them is a cache. It is dropped when memory is short, and made again
+    under another budget.
+    """
+
+    is_costly = True
+
+    def __init__(
+        self,
+        X: Matrix,
+        device: Device,
+        metric: Metric = EUCLIDEAN,
+        algorithm: str = "auto",
+        planner: Planner = PLANNER,
+    ) -> None:
+        metric.check_features(X.shape[1])
+        if not device.has_float64:
+            from_squared(metric.name, device)  # Refuses the other metrics.
+        self.X, self.device, self.metric, self.algorithm = X, device, metric, algorithm
+        self.extent: Extent | None = None
+        self._resident: Resident | None = None
+        pool_of(device).add_cache(self)
+        self.run(lambda resident: planner.announce(resident.plan), 0, planner)
+
+    def release(self) -> None:
+        """A search in progress has a reference of its own."""
+        self._resident = None
+
+    def run(self, search: Callable[[Resident], Outcome], k: int, planner: Planner) -> Outcome:
+        """Run a search for k neighbours, and again in smaller slices whenever memory runs out."""
+
+        def attempt(budget: Budget) -> Outcome:
+            resident = self._resident
+            if resident is None or resident.budget != budget:
+                resident = self._resident = None  # Frees the old copy first.
+                resident = self._resident = Resident(self, budget, planner)
+            return search(resident)
+
+        return within_memory(attempt, self.device, self.X.shape[1], k)
+
+    def search_again(self, array: Shaped, k: int, planner: Planner) -> Neighbours | None:
+        """Repeat this thread's last recorded search, if the array is like its queries."""
+        resident = self._resident
+        if resident is not None and resident.budget.limit == memory_limit():
+            with suppress(OutOfMemoryError):
+                return resident.recordings.again(array, k, planner)
+        return None

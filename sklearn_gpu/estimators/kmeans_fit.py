@@ -1,0 +1,56 @@
+"""Fitting a ``KMeans``: ours, scikit-learn's under the plugin or the engine class, or Dask's."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from ..algorithms.kmeans.dataset import Dataset
+from ..algorithms.kmeans.fit import Clusterer, Fit, Outcome
+from ..algorithms.kmeans.lloyd import Lloyd
+from ..algorithms.plan import Planner
+from ..algorithms.plan.kmeans import LIKELY_PASSES
+from ..algorithms.rows import Matrix
+from .arrays import device_for
+from .kmeans_base import read_weights, resolve_parameters
+
+
+def aims_of(model: KMeans) -> tuple[int, int, bool]:
+    """Return what a plan needs of the parameters: `k`, `n_passes` and `seeds`."""
+    seeds = isinstance(model.init, str) and model.init == "k-means++"
+    return int(model.n_clusters), min(int(model.max_iter), LIKELY_PASSES), seeds
+
+
+def place_rows(
+    model: KMeans, X: Matrix, sample_weight: ArrayLike | None, planner: Planner
+) -> Lloyd:
+    """Check the parameters against the rows, and bring those to a device."""
+    resolve_parameters(model, X)
+    weights = read_weights(sample_weight, X)
+    rows = Lloyd(Dataset(X, weights, device_for(X), planner, "kmeans", *aims_of(model)))
+    rows.check_room_for_sums(int(model.n_clusters))
+    return rows
+
+
+def begin_fit(model: KMeans, rows: Clusterer[Outcome]) -> Fit[Outcome]:
+    fit = Fit(rows, model.max_iter, model.tol, bool(model.verbose))
+    model._tol = fit.tol
+    return fit
+
+
+def finish_fit(model: KMeans, fit: Fit[Outcome], start: Callable[[], np.ndarray]) -> Outcome:
+    """Return the best run from what `start` gives, having set all but labels and centres."""
+    best, n_clusters = fit.best_of(model._n_init, start), int(model.n_clusters)
+    if (n_found := best.n_clusters_found()) < n_clusters:
+        warnings.warn(
+            f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
+            f"({n_clusters}). Possibly due to duplicate points in X.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+    model.inertia_, model.n_iter_, model._n_features_out = best.inertia, best.n_iter, n_clusters
+    model._n_threads = 1  # For scikit-learn's helpers that are handed a fitted model.
+    return best

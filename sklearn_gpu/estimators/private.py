@@ -1,0 +1,43 @@
+"""Every private name that is taken from scikit-learn.
+
+Each is found when it is first used, so a missing one costs only the features that need it.
+"""
+
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+
+class Private(NamedTuple):
+    """A function or a class, by its module and name."""
+
+    path: str
+
+    def find(self) -> Any:
+        try:
+            return resolve_name(self.path)
+        except (ImportError, AttributeError):
+            raise LookupError(f"scikit-learn has no {self.path.replace(':', '.')}") from None
+
+    def __call__(self, *args: object, **kwargs: object) -> Any:
+        return _found(self)(*args, **kwargs)
+
+
+_found = cache(Private.find)  # A call shouldn't pay for an import.
+
+check_precomputed = Private("sklearn.neighbors._base:_check_precomputed")
+check_sample_weight = Private("sklearn.utils.validation:_check_sample_weight")
+interval = Private("sklearn.utils._param_validation:Interval")
+string_options = Private("sklearn.utils._param_validation:StrOptions")
+validate_params = Private("sklearn.utils._param_validation:validate_params")
+fit_context = Private("sklearn.base:_fit_context")
+n_threads = Private("sklearn.utils._openmp_helpers:_openmp_effective_n_threads")
+argmin_reduce = Private("sklearn.metrics.pairwise:_argmin_reduce")
+argmin_min_reduce = Private("sklearn.metrics.pairwise:_argmin_min_reduce")
+
+# The classes whose methods the plugin replaces.
+neighbors_base = Private("sklearn.neighbors._base:NeighborsBase")
+kneighbors_mixin = Private("sklearn.neighbors._base:KNeighborsMixin")
+radius_mixin = Private("sklearn.neighbors._base:RadiusNeighborsMixin")
+base_kmeans = Private("sklearn.cluster._kmeans:_BaseKMeans")
+argkmin = Private("sklearn.metrics._pairwise_distances_reduction:ArgKmin")

@@ -1,0 +1,52 @@
+"""Cheap forms of rows, each with a proven bound on the distance.
+
+A codec encodes rows, and searches them for the queries that its bound can decide. Codecs make a
+*ladder*: the queries that one leaves go to the next, and the last is float64.
+
+========  ========================  ==========================================================
+Codec     Bounds                    Runs as
+========  ========================  ==========================================================
+int16     Squared Euclidean keys    The vector form of ``screen``
+float32   The same                  Its tiled form
+float16   The same                  Its tensor forms
+bytes     Manhattan distances       ``search/manhattan_vector.cl``
+float64   Nothing: it measures      The pairwise kernel, in either form
+========  ========================  ==========================================================
+
+Two more stand in for a whole ladder: one for precomputed distances, and one for a device that has
+no float64.
+"""
+
+from ...runtime import Device
+from ..basic.metrics import Metric
+from ..screen.screens import fastest_format
+from .base import Codec, Search, Segment
+from .float64 import FLOAT64, PRECOMPUTED
+from .host import ON_HOST
+from .ladder import lists_within, make_ladder, queries_per_slice
+from .manhattan import BYTES
+from .products import PRODUCTS, Product
+
+__all__ = [
+    "FLOAT64",
+    "ON_HOST",
+    "PRODUCTS",
+    "Codec",
+    "Product",
+    "Search",
+    "Segment",
+    "ladder_for",
+    "lists_within",
+    "make_ladder",
+    "queries_per_slice",
+]
+
+
+def ladder_for(metric: Metric, device: Device, shape: tuple[int, ...], k: int) -> tuple[Codec, ...]:
+    """Return the codecs that pay for k neighbours among rows of a shape. For a radius, k is 0."""
+    if not device.has_float64:
+        return (ON_HOST,)
+    if metric.name == "precomputed":
+        return (PRECOMPUTED,)
+    screens = BYTES, PRODUCTS[fastest_format(device, shape[1])]
+    return *(c for c in screens if c.bounds(metric, device) and c.pays(shape[0], k)), FLOAT64

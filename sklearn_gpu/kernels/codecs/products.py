@@ -1,0 +1,147 @@
+"""The codecs that bound a squared Euclidean distance by a product of rounded rows."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from ...runtime import Device, Tensor
+from ...runtime.layout import Shape
+from ..basic.metrics import Metric
+from ..budget import Budget
+from ..screen.formats import FLOAT16, FLOAT32, INT16, Format
+from ..screen.frame import Frame, Sample
+from ..screen.pack import PackedRows, make_pack_kernel
+from ..screen.screens import screen_of
+from ..search.balls import Balls, Lists
+from ..search.direct import Top
+from ..search.improve import GREATEST_IMPROVED_K, make_improve_kernel
+from ..search.radius import LEAST_ROOM, make_radius_kernel
+from ..search.screened import (
+    Overflow,
+    list_capacity,
+    long_list_capacity,
+    make_screened_search_kernel,
+)
+from ..search.within import make_within_kernel
+from ..tuning import power_of_two_above
+from .base import Codec, RadiusSearch, Rung, Search, Segment, gathered
+
+_FEWEST_ROWS = 1024
+_GREATEST_K = 4096
+_N_PROBES = 16
+_MOST_SCREENED_SHARE = 0.3  # Measuring a listed row costs about three pairs of a direct search.
+
+
+class Product(Codec[PackedRows]):
+    """The codec of one format. ``screen_of`` picks the form that runs it."""
+
+    def __init__(self, format: Format) -> None:
+        self.format, self.name = format, format.name
+
+    def bounds(self, metric: Metric, device: Device) -> bool:
+        return metric.is_screened
+
+    def pays(self, n_rows: int, k: int) -> bool:
+        return n_rows >= _FEWEST_ROWS and k <= min(_GREATEST_K, n_rows // 8)
+
+    def row_bytes(self, device: Device, n_features: int) -> int:
+        return 4 * screen_of(self.format, device).n_words(n_features) + 28
+
+    def query_bytes(self, n_rows: int, k: int, budget: Budget) -> int:
+        return 16 * list_capacity(k, budget) if k else 32 * LEAST_ROOM
+
+    def pair_time(self, metric: Metric, n_features: int) -> float:
+        return 0.26 + 0.012 * n_features
+
+    def packer(
+        self, shape: Shape, dtype: np.dtype, frame: Frame, role: str, reuses: bool, budget: Budget
+    ) -> Callable[[Tensor], PackedRows]:
+        """Like :meth:`encoder`, in a given frame, and for any of ``make_pack_kernel``'s roles."""
+        screen = screen_of(self.format, budget.device)
+        pack = make_pack_kernel(
+            shape, dtype, screen, role, reuse_result_buffer=reuses, budget=budget
+        )
+        return lambda rows: pack(rows, frame)
+
+    def encoder(
+        self, shape: Shape, dtype: np.dtype, sample: Sample, reuses: bool, budget: Budget
+    ) -> Callable[[Tensor], PackedRows]:
+        return self.packer(shape, dtype, Frame.around(sample), "scattered", reuses, budget)
+
+    def nearest(self, search: Search, budget: Budget) -> list[Rung]:
+        """Short lists, and then long ones for the queries that have many near-ties."""
+        (n_queries, n_features), k = search.x_shape, search.k
+        screen = screen_of(self.format, budget.device)
+
+        def with_room(room: int) -> Rung:
+            shape = min(n_queries, budget.rows_per_slice(n_queries, 8 * room)), n_features
+
+            def run(x: Tensor, segment: Segment, top: Top) -> Overflow:
+                sizes = shape, search.dtype, search.y_dtype, k, screen, room
+                kernel = make_screened_search_kernel(*sizes, budget=budget)
+                return kernel(x, segment.codes[self], top)
+
+            return Rung(shape[0], run)
+
+        rooms = list_capacity(k, budget), long_list_capacity(search.y_shape[0], k, budget)
+        return [with_room(room) for room in rooms if room]
+
+    def improves(self, k: int) -> bool:
+        return k <= GREATEST_IMPROVED_K
+
+    def improve(
+        self, search: Search, x: Tensor, segment: Segment, best: Top, budget: Budget
+    ) -> Overflow:
+        y = segment.codes[self]
+        sizes = search.x_shape, search.dtype, search.y_dtype, search.k, y.screen
+        return make_improve_kernel(*sizes, budget=budget)(x, y, segment.start, best)
+
+    def within(
+        self, x: Tensor, segment: Segment, balls: Balls, metric: Metric, budget: Budget
+    ) -> RadiusSearch:
+        """The screen also counts the candidates that it has no room for.
+
+        So a query whose list overflows is screened once more, with the room that it needs. A query
+        near many rows gains nothing from a screen, and is left.
+        """
+        screen = partial(_listed, segment.codes[self], segment.start, metric, budget)
+        most, typical = len(segment.rows) * _MOST_SCREENED_SHARE, 0
+        if len(x) >= 16 * _N_PROBES:
+            probes = next(screen(x[:_N_PROBES], balls.take(slice(_N_PROBES)), LEAST_ROOM))
+            typical = int(np.median(probes[1]))
+        if typical > most:
+            return np.arange(len(x))
+        room, counted = max(LEAST_ROOM, power_of_two_above(int(1.5 * typical))), []
+        for lists, counts in screen(x, balls, room):
+            counted.append(counts)
+            yield lists
+        counts = np.concatenate(counted)
+        if len(again := np.flatnonzero((counts > room) & (counts <= most))):
+            needed = power_of_two_above(int(counts[again].max()))
+            for lists, _ in screen(gathered(x, again, budget), balls.take(again), needed):
+                yield lists
+        return np.flatnonzero(counts > max(room, most))
+
+
+def _listed(
+    y: PackedRows,
+    first_row: int,
+    metric: Metric,
+    budget: Budget,
+    x: Tensor,
+    balls: Balls,
+    room: int,
+) -> Iterator[tuple[Lists, np.ndarray]]:
+    """Yield lists, and the numbers of candidates. A query with over `room` has found nothing."""
+    capacity = budget.rows_per_slice(len(x), 8 * room)
+    sizes = (capacity, x.shape[1]), y.rows.shape, x.dtype, y.rows.dtype, room, y.screen
+    list_candidates = make_radius_kernel(*sizes, budget=budget)
+    within = make_within_kernel((capacity, room), "float64", metric, budget=budget)
+    for start in range(0, len(x), capacity):
+        own = balls.take(part := slice(start, start + capacity))
+        keys, rows, counts = list_candidates(x[part], y, metric.euclidean_radii(own.radii))
+        yield within(keys, own, first_row, (rows, counts)), counts.numpy()
+
+
+PRODUCTS = {format: Product(format) for format in (INT16, FLOAT32, FLOAT16)}

@@ -1,0 +1,65 @@
+"""Forcing a route: planners that revise the usual plan, and estimators that are given one."""
+
+import numpy as np
+
+from sklearn_gpu.algorithms.kmeans.dataset import Dataset
+from sklearn_gpu.algorithms.kmeans.seeding import choose_seeds
+from sklearn_gpu.algorithms.plan import PLANNER, Facts, Job, make_plan
+from sklearn_gpu.algorithms.rows import Placement, Rows, Storage
+from sklearn_gpu.kernels.budget import Budget
+from sklearn_gpu.runtime import resolve_device
+
+
+def planned(cls, planner):
+    """The estimator's class, with its plans from that planner."""
+    return type(cls.__name__, (cls,), {"_planner": planner})
+
+
+def forcing(*tasks, **fields):
+    """A planner that sets these fields in the plans of those tasks."""
+    return PLANNER.revised(lambda plan: plan._replace(**fields) if plan.job.task in tasks else plan)
+
+
+def _pruned(plan):
+    is_cpu = plan.codecs[0].name == "int16"
+    if plan.job.task != "kmeans" or len(plan.codecs) == 1 or not (is_cpu or plan.rows.stays):
+        return plan  # Such rows can have no bounds.
+    return plan._replace(route="pruned", always_prunes=True, skips_panels=is_cpu)
+
+
+PRUNED = PLANNER.revised(_pruned)
+UNPRUNED = forcing("kmeans", route="pairs", skips_panels=False)
+
+
+def recording(planner=PLANNER):
+    """A planner, and the list of the plans that it announces."""
+    plans = []
+    return planner._replace(announce=plans.append), plans
+
+
+def budget():
+    return Budget.of(resolve_device())
+
+
+def index_plan(X, given=None):
+    """The plan for fitting a search to X, in the memory that there is now."""
+    given = given or budget()
+    job = Job("index", Storage.of(X, given.device))
+    return make_plan(job, given, Facts(given.room(job.rows.most_bytes())))
+
+
+def in_slices(X, slice_rows, device=None):
+    return Rows(X, Placement(False, slice_rows), Budget.of(device or resolve_device()))
+
+
+def seeds(X, k, planner=PLANNER, weights=None, n_trials=None):
+    """The indices that ``kmeans_plusplus(X, k, random_state=0)`` gives."""
+    weights = None if weights is None else weights.astype(np.float64)
+    data = Dataset(X, weights, resolve_device(), planner)
+    return choose_seeds(data, k, np.random.RandomState(0), n_trials)
+
+
+def packed_rows(data, greatest=0.0):
+    """A dataset's one segment, as the screen reads it."""
+    ((_, _, codes),) = data.packed(data.plan(1), greatest)[0].kept
+    return next(iter(codes.values()))
