@@ -50,6 +50,8 @@ def _distances(query: np.ndarray, rows: np.ndarray, metric: Metric) -> np.ndarra
             return greatest
         powers = np.nan_to_num(gaps / greatest[:, None]) ** metric.p
         return greatest * (powers @ weights) ** (1 / metric.p)
+    if name == "seuclidean":
+        return cdist(query, rows, name, V=metric.weights)[0]
     return cdist(query, rows, "cityblock" if name == "manhattan" else name)[0]
 
 

@@ -110,7 +110,7 @@ def search(rows, **parameters):
 
 FALLBACKS = {
     "callable": lambda: search(X[:30], metric=lambda a, b: abs(a - b).sum()),
-    "'seuclidean'": lambda: search(X, metric="seuclidean", metric_params={"V": np.ones(20)}),
+    "'mahalanobis'": lambda: search(X, metric="mahalanobis", metric_params={"VI": np.eye(20)}),
     "zeros": lambda: cluster.DBSCAN(0.1, min_samples=1, metric="cosine").fit_predict(
         [[0, 0], [1, 1], [1, 1.1]]
     ),
@@ -262,6 +262,7 @@ def test_verify_catches_wrong_answers(script, module, function, damage, monkeypa
         *({"metric": name} for name in ("correlation", "braycurtis", "haversine", "hamming")),
         {"p": 3, "metric_params": {"w": [0, 2]}},
         {"p": np.inf},
+        {"metric": "seuclidean", "metric_params": {"V": np.array([1.0, 100])}},
     ],
     ids=str,
 )

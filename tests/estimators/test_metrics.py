@@ -20,6 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Mind that", "ignore:Parameter p 
 WEIGHTS = np.arange(19) % 4 / 2
 CASES = {
     "sqeuclidean": ("sqeuclidean", {}),
+    "seuclidean": ("seuclidean", {"V": WEIGHTS + 0.01}),
     "cosine": ("cosine", {}),
     "correlation": ("correlation", {}),
     "manhattan": ("cityblock", {}),
@@ -157,12 +158,27 @@ def test_high_powers_neither_overflow_nor_vanish(scale):
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"precomputed", "hamming"}))
 def test_every_name_means_what_it_does_in_stock(name):
     X = np.abs(hostile.make("gaussian", 40, 2 if name == "haversine" else 5))
+    parameters = {"V": [1.0, 2, 3, 4, 5]} if name == "seuclidean" else None
     ours, theirs = (
-        cls(metric=name, p=3).fit(X) for cls in (NearestNeighbors, stock.NearestNeighbors)
+        cls(metric=name, p=3, metric_params=parameters).fit(X)
+        for cls in (NearestNeighbors, stock.NearestNeighbors)
     )
     assert ours.effective_metric_ == theirs.effective_metric_
     assert ours.effective_metric_params_ == theirs.effective_metric_params_
     np.testing.assert_allclose(ours.kneighbors()[0], theirs.kneighbors()[0], atol=1e-12)
+
+
+def test_variances_decide_which_row_is_nearest():
+    model = NearestNeighbors(n_neighbors=1, metric="seuclidean", metric_params={"V": [1, 100]})
+    assert_same(
+        model.fit([[2, 0], [0, 10]]).kneighbors([[0, 0]]), (np.ones((1, 1)), np.array([[1]]))
+    )
+
+
+@pytest.mark.parametrize("variances", [None, 1, [1, 0], [1, -1], [1, np.inf], [[1, 1]], [1, 1, 1]])
+def test_bad_variances_are_refused(variances):
+    with pytest.raises(ValueError, match=r"needs V|size of V"):
+        NearestNeighbors(metric="seuclidean", metric_params={"V": variances}).fit([[2, 0], [0, 1]])
 
 
 @pytest.mark.parametrize("name", ["cosine", "manhattan", "euclidean"])

@@ -37,6 +37,7 @@ class Formula(NamedTuple):
 FORMULAS = {
     "euclidean": Formula("(x - y) * (x - y)", "sqrt(total)"),
     "sqeuclidean": Formula("(x - y) * (x - y)"),
+    "seuclidean": Formula("(x - y) * (x - y) / w", "sqrt(total)"),
     "manhattan": Formula("fabs(x - y)"),
     "chebyshev": Formula("w > 0 ? fabs(x - y) : (real)0", fold="a > b || a != a ? a : b"),
     "minkowski": Formula("w * POWER(fabs(x - y))", "ROOT(total)"),
@@ -89,10 +90,16 @@ class Metric:
             )
         name, unused = ALIASES.get(name, name), dict(parameters or {})
         p, weights = unused.pop("p", 2), unused.pop("w", None) if name == "minkowski" else None
+        variances = unused.pop("V", None) if name == "seuclidean" else None
         if name == "euclidean" and unused.pop("squared", False):
             name = "sqeuclidean"
         if unused := {key: value for key, value in unused.items() if value is not None}:
             raise ValueError(f"sklearn_gpu's {name} metric has no parameter {min(unused)!r}.")
+        if name == "seuclidean":
+            variances = np.asarray(np.nan if variances is None else variances, np.float64)
+            if variances.ndim != 1 or not np.all((variances > 0) & np.isfinite(variances)):
+                raise ValueError("seuclidean needs V, a vector of finite variances above 0.")
+            return cls(name, weights=tuple(variances.tolist()))
         if name != "minkowski":
             return cls(name)
         if p is None or not p > 0:
@@ -108,9 +115,10 @@ class Metric:
         if self.name == "haversine" and n_features != 2:
             raise ValueError(f"Haversine distance only valid in 2 dimensions. Got {n_features}.")
         if self.weights is not None and len(self.weights) != n_features:
+            w = "V" if self.name == "seuclidean" else "w"
             raise ValueError(
-                f"The size of w must match the number of features ({n_features}). "
-                f"Currently len(w)={len(self.weights)}."
+                f"The size of {w} must match the number of features ({n_features}). "
+                f"Currently len({w})={len(self.weights)}."
             )
 
     @property
