@@ -73,7 +73,8 @@ def _weigh(job: Job, stock: float, X: Size, by: str = "", facts: Facts | None = 
 
     is_sound = min(*job.rows[:2], *X[:2]) > 0 and stock > 0
     where = "on input this sparse" if X.density < 0.1 else "at this size"
-    kinds = tuple(device.kind for device in _SMALL_DEVICES if is_sound and wins(device))
+    least = next((device.kind for device in _SMALL_DEVICES if is_sound and wins(device)), "")
+    kinds = {"cpu": ("cpu", "gpu"), "gpu": ("gpu",), "": ()}[least]
     return Estimate(kinds, f"scikit-learn{by} is faster {where}")
 
 

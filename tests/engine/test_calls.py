@@ -281,3 +281,17 @@ def test_the_jobs_that_skipping_wins_are_routed_to_a_cpu():
         assert "cpu" in costs.kmeans_fit(rows, n_clusters, n_passes=10, seeds=True).kinds
     for rows in (pixels, costs.Size(10**6, 3)):
         assert "cpu" in costs.search(rows, rows.n_rows, 10, EUCLIDEAN, has_tree=True).kinds
+
+
+def test_single_queries_are_replayed_once_a_model_has_its_index():
+    rows = hostile.make("gaussian", 200_000, 70, "float32")
+    with engine.enabled():
+        model = neighbors.NearestNeighbors().fit(rows)
+        for queries in (rows[:1], rows[:500], rows[:2]):
+            found = model.kneighbors(queries)
+    assert [(call.plan or "stock").split()[0] for call in engine.report().calls] == [
+        "stock",
+        "pairs",
+        "replay",
+    ]
+    assert_same(found, nearest(rows[:2], rows, 5))

@@ -83,13 +83,16 @@ def _walking(plan: Plan, costs: Costs, budget: Budget, facts: Facts) -> Plan:
     if job.metric.name in ANGULAR or job.queries.form != "in place":
         query_bytes = max(query_bytes, 8 * costs.n_features)
     slice_rows = min(n_queries, budget.rows_per_slice(n_queries, query_bytes))
+    time = costs.walking(n_queries, k, steps)
+    if not tree.is_asked_for(job):  # A trial would turn it back, if the rows were so hard.
+        time = min(time, costs.comparing(n_queries, k))
     building = 0 if facts.has_tree else LAUNCHES + costs.building()
     return plan._replace(
         route="tree",
         queries=place_queries(job.queries, slice_rows, budget),
         launch_queries=tree.queries_per_launch(costs, k, steps),
         work_bytes=tree.bytes_of(job, costs) + 2 * slice_rows * query_bytes,
-        nanoseconds=plan.nanoseconds + LAUNCHES + building + costs.walking(n_queries, k, steps),
+        nanoseconds=plan.nanoseconds + LAUNCHES + building + time,
     )
 
 
