@@ -5,7 +5,7 @@ touches no device. Each layer imports only those before it:
 
 - ``runtime``: devices, memory, tensors and compiled programs.
 - ``kernels``: cached factories of closures, each beside its kernel sources.
-- ``algorithms``: plain functions that call the closures slice by slice.
+- ``algorithms``: the plan, and the one loop over pairs, which calls the closures slice by slice.
 - ``estimators``: validation and attributes.
 - ``engine``: the plugin, which runs unchanged scikit-learn code on these kernels.
 - ``distributed``: estimators for Dask clusters. It needs Dask, so it is imported on its own.

@@ -20,7 +20,7 @@ from ..runtime import Device
 _MEMORY = 2**40
 _SMALL_DEVICES = (
     Device("", 0, "cpu", "", 2, 8, 1, 2**15, _MEMORY, is_x86=True),
-    Device("", 0, "gpu", "", 8, 1, 256, 2**15, _MEMORY),
+    Device("", 0, "gpu", "", 16, 1, 256, 2**15, _MEMORY),
 )
 _MARGIN = 1.3  # A near tie goes to scikit-learn.
 _NEIGHBOURS_IN_A_RADIUS = 15
