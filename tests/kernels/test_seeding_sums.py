@@ -37,9 +37,8 @@ def test_a_block_adds_its_rows_in_order(every_form, is_streamed):
         visit(state, [Segment(0, Tensor.from_numpy(X))], None, state.trials)
     else:
         packed = packed_rows(Dataset(X, None, every_form))
-        make_seeding_kernels(3, X.dtype, packed.screen, budget=budget()).try_trials(
-            state, 4, packed, skips=False
-        )
+        kernels = make_seeding_kernels(3, X.dtype, packed.screen, budget=budget())
+        kernels.try_trials(state, 4, packed)
     assert_equal(state.totals, sums_in_order(squared_distances(X[:4], X), BLOCK))
 
 

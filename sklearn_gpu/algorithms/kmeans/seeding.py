@@ -59,11 +59,9 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
 
     def keep_best_trial(n_live: int) -> None:
         take_rows(packed.rows, state.trial_rows[:n_live], state.trials)
-        kernels.try_trials(state, n_live, packed, True)
+        kernels.try_trials(state, n_live, packed)
         kernels.pick_winner(state, n_live)
         kernels.keep_winner(state, packed)
-        if state.territories:
-            state.territories.add_centre(state.trials, state.winner)
 
     step = Replayed(partial(keep_best_trial, n_trials))
     for centre in tracked(range(n_clusters), "Seeding", "centres", device):

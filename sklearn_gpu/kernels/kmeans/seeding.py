@@ -32,7 +32,7 @@ class SeedingState:
     trials, trial_rows, winner : Tensor
         The trial centres, their row numbers, and which of them is best.
     territories : Territories or None
-        Set it before the first step, to skip the rows that a trial can't win.
+        Set it before the first step, to skip the rows that a trial can't win. Vector form only.
     """
 
     def __init__(
@@ -55,7 +55,7 @@ class SeedingState:
         self.trial_rows = budget.empty(n_trials, "int32")
         self.winner = budget.empty((), "int64")
         self.territories: Territories | None = None
-        self.all_contested = full(1, -1, "int32", device).broadcast_to(n_rows)
+        self.all_contested = full(1, -1, "int32", device)
 
 
 class Seeding:
@@ -65,7 +65,7 @@ class Seeding:
         self._budget, device = budget, budget.device
         self._n_features, self._screen, self._device = n_features, screen, device
         distances = "basic/distance.cl", "basic/team_distance.cl", "screen/bound.cl"
-        exact = *distances, "kmeans/seeding.cl", "kmeans/territories.cl"
+        exact = *distances, "kmeans/seeding.cl"
         macros: Macros = {
             "x_t": dtype,
             "y_t": dtype,
@@ -79,8 +79,7 @@ class Seeding:
             self._program = build(*exact, *screening, *own, **macros, **screen.macros())
             self._screening = self._program
         else:
-            own = "kmeans/totals_tiled.cl", "kmeans/territories_tiled.cl"
-            self._program = build(*exact, *own, **macros, PANEL=screen.panel_rows)
+            self._program = build(*exact, "kmeans/totals_tiled.cl", **macros)
             self._screening = build(*screening, **screen.macros())
         self._pack = make_pack_kernel(
             (TRIALS, n_features), dtype, screen, "tiles", reuse_result_buffer=True, budget=budget
@@ -91,17 +90,15 @@ class Seeding:
             self._program, shape, dtype, n_centres, self._screen.panel_rows, self._budget
         )
 
-    def _contested(self, state: SeedingState, trials: Tensor, masks: Tensor, skips: bool) -> tuple:
-        """Return the arguments that tell the screen which panels to read."""
-        territories, everything = state.territories if skips else None, state.all_contested
-        if self._screen.form == "vector":
-            contested = territories.contested(trials, state.nearest) if territories else everything
-            return contested, contested.strides[0]
-        if territories:
-            return 1, *territories.list_contested(trials, state.nearest, masks)
-        return 0, everything, everything
+    def _contested(self, state: SeedingState, trials: Tensor) -> tuple[Tensor | int, ...]:
+        """Return the arguments that tell the vector form's screen which panels to read."""
+        if self._screen.form != "vector":
+            return ()
+        if state.territories:
+            return state.territories.contested(trials, state.nearest), 1
+        return state.all_contested, 0
 
-    def try_trials(self, state: SeedingState, n_trials: int, rows: PackedRows, skips: bool) -> None:
+    def try_trials(self, state: SeedingState, n_trials: int, rows: PackedRows) -> None:
         """Total, by block, the potentials that each of the first `n_trials` would leave."""
         n_rows, n_words = rows.matrix.shape
         n_groups = groups_for(self._device, n_rows, BLOCK)
@@ -115,7 +112,7 @@ class Seeding:
                 ),
                 *(rows.words, rows.units, n_rows, state.limits),
                 *(*packed.scored, len(trials), n_words, masks),
-                *self._contested(state, trials, masks, skips),
+                *self._contested(state, trials),
             )
             self._program.launch(
                 "total_blocks",
@@ -147,6 +144,8 @@ class Seeding:
             *(state.trials, state.winner, state.masks[0], state.masks.strides[0]),
             *(state.nearest, state.limits, *owning),
         )
+        if territories:
+            territories.add_centre(state.trials, state.winner)
 
     def draw_trials(self, state: SeedingState, uniforms: Tensor, kept_row: Tensor) -> None:
         """Write the winner's row number to `kept_row`, and draw one trial row per uniform."""

@@ -1,4 +1,4 @@
-"""What lets k-means++ skip the rows that a trial centre can't win."""
+"""What lets k-means++ on a CPU skip the rows that a trial centre can't win."""
 
 import numpy as np
 
@@ -28,48 +28,21 @@ class Territories:
         self.n_centres = full(1, 0, "int32", device)
         self._centres = Tensor.empty((n_centres, n_features), dtype, device=device)
         self._territories = full((n_centres, TRIALS), 0, "float64", device)
-        self._heartlands = full(n_centres, 0, "float64", device)
         self._panels = budget.per_row(ceil_div(n_rows, panel_rows), "int32")
-        self._n_listed = Tensor.empty(1, "int32", device=device)
 
-    def _measure(self, trials: Tensor) -> None:
+    def contested(self, trials: Tensor, nearest: Tensor) -> Tensor:
+        """For each panel of rows, return a bit per trial that may win a row."""
         self._program.launch(
             "measure_territories",
             groups_for(self._program.device, len(self._centres), 4),
-            *(self._centres, self.n_centres, trials, *trials.shape),
-            *(self._territories, self._heartlands),
+            *(self._centres, self.n_centres, trials, *trials.shape, self._territories),
         )
-
-    def contested(self, trials: Tensor, nearest: Tensor) -> Tensor:
-        """For each panel of rows, return a bit per trial that may win a row. Vector form only."""
-        self._measure(trials)
         self._program.launch(
             "find_contested",
             groups_for(self._program.device, len(nearest), 4096),
             *(nearest, self.owners, len(nearest), self._territories, self._panels, len(trials)),
         )
         return self._panels
-
-    def list_contested(
-        self, trials: Tensor, nearest: Tensor, masks: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Give each row a bit per trial that may win it. Not for the vector form.
-
-        Return a list of the panels that have enough bits to be worth screening, and its length.
-        """
-        self._measure(trials)
-        self._n_listed._zero()
-        self._program.launch(
-            "list_contested",
-            groups_for(self._program.device, len(nearest), self._program.group_size),
-            *(nearest, self.owners, len(nearest), self._territories, self._heartlands),
-            *(len(trials), masks, self._panels, self._n_listed),
-        )
-        return self._panels, self._n_listed
-
-    def listed_share(self) -> float:
-        """Wait for the last list, and return the share of the panels that are on it."""
-        return int(self._n_listed.numpy()[0]) / len(self._panels)
 
     def add_centre(self, trials: Tensor, winner: Tensor) -> None:
         """Call it once the winner has taken its rows."""

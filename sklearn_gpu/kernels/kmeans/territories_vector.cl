@@ -1,6 +1,24 @@
-// Finds the trials that may win a row of each panel.
+// What tells, without reading a row, that a trial centre can't win it.
+//
+// A row's owner is its nearest centre so far. By the triangle inequality, a trial that is over
+// twice as far from the owner as the row is can't be nearer. docs/exactness.md allows for rounding.
+// Before the first centre, all distances are infinite, and so outside any territory.
 
 #define PATIENCE 8  // Where that many panels skip nothing, only one in that many is tested.
+
+// For each centre and trial, writes the squared distance within which the centre keeps its rows.
+kernel void measure_territories(global const x_t* centres, global const int* n_centres,
+                                global const y_t* trials, int n_trials, int n_features,
+                                global double* territories) {
+    FOR_EACH(centre, *n_centres)
+        for (long t = 0; t < TRIALS; t++) {
+            const double apart = t < n_trials
+                                     ? squared_distance(centres + centre * n_features,
+                                                        trials + t * n_features, n_features)
+                                     : INFINITY;
+            territories[centre * TRIALS + t] = apart * (0.25 - 0x1p-22) - 0x1p-1000;
+        }
+}
 
 // Sets bit t of a panel's entry if trial t may win one of its rows.
 kernel void find_contested(global const double* nearest, global const int* owners, long n_rows,
@@ -22,4 +40,12 @@ kernel void find_contested(global const double* nearest, global const int* owner
         contested[panel] = found;
         n_lost = found == all_trials ? n_lost + 1 : 0;
     }
+}
+
+// One group runs it.
+kernel void add_centre(global const y_t* trials, global const long* winner, int n_features,
+                       global x_t* centres, global int* n_centres) {
+    global x_t* centre = centres + (long)*n_centres * n_features;
+    for (int j = 0; j < n_features; j++) centre[j] = trials[*winner * n_features + j];
+    *n_centres += 1;
 }

@@ -1,23 +1,18 @@
 // Sets bit t of a row's mask if trial centre t may be nearer to it than any centre so far.
 // Memory bounds this, so it doesn't matter that the trials fill little of their tile.
-// If it `skips`, it reads only the listed panels.
 
 static_assert(TRIALS == 8, "The trials are each thread's first two columns.");
 
 kernel void screen_trials(global const word_t* words, global const float* units, long n_rows,
                           global const float* limits, global const word_t* trial_words,
                           global const float* trial_units, global const float* trial_norms,
-                          int n_trials, int n_words, global int* masks, int skips,
-                          global const int* listed, global const int* n_listed) {
-    const long n_panels = skips ? *n_listed : CEIL_DIV(n_rows, PANEL);
-    const long start = share_start(n_panels), first_panel = skips ? 0 : start;
-    Panels own = Panels{words, units}.range(first_panel, first_panel + share_stop(n_panels) - start,
-                                            n_words);
-    if (skips) own.listed = listed + start;
+                          int n_trials, int n_words, global int* masks) {
+    const long n_panels = CEIL_DIV(n_rows, PANEL), first_panel = share_start(n_panels);
+    const Panels own = Panels{words, units}.range(first_panel, share_stop(n_panels), n_words);
     const Panels trials = {trial_words, trial_units, trial_norms, 1};
     stream_scores<2>(own, trials, n_words, -2, [&](int panel, int, Scores& scores) {
         UNROLLED(half, 2) {
-            const long row = (first_panel + own.number(panel)) * PANEL + OWN_QUERY(half);
+            const long row = (first_panel + panel) * PANEL + OWN_QUERY(half);
             int mask = 0;
             UNROLLED(i, 2) mask |= (scores.at(half, i) <= limits[row]) << OWN_COLUMN(i);
             UNROLLED(round, 2) mask |= __shfl_xor_sync(ALL_LANES, mask, 1 << round);

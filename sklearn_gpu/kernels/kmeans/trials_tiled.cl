@@ -1,15 +1,11 @@
 // Sets bit t of a row's mask if trial centre t may be nearer to it than any centre so far.
 // Memory bounds this, so an item simply takes a row.
-// If it `skips`, it reads only the listed panels.
 
 kernel void screen_trials(global const word_t* words, global const float* units, long n_rows,
                           global const float* limits, global const word_t* trial_words,
                           global const float* trial_units, global const float* trial_norms,
-                          int n_trials, int n_words, global int* masks, int skips,
-                          global const int* listed, global const int* n_listed) {
-    const long n_places = skips ? (long)*n_listed * PANEL : n_rows;
-    for (long place = get_global_id(0); place < n_places; place += get_global_size(0)) {
-        const long i = skips ? (long)listed[place / PANEL] * PANEL + place % PANEL : place;
+                          int n_trials, int n_words, global int* masks) {
+    for (long i = get_global_id(0); i < n_rows; i += get_global_size(0)) {
         global const float* column = words + i / PANEL * PANEL * n_words + i % PANEL;
         float dots[TRIALS] = {0};
 #pragma unroll 8

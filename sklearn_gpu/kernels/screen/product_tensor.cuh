@@ -7,10 +7,7 @@ struct Panels {
     const word_t* words;
     const float *units, *norms;
     int count;
-    bool is_read_once = false;    // They then leave the cache first, and spare what is there.
-    const int* listed = nullptr;  // Queries may be scattered panels, which this names.
-
-    __forceinline__ long number(long i) const { return listed ? listed[i] : i; }
+    bool is_read_once = false;  // They then leave the cache first, and spare what is there.
 
     __forceinline__ Panels range(long start, long stop, int n_words) const {
         return {words + start * PANEL * n_words, units + start * PANEL, norms + start * PANEL,
@@ -99,7 +96,7 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
         const bool needs_queries = ahead.tile == 0 || n_pieces > STAGES * STEP_PIECES;
         const bool is_last = ahead.piece + STEP_PIECES >= n_pieces;
         pipeline.fetch(
-            {needs_queries ? pieces(queries.words, queries.number(ahead.panel)) : nullptr,
+            {needs_queries ? pieces(queries.words, ahead.panel) : nullptr,
              pieces(rows.words, ahead.tile),
              is_last ? rows.units + (long)ahead.tile * TILE : nullptr,
              rows.norms + (long)ahead.tile * TILE, min(n_pieces - ahead.piece, STEP_PIECES),
@@ -115,8 +112,7 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
     Scores scores = {};
     float factors[2], next_units[2];
     const auto load_units = [&](long panel) {
-        UNROLLED(half, 2)
-            next_units[half] = queries.units[queries.number(panel) * PANEL + OWN_QUERY(half)];
+        UNROLLED(half, 2) next_units[half] = queries.units[panel * PANEL + OWN_QUERY(half)];
     };
     load_units(0);
     while (now.panel < queries.count) {
