@@ -13,7 +13,7 @@ from sklearn_gpu.algorithms.plan import PLANNER, Facts, Job, make_plan
 from sklearn_gpu.algorithms.rows import Storage
 from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.kmeans.grouping import grouping_order
-from sklearn_gpu.kernels.kmeans.territories import Territories
+from sklearn_gpu.kernels.kmeans.triangle import TriangleFilter
 from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.runtime import resolve_device
 from sklearn_gpu.runtime.replay import Replayed
@@ -229,26 +229,26 @@ def test_hostile_seeds_are_the_same(name, dtype, n_features, n_trials):
 
 
 @pytest.fixture
-def contests(monkeypatch):
-    """Lists each step's trials, distances to the nearest centre, and contested panels."""
-    steps, contested = [], Territories.contested
+def filtered_steps(monkeypatch):
+    """Lists each step's trials, distances to the nearest centre, and what each panel needs."""
+    steps, needed_trials = [], TriangleFilter.needed_trials
 
-    def record(territories, trials, nearest):
-        found = contested(territories, trials, nearest)
+    def record(triangle_filter, trials, nearest):
+        found = needed_trials(triangle_filter, trials, nearest)
         steps.append([tensor.numpy().copy() for tensor in (trials, nearest, found)])
         return found
 
-    monkeypatch.setattr(Territories, "contested", record)
+    monkeypatch.setattr(TriangleFilter, "needed_trials", record)
     monkeypatch.setattr(Replayed, "__call__", lambda replayed: replayed.job())
     return steps
 
 
 @pytest.mark.parametrize("name", ["sorted_rows", "grid", "tiny", "huge", "far_blobs"])
-def test_no_skipped_trial_would_have_won(contests, name):
+def test_no_skipped_trial_would_have_won(filtered_steps, name):
     X = np.sort(hostile.make(name, 2000, 1), axis=0)
     seeds(X, 20, PRUNED)
     n_skipped, height = 0, screen_for(resolve_device()).panel_rows
-    for trials, nearest, found in contests:
+    for trials, nearest, found in filtered_steps:
         is_skipped = np.repeat(found, height)[: len(X), None] >> np.arange(len(trials)) & 1 == 0
         wins = reference.squared_distances(X, trials) < nearest[:, None]
         assert not (wins & is_skipped).any()
@@ -256,12 +256,12 @@ def test_no_skipped_trial_would_have_won(contests, name):
     assert n_skipped > 10 * len(X) or name in ("tiny", "grid")
 
 
-def test_large_seedings_skip_by_default(contests):
+def test_large_seedings_skip_by_default(filtered_steps):
     X = in_runs(blobs(66_000, 32, 8, spread=10))
     default = seeds(X, 12)
-    assert np.mean(contests[-1][2] == 0) > 0.25
+    assert np.mean(filtered_steps[-1][2] == 0) > 0.25
     assert_equal(seeds(X, 12, UNPRUNED), default)
-    assert len(contests) == 12
+    assert len(filtered_steps) == 12
 
 
 def test_seeds_in_slices_with_weights(set_slice_bytes):

@@ -53,7 +53,7 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
     kernels = make_seeding_kernels(rows.shape[1], rows.dtype, packed.screen, budget=budget)
     state = SeedingState(rows.shape, rows.dtype, weights, n_trials, budget)
     if plan.skips_panels:
-        state.territories = kernels.territories(rows.shape, rows.dtype, n_clusters)
+        state.triangle_filter = kernels.triangle_filter(rows.shape, rows.dtype, n_clusters)
     seeds = budget.empty(n_clusters, "int32")
     state.trial_rows[:1].upload([first])
 

@@ -13,7 +13,7 @@ from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import Screen
 from ..sources import Macros, load_program
 from ..tuning import ceil_div, groups_for
-from .territories import TRIALS, Territories
+from .triangle import TRIALS, TriangleFilter
 
 BLOCK = 256  # It fixes the order of summation, so it is the same on every device.
 
@@ -31,7 +31,7 @@ class SeedingState:
         What each trial would leave: by block of rows, and in all.
     trials, trial_rows, winner : Tensor
         The trial centres, their row numbers, and which of them is best.
-    territories : Territories or None
+    triangle_filter : TriangleFilter or None
         Set it before the first step, to skip the rows that a trial can't win. Vector form only.
     """
 
@@ -54,8 +54,8 @@ class SeedingState:
         self.trials = budget.empty((n_trials, shape[1]), dtype)
         self.trial_rows = budget.empty(n_trials, "int32")
         self.winner = budget.empty((), "int64")
-        self.territories: Territories | None = None
-        self.all_contested = full(1, -1, "int32", device)
+        self.triangle_filter: TriangleFilter | None = None
+        self.all_needed = full(1, -1, "int32", device)
 
 
 class Seeding:
@@ -75,7 +75,7 @@ class Seeding:
         screening = *screen.product_sources, screen.source("kmeans/trials")
         build = partial(load_program, device, TRIALS=TRIALS)
         if screen.form == "vector":
-            own = "kmeans/totals_vector.cl", "kmeans/territories_vector.cl"
+            own = "kmeans/totals_vector.cl", "kmeans/triangle_vector.cl"
             self._program = build(*exact, *screening, *own, **macros, **screen.macros())
             self._screening = self._program
         else:
@@ -85,18 +85,20 @@ class Seeding:
             (TRIALS, n_features), dtype, screen, "tiles", reuse_result_buffer=True, budget=budget
         )
 
-    def territories(self, shape: tuple[int, int], dtype: np.dtype, n_centres: int) -> Territories:
-        return Territories(
+    def triangle_filter(
+        self, shape: tuple[int, int], dtype: np.dtype, n_centres: int
+    ) -> TriangleFilter:
+        return TriangleFilter(
             self._program, shape, dtype, n_centres, self._screen.panel_rows, self._budget
         )
 
-    def _contested(self, state: SeedingState, trials: Tensor) -> tuple[Tensor | int, ...]:
+    def _needed(self, state: SeedingState, trials: Tensor) -> tuple[Tensor | int, ...]:
         """Return the arguments that tell the vector form's screen which panels to read."""
         if self._screen.form != "vector":
             return ()
-        if state.territories:
-            return state.territories.contested(trials, state.nearest), 1
-        return state.all_contested, 0
+        if state.triangle_filter:
+            return state.triangle_filter.needed_trials(trials, state.nearest), 1
+        return state.all_needed, 0
 
     def try_trials(self, state: SeedingState, n_trials: int, rows: PackedRows) -> None:
         """Total, by block, the potentials that each of the first `n_trials` would leave."""
@@ -112,7 +114,7 @@ class Seeding:
                 ),
                 *(rows.words, rows.units, n_rows, state.limits),
                 *(*packed.scored, len(trials), n_words, masks),
-                *self._contested(state, trials),
+                *self._needed(state, trials),
             )
             self._program.launch(
                 "total_blocks",
@@ -130,11 +132,8 @@ class Seeding:
         )
 
     def keep_winner(self, state: SeedingState, rows: PackedRows) -> None:
-        frame, territories = rows.frame, state.territories
-        unused = state.trial_rows
-        owning = (
-            (1, territories.n_centres, territories.owners) if territories else (0, unused, unused)
-        )
+        frame, triangle, unused = rows.frame, state.triangle_filter, state.trial_rows
+        owning = (1, triangle.n_centres, triangle.owners) if triangle else (0, unused, unused)
         self._program.launch(
             "keep_trial",
             groups_for(self._device, len(rows.rows), 1024),
@@ -144,8 +143,8 @@ class Seeding:
             *(state.trials, state.winner, state.masks[0], state.masks.strides[0]),
             *(state.nearest, state.limits, *owning),
         )
-        if territories:
-            territories.add_centre(state.trials, state.winner)
+        if triangle:
+            triangle.add_centre(state.trials, state.winner)
 
     def draw_trials(self, state: SeedingState, uniforms: Tensor, kept_row: Tensor) -> None:
         """Write the winner's row number to `kept_row`, and draw one trial row per uniform."""

@@ -12,7 +12,7 @@ from ..sources import Macros, load_program
 from ..tuning import ceil_div, groups_for, round_up, tuning_for
 from ..workspace import Workspace
 from .seeding import BLOCK, SeedingState
-from .territories import TRIALS
+from .triangle import TRIALS
 
 Slices = Iterable[Segment]
 

@@ -1,6 +1,6 @@
 // Sets bit t of a row's mask if trial centre t may be nearer to it than any centre so far.
 //
-// Each panel is scored only against the trials whose bits its entry of `contested` has.
+// Each panel is scored only against the trials whose bits its entry of `needed` has.
 
 #define MOST_AT_ONCE 4
 
@@ -42,19 +42,19 @@ ALWAYS_INLINE uint screen_some(const int count, uint left, Trials trials,
     return left;
 }
 
-// A `contested_stride` of 0 gives every panel the same entry.
+// A `needed_stride` of 0 gives every panel the same entry.
 kernel void screen_trials(global const word_t* words, global const float* units, long n_rows,
                           global const float* limits, global const word_t* trial_words,
                           global const float* trial_units, global const float* trial_norms,
-                          int n_trials, int n_words, global int* masks, global const int* contested,
-                          long contested_stride) {
+                          int n_trials, int n_words, global int* masks, global const int* needed,
+                          long needed_stride) {
     const Trials trials = {trial_words, trial_units, trial_norms};
     const long n_panels = CEIL_DIV(n_rows, PANEL), last = share_stop(n_panels) - 1;
     FOR_EACH(panel, n_panels) {
         const long first = panel * PANEL;
-        uint left = contested[panel * contested_stride] & ((1 << n_trials) - 1);
+        uint left = needed[panel * needed_stride] & ((1 << n_trials) - 1);
         long next = min(panel + 1, last);
-        while (left && next < last && !contested[next * contested_stride]) next++;
+        while (left && next < last && !needed[next * needed_stride]) next++;
         ints mask[VECTORS];
         UNROLLED(v, VECTORS) mask[v] = 0;
 #define SCREEN_SOME(count)                                                                    \

@@ -1,4 +1,4 @@
-"""What lets k-means++ on a CPU skip the rows that a trial centre can't win."""
+"""The triangle filter: k-means++ on a CPU skips the rows that a trial centre can't win."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..tuning import ceil_div, groups_for
 TRIALS = 8  # Trial centres that a launch takes.
 
 
-class Territories:
+class TriangleFilter:
     """The centres so far, and which of them is nearest to each row. `program` is the seeding's."""
 
     def __init__(
@@ -27,20 +27,20 @@ class Territories:
         self.owners = fill(budget.per_row(n_rows, "int32"), 0)
         self.n_centres = full(1, 0, "int32", device)
         self._centres = Tensor.empty((n_centres, n_features), dtype, device=device)
-        self._territories = full((n_centres, TRIALS), 0, "float64", device)
+        self._safe_radii = full((n_centres, TRIALS), 0, "float64", device)
         self._panels = budget.per_row(ceil_div(n_rows, panel_rows), "int32")
 
-    def contested(self, trials: Tensor, nearest: Tensor) -> Tensor:
+    def needed_trials(self, trials: Tensor, nearest: Tensor) -> Tensor:
         """For each panel of rows, return a bit per trial that may win a row."""
         self._program.launch(
-            "measure_territories",
+            "measure_safe_radii",
             groups_for(self._program.device, len(self._centres), 4),
-            *(self._centres, self.n_centres, trials, *trials.shape, self._territories),
+            *(self._centres, self.n_centres, trials, *trials.shape, self._safe_radii),
         )
         self._program.launch(
-            "find_contested",
+            "find_needed",
             groups_for(self._program.device, len(nearest), 4096),
-            *(nearest, self.owners, len(nearest), self._territories, self._panels, len(trials)),
+            *(nearest, self.owners, len(nearest), self._safe_radii, self._panels, len(trials)),
         )
         return self._panels
 
