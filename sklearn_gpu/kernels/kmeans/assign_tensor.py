@@ -1,7 +1,7 @@
 """Lloyd's assignment on tensor cores, in three kernels.
 
 ``rank_centres`` finds each row's two least scores. ``decide`` accepts the first if the bound rules
-out the second, and lists the other rows. ``settle`` re-scores their few possible centres.
+out the second, and lists the other rows. ``rescore_centres`` measures their few candidates.
 
 For rows of few features, ``rank_narrow`` replaces the first, and does most of the second's work.
 It keeps no scores, so it isn't used where they are wanted.
@@ -44,7 +44,7 @@ def _program(dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, device: D
     return load_program(
         device,
         *("basic/distance.cl", "basic/team_distance.cl", *screen.product_sources),
-        *(*_RANKING, "kmeans/rank_tensor.cuh", "kmeans/settle_tensor.cuh"),
+        *(*_RANKING, "kmeans/rank_tensor.cuh", "kmeans/rescore_tensor.cuh"),
         x_t=dtype,
         y_t=centres_dtype,
         SHORTLIST=_SHORTLIST,
@@ -78,7 +78,7 @@ def _ranking_buffers(budget: Budget, capacity: int) -> Workspace:
     )
 
 
-def _settling_buffers(budget: Budget, n_groups: int, n_words: int, screen: Screen) -> Workspace:
+def _rescoring_buffers(budget: Budget, n_groups: int, n_words: int, screen: Screen) -> Workspace:
     return Workspace(
         budget,
         words=((n_groups, n_words, screen.panel_rows), screen.format.word_dtype),
@@ -98,8 +98,8 @@ def tensor_assign(
     n_words, n_resident = screen.n_words(n_features), screen.resident_groups * device.compute_units
     narrow = _narrow_program(screen, n_words, device) if is_narrow_on(screen, n_features) else None
     group_bytes = 4 * screen.panel_rows * (n_words + _SHORTLIST + _BATCH_WORDS)
-    n_settling = min(n_resident, budget.rows_per_slice(n_resident, group_bytes))
-    settling = _settling_buffers(budget, n_settling, n_words, screen)
+    n_rescoring = min(n_resident, budget.rows_per_slice(n_resident, group_bytes))
+    rescoring = _rescoring_buffers(budget, n_rescoring, n_words, screen)
     ranking = lru_cache(maxsize=4)(partial(_ranking_buffers, budget))
 
     def assign(
@@ -112,7 +112,7 @@ def tensor_assign(
         scores, origins = record or (None, None)
         n_rows, n_panels = len(labels), ceil_div(len(labels), screen.panel_rows)
         n_parts = _n_parts(screen, n_panels, n_centres, n_words, n_resident)
-        own, work = settling.get(), ranking(power_of_two_above(n_parts * n_rows)).get()
+        own, work = rescoring.get(), ranking(power_of_two_above(n_parts * n_rows)).get()
         ranked = n_parts, work.leasts, work.seconds, work.proposals
         doubtful, undecided = (work.doubtful, own.counts[:1]), (work.listed, own.counts[1:])
         own.counts._zero()
@@ -141,8 +141,8 @@ def tensor_assign(
         )
         retries = work.leasts, work.seconds  # `decide` has left its limits and stretches there.
         program.launch(
-            "settle",
-            n_settling,
+            "rescore_centres",
+            n_rescoring,
             *(rows.rows, rows.words, rows.units, centres.rows, *centres.scored),
             *(n_centres, n_features, n_words, *retries, is_narrow, work.doubtful, *undecided),
             *(own.words, own.units, own.shortlists, *optional(origins, labels), labels, n_changed),

@@ -31,7 +31,7 @@ ALWAYS_INLINE double tilted_limit(Bound bound, Query query, double tilt, double 
     return spare > 0 ? allowed + c1 * c1 * (0.25 / spare) + c0 : INFINITY;
 }
 
-// How `settle` screens a row again: with products times `stretch`, which is 1 + tilt.
+// How `rescore_centres` screens a row again: with products times `stretch`, which is 1 + tilt.
 struct Retry {
     float limit, stretch;
 };

@@ -138,8 +138,9 @@ ALWAYS_INLINE int nearest_within(const Centres* centres, uint groups, float limi
 }
 
 // Re-scores the lanes whose second score is within the limit.
-ALWAYS_INLINE void settle(const Centres* centres, uint groups, const Panel* panel,
-                          const Ranking best[VECTORS], global const float* scores, int* found) {
+ALWAYS_INLINE void rescore_close(const Centres* centres, uint groups, const Panel* panel,
+                                 const Ranking best[VECTORS], global const float* scores,
+                                 int* found) {
     float limits[PANEL], seconds[PANEL];
     UNROLLED(v, VECTORS) {
         store_lanes(best[v].least, v, limits);
@@ -199,7 +200,7 @@ __attribute__((noinline)) static void label_panel(const Centres* centres, uint g
     }
     if (centres->numbers)
         UNROLLED(lane, PANEL) found[lane] = centres->numbers[found[lane]];
-    if (lane_bits(is_close)) settle(centres, groups, panel, best, scores, found);
+    if (lane_bits(is_close)) rescore_close(centres, groups, panel, best, scores, found);
 }
 
 // Returns how many of the labels changed.

@@ -76,15 +76,15 @@ ALWAYS_INLINE int nearest_listed(Batch& batch, int* far, int place, const x_t* r
     return label;
 }
 
-kernel void settle(global const x_t* rows, global const word_t* words, global const float* units,
-                   global const y_t* centres, global const word_t* centre_words,
-                   global const float* centre_units, global const float* centre_norms,
-                   int n_centres, int n_features, int n_words, global const float* limits,
-                   global const float* stretches, int is_narrow, global const int* doubtful,
-                   global const int* undecided, global const int* n_undecided,
-                   global word_t* gathered_words, global float* gathered_units,
-                   global int* shortlists, int is_gathered, global const int* origins,
-                   global int* labels, global int* n_changed) {
+kernel void rescore_centres(global const x_t* rows, global const word_t* words,
+                            global const float* units, global const y_t* centres,
+                            global const word_t* centre_words, global const float* centre_units,
+                            global const float* centre_norms, int n_centres, int n_features,
+                            int n_words, global const float* limits, global const float* stretches,
+                            int is_narrow, global const int* doubtful, global const int* undecided,
+                            global const int* n_undecided, global word_t* gathered_words,
+                            global float* gathered_units, global int* shortlists, int is_gathered,
+                            global const int* origins, global int* labels, global int* n_changed) {
     global int* far = shortlists + GROUP_ID * PANEL * (SHORTLIST + BATCH_WORDS);
 #ifdef HAS_SPARE_SHARED
     local Batch batch;
