@@ -27,7 +27,7 @@ def test_search(n_features):
 
 
 @every_width
-@pytest.mark.parametrize("factor", [1, 6, 1e-6], ids=["plain", "tilted", "two units"])
+@pytest.mark.parametrize("factor", [1, 6, 1e-6], ids=["plain", "discounted", "two units"])
 def test_assignment_with_near_ties(every_form, n_features, factor):
     rng = np.random.default_rng(0)
     centres = rng.standard_normal((300, n_features))
@@ -46,13 +46,13 @@ def test_assignment_with_near_ties(every_form, n_features, factor):
 
 @pytest.mark.parametrize("n_features", [24, 330, 1100])
 @pytest.mark.parametrize("long_share", [0.02, 0.4, 0.7])
-def test_tilted_near_ties_of_short_centres_beside_long_ones(n_features, long_share):
+def test_discounted_near_ties_of_short_centres_beside_long_ones(n_features, long_share):
     """Wide noise gives such centres: short ones for large clusters, and long ones for small."""
     rng = np.random.default_rng(0)
     lengths = np.where(rng.random(300) < long_share, 1, 2 ** rng.uniform(-7, -2, 300))
     centres = rng.standard_normal((300, n_features)) * lengths[:, None]
     X = rng.standard_normal((1500, n_features))
-    X[1::6] *= 300  # Their tilt reaches its cap.
+    X[1::6] *= 300  # Their discount reaches its cap.
     X[::3] = X[::3] * 0.1 + centres[rng.integers(300, size=500)] / 2
     # Each row moves to nearly the same distance from its two nearest centres.
     first, second = centres[nearest(X, centres, 2)[1].T]

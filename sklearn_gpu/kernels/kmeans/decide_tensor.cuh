@@ -2,7 +2,7 @@
 //   KEEPS_SCORES  whether to write `scores`, which takes more registers. Not after rank_narrow.
 
 #define MIN_RESIDENT_GROUPS 3
-#define MOST_TILT 0.25  // It keeps tilted scores within float32.
+#define MOST_DISCOUNT 0.25  // It keeps discounted scores within float32.
 
 // E(b) + F(b) is at most c2 b^2 + c1 b + c0, for a centre of length b.
 struct Errors {
@@ -16,10 +16,10 @@ struct Errors {
     }
 };
 
-// The limit on tilted scores divided by 1 + tilt, from a centre with this score and squared length.
-// It rests on each centre's own error, all of which but a constant the tilt pays for.
-ALWAYS_INLINE double tilted_limit(Bound bound, Query query, double tilt, double score,
-                                  double norm) {
+// The limit on discounted scores divided by 1 + discount, from a centre with this score and squared
+// length. It rests on each centre's own error, all of which but a constant the discount pays for.
+ALWAYS_INLINE double discounted_limit(Bound bound, Query query, double discount, double score,
+                                      double norm) {
     const double length = sqrt(norm * (1 + 2 * ROUNDING));
     const double distance = query.length + length + displacement(bound, query, length);
     const double reach = distance * bound.growth + bound.blur;
@@ -27,26 +27,27 @@ ALWAYS_INLINE double tilted_limit(Bound bound, Query query, double tilt, double 
                            packing_error(bound, query, length) +
                            (reach - distance) * (reach + distance);
     const auto [c2, c1, c0] = Errors::of(bound, query);
-    const double spare = tilt / (1 + tilt) * (1 - 2 * ROUNDING) - c2;
+    const double spare = discount / (1 + discount) * (1 - 2 * ROUNDING) - c2;
     return spare > 0 ? allowed + c1 * c1 * (0.25 / spare) + c0 : INFINITY;
 }
 
-// How `rescore_centres` screens a row again: with products times `stretch`, which is 1 + tilt.
+// How `rescore_centres` screens a row again: with products times `stretch`, which is 1 + discount.
 struct Retry {
     float limit, stretch;
 };
 
-// If the leading centre is short, a tilt that suits its length lets far fewer others pass. That
+// If the leading centre is short, a discount that suits its length lets far fewer others pass. That
 // length counts as at least a sixteenth of the longest rival's, or many long ones would pass.
 ALWAYS_INLINE Retry retry_for(Bound bound, Query query, double limit, double score, double norm) {
     const Retry plain = {(float)limit, 1};
     if (4 * norm > bound.radius * bound.radius) return plain;
     const Errors errors = Errors::of(bound, query);
     const double length = fmax(sqrt(norm), fmin(bound.radius, 2 * query.length) / 16);
-    const float stretch = 1 + fmin(errors.c1 / (2 * length) + errors.c2, MOST_TILT);
-    const double tilt = stretch - 1.0, tilted = tilted_limit(bound, query, tilt, score, norm);
-    const bool is_tighter = 2 * (tilted + tilt * norm - score) < limit - score;
-    return is_tighter ? Retry{(float)(tilted * stretch), stretch} : plain;
+    const float stretch = 1 + fmin(errors.c1 / (2 * length) + errors.c2, MOST_DISCOUNT);
+    const double discount = stretch - 1.0,
+                 discounted = discounted_limit(bound, query, discount, score, norm);
+    const bool is_tighter = 2 * (discounted + discount * norm - score) < limit - score;
+    return is_tighter ? Retry{(float)(discounted * stretch), stretch} : plain;
 }
 
 // It lists the undecided records, and replaces their two scores by their Retry. After rank_narrow,
@@ -59,8 +60,8 @@ kernel void decide(global const float* norms, global const float* residuals, lon
                    global int* undecided, global int* n_undecided, global float* scores,
                    global int* labels, global int* n_changed) {
     const Bound bound = bound_of(dot_error, extremes[0], extremes[1], blur, n_features);
-    const double tilt = tilt_for(centre_norms, n_centres, n_features, extremes);
-    const double untilt = 1 / (1 + tilt);
+    const double discount = discount_for(centre_norms, n_centres, n_features, extremes);
+    const double unstretch = 1 / (1 + discount);
     const auto slack = [](double score) { return fabs(score) * COLUMN_ERROR + UNDERFLOW_ERROR; };
     int changed = 0;
     struct Loaded {
@@ -89,16 +90,17 @@ kernel void decide(global const float* norms, global const float* residuals, lon
         }
         // In a near-tie, the least run and the least place may cross at some other centre.
         const bool is_named = second - slack(second) > least + slack(least);
-        const double norm = !tilt ? 0 : is_named ? centre_norms[proposal] : extremes[1];
-        const double score = (least + slack(least) + tilt * norm) * untilt;
-        const double others = (second - slack(second)) * untilt;
+        const double norm = !discount ? 0 : is_named ? centre_norms[proposal] : extremes[1];
+        const double score = (least + slack(least) + discount * norm) * unstretch;
+        const double others = (second - slack(second)) * unstretch;
         const double limit = limit_for_score(bound, query, score);
         if (KEEPS_SCORES) {
-            scores[3 * i] = scores[3 * i + 2] = (least - slack(least)) * untilt;
+            scores[3 * i] = scores[3 * i + 2] = (least - slack(least)) * unstretch;
             scores[3 * i + 1] = score;
         }
         if (is_named &&
-            (others > limit || (tilt && others > tilted_limit(bound, query, tilt, score, norm)))) {
+            (others > limit ||
+             (discount && others > discounted_limit(bound, query, discount, score, norm)))) {
             if (KEEPS_SCORES) scores[3 * i + 2] = others;
             if (label != proposal) {
                 labels[row] = proposal;

@@ -5,7 +5,7 @@
 
 #define RUN_CENTRES (4 * RUN)  // Over a row's four threads.
 #define OWN_ROWS 4
-#define LIFT_ERROR (40 * (N_STEPS + 1) * 0x1p-24f)  // At least gamma + 24u.
+#define OFFSET_ERROR (40 * (N_STEPS + 1) * 0x1p-24f)  // At least gamma + 24u.
 #define STEP_WORDS (8 * PANEL)
 #define BLOCK_WORDS 32  // From a row to the eighth after it.
 
@@ -45,8 +45,9 @@ ALWAYS_INLINE float shared_unit(const float* centre_units, int n_centres) {
     return __syncthreads_and(agrees) ? centre_units[0] : 0;
 }
 
-// Lifted scores aren't negative, so they compare as integers, of which Hopper takes three at once.
-// The padding's NaN is then the greatest. The grid of `Best` gets a third side: a run's two halves.
+// With their row's offset, scores aren't negative, so they compare as integers, of which Hopper
+// takes three at once. The padding's NaN is then the greatest. The grid of `Best` gets a third
+// side: a run's two halves.
 struct Grid {
     static constexpr int NONE = 0x7f000000;  // NO_SCORE
     int least = NONE, second = NONE, start = 0;
@@ -76,14 +77,14 @@ struct Grid {
     }
 };
 
-// A thread gives the factor and the lift of its own row, `first + ITEM % 4 * 8 + ITEM % 32 / 4`,
+// A thread gives the factor and the offset of its own row, `first + ITEM % 4 * 8 + ITEM % 32 / 4`,
 // and gets that row's ranking.
 template <bool shares_unit>
-ALWAYS_INLINE Best rank_rows(const word_t* words, uint first, float factor, float lift,
+ALWAYS_INLINE Best rank_rows(const word_t* words, uint first, float factor, float offset,
                              const word_t* centre_words, const float* centre_units,
                              const float* centre_norms, int n_centres) {
     word_t rows[OWN_ROWS / 2][N_STEPS][4];
-    float factors[OWN_ROWS], lifts[OWN_ROWS];
+    float factors[OWN_ROWS], offsets[OWN_ROWS];
     Grid grids[OWN_ROWS];
     UNROLLED(r, OWN_ROWS) {
         UNROLLED(step, N_STEPS)
@@ -91,7 +92,7 @@ ALWAYS_INLINE Best rank_rows(const word_t* words, uint first, float factor, floa
                 rows[r / 2][step][2 * word + r % 2] =
                     __ldg(own_words(words, first) + step * STEP_WORDS + r * BLOCK_WORDS + word);
         factors[r] = __shfl_sync(ALL_LANES, factor, r, 4);
-        lifts[r] = __shfl_sync(ALL_LANES, __fdividef(lift, factor), r, 4);
+        offsets[r] = __shfl_sync(ALL_LANES, __fdividef(offset, factor), r, 4);
     }
     __builtin_assume(n_centres > 0);
 #pragma unroll 1
@@ -100,7 +101,7 @@ ALWAYS_INLINE Best rank_rows(const word_t* words, uint first, float factor, floa
         const uint column = start + threadIdx.x % 4 * 2;
         float dots[OWN_ROWS][RUN], norms[RUN];
         UNROLLED(r, OWN_ROWS)
-            UNROLLED(place, RUN) dots[r][place] = shares_unit ? lifts[r] : 0;
+            UNROLLED(place, RUN) dots[r][place] = shares_unit ? offsets[r] : 0;
         UNROLLED(block, RUN / 2) {
             *(float2*)(norms + 2 * block) =
                 __ldg((const float2*)(centre_norms + column) + 4 * block);
@@ -115,7 +116,7 @@ ALWAYS_INLINE Best rank_rows(const word_t* words, uint first, float factor, floa
         if (!shares_unit)
             UNROLLED(place, RUN) {
                 const float unit = __ldg(centre_units + column + place / 2 * 8 + place % 2);
-                UNROLLED(r, OWN_ROWS) dots[r][place] = fma(dots[r][place], unit, lifts[r]);
+                UNROLLED(r, OWN_ROWS) dots[r][place] = fma(dots[r][place], unit, offsets[r]);
             }
         UNROLLED(r, OWN_ROWS) {
             int scores[RUN];
@@ -128,7 +129,7 @@ ALWAYS_INLINE Best rank_rows(const word_t* words, uint first, float factor, floa
                         Best::halved(grids[2].best(), grids[3].best(), 1), 2);
 }
 
-// The records of doubtful rows lie side by side. With a tilt, every row has one.
+// The records of doubtful rows lie side by side. With a discount, every row has one.
 kernel void rank_narrow(global const word_t* words, global const float* units,
                         global const float* norms, global const float* residuals, long n_rows,
                         global const word_t* centre_words, global const float* centre_units,
@@ -141,9 +142,9 @@ kernel void rank_narrow(global const word_t* words, global const float* units,
     if (ITEM == 0)
         margin = Margin::of(bound_of(dot_error, extremes[0], extremes[1], blur, n_features));
     const float unit = shared_unit(centre_units, n_centres);
-    const float tilt = tilt_for(centre_norms, n_centres, n_features, extremes);
-    const float weight = -2 * (1 + tilt);
-    if (tilt && get_global_id(0) == 0) *n_doubtful = n_rows;
+    const float discount = discount_for(centre_norms, n_centres, n_features, extremes);
+    const float weight = -2 * (1 + discount);
+    if (discount && get_global_id(0) == 0) *n_doubtful = n_rows;
     int changed = 0;
     for (long first = get_global_id(0) & -32; first < n_rows; first += get_global_size(0)) {
         const int own = first + ITEM % 4 * 8 + ITEM % 32 / 4, row = min(own, (int)n_rows - 1);
@@ -151,22 +152,22 @@ kernel void rank_narrow(global const word_t* words, global const float* units,
         const int label = labels[row];
         prefetch_rows(words, units, norms, min(first + get_global_size(0), n_rows - 1 & -32));
         const float length = norm * rsqrtf(fmax(norm, 0x1p-120f));
-        const float lift = length * fmin(1.125f * length, 2.25f * margin.radius);
-        Best best = unit ? rank_rows<true>(words, first, factor * unit, lift, centre_words,
+        const float offset = length * fmin(1.125f * length, 2.25f * margin.radius);
+        Best best = unit ? rank_rows<true>(words, first, factor * unit, offset, centre_words,
                                            centre_units, centre_norms, n_centres)
-                         : rank_rows<false>(words, first, factor, lift, centre_words, centre_units,
-                                            centre_norms, n_centres);
-        // A tensor core may align a tiny lift with products that are zero, and so truncate it.
-        const float lift_error = fma(lift, LIFT_ERROR, factor * unit * -0x1p-20f);
-        best.least += lift_error - lift;
-        best.second -= lift_error + lift;
+                         : rank_rows<false>(words, first, factor, offset, centre_words,
+                                            centre_units, centre_norms, n_centres);
+        // A tensor core may align a tiny offset with products that are zero, and so truncate it.
+        const float offset_error = fma(offset, OFFSET_ERROR, factor * unit * -0x1p-20f);
+        best.least += offset_error - offset;
+        best.second -= offset_error + offset;
         if (own != row) continue;
-        if (!tilt && margin.is_cleared(best.least, best.second, length, residual)) {
+        if (!discount && margin.is_cleared(best.least, best.second, length, residual)) {
             if (label != best.label) labels[row] = best.label;
             changed += label != best.label;
             continue;
         }
-        const int record = tilt ? row : atomic_inc(n_doubtful);
+        const int record = discount ? row : atomic_inc(n_doubtful);
         doubtful[record] = row;
         leasts[record] = best.least;
         seconds[record] = best.second;

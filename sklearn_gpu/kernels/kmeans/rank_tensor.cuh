@@ -17,7 +17,7 @@ kernel void rank_centres(global const word_t* words, global const float* units, 
         Panels{words, units}.range(first_panel, (long)n_panels * (share + 1) / n_shares, n_words);
     const Panels centres = Panels{centre_words, centre_units, centre_norms}.range(
         first_tile, n_tiles * (part + 1) / n_parts, n_words);
-    const float weight = -2 * (1 + tilt_for(centre_norms, n_centres, n_features, extremes));
+    const float weight = -2 * (1 + discount_for(centre_norms, n_centres, n_features, extremes));
 
     Best best[2];
     float by_place[2][RUN];

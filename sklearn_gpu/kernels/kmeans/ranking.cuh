@@ -3,10 +3,10 @@
 #define COLUMN_ERROR 0x1p-19  // A number has replaced a score's last three bits.
 
 // Where a few centres are much longer than the rest, their errors would leave many rows undecided.
-// Ranking then favours long centres by this share of their squared length, which covers their
-// errors. Those grow with the width, so wide rows need it sooner.
-ALWAYS_INLINE float tilt_for(global const float* centre_norms, int n_centres, int n_features,
-                             global const float* extremes) {
+// Ranking then discounts each score by this share of the centre's squared length, which covers its
+// error. Errors grow with the width, so wide rows need it sooner.
+ALWAYS_INLINE float discount_for(global const float* centre_norms, int n_centres, int n_features,
+                                 global const float* extremes) {
     const float norm = centre_norms[(long)(ITEM % 32) * n_centres / 32];
     const int n_short = __popc(__ballot_sync(0xffffffffu, 4 * norm < extremes[1]));
     return n_short > (n_features > 512 ? 16 : 24) ? 0x1p-8f : 0;

@@ -28,14 +28,14 @@ def test_hostile_rows_and_centres(n_features, dtype):
 
 
 @both_step_counts
-@pytest.mark.parametrize("factor", [1, 6, 1e-6], ids=["plain", "tilted", "two units"])
+@pytest.mark.parametrize("factor", [1, 6, 1e-6], ids=["plain", "discounted", "two units"])
 def test_rows_of_every_length(n_features, factor):
     rng = np.random.default_rng(0)
     half = rng.standard_normal((50, n_features))
     half[:2] *= factor
-    # The median is 0, where two centres tie with nothing but the lift in the tensor cores' sums.
+    # The median is 0, where two centres tie with nothing but the offset in tensor cores' sums.
     centres = np.vstack([half, -half, np.zeros((2, n_features))])
-    # The lift is least beside a centre's score for rows that point at it, from any distance.
+    # The offset is least beside a centre's score for rows that point at it, from any distance.
     lengths = np.concatenate([[0], 2.0 ** np.arange(-110, 30, 3), np.linspace(0.4, 1.6, 25)])
     X = (lengths[:, None, None] * centres).reshape(-1, n_features)
     assert_exact_labels(X, centres)
