@@ -1,7 +1,7 @@
 """What a device has free, and the cap that ``memory_limit="auto"`` makes of it."""
 
 from .device import Device
-from .host_memory import ram_reach, swap_reach
+from .host_memory import available_ram, available_swap
 
 _SHARE = 0.9
 _MOST_UNMEASURED = 16 * 2**20  # Asking the system takes longer than allocating a small block.
@@ -10,7 +10,7 @@ _MOST_UNMEASURED = 16 * 2**20  # Asking the system takes longer than allocating 
 def available(device: Device, held: int) -> int:
     """Return what the device could give us, if we dropped the `held` bytes."""
     if device.kind == "cpu":
-        return ram_reach(held) or device.total_memory
+        return available_ram(held) or device.total_memory
     free_memory = getattr(device.queue, "free_memory", None)
     return device.total_memory if free_memory is None else int(free_memory()) + held
 
@@ -39,7 +39,7 @@ class AutomaticLimit:
     def measure(self, device: Device, in_use: int, pooled: int) -> int:
         """Ask the system, and return the new limit."""
         held = in_use + pooled
-        swap = swap_reach(held) if device.kind == "cpu" else 0
+        swap = available_swap(held) if device.kind == "cpu" else 0
         self.available, self.in_swap = available(device, held) + swap, int(_SHARE * swap)
         share = int(_SHARE * self.available)
         # When other programs take nearly all, what we hold stays, with half of the rest.

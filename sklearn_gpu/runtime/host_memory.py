@@ -70,7 +70,7 @@ def _swap_limits() -> Iterator[int]:
         yield limit
 
 
-def ram_reach(held: int) -> int | None:
+def available_ram(held: int) -> int | None:
     """Return the RAM that would be free without the `held` bytes, if the system tells."""
     import psutil
 
@@ -85,7 +85,7 @@ def ram_reach(held: int) -> int | None:
     return int(max(free, _LEAST_FREE) + min(held, used.rss))  # Pages never written are still free.
 
 
-def swap_reach(held: int) -> int:
+def available_swap(held: int) -> int:
     """Return the swap that would be free without the `held` bytes. Only Linux tells."""
     if not (free := _total(_PROC / "meminfo", "SwapFree:")):
         return 0

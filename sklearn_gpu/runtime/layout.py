@@ -90,8 +90,8 @@ def index_view(shape: Shape, strides: Shape, index: Index) -> tuple[Shape, Shape
 
 def span(shape: Shape, strides: Shape, offset: int) -> tuple[int, int]:
     """Return the least and the greatest position that a view with elements reaches."""
-    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
-    return offset + sum(r for r in reaches if r < 0), offset + sum(r for r in reaches if r > 0)
+    moves = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    return offset + sum(m for m in moves if m < 0), offset + sum(m for m in moves if m > 0)
 
 
 def broadcast_strides(shape: Shape, strides: Shape, target: Shape) -> Shape:

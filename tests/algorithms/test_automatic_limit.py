@@ -45,7 +45,7 @@ def system(monkeypatch):
         fake.before = stat("in_use")  # Other tests' tensors.
         fake.available = n_bytes + int(fake.before / 0.9)
         monkeypatch.setattr(free_memory, "available", available)
-        monkeypatch.setattr(free_memory, "swap_reach", lambda held: fake.swap)
+        monkeypatch.setattr(free_memory, "available_swap", lambda held: fake.swap)
 
     fake = SimpleNamespace(leave=leave, n_questions=0, swap=0)
     return fake
@@ -204,8 +204,8 @@ def test_repeated_calls_ask_nothing_and_keep_their_caches(system):
 def test_what_a_device_could_give(monkeypatch):
     gpu, cpu = variant(kind="gpu"), variant(kind="cpu")
     monkeypatch.setattr(gpu.queue, "free_memory", lambda: 5 * MIB, raising=False)
-    monkeypatch.setattr(free_memory, "ram_reach", lambda held: 3 * MIB + held)
+    monkeypatch.setattr(free_memory, "available_ram", lambda held: 3 * MIB + held)
     assert free_memory.available(gpu, MIB) == 6 * MIB
     assert free_memory.available(cpu, MIB) == 4 * MIB
-    monkeypatch.setattr(free_memory, "ram_reach", lambda held: None)
+    monkeypatch.setattr(free_memory, "available_ram", lambda held: None)
     assert free_memory.available(cpu, MIB) == cpu.total_memory

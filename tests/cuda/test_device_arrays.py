@@ -130,7 +130,7 @@ def test_tensors_and_arrays_share_memory(library):
     np.testing.assert_array_equal(library.get(view), X.T[1::2] + 1)
 
 
-def test_replayed_searches_settle_ties_and_refuse_bad_values(library):
+def test_replayed_searches_break_ties_and_refuse_bad_values(library):
     rows = np.vstack([X, np.tile(X[:1], (3000, 1))])  # The copies overflow their query's list.
     model, tied, bad = NearestNeighbors().fit(rows), Q[:3].copy(), Q[:3].copy()
     tied[1], bad[2, 0] = X[0], np.nan

@@ -93,10 +93,10 @@ def _check_radius(case, X, Q, rng):
         rows, queries = _given(case, X, Q)
         found = model.fit(rows).radius_neighbors(queries, radius, sort_results=by_distance)
     answers = zip(*found, expected, slack, np.broadcast_to(radius, len(Q)), strict=True)
-    for distances, indices, wanted, allowed, reach in answers:
-        assert np.all(distances <= reach)
+    for distances, indices, wanted, allowed, own_radius in answers:
+        assert np.all(distances <= own_radius)
         assert np.all(np.abs(distances - wanted[indices]) <= allowed[indices])
-        assert np.isin(np.flatnonzero(wanted + allowed <= reach), indices).all()
+        assert np.isin(np.flatnonzero(wanted + allowed <= own_radius), indices).all()
         order = np.lexsort((indices, distances) if by_distance else (indices,))
         assert_same(order, np.arange(len(indices)))
         assert np.diff(np.sort(indices)).all()

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from sklearn_gpu.runtime import host_memory
-from sklearn_gpu.runtime.host_memory import ram_reach, swap_reach
+from sklearn_gpu.runtime.host_memory import available_ram, available_swap
 
 GIB = 2**30
 NO_V1_LIMIT = 2**63 - 4096
@@ -72,19 +72,19 @@ def test_a_groups_other_processes_count_and_its_cache_does_not(
     machine, own_groups, files, ram, swap
 ):
     machine(own_groups, files)
-    assert (ram_reach(0), swap_reach(0)) == (ram * GIB, swap * GIB)
+    assert (available_ram(0), available_swap(0)) == (ram * GIB, swap * GIB)
 
 
 def test_what_is_held_counts_as_far_as_it_was_written(machine):
     machine()
-    assert (ram_reach(5), swap_reach(5)) == (32 * GIB + 5, 4 * GIB + 5)
-    assert (ram_reach(2**50), swap_reach(2**50)) == (35 * GIB, 5 * GIB)
+    assert (available_ram(5), available_swap(5)) == (32 * GIB + 5, 4 * GIB + 5)
+    assert (available_ram(2**50), available_swap(2**50)) == (35 * GIB, 5 * GIB)
 
 
 @pytest.mark.parametrize("full", [{"available": 0}, {"files": v2("", GIB, 0)}])
 def test_small_jobs_may_run_where_nothing_seems_free(machine, full):
     machine(**full)
-    assert ram_reach(0) == 64 * 2**20
+    assert available_ram(0) == 64 * 2**20
 
 
 @pytest.mark.parametrize("error", [FileNotFoundError(), psutil.NoSuchProcess(1)])
@@ -93,4 +93,4 @@ def test_a_system_may_not_tell(machine, monkeypatch, error):
         raise error
 
     monkeypatch.setattr(psutil.Process, "memory_info", fail)
-    assert (ram_reach(0), swap_reach(0)) == (None, 0)
+    assert (available_ram(0), available_swap(0)) == (None, 0)

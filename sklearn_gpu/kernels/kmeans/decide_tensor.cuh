@@ -22,10 +22,10 @@ ALWAYS_INLINE double discounted_limit(Bound bound, Query query, double discount,
                                       double norm) {
     const double length = sqrt(norm * (1 + 2 * ROUNDING));
     const double distance = query.length + length + displacement(bound, query, length);
-    const double reach = distance * bound.growth + bound.blur;
+    const double cutoff = distance * bound.growth + bound.blur;
     const double allowed = score + score_error(bound, query, length) +
                            packing_error(bound, query, length) +
-                           (reach - distance) * (reach + distance);
+                           (cutoff - distance) * (cutoff + distance);
     const auto [c2, c1, c0] = Errors::of(bound, query);
     const double spare = discount / (1 + discount) * (1 - 2 * ROUNDING) - c2;
     return spare > 0 ? allowed + c1 * c1 * (0.25 / spare) + c0 : INFINITY;

@@ -65,7 +65,7 @@ ALWAYS_INLINE floats greatest_distance(Ruler ruler, floats score) {
 }
 
 // Float64 puts a centre that is farther than the result behind any that is within `distance`.
-ALWAYS_INLINE floats reach_of(floats distance, float blur) {
+ALWAYS_INLINE floats cutoff_for(floats distance, float blur) {
     return distance * (float)(1 + 4 * ROUNDING) + blur;
 }
 
@@ -185,7 +185,7 @@ __attribute__((noinline)) static void label_panel(const Centres* centres, uint g
         best[v].second = least_of(in_tile.second, best[v].second);
         const Ruler ruler =
             ruler_of(centres->bound, load_lanes(v, panel->norms), load_lanes(v, panel->residuals));
-        const floats upper = reach_of(greatest_distance(ruler, best[v].least), ruler.blur);
+        const floats upper = cutoff_for(greatest_distance(ruler, best[v].least), ruler.blur);
         is_close[v] = !(least_distance(ruler, best[v].second) > upper);
         store_lanes(in_tile.centre, v, found);
         if (!bounds) continue;

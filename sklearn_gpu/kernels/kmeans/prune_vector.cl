@@ -2,8 +2,9 @@
 //
 // A row has an upper bound on the distance to its own centre, and for each group a lower bound on
 // the distance to its other centres: [panel][upper, then each group's lower][row of the panel].
-// They widen by as much as the centres drift. A row needs only the groups that are then within its
-// reach. Unless its panel is worth scoring whole, it waits in a queue for a full panel of rows.
+// They widen by as much as the centres drift. A row needs only the groups whose lower bounds are
+// then within the cutoff for its upper one. Unless its panel is worth scoring whole, it waits in a
+// queue for a full panel of rows.
 // Rows whose centres share a group share a queue, since they need much the same groups.
 //
 // A sample of a work-group's panels always keeps bounds. The others do only while the work counted
@@ -108,14 +109,14 @@ ALWAYS_INLINE void enqueue(Queue* queue, const Panel* panel, int lane, int place
 // Returns a bit for each lane that needs any.
 ALWAYS_INLINE uint widen(const Pass* pass, global float* bounds, global const int* labels,
                          uint* needs) {
-    floats reach[VECTORS];
+    floats cutoff[VECTORS];
     ints needed[VECTORS];
     UNROLLED(v, VECTORS) {
         floats drift;
         UNROLLED(lane, LANES) drift[lane] = pass->drifts[labels[v * LANES + lane] + 1];
         const floats upper = (load_lanes(v, bounds) + drift) * (float)(1 + 4 * ROUNDING);
         store_lanes(upper, v, bounds);
-        reach[v] = reach_of(upper, blur_in_float(pass->centres.bound));
+        cutoff[v] = cutoff_for(upper, blur_in_float(pass->centres.bound));
         needed[v] = 0;
     }
     const int n_groups = pass->n_groups;
@@ -129,7 +130,7 @@ ALWAYS_INLINE uint widen(const Pass* pass, global float* bounds, global const in
             __builtin_prefetch(lowers + 1024 + v * LANES);
             const floats lower = (load_lanes(v, lowers) - drift) * (float)(1 - 4 * ROUNDING);
             store_lanes(lower, v, lowers);
-            needed[v] |= !(lower > reach[v]) & bit;
+            needed[v] |= !(lower > cutoff[v]) & bit;
         }
     }
     UNROLLED(v, VECTORS) {

@@ -43,9 +43,9 @@ ALWAYS_INLINE Query query_of(doubles norm, doubles residual) {
 
 ALWAYS_INLINE doubles lesser(doubles a, doubles b) { return a < b ? a : b; }
 
-// B: the longest row within `reach` of the query.
-ALWAYS_INLINE doubles longest_within(Bound bound, Query query, doubles reach) {
-    const doubles sum = query.length + reach + query.residual + LEAST_NORM;
+// B: the longest row within `cutoff` of the query.
+ALWAYS_INLINE doubles longest_within(Bound bound, Query query, doubles cutoff) {
+    const doubles sum = query.length + cutoff + query.residual + LEAST_NORM;
     return lesser(sum * (1 / (1 - bound.residual_ratio)), bound.radius);
 }
 
@@ -65,12 +65,11 @@ ALWAYS_INLINE doubles packing_error(Bound bound, Query query, doubles length) {
     return moved * (2 * (length + query.length) + moved) + 2 * query.residual * (length + moved);
 }
 
-// No row within `reach` scores higher.
-ALWAYS_INLINE doubles limit_within(Bound bound, Query query, doubles reach) {
-    const doubles length = longest_within(bound, query, reach);
-    const doubles packed_reach = (reach + displacement(bound, query, length)) * bound.growth;
-    return packed_reach * packed_reach - query.norm * (1 - 2 * ROUNDING) +
-           score_error(bound, query, length);
+// No row within `cutoff` scores higher.
+ALWAYS_INLINE doubles limit_within(Bound bound, Query query, doubles cutoff) {
+    const doubles length = longest_within(bound, query, cutoff);
+    const doubles packed = (cutoff + displacement(bound, query, length)) * bound.growth;
+    return packed * packed - query.norm * (1 - 2 * ROUNDING) + score_error(bound, query, length);
 }
 
 ALWAYS_INLINE doubles unless_out_of_range(Query query, doubles limit) {
@@ -93,12 +92,13 @@ ALWAYS_INLINE doubles limit_for_score(Bound bound, Query query, doubles score) {
     const doubles packed = sqrt(squared > 0.0 ? squared : (doubles)0.0);  // H
     const doubles distance =
         packed + displacement(bound, query, lesser(query.length + packed, bound.radius));  // T
-    const doubles reach = distance * bound.growth + bound.blur;
+    // T': float64 puts a row beyond it behind any that is within `distance`.
+    const doubles cutoff = distance * bound.growth + bound.blur;
 
     // The first limit is tight for near rows. The second is for rows much shorter than the query.
-    const doubles length = longest_within(bound, query, reach);
+    const doubles length = longest_within(bound, query, cutoff);
     const doubles by_products =
         score + 2 * (score_error(bound, query, length) + packing_error(bound, query, length)) +
-        (reach - distance) * (reach + distance);
-    return unless_out_of_range(query, lesser(limit_within(bound, query, reach), by_products));
+        (cutoff - distance) * (cutoff + distance);
+    return unless_out_of_range(query, lesser(limit_within(bound, query, cutoff), by_products));
 }

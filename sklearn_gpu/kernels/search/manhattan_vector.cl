@@ -124,9 +124,9 @@ kernel void search_codes(global const x_t* queries, long n_queries, global const
                                                       rows + row * n_features, n_features);
                     if (!offer(distance, row, k, distances + query * k, indices + query * k))
                         continue;
-                    const double reach = distances[query * k + k - 1] * scale * (1 + 0x1p-30);
+                    const double cutoff = distances[query * k + k - 1] * scale * (1 + 0x1p-30);
                     limits[held] =
-                        (long)(reach < NO_LIMIT ? reach : NO_LIMIT) + query_slacks[query];
+                        (long)(cutoff < NO_LIMIT ? cutoff : NO_LIMIT) + query_slacks[query];
                 }
             }
     }
