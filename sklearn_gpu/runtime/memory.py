@@ -7,7 +7,7 @@ import weakref
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -26,7 +26,7 @@ _REPEAT_SECONDS = 0.02  # Until a Ctrl-C that arrived in a destructor is raised 
 _STATS = ("in_use", "pooled", "peak", "n_allocations", "bytes_uploaded", "bytes_downloaded")
 
 _pools: dict[tuple[str, int], "Pool"] = {}
-_inherited: list[Any] = []
+_inherited: list[object] = []
 _exiting = threading.Event()
 atexit.register(_exiting.set)
 
@@ -70,7 +70,7 @@ class Pool:
         self.idle_bytes = _IDLE_CPU_BYTES if device.kind == "cpu" else device.total_memory // 16
         self.pinned_at_most = 0
         self._caches: weakref.WeakSet[Cache] = weakref.WeakSet()
-        self._idle: list[tuple[tuple[int, bool], Any]] = []
+        self._idle: list[tuple[tuple[int, bool], object]] = []
         self._promised = 0  # Bytes within the limit that threads are about to take.
         # Reentrant, because the garbage collector may return a block in the middle of a method.
         self._lock = lasting_lock()
@@ -133,7 +133,7 @@ class Pool:
         explanation = self.automatic.explained(needed)
         return f"Could not allocate {n_bytes:,} bytes: {shortage}, and {explanation}"
 
-    def take(self, n_bytes: int, host_visible: bool, pooled: bool, counted: bool = True) -> Any:
+    def take(self, n_bytes: int, host_visible: bool, pooled: bool, counted: bool = True) -> object:
         """Return a block. An idle one that is within the last limit costs no measuring."""
         with self._lock:
             limit = memory_limit() or self.automatic.n_bytes
@@ -148,7 +148,7 @@ class Pool:
         self.count(n_allocations=1)
         return block
 
-    def _take_within_limit(self, n_bytes: int, host_visible: bool, pooled: bool) -> Any:
+    def _take_within_limit(self, n_bytes: int, host_visible: bool, pooled: bool) -> object:
         limit, block = self._limit_for_growth(n_bytes), None
         self._promise(n_bytes, limit)
         try:
@@ -177,7 +177,7 @@ class Pool:
             self.count(in_use=-n_bytes)
 
     def give_back(
-        self, block: Any, n_bytes: int, host_visible: bool, pooled: bool, counted: bool = True
+        self, block: object, n_bytes: int, host_visible: bool, pooled: bool, counted: bool = True
     ) -> None:
         self.count(in_use=-n_bytes * counted)
         if not pooled or n_bytes > self.idle_bytes:
@@ -196,7 +196,7 @@ class Pool:
                 self.stats["pooled"] -= n_bytes
                 self.device.queue.free(block)
 
-    def _take_idle(self, key: tuple[int, bool]) -> Any | None:
+    def _take_idle(self, key: tuple[int, bool]) -> object | None:
         with self._lock:
             position = len(self._idle)
             while (position := min(position, len(self._idle)) - 1) >= 0:
@@ -205,7 +205,7 @@ class Pool:
                     return self._idle.pop(position)[1]
         return None
 
-    def _allocate(self, n_bytes: int, host_visible: bool) -> Any:
+    def _allocate(self, n_bytes: int, host_visible: bool) -> object:
         queue = self.device.queue
         try:
             return queue.allocate(n_bytes, host_visible)
@@ -261,7 +261,7 @@ def memory_stats(device: str | Device | None = None) -> _Figures:
 class Memory:
     """A block that tensors view. It stays valid until the work queued on it is done."""
 
-    block: Any = None
+    block: object = None
     host_visible = False
     read_only = False
     is_shared = False  # Another library has a view, and may have queued work on it elsewhere.
@@ -344,6 +344,6 @@ class ForeignMemory(Memory):
 
     is_shared = True
 
-    def __init__(self, device: Device, block: Any, owner: Any, read_only: bool) -> None:
+    def __init__(self, device: Device, block: object, owner: object, read_only: bool) -> None:
         super().__init__(device)
         self.block, self.owner, self.read_only = block, owner, read_only
