@@ -4,7 +4,7 @@ import itertools
 import numbers
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import dask
 import dask.array as da
@@ -12,16 +12,19 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 from distributed import get_client
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from ..algorithms.rows.matrix import Converted, Matrix, float_dtype, is_sparse, unconverted
-from ..estimators.arrays import on_host, read_matrix
+from ..estimators.arrays import MatrixLike, on_host, read_matrix
 from ..estimators.base import VersionedPickleMixin
 from ..kernels.tuning import ceil_div
 from .scheduling import pinned_name
 
 _CHUNK_BYTES = 2**27
+
+Chunk: TypeAlias = np.ndarray | sparse.csr_matrix | sparse.csr_array
 
 
 def spans_of(sizes: Sequence[int]) -> list[range]:
@@ -30,7 +33,7 @@ def spans_of(sizes: Sequence[int]) -> list[range]:
 
 
 def from_chunks(
-    chunks: Sequence[Any], sizes: Sequence[int], example: Any, *sources: da.Array
+    chunks: Sequence[object], sizes: Sequence[int], example: Chunk, *sources: da.Array
 ) -> da.Array:
     """Stack arrays, futures, or tasks that read `sources`. `example` stands for an empty chunk."""
     name, rest = pinned_name(), example.shape[1:]
@@ -42,7 +45,7 @@ def from_chunks(
     return da.Array(graph, name, (tuple(sizes), *((length,) for length in rest)), meta=example)
 
 
-def split(array: Any, sizes: Sequence[int] | None = None) -> da.Array:
+def split(array: Chunk, sizes: Sequence[int] | None = None) -> da.Array:
     """Cut a host array into chunks: by default at least one for each worker."""
     if sizes is None:
         try:
@@ -63,13 +66,14 @@ def _sized_array(collection: Any) -> da.Array:
     return array.persist().compute_chunk_sizes() if np.isnan(array.shape).any() else array
 
 
-def is_narrow(X: Any) -> bool:
+def is_narrow(X: object) -> bool:
     """Tell whether X is dense, and would grow if it were converted to the dtype it is read in."""
-    is_numeric = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
-    return is_numeric and X.dtype.itemsize < float_dtype(X).itemsize
+    if not isinstance(X, np.ndarray) or X.ndim != 2:
+        return False
+    return X.dtype.kind in "biuf" and X.dtype.itemsize < float_dtype(X).itemsize
 
 
-def read_rows(X: Any, estimator: Any, reset: bool = False) -> da.Array:
+def read_rows(X: Any, estimator: BaseEstimator, reset: bool = False) -> da.Array:
     """Return X in chunks of whole rows, and record or check its features."""
     if not dask.is_dask_collection(X):
         rows = read_matrix(on_host(X), estimator, reset=reset, copy=True)
@@ -84,7 +88,7 @@ def read_rows(X: Any, estimator: Any, reset: bool = False) -> da.Array:
     return rows if rows.numblocks[1] == 1 else rows.rechunk({1: -1})
 
 
-def read_chunk(chunk: Any, shape: tuple[int, int], dtype: np.dtype) -> Matrix:
+def read_chunk(chunk: MatrixLike, shape: tuple[int, int], dtype: np.dtype) -> Matrix:
     """Return a chunk as the algorithms take it. Dask doesn't check what an array claims to hold."""
     chunk = on_host(chunk)
     rows: Matrix = Converted(np.asarray(chunk)) if is_narrow(chunk) else read_matrix(chunk)
@@ -107,7 +111,7 @@ def read_column(values: Any, name: str, X: da.Array) -> da.Array:
     elif sparse.issparse(values):
         raise TypeError(f"{name} must be dense: use {name}.toarray().")
     else:
-        rules: dict[str, Any] = {"ensure_2d": False, "dtype": None, "copy": True}
+        rules = {"ensure_2d": False, "dtype": None, "copy": True}
         values = check_array(on_host(values), input_name=name, **rules)
     if values.ndim not in (1, 2) or values.shape[0] != X.shape[0]:
         raise ValueError(
@@ -121,15 +125,17 @@ def read_column(values: Any, name: str, X: da.Array) -> da.Array:
 
 
 def _apply_to_chunk(
-    function: Callable[[Matrix], Any],
+    function: Callable[[Matrix], np.ndarray],
     shape: tuple[int, int],
     dtype: np.dtype,
-    chunk: Any,
-) -> Any:
+    chunk: MatrixLike,
+) -> np.ndarray:
     return function(read_chunk(chunk, shape, dtype))
 
 
-def map_rows(function: Callable[[Matrix], Any], X: da.Array, example: np.ndarray) -> da.Array:
+def map_rows(
+    function: Callable[[Matrix], np.ndarray], X: da.Array, example: np.ndarray
+) -> da.Array:
     """Apply a function to each chunk that has rows, lazily. `example` is its result for none."""
     apply, dtype = partial(_apply_to_chunk, function), float_dtype(X)
     tasks = [

@@ -3,10 +3,10 @@
 from copy import deepcopy
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
 
 import dask.array as da
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +15,7 @@ from ..algorithms.kmeans.labelling import label_rows
 from ..algorithms.rows.matrix import Matrix, float_dtype
 from ..estimators import kmeans as local
 from ..estimators import private
+from ..estimators.arrays import MatrixLike, ValuesLike
 from ..estimators.base import all_or_nothing
 from ..estimators.kmeans_base import (
     given_centres,
@@ -42,7 +43,9 @@ def _distances(centres: np.ndarray, rows: Matrix) -> np.ndarray:
     return np.asarray(all_distances(rows, centres, resolve_device()))
 
 
-def _weighted_shards(rows: da.Array, sample_weight: Any) -> tuple[Shards, np.ndarray | None]:
+def _weighted_shards(
+    rows: da.Array, sample_weight: ValuesLike | None
+) -> tuple[Shards, np.ndarray | None]:
     """Return the shards, and their extreme weights, which fail any check that the rest fail."""
     if sample_weight is None:
         return Shards(current_client(), rows), None
@@ -70,11 +73,13 @@ class KMeans(GatheringPickleMixin, local.KMeans):
         names = private.string_options({"k-means++", "k-means||", "random"})
         return local.KMeans._parameter_constraints | {"init": [names, callable, "array-like"]}
 
-    def _local_parameters(self) -> dict[str, Any]:
+    def _local_parameters(self) -> dict[str, object]:
         is_alias = isinstance(self.init, str) and self.init == "k-means||"
         return self.get_params(deep=False) | ({"init": "k-means++"} if is_alias else {})
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
+    def fit(
+        self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
+    ) -> "KMeans":
         """Cluster the rows of X, each with its `sample_weight`. y is ignored."""
         self._validate_params()
         with all_or_nothing(self):
@@ -100,22 +105,24 @@ class KMeans(GatheringPickleMixin, local.KMeans):
             return seed(data, int(self.n_clusters), random_state)
         return given_centres(self, data.shards, rows, random_state)
 
-    def _read_query(self, X: Any) -> tuple[da.Array, np.ndarray]:
+    def _read_query(self, X: MatrixLike) -> tuple[da.Array, np.ndarray]:
         check_is_fitted(self)
         rows = read_rows(X, self)
         return rows, read_centres(self, rows).copy()  # Results are lazy, and users may edit.
 
-    def predict(self, X: Any) -> da.Array:
+    def predict(self, X: MatrixLike) -> da.Array:
         """Return each row's nearest centre, lazily. Ties go to the lower index."""
         rows, centres = self._read_query(X)
         return map_rows(on_worker_device(partial(_labels, centres)), rows, np.empty(0, np.int32))
 
-    def _transform(self, X: Any) -> da.Array:
+    def _transform(self, X: MatrixLike) -> da.Array:
         rows, centres = self._read_query(X)
         example = np.empty((0, len(centres)), np.result_type(float_dtype(rows), centres))
         return map_rows(on_worker_device(partial(_distances, centres)), rows, example)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
+    ) -> float:
         """Return minus the weighted sum of the rows' squared distances to their nearest centres."""
         rows, centres = self._read_query(X)
         shards, _ = _weighted_shards(rows, sample_weight)
@@ -131,6 +138,6 @@ class KMeans(GatheringPickleMixin, local.KMeans):
         state = vars(self) | self._local_parameters()
         if not labels:
             del state["labels_"]
-        model: Any = local.KMeans()
+        model: BaseEstimator = local.KMeans()
         vars(model).update({name: deepcopy(gathered(value)) for name, value in state.items()})
         return model

@@ -7,15 +7,21 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..estimators import neighbors as local
+from ..estimators.arrays import MatrixLike, ValuesLike
 from ..estimators.base import all_or_nothing
-from ..estimators.neighbors_base import DeviceKNeighborsMixin, check_radius_count, check_sorting
+from ..estimators.neighbors_base import (
+    DeviceKNeighborsMixin,
+    Queries,
+    check_radius_count,
+    check_sorting,
+)
 from ..estimators.side_table import SideTable
 from .arrays import GatheringPickleMixin, gathered, read_column, read_rows
 from .scheduling import current_client
@@ -31,7 +37,7 @@ from .search import (
 )
 from .shards import Shard, Shards
 
-_shards = SideTable()
+_shards: SideTable[tuple[da.Array, Shards]] = SideTable()
 
 
 def _distinct_targets(*parts: np.ndarray) -> np.ndarray:
@@ -66,7 +72,7 @@ class _ClusterNeighborsMixin(GatheringPickleMixin, DeviceKNeighborsMixin):
 
     _dask_attributes = ("_fit_X", "_y")
 
-    def _fit(self, X: Any, y: Any = None) -> "_ClusterNeighborsMixin":
+    def _fit(self, X: MatrixLike, y: ValuesLike | None = None) -> "_ClusterNeighborsMixin":
         with all_or_nothing(self):
             self._resolve_metric()
             if self.effective_metric_ == "precomputed":
@@ -95,11 +101,11 @@ class _ClusterNeighborsMixin(GatheringPickleMixin, DeviceKNeighborsMixin):
     def _method(self) -> Method:
         return Method(self._metric, self.algorithm)
 
-    def _read_for_search(self, X: Any) -> tuple[Shards, da.Array]:
+    def _read_for_search(self, X: Queries) -> tuple[Shards, da.Array]:
         """Return the fitted rows, on the current client if they came in a pickle, and queries."""
         queries, client = None if X is None else read_rows(X, self), current_client()
-        source, shards = _shards.get(self, (None, None))
-        if source is not self._fit_X:
+        source, shards = _shards.get(self) or (None, None)
+        if shards is None or source is not self._fit_X:
             y = getattr(self, "_y", None)
             targets = None if y is None else read_column(y, "y", self._fit_X)
             shards = Shards(client, self._fit_X, targets)
@@ -111,7 +117,9 @@ class _ClusterNeighborsMixin(GatheringPickleMixin, DeviceKNeighborsMixin):
             )
         return shards, shards.rows() if queries is None else queries
 
-    def _search(self, X: Any, n_neighbors: Any, with_targets: bool = False) -> tuple[Search, int]:
+    def _search(
+        self, X: Queries, n_neighbors: int | None, with_targets: bool = False
+    ) -> tuple[Search, int]:
         check_is_fitted(self, "_fit_X")
         k = self._checked_n_neighbors(n_neighbors)
         shards, queries = self._read_for_search(X)
@@ -119,7 +127,7 @@ class _ClusterNeighborsMixin(GatheringPickleMixin, DeviceKNeighborsMixin):
         return search_nearest(shards, queries, self._method, k, X is None, with_targets), k
 
     def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+        self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
         """Start the search for each query's nearest fitted rows, and return Dask arrays.
 
@@ -132,7 +140,7 @@ class _ClusterNeighborsMixin(GatheringPickleMixin, DeviceKNeighborsMixin):
         return search.array(attrgetter("distances"), np.empty((0, k))), indices
 
     def kneighbors_graph(
-        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+        self, X: Queries = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> da.Array:
         """Return the graph of the neighbours, as a Dask array of CSR chunks."""
         _check_mode(mode)
@@ -146,7 +154,7 @@ class NearestNeighbors(_ClusterNeighborsMixin, local.NearestNeighbors):
     gives the same bits, as Dask arrays.
     """
 
-    def _search_within(self, X: Any, radius: Any, sort_results: bool) -> Search:
+    def _search_within(self, X: Queries, radius: ValuesLike | None, sort_results: bool) -> Search:
         check_is_fitted(self, "_fit_X")
         radius = self._checked_radius(gathered(radius))
         shards, queries = self._read_for_search(X)
@@ -155,8 +163,8 @@ class NearestNeighbors(_ClusterNeighborsMixin, local.NearestNeighbors):
 
     def radius_neighbors(
         self,
-        X: Any = None,
-        radius: Any = None,
+        X: Queries = None,
+        radius: ValuesLike | None = None,
         return_distance: bool = True,
         sort_results: bool = False,
     ) -> Any:
@@ -171,8 +179,8 @@ class NearestNeighbors(_ClusterNeighborsMixin, local.NearestNeighbors):
 
     def radius_neighbors_graph(
         self,
-        X: Any = None,
-        radius: Any = None,
+        X: Queries = None,
+        radius: ValuesLike | None = None,
         mode: str = "connectivity",
         sort_results: bool = False,
     ) -> da.Array:
@@ -182,7 +190,7 @@ class NearestNeighbors(_ClusterNeighborsMixin, local.NearestNeighbors):
         return _graph(search, self.n_samples_fit_, mode)
 
 
-def _vote(model: Any, method: str, output: int | None, found: Nearest) -> Any:
+def _vote(model: BaseEstimator, method: str, output: int | None, found: Nearest) -> np.ndarray:
     """Have scikit-learn's code predict from the neighbours, as if they were all the fitted rows."""
     voter = object.__new__(type(model))
     places = np.arange(found.indices.size).reshape(found.indices.shape)
@@ -193,7 +201,7 @@ def _vote(model: Any, method: str, output: int | None, found: Nearest) -> Any:
         codes = np.column_stack([*map(np.searchsorted, classes, columns)])
         y = codes if model.outputs_2d_ else codes[:, 0]
 
-    def kneighbors(X: Any, return_distance: bool = True) -> Any:
+    def kneighbors(X: object, return_distance: bool = True) -> tuple[np.ndarray, ...] | np.ndarray:
         return (found.distances, places) if return_distance else places
 
     vars(voter).update(vars(model), _y=y, _fit_method="device", kneighbors=kneighbors)
@@ -204,7 +212,13 @@ def _vote(model: Any, method: str, output: int | None, found: Nearest) -> Any:
 class _ClusterPredictionsMixin(_ClusterNeighborsMixin):
     """The neighbours' targets travel with them, so that no worker needs all of y."""
 
-    def _predictions(self, search: Search, voter: Any, method: str, example: Any) -> Any:
+    def _predictions(
+        self,
+        search: Search,
+        voter: BaseEstimator,
+        method: str,
+        example: np.ndarray | list[np.ndarray],
+    ) -> da.Array | list[da.Array]:
         if isinstance(example, list):
             return [
                 search.array(partial(_vote, voter, method, output), each)
@@ -225,22 +239,24 @@ class KNeighborsClassifier(_ClusterPredictionsMixin, local.KNeighborsClassifier)
         voter.classes_, voter.outputs_2d_ = self.classes_, self.outputs_2d_
         return voter
 
-    def predict(self, X: Any) -> da.Array:
+    def predict(self, X: Queries) -> da.Array:
         """Predict for each query or, if X is None, for each fitted row from the others."""
         search, _ = self._search(X, None, with_targets=True)
         example = np.empty((0, len(self.classes_)) if self.outputs_2d_ else 0, self._y.dtype)
         return self._predictions(search, self._voter(), "predict", example)
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Queries) -> Any:
         """Return each class's share of the vote: for several outputs, a list of such arrays."""
         search, _ = self._search(X, None, with_targets=True)
         if self.outputs_2d_:
-            example: Any = [np.empty((0, len(classes))) for classes in self.classes_]
+            example: np.ndarray | list[np.ndarray] = [
+                np.empty((0, len(classes))) for classes in self.classes_
+            ]
         else:
             example = np.empty((0, len(self.classes_)))
         return self._predictions(search, self._voter(), "predict_proba", example)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Queries, y: ValuesLike, sample_weight: ValuesLike | None = None) -> float:
         """Return the accuracy. The predictions come to the client for this."""
         predicted = self.predict(X).compute()
         return accuracy_score(gathered(y), predicted, sample_weight=gathered(sample_weight))
@@ -253,7 +269,7 @@ class KNeighborsRegressor(_ClusterPredictionsMixin, local.KNeighborsRegressor):
     gives the same bits, as Dask arrays.
     """
 
-    def predict(self, X: Any) -> da.Array:
+    def predict(self, X: Queries) -> da.Array:
         """Predict for each query or, if X is None, for each fitted row from the others."""
         search, _ = self._search(X, None, with_targets=True)
         keeps_dtype = self._y.dtype.kind in "fO" and self.weights in ("uniform", None)
@@ -261,7 +277,7 @@ class KNeighborsRegressor(_ClusterPredictionsMixin, local.KNeighborsRegressor):
         voter = local.KNeighborsRegressor(weights=self.weights)
         return self._predictions(search, voter, "predict", example)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Queries, y: ValuesLike, sample_weight: ValuesLike | None = None) -> float:
         """Return R². The predictions come to the client for this."""
         predicted = self.predict(X).compute()
         return r2_score(gathered(y), predicted, sample_weight=gathered(sample_weight))

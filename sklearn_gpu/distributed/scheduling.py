@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import dask
 from distributed import CancelledError, Client, Future, get_client, stealing
+
+T = TypeVar("T")
 
 _PREFIX = "sklearn_gpu"
 FAN_IN = 8
@@ -48,14 +50,14 @@ def pinned_name() -> str:
     return f"{_PREFIX}-{uuid.uuid4().hex}"
 
 
-def _call(function: Callable[..., Any], arguments: list[Any]) -> Any:
+def _call(function: Callable[..., T], arguments: list[object]) -> T:
     return function(*arguments)
 
 
 def submit_all(
     client: Client,
-    function: Callable[..., Any],
-    calls: Sequence[Sequence[Any]],
+    function: Callable[..., object],
+    calls: Sequence[Sequence[object]],
     workers: Sequence[str | None] = (),
 ) -> list[Future]:
     """Start a task for each list of arguments: on its worker, if it has one that is still alive.
@@ -68,21 +70,21 @@ def submit_all(
         return client.map(partial(_call, function), [*map(list, calls)], key=keys)
 
 
-def submit(client: Client, function: Callable[..., Any], *arguments: Any) -> Future:
+def submit(client: Client, function: Callable[..., object], *arguments: object) -> Future:
     return client.submit(function, *arguments, key=pinned_name())
 
 
-def _itself(value: Any) -> Any:
+def _itself(value: T) -> T:
     return value
 
 
-def publish(client: Client, value: Any) -> Future:
+def publish(client: Client, value: object) -> Future:
     """Send a value once, for workers to pass on. Unlike a scattered one, it survives them."""
     return submit(client, _itself, value)
 
 
 def combine_on_workers(
-    client: Client, combine: Callable[..., Any], parts: list[Future], n_left: int = 1
+    client: Client, combine: Callable[..., object], parts: list[Future], n_left: int = 1
 ) -> list[Future]:
     """Combine the parts in a tree, until at most `n_left` remain."""
     while len(parts) > n_left:

@@ -3,25 +3,29 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import dask.array as da
 import numpy as np
 from distributed import Future
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..algorithms.rows.matrix import float_dtype
+from ..algorithms.rows.matrix import Matrix, float_dtype
 from ..algorithms.search import Index, find_neighbours, find_within
+from ..estimators.arrays import MatrixLike
 from ..kernels.basic.metrics import ANGULAR, Metric
 from ..kernels.budget import Budget, within_memory
 from ..kernels.search.balls import Lists, merge_lists
 from ..kernels.search.finish import columns_without_own
 from ..kernels.search.merge import Found, make_merge_kernel
 from ..runtime import Tensor, resolve_device
-from .arrays import from_chunks, read_chunk, spans_of
+from .arrays import Chunk, from_chunks, read_chunk, spans_of
 from .scheduling import combine_on_workers, submit
 from .shards import Shard, Shards, chunk_futures
 from .workers import on_worker_device
+
+T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Nearest(NamedTuple):
 
     @classmethod
     def find(
-        cls, method: Method, k: int, with_targets: bool, shard: Shard, queries: Any
+        cls, method: Method, k: int, with_targets: bool, shard: Shard, queries: Matrix
     ) -> "Nearest":
         index = method.of_keys().index(shard)
         keys, positions = find_neighbours(index, queries, min(k, shard.rows.shape[0]))
@@ -115,7 +119,7 @@ def ragged(lists: Lists, field: str) -> np.ndarray:
     return lists.split(getattr(lists, field))
 
 
-def _find_lists(method: Method, shard: Shard, queries: Any, radii: Any) -> Lists:
+def _find_lists(method: Method, shard: Shard, queries: Matrix, radii: ArrayLike) -> Lists:
     """Return a list for every query of the chunk, empty or not."""
     distances, positions = find_within(method.index(shard), queries, radii)
     flat = np.concatenate(distances), shard.row_numbers(np.concatenate(positions))
@@ -131,12 +135,12 @@ def _finish_lists(lists: Lists, span: range, by_distance: bool, drops_own: bool)
 
 
 def _search_chunk(
-    find: Callable[[Shard, Any], Any],
+    find: Callable[[Shard, Matrix], T],
     shape: tuple[int, int],
     dtype: np.dtype,
     shard: Shard,
-    chunk: Any,
-) -> Any:
+    chunk: MatrixLike,
+) -> T:
     return find(shard, read_chunk(chunk, shape, dtype))
 
 
@@ -151,9 +155,9 @@ class Search:
         self,
         shards: Shards,
         queries: da.Array,
-        find_for: Callable[[range], Callable[[Shard, Any], Any]],
-        combine: Callable[..., Any],
-        finish: Callable[[Any, range], Any],
+        find_for: Callable[[range], Callable[[Shard, Matrix], T]],
+        combine: Callable[..., T],
+        finish: Callable[[T, range], T],
     ) -> None:
         client, spans, map_shards = shards.client, spans_of(queries.chunks[0]), shards.mapper()
         self._sizes = queries.chunks[0]
@@ -164,7 +168,7 @@ class Search:
             (found,) = combine_on_workers(client, combine, map_shards(task, chunk))
             self._found[i] = submit(client, finish, found, spans[i])
 
-    def array(self, function: Callable[[Any], Any], example: Any) -> da.Array:
+    def array(self, function: Callable[[Any], Chunk], example: Chunk) -> da.Array:
         """Return what a function makes of each chunk's findings. `example` is that for none."""
         return from_chunks([(function, found) for found in self._found], self._sizes, example)
 
@@ -184,13 +188,13 @@ def search_within(
     shards: Shards,
     queries: da.Array,
     method: Method,
-    radius: Any,
+    radius: ArrayLike,
     drops_own: bool,
     by_distance: bool,
 ) -> Search:
     radii = np.broadcast_to(radius, queries.shape[:1])
 
-    def find_for(span: range) -> Callable[[Shard, Any], Lists]:
+    def find_for(span: range) -> Callable[[Shard, Matrix], Lists]:
         own = radii[span.start : span.stop] if np.ndim(radius) else radius
         return partial(_find_lists, method, radii=own)
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,9 +13,9 @@ from distributed import Client, Future, futures_of, wait
 from scipy import sparse
 
 from ..algorithms.rows.matrix import Converted, Matrix, dense, float_dtype, unconverted
-from ..estimators.arrays import on_host
+from ..estimators.arrays import MatrixLike, on_host
 from ..runtime import resolve_device
-from .arrays import from_chunks, is_narrow, read_chunk, spans_of
+from .arrays import Chunk, from_chunks, is_narrow, read_chunk, spans_of
 from .scheduling import combine_on_workers, explaining_loss, submit_all
 from .workers import on_worker_device
 
@@ -45,15 +45,15 @@ class Shard:
     def __init__(self, spans: list[range], rows: Matrix, column: np.ndarray | None) -> None:
         self.spans, self.rows, self.column = spans, rows, column
         self.notes: dict[str, Any] = {}
-        self._cache: tuple[Any, Any] = None, None
+        self._cache: tuple[object, Any] = None, None
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Shard, (self.spans, self.rows, self.column)
 
     def __sizeof__(self) -> int:
         return sizeof(unconverted(self.rows)) + sizeof(self.column)
 
-    def cached(self, build: Callable[..., T], *arguments: Any) -> T:
+    def cached(self, build: Callable[..., T], *arguments: object) -> T:
         """Return ``build(rows, device, *arguments)``, which is kept until another is asked for."""
         key = build, resolve_device(), arguments
         if self._cache[0] != key:
@@ -61,7 +61,7 @@ class Shard:
             self._cache = key, build(self.rows, resolve_device(), *arguments)
         return self._cache[1]
 
-    def by_chunk(self, values: Any) -> Iterator[tuple[range, Any]]:
+    def by_chunk(self, values: np.ndarray) -> Iterator[tuple[range, np.ndarray]]:
         """Yield each chunk's row numbers, and its part of values that go with the shard's rows."""
         for span, own in zip(self.spans, spans_of([*map(len, self.spans)]), strict=True):
             yield span, values[own.start : own.stop]
@@ -94,7 +94,7 @@ def _stack(chunks: Sequence[Matrix]) -> Matrix:
     return np.concatenate(chunks)
 
 
-def _join(n_features: int, dtype: np.dtype, spans: list[range], *chunks: Any) -> Shard:
+def _join(n_features: int, dtype: np.dtype, spans: list[range], *chunks: MatrixLike) -> Shard:
     """Make a shard from the chunks of the rows, which those of the column may follow."""
     rows = [
         read_chunk(chunk, (len(span), n_features), dtype)
@@ -106,7 +106,7 @@ def _join(n_features: int, dtype: np.dtype, spans: list[range], *chunks: Any) ->
     return Shard(spans, _stack(rows), np.concatenate(column) if column else None)
 
 
-def _slice(name: str | None, start: int, stop: int, whole: Any) -> Any:
+def _slice(name: str | None, start: int, stop: int, whole: Any) -> Chunk:
     return unconverted(whole if name is None else getattr(whole, name))[start:stop]
 
 
@@ -167,40 +167,46 @@ class Shards:
         """Return :meth:`map` for many calls in a row, which need not each locate the shards."""
         workers = self._workers(self._futures)
 
-        def map_shards(function: Callable[..., Any], *arguments: Any) -> list[Future]:
+        def map_shards(function: Callable[..., object], *arguments: object) -> list[Future]:
             calls = [(shard, *arguments) for shard in self._futures]
             return submit_all(self.client, on_worker_device(function), calls, workers)
 
         return map_shards
 
-    def map(self, function: Callable[..., Any], *arguments: Any) -> list[Future]:
+    def map(self, function: Callable[..., object], *arguments: object) -> list[Future]:
         """Start ``function(shard, *arguments)`` for each shard, on its worker's device."""
         return self.mapper()(function, *arguments)
 
-    def reduce(self, combine: Callable[..., T], function: Callable[..., T], *arguments: Any) -> T:
+    def reduce(
+        self, combine: Callable[..., T], function: Callable[..., T], *arguments: object
+    ) -> T:
         """Map, and return the results as combined by ``combine(*parts)``, in any grouping."""
         with explaining_loss():
             parts = self.map(function, *arguments)
             parts = combine_on_workers(self.client, combine, parts, _GATHERED_PARTS)
             return combine(*self.client.gather(parts))
 
-    def _slices(self, parts: list[Future], name: str | None) -> Iterator[tuple[int, Any, Future]]:
+    def _slices(
+        self, parts: list[Future], name: str | None
+    ) -> Iterator[tuple[int, Callable[..., Chunk], Future]]:
         """Yield each chunk's number, what cuts it out of its shard's part, and that part."""
         for members, part in zip(self._members, parts, strict=True):
             for i, own in zip(members, spans_of([self._sizes[i] for i in members]), strict=True):
                 yield i, partial(_slice, name, own.start, own.stop), part
 
-    def _array(self, chunks: dict[int, Any], example: Any) -> da.Array:
+    def _array(self, chunks: Mapping[int, object], example: Chunk) -> da.Array:
         return from_chunks([*map(chunks.get, range(len(self._sizes)))], self._sizes, example)
 
-    def _cut(self, parts: list[Future], name: str | None, example: Any) -> da.Array:
+    def _cut(self, parts: list[Future], name: str | None, example: Chunk) -> da.Array:
         places = dict(zip(parts, self._workers(parts), strict=True))
         numbers, cuts, owners = zip(*self._slices(parts, name), strict=True)
         calls, workers = [*zip(cuts, owners, strict=True)], [*map(places.get, owners)]
         chunks = submit_all(self.client, operator.call, calls, workers)
         return self._array(dict(zip(numbers, chunks, strict=True)), example)
 
-    def per_row(self, example: Any, function: Callable[..., Any], *arguments: Any) -> da.Array:
+    def per_row(
+        self, example: Chunk, function: Callable[..., object], *arguments: object
+    ) -> da.Array:
         """Map a function that gives a value for each row. Chunk the values like the matrix."""
         return self._cut(self.map(function, *arguments), None, example)
 
@@ -208,7 +214,7 @@ class Shards:
         """Return the matrix, cut into its chunks by the workers that hold them."""
         return self._cut(self._futures, "rows", self.no_rows)
 
-    def view(self, name: str, example: Any) -> da.Array:
+    def view(self, name: str, example: Chunk) -> da.Array:
         """View the shards' ``rows`` or ``column`` lazily, which takes no memory."""
         slices = self._slices(self._futures, name)
         return self._array({i: (cut, shard) for i, cut, shard in slices}, example)

@@ -6,12 +6,14 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-from distributed import get_client, get_worker
+from distributed import Scheduler, get_client, get_worker
 
 from ..runtime import Device, config_context, get_config, resolve_device
 from ..runtime.discovery import devices_like
+
+T = TypeVar("T")
 
 # Each vendor's way of hiding or reordering devices. Workers that differ here number them apart.
 _DEVICE_FILTERS = (
@@ -29,7 +31,7 @@ _threads: dict[Device, ThreadPoolExecutor] = {}
 _lock = threading.Lock()
 
 
-def take_seat(address: str, view: tuple[str | None, ...], dask_scheduler: Any) -> int:
+def take_seat(address: str, view: tuple[str | None, ...], dask_scheduler: Scheduler) -> int:
     """Give a worker the least number that is free among those that see the same devices.
 
     The scheduler runs this, so no two get one number, and a dead worker's is free again.
@@ -62,11 +64,11 @@ def own_device(asked: str | Device) -> Device:
     return gpus[_seat() % len(gpus)] if len(gpus) > 1 else device
 
 
-def _run(config: dict[str, Any], function: Callable[..., Any], *arguments: Any) -> Any:
+def _run(config: dict[str, Any], function: Callable[..., T], *arguments: object) -> T:
     device = own_device(config.get("device", "auto"))
     settings: dict[str, Any] = config | {"device": device, "progress": False}
 
-    def job() -> Any:
+    def job() -> T:
         with config_context(**settings):
             return function(*arguments)
 
@@ -77,7 +79,7 @@ def _run(config: dict[str, Any], function: Callable[..., Any], *arguments: Any) 
     return _threads[device].submit(job).result()
 
 
-def on_worker_device(function: Callable[..., Any]) -> Callable[..., Any]:
+def on_worker_device(function: Callable[..., T]) -> Callable[..., T]:
     """Make a task that runs on its worker's device. Settings made here override the worker's."""
     chosen = {name: value for name, value in get_config().items() if value not in _UNSET}
     return partial(_run, chosen, function)

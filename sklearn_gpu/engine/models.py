@@ -26,8 +26,8 @@ _STOCK_METHODS = ("brute", "kd_tree", "ball_tree")
 _QUIET = PLANNER.quiet()  # An index is built within a search, which announces its own plan.
 
 # Kept beside the estimators, whose own state stays as scikit-learn left it.
-_indexes = SideTable()
-_borrowers = SideTable()  # The models that were fitted to a tree or to another model.
+_indexes: SideTable[tuple[object, Index]] = SideTable()
+_borrowers: SideTable[bool] = SideTable()  # The models fitted to a tree or to another model.
 _keeps_indexes = True
 
 
@@ -90,7 +90,7 @@ class ModelSearch:
                 raise UnsupportedError("a sparse graph already lists the neighbours")
             if has_tree:
                 raise UnsupportedError("scikit-learn refuses sparse queries to a tree")
-        is_indexed = _indexes.get(self.model, (None,))[0] is self.rows
+        is_indexed = (_indexes.get(self.model) or (None,))[0] is self.rows
         return costs.search(
             self.size, self.queries_size.n_rows, self.k, metric, has_tree, is_indexed
         )
@@ -111,7 +111,7 @@ class ModelSearch:
 
     def index(self, device: Device) -> Index:
         """Return the model's index. It has its own copy: `_fit_X` may be the user's array."""
-        source, index = _indexes.get(self.model, (None, None))
+        source, index = _indexes.get(self.model) or (None, None)
         metric = self.metric
         if metric.name == "precomputed":
             return Index(

@@ -1,12 +1,15 @@
 """Reading input from the host or from a device, and returning results to where it came from."""
 
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from ..algorithms.rows.matrix import Converted, copied, is_mapped
+from ..algorithms.rows.matrix import Converted, Matrix, copied, is_mapped
+from ..algorithms.rows.output import Array
 from ..kernels.basic.convert import as_contiguous_floats
 from ..kernels.basic.pairwise import check_pair
 from ..kernels.budget import Budget
@@ -25,7 +28,26 @@ _TENSOR_DTYPES = ("float32", "float64", "int32", "int64")
 _MOST_VALUES_CONVERTED_WHOLE = 2**22
 
 
-def device_for(*arrays: Any) -> Device:
+class DeviceArray(Protocol):
+    """A tensor, or an array of CuPy, PyTorch or dpnp."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+
+class Sparse(Protocol):
+    """A SciPy sparse matrix or array, in any format."""
+
+    def tocsr(self) -> object: ...
+
+
+# What users pass: as targets, weights or radii, and as X. ArrayLike covers data frames and Dask.
+ValuesLike: TypeAlias = ArrayLike | DeviceArray
+MatrixLike: TypeAlias = ValuesLike | Sparse
+
+
+def device_for(*arrays: object) -> Device:
     """Return the device that holds the first device array, else the configured one."""
     for array in arrays:
         if device := device_of(array):
@@ -67,15 +89,19 @@ def _is_converted_in_slices(X: Any, copy: bool) -> bool:
     return not copy or is_narrow or is_mapped(X)
 
 
-def _check_size(X: Any) -> None:
+def _check_size(X: object) -> None:
     """Refuse a matrix beyond the limits, before anything copies it."""
     if len(shape := getattr(X, "shape", ())) == 2:
         check_pair(shape, shape, added=0)
 
 
 def read_on_host(
-    X: Any, estimator: Any = None, reset: bool = False, copy: bool = False, **more_rules: Any
-) -> Any:
+    X: Any,
+    estimator: BaseEstimator | None = None,
+    reset: bool = False,
+    copy: bool = False,
+    **more_rules: object,
+) -> Matrix:
     """Like :func:`read_matrix`, for anything but a device array."""
     _check_size(X)
     rules = MATRIX_RULES | more_rules | {"copy": copy}
@@ -92,14 +118,16 @@ def read_on_host(
     return Converted(X) if needs_converting else X
 
 
-def as_array(X: Any) -> Any:
+def as_array(X: MatrixLike | None) -> MatrixLike | None:
     """Return a matrix for code that can't take it in slices. A mapped file stays as it is."""
     if not isinstance(X, Converted):
         return X
     return X.source if is_mapped(X) else np.asarray(X)
 
 
-def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool = False) -> Any:
+def read_matrix(
+    X: MatrixLike, estimator: BaseEstimator | None = None, reset: bool = False, copy: bool = False
+) -> Matrix:
     """Return X as the algorithms take it. With an estimator, record or check its features.
 
     `copy` makes a host array the estimator's own. Mapped files and device arrays are read in place.
@@ -118,12 +146,12 @@ def read_matrix(X: Any, estimator: Any = None, reset: bool = False, copy: bool =
     return as_contiguous_floats(tensor)
 
 
-def _is_in_host_memory(result: Any) -> bool:
+def _is_in_host_memory(result: Array) -> bool:
     """Numbers per row are, if a GPU had no room for them."""
     return isinstance(result, Tensor) and result._memory.host_visible
 
 
-def beside(example: Any, result: Any) -> Any:
+def beside(example: object, result: Array) -> Any:
     """Return a tensor or an array where the example is: on the host, or in its own library."""
     if _is_in_host_memory(result):
         result = np.array(result)

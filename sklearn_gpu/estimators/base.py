@@ -12,7 +12,7 @@ _FORMAT_KEY = "_sklearn_gpu_format"
 
 
 @contextmanager
-def all_or_nothing(estimator: Any) -> Iterator[None]:
+def all_or_nothing(estimator: object) -> Iterator[None]:
     """Leave the estimator as it was if a fit fails, so that an earlier fit still works."""
     before = dict(vars(estimator))
     try:

@@ -13,7 +13,7 @@ from ..algorithms.kmeans.dataset import Dataset
 from ..algorithms.kmeans.seeding import choose_seeds
 from ..runtime.exchange import device_of
 from . import private
-from .arrays import beside, device_for, on_host, read_matrix
+from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
 from .kmeans_base import NearestCentreMixin, initial_centres, read_weights
 from .kmeans_fit import begin_fit, finish_fit, place_rows
@@ -43,12 +43,12 @@ def _with_seeding_checks(function: Callable[P, Result]) -> Callable[P, Result]:
 
 @_with_seeding_checks
 def kmeans_plusplus(
-    X: Any,
+    X: MatrixLike,
     n_clusters: int,
     *,
-    sample_weight: Any = None,
-    x_squared_norms: Any = None,
-    random_state: Any = None,
+    sample_weight: ValuesLike | None = None,
+    x_squared_norms: ValuesLike | None = None,
+    random_state: int | np.random.RandomState | None = None,
     n_local_trials: int | None = None,
 ) -> tuple[Any, Any]:
     """Choose seeds by greedy k-means++, on the configured device.
@@ -98,7 +98,9 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
            [ 0.5]])
     """
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
+    def fit(
+        self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
+    ) -> "KMeans":
         """Cluster the rows of X, each with its `sample_weight`. y is ignored."""
         self._validate_params()
         with all_or_nothing(self):

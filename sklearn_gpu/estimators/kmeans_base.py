@@ -1,8 +1,10 @@
 """Reading weights, parameters and centres, and the queries: what all k-means models share."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn import cluster
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array
@@ -12,18 +14,28 @@ from ..algorithms.kmeans.dataset import Dataset
 from ..algorithms.kmeans.distances import all_distances
 from ..algorithms.kmeans.labelling import label_rows, labels_and_inertia
 from ..algorithms.kmeans.seeding import choose_seeds
+from ..algorithms.rows.matrix import Matrix, Shaped
 from ..kernels.basic.extent import checked_greatest
 from . import private
-from .arrays import MATRIX_RULES, as_array, beside, device_for, on_host, read_matrix
+from .arrays import (
+    MATRIX_RULES,
+    MatrixLike,
+    ValuesLike,
+    as_array,
+    beside,
+    device_for,
+    on_host,
+    read_matrix,
+)
 from .base import PlannedMixin, VersionedPickleMixin
 
 
-def stand_in(X: Any) -> np.ndarray:
+def stand_in(X: Shaped) -> np.ndarray:
     """Return an array as long as X, for scikit-learn's checks, which can't read a tensor."""
     return np.broadcast_to(np.float32(0), (X.shape[0], 1))
 
 
-def read_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
+def read_weights(sample_weight: ValuesLike | None, X: Shaped) -> np.ndarray | None:
     if sample_weight is None:
         return None
     weights = private.check_sample_weight(
@@ -38,7 +50,7 @@ def read_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
     return np.asarray(weights)
 
 
-def resolve_parameters(model: Any, X: Any) -> None:
+def resolve_parameters(model: cluster.KMeans | SimpleNamespace, X: Shaped) -> None:
     """Apply scikit-learn's rules for n_clusters, n_init and algorithm, but not yet for tol."""
     rules = cluster.KMeans(
         model.n_clusters, init=model.init, n_init=model.n_init, algorithm=model.algorithm, tol=0
@@ -48,7 +60,7 @@ def resolve_parameters(model: Any, X: Any) -> None:
 
 
 def initial_centres(
-    model: Any, data: Dataset, X: Any, random_state: np.random.RandomState
+    model: BaseEstimator, data: Dataset, X: MatrixLike | None, random_state: np.random.RandomState
 ) -> np.ndarray:
     """Follow the model's `init`. A callable one is given X."""
     rows, n_clusters = data.rows, int(model.n_clusters)
@@ -60,7 +72,7 @@ def initial_centres(
     return given_centres(model, rows, X, random_state)
 
 
-def _as_centres(given: Any, dtypes: list[Any]) -> np.ndarray:
+def _as_centres(given: ValuesLike, dtypes: list[DTypeLike]) -> np.ndarray:
     """Return a dense host matrix of one of the dtypes. Most need none of scikit-learn's checks."""
     centres = on_host(given)
     is_matrix = type(centres) is np.ndarray and centres.ndim == 2 and centres.size > 0
@@ -69,7 +81,9 @@ def _as_centres(given: Any, dtypes: list[Any]) -> np.ndarray:
     return check_array(centres, dtype=dtypes, order="C", ensure_all_finite=False)
 
 
-def given_centres(model: Any, rows: Any, X: Any, random_state: np.random.RandomState) -> np.ndarray:
+def given_centres(
+    model: BaseEstimator, rows: Shaped, X: MatrixLike | None, random_state: np.random.RandomState
+) -> np.ndarray:
     """Read an `init` that is an array or a callable, for rows of this shape and dtype."""
     given = model.init
     if callable(given):
@@ -79,7 +93,7 @@ def given_centres(model: Any, rows: Any, X: Any, random_state: np.random.RandomS
     return centres
 
 
-def read_centres(model: Any, X: Any) -> np.ndarray:
+def read_centres(model: BaseEstimator, X: Shaped) -> np.ndarray:
     """Return the centres: read afresh at each call, since users may edit them."""
     centres = _as_centres(model.cluster_centers_, MATRIX_RULES["dtype"])
     checked_greatest(centres, "cluster_centers_")
@@ -93,26 +107,28 @@ def read_centres(model: Any, X: Any) -> np.ndarray:
 class NearestCentreMixin(PlannedMixin, VersionedPickleMixin, TransformerMixin, BaseEstimator):
     """What a fitted k-means model says about new rows."""
 
-    def _read_query(self, X: Any) -> tuple[Any, np.ndarray]:
+    def _read_query(self, X: MatrixLike) -> tuple[Matrix, np.ndarray]:
         check_is_fitted(self)
         X = read_matrix(X, self)
         return X, read_centres(self, X)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: MatrixLike) -> Any:
         """Return each row's nearest centre, as int32. Ties go to the lower index."""
         rows, centres = self._read_query(X)
         return beside(X, label_rows(rows, centres, device_for(rows), self._planner))
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: MatrixLike) -> Any:
         """Return the distance from each row to each centre."""
         return self._transform(X)
 
-    def _transform(self, X: Any) -> Any:
+    def _transform(self, X: MatrixLike) -> Any:
         """scikit-learn's fit_transform calls this with X as the user gave it."""
         rows, centres = self._read_query(X)
         return beside(X, all_distances(rows, centres, device_for(rows), self._planner))
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
+    ) -> float:
         """Return minus the weighted sum of the rows' squared distances to their nearest centres."""
         rows, centres = self._read_query(X)
         weights = read_weights(sample_weight, rows)

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
@@ -14,7 +13,7 @@ from ..algorithms.kmeans.lloyd import Lloyd
 from ..algorithms.plan import Planner
 from ..algorithms.plan.kmeans import LIKELY_PASSES
 from ..algorithms.rows import Matrix
-from .arrays import device_for
+from .arrays import ValuesLike, device_for
 from .kmeans_base import read_weights, resolve_parameters
 
 
@@ -25,7 +24,7 @@ def aims_of(model: KMeans) -> tuple[int, int, bool]:
 
 
 def place_rows(
-    model: KMeans, X: Matrix, sample_weight: ArrayLike | None, planner: Planner
+    model: KMeans, X: Matrix, sample_weight: ValuesLike | None, planner: Planner
 ) -> Lloyd:
     """Check the parameters against the rows, and bring those to a device."""
     resolve_parameters(model, X)

@@ -1,7 +1,5 @@
 """Mini-batch k-means."""
 
-from typing import Any
-
 import numpy as np
 from sklearn import cluster
 from sklearn.utils import check_random_state
@@ -17,12 +15,12 @@ from ..algorithms.kmeans.minibatch import (
     squared_shift,
     subset,
 )
-from ..algorithms.rows.matrix import Converted
+from ..algorithms.rows.matrix import Converted, Matrix
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.tuning import ceil_div
 from ..runtime import Device
 from ..runtime.progress import tracked
-from .arrays import beside, device_for, on_host, read_matrix
+from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
 from .kmeans_base import NearestCentreMixin, initial_centres, read_centres, read_weights, stand_in
 
@@ -46,7 +44,9 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
     _counts: np.ndarray
     _ewa_inertia: float | None
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "MiniBatchKMeans":
+    def fit(
+        self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
+    ) -> "MiniBatchKMeans":
         """Cluster the rows of X, which batches draw by their `sample_weight`. y is ignored."""
         self._validate_params()
         with all_or_nothing(self):
@@ -64,7 +64,9 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             self._finish(given, data, centres)
         return self
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "MiniBatchKMeans":
+    def partial_fit(
+        self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
+    ) -> "MiniBatchKMeans":
         """Take one step, with all of X as the batch. y is ignored."""
         self._validate_params()
         with all_or_nothing(self):
@@ -84,11 +86,11 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             self._finish(given, data, centres)
         return self
 
-    def _dataset(self, X: Any, sample_weight: Any) -> Dataset:
+    def _dataset(self, X: Matrix, sample_weight: ValuesLike | None) -> Dataset:
         weights, k = read_weights(sample_weight, X), int(self.n_clusters)
         return Dataset(X, weights, device_for(X), self._planner, "minibatch", k, n_passes=1)
 
-    def _start(self, X: Any) -> None:
+    def _start(self, X: Matrix) -> None:
         """Apply scikit-learn's rules for the parameters, but not yet for tol."""
         names = "n_clusters", "init", "n_init", "batch_size", "init_size"
         rules = cluster.MiniBatchKMeans(tol=0, **{name: getattr(self, name) for name in names})
@@ -143,7 +145,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
 
     def _step(
         self,
-        batch: Any,
+        batch: Matrix,
         weights: np.ndarray,
         centres: np.ndarray,
         device: Device,
@@ -160,7 +162,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         self.n_steps_ += 1
         return centres, inertia
 
-    def _finish(self, given: Any, data: Dataset, centres: np.ndarray) -> None:
+    def _finish(self, given: MatrixLike, data: Dataset, centres: np.ndarray) -> None:
         self.cluster_centers_, self._n_features_out = beside(given, centres), len(centres)
         if self.compute_labels:
             labels, self.inertia_ = labels_and_inertia(

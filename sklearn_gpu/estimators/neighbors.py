@@ -2,11 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn import neighbors
 from sklearn.utils.metaestimators import available_if
 
-from .arrays import beside, on_host
-from .neighbors_base import DeviceKNeighborsMixin, DeviceNeighborsMixin, DeviceRadiusMixin, ForHost
+from .arrays import MatrixLike, ValuesLike, beside, on_host
+from .neighbors_base import (
+    DeviceKNeighborsMixin,
+    DeviceNeighborsMixin,
+    DeviceRadiusMixin,
+    ForHost,
+    Queries,
+)
 
 
 class NearestNeighbors(DeviceKNeighborsMixin, DeviceRadiusMixin, neighbors.NearestNeighbors):
@@ -27,22 +34,22 @@ class NearestNeighbors(DeviceKNeighborsMixin, DeviceRadiusMixin, neighbors.Neare
 class _PredictsFromNeighbors(DeviceNeighborsMixin):
     """scikit-learn's votes and averages run on the host, even for queries on a device."""
 
-    def _beside(self, X: Any, result: Any) -> Any:
+    def _beside(self, X: Queries, result: np.ndarray | list[np.ndarray]) -> Any:
         if isinstance(result, list):
             return [self._beside(X, output) for output in result]
         return result if isinstance(X, ForHost) else beside(self._fit_X if X is None else X, result)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Queries) -> Any:
         """Predict for each query or, if X is None, for each fitted row from the others."""
         return self._beside(X, super().predict(self._for_host(X)))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Queries, y: ValuesLike, sample_weight: ValuesLike | None = None) -> float:
         """Return scikit-learn's score of the predictions: accuracy, or R²."""
         return super().score(self._for_host(X), on_host(y), on_host(sample_weight))
 
 
 class _VotesAmongNeighbors(_PredictsFromNeighbors):
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Queries) -> Any:
         """Return each class's share of the vote, as scikit-learn's method does."""
         return self._beside(X, super().predict_proba(self._for_host(X)))
 
@@ -97,7 +104,7 @@ class RadiusNeighborsClassifier(
     array([1])
     """
 
-    def fit(self, X: Any, y: Any) -> "RadiusNeighborsClassifier":
+    def fit(self, X: MatrixLike, y: ValuesLike) -> "RadiusNeighborsClassifier":
         """Keep the rows of X, and their classes y."""
         with self._whole_fit():  # scikit-learn checks `outlier_label` last.
             return super().fit(X, y)
@@ -149,18 +156,18 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
     array([ 1,  1,  1, -1])
     """
 
-    def fit(self, X: Any, y: Any = None) -> "LocalOutlierFactor":
+    def fit(self, X: MatrixLike, y: object = None) -> "LocalOutlierFactor":
         """Keep the rows of X, and score each against its neighbours. y is ignored."""
         with self._whole_fit():
             return super().fit(X, y)
 
     def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+        self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
         """Find each query's nearest fitted rows, as :class:`NearestNeighbors` does."""
         return super().kneighbors(self._for_host(X), n_neighbors, return_distance)
 
     @available_if(lambda model: model._check_novelty_score_samples())
-    def score_samples(self, X: Any) -> Any:
+    def score_samples(self, X: MatrixLike) -> np.ndarray:
         """Return minus each new row's local outlier factor. It needs ``novelty=True``."""
         return super().score_samples(on_host(X))

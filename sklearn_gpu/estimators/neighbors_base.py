@@ -7,9 +7,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import DataConversionWarning
@@ -19,28 +20,32 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from ..algorithms.plan import Facts, Job
-from ..algorithms.rows import Storage
-from ..algorithms.rows.matrix import copied_meanwhile, is_mapped, unconverted
+from ..algorithms.rows import Matrix, Storage
+from ..algorithms.rows.matrix import Shaped, copied_meanwhile, is_mapped, unconverted
 from ..algorithms.search import Index, find_neighbours, find_within
+from ..algorithms.search.replay import Neighbours
 from ..kernels.basic.metrics import Metric
 from ..kernels.budget import Budget
 from ..runtime import Device, Tensor
 from ..runtime.exchange import device_of, in_library_of, own_handle, storage_address
-from .arrays import beside, device_for, on_host, read_matrix
+from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import PlannedMixin, VersionedPickleMixin, all_or_nothing
 from .precomputed import graph_reader, read_distances
 from .side_table import SideTable
 
 # Kept beside the estimators, so that neither a query nor a pickle sees a device in their state.
-_indexes = SideTable()
+_indexes: SideTable[tuple[MatrixLike, int | None, Index]] = SideTable()
 
 
 @dataclass(frozen=True)
 class ForHost:
     """Queries on a device, whose neighbours scikit-learn's code will read on the host."""
 
-    queries: Any
+    queries: MatrixLike | None
     shape: tuple[int, ...]
+
+
+Queries: TypeAlias = MatrixLike | ForHost | None  # None stands for the fitted rows.
 
 
 def check_sorting(sort_results: bool, return_distance: bool) -> None:
@@ -48,7 +53,7 @@ def check_sorting(sort_results: bool, return_distance: bool) -> None:
         raise ValueError("return_distance must be True if sort_results is True.")
 
 
-def check_radius_count(radius: Any, n_queries: int) -> None:
+def check_radius_count(radius: ArrayLike, n_queries: int) -> None:
     shape = np.shape(radius)
     if np.size(radius) != 1 and not np.size(radius) == shape[-1] == n_queries:
         raise ValueError(
@@ -70,7 +75,9 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
             _indexes.discard(self)
             raise
 
-    def _fit(self, X: Any, y: Any = None) -> "DeviceNeighborsMixin":
+    def _fit(
+        self, X: MatrixLike | BallTree | KDTree | BaseEstimator, y: ValuesLike | None = None
+    ) -> "DeviceNeighborsMixin":
         if isinstance(X, BallTree | KDTree):
             X = np.asarray(X.data)
         elif isinstance(X, BaseEstimator):  # Another neighbours model.
@@ -79,11 +86,11 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
             self._resolve_metric()
             if get_tags(self).target_tags.required:
                 # Validating y forgets the feature names, so it comes before X.
-                y = validate_data(self, y=on_host(y), multi_output=True)
-                self._keep_targets(y)
+                targets = validate_data(self, y=on_host(y), multi_output=True)
+                self._keep_targets(targets)
             with self._read_to_keep(X) as (rows, kept):
                 if get_tags(self).target_tags.required:
-                    check_consistent_length(rows, y)
+                    check_consistent_length(rows, targets)
                 if sparse.issparse(X) and self.algorithm not in ("auto", "brute"):
                     message = "cannot use tree with sparse input: using brute force"
                     warnings.warn(message, stacklevel=4)
@@ -106,13 +113,13 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
         plan = self._planner.decide(job, Budget.of(device), Facts(job.rows.most_bytes()))
         return plan.rows.piece_rows > 0
 
-    def _read_to_keep(self, X: Any) -> AbstractContextManager[tuple[Any, Any]]:
+    def _read_to_keep(self, X: MatrixLike) -> AbstractContextManager[tuple[Matrix, MatrixLike]]:
         """Give the rows to index, and what the model keeps: of a host array, its own copy.
 
         That copy may be unfinished until the ``with`` block ends.
         """
         if self.effective_metric_ != "precomputed" and self._uploads_during_copy(X):
-            return copied_meanwhile(read_matrix(X, self, reset=True))
+            return copied_meanwhile(unconverted(read_matrix(X, self, reset=True)))
         rows = self._read(X, reset=True)
         return nullcontext((rows, own_handle(X) if isinstance(rows, Tensor) else unconverted(rows)))
 
@@ -138,17 +145,17 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
     def _metric(self) -> Metric:
         return Metric.named(self.effective_metric_, self.effective_metric_params_)
 
-    def _read(self, X: Any, reset: bool = False) -> Any:
+    def _read(self, X: MatrixLike, reset: bool = False) -> Matrix:
         if self.effective_metric_ == "precomputed":
             return read_distances(X, self, reset)
         return read_matrix(X, self, reset=reset, copy=reset)
 
-    def _is_graph(self, X: Any) -> bool:
+    def _is_graph(self, X: MatrixLike | None) -> bool:
         """Tell whether the queries are a sparse graph, which already lists their neighbours."""
         is_precomputed = self.effective_metric_ == "precomputed"
         return is_precomputed and bool(sparse.issparse(self._fit_X if X is None else X))
 
-    def _keep_targets(self, y: Any) -> None:
+    def _keep_targets(self, y: np.ndarray) -> None:
         if sparse.issparse(y):
             raise TypeError("y must be dense: use y.toarray().")
         if not is_classifier(self):
@@ -170,10 +177,10 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
         self._y = np.column_stack(codes) if self.outputs_2d_ else codes[0]
 
     def _current_index(self) -> Index | None:
-        source, address, index = _indexes.get(self, (None, None, None))
+        source, address, index = _indexes.get(self) or (None, None, None)
         return index if source is self._fit_X and address == storage_address(source) else None
 
-    def _index(self, device: Device, rows: Any = None) -> Index:
+    def _index(self, device: Device, rows: Matrix | None = None) -> Index:
         """Return the fitted rows on a device. `rows` spares reading `_fit_X` again."""
         index = self._current_index()
         if index is None or index.device != device:
@@ -186,12 +193,12 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
             _indexes[self] = self._fit_X, storage_address(self._fit_X), index
         return index
 
-    def _read_queries(self, X: Any) -> tuple[Index, Any]:
+    def _read_queries(self, X: MatrixLike | None) -> tuple[Index, Matrix | None]:
         """Return the index on the device of the queries, or else of the fitted rows, and them."""
         queries = None if X is None else self._read(X)
         return self._index(device_for(queries, self._fit_X)), queries
 
-    def _for_host(self, X: Any) -> Any:
+    def _for_host(self, X: Queries) -> Queries:
         """Mark queries whose neighbours would otherwise stay on a device."""
         example: Any = getattr(self, "_fit_X", None) if X is None else X
         if isinstance(X, ForHost) or device_of(example) is None:
@@ -202,7 +209,7 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
 class DeviceKNeighborsMixin(DeviceNeighborsMixin):
     """The search for a number of neighbours."""
 
-    def _checked_n_neighbors(self, n_neighbors: Any) -> int:
+    def _checked_n_neighbors(self, n_neighbors: int | None) -> int:
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         if k is not None and k <= 0:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
@@ -210,7 +217,7 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
         return int(k)
 
-    def _check_enough_rows(self, k: int, queries: Any) -> None:
+    def _check_enough_rows(self, k: int, queries: Shaped | None) -> None:
         n_rows = self.n_samples_fit_
         if k + (queries is None) > n_rows:
             relation, n_queries = ("<", n_rows) if queries is None else ("<=", queries.shape[0])
@@ -219,7 +226,7 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
                 f"n_samples_fit = {n_rows}, n_samples = {n_queries}"
             )
 
-    def _search_again(self, X: Any, k: int) -> tuple[Any, Any] | None:
+    def _search_again(self, X: Any, k: int) -> Neighbours | None:
         """Spare queries that are like the last ones the checks that those passed."""
         if (index := self._current_index()) is None:
             return None
@@ -228,7 +235,7 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         return index.search_again(X, k, self._planner) if device is index.device else None
 
     def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+        self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
         """Find each query's nearest fitted rows, exactly. Ties go to the lower index.
 
@@ -251,7 +258,7 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         k = self._checked_n_neighbors(n_neighbors)
         if found := self._search_again(X, k):
             return found if return_distance else found[1]
-        example = self._fit_X if X is None else X
+        example: Queries = self._fit_X if X is None else X
         if isinstance(X, ForHost):
             X, example = X.queries, None
         if self._is_graph(X):
@@ -265,8 +272,8 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         return found if return_distance else found[1]
 
     def kneighbors_graph(
-        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
-    ) -> Any:
+        self, X: Queries = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> sparse.csr_matrix | sparse.csr_array:
         """Return scikit-learn's sparse graph of the exact neighbours. It is always on the host."""
         return super().kneighbors_graph(self._for_host(X), n_neighbors, mode)
 
@@ -274,7 +281,7 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
 class DeviceRadiusMixin(DeviceNeighborsMixin):
     """The search within a radius. Its results are ragged, and always on the host."""
 
-    def _checked_radius(self, radius: Any) -> Any:
+    def _checked_radius(self, radius: ValuesLike | None) -> ArrayLike:
         radius = self.radius if radius is None else on_host(radius)
         if np.asarray(radius).dtype.kind in "US":
             raise TypeError(f"radius must be a number. Got {radius!r}.")
@@ -284,8 +291,8 @@ class DeviceRadiusMixin(DeviceNeighborsMixin):
 
     def radius_neighbors(
         self,
-        X: Any = None,
-        radius: Any = None,
+        X: Queries = None,
+        radius: ValuesLike | None = None,
         return_distance: bool = True,
         sort_results: bool = False,
     ) -> Any:
@@ -302,6 +309,6 @@ class DeviceRadiusMixin(DeviceNeighborsMixin):
             reader = graph_reader(self._fit_X, X)
             return reader.radius_neighbors(X, radius, return_distance, sort_results)
         index, queries = self._read_queries(X)
-        check_radius_count(radius, self.n_samples_fit_ if X is None else queries.shape[0])
+        check_radius_count(radius, self.n_samples_fit_ if queries is None else queries.shape[0])
         distances, indices = find_within(index, queries, radius, sort_results, self._planner)
         return (distances, indices) if return_distance else indices

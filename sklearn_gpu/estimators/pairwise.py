@@ -4,17 +4,17 @@ from typing import Any
 
 from ..algorithms.plan import PLANNER
 from ..algorithms.search import Index, find_neighbours
-from ..kernels.basic.metrics import Metric
-from .arrays import beside, device_for, read_matrix
+from ..kernels.basic.metrics import Metric, Parameters
+from .arrays import MatrixLike, beside, device_for, read_matrix
 
 
 def pairwise_distances_argmin_min(
-    X: Any,
-    Y: Any,
+    X: MatrixLike,
+    Y: MatrixLike,
     *,
     axis: int = 1,
     metric: str = "euclidean",
-    metric_kwargs: dict[str, Any] | None = None,
+    metric_kwargs: Parameters | None = None,
 ) -> tuple[Any, Any]:
     """Return the index of the row of Y that is nearest to each row of X, and its distance.
 

@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.neighbors import NearestNeighbors
 
-from ..algorithms.rows.matrix import Converted
+from ..algorithms.rows.matrix import Converted, Matrix
 from ..kernels.basic.extent import make_extent_kernel
 from ..kernels.basic.reduce import make_min_kernel
 from ..runtime import Tensor
 from . import private
-from .arrays import read_matrix
+from .arrays import MatrixLike, read_matrix
 
 
-def read_distances(X: Any, estimator: Any, reset: bool) -> Any:
+def read_distances(X: MatrixLike, estimator: BaseEstimator, reset: bool) -> Matrix:
     """Return distances as the algorithms take them. At a fit, they must be square."""
     X = read_matrix(X, estimator, reset=reset, copy=reset)
     if isinstance(X, Tensor):

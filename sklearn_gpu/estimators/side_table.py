@@ -1,19 +1,21 @@
 """Values that are kept beside estimators, outside their state."""
 
 import weakref
-from typing import Any
+from typing import Generic, TypeVar
+
+Value = TypeVar("Value")
 
 
-class SideTable:
+class SideTable(Generic[Value]):
     """Holds a value for as long as its owner lives. It goes by identity: owners may lack a hash."""
 
     def __init__(self) -> None:
-        self._entries: dict[int, tuple[Any, weakref.finalize]] = {}
+        self._entries: dict[int, tuple[Value, weakref.finalize]] = {}
 
-    def get(self, owner: object, default: Any = None) -> Any:
-        return self._entries.get(id(owner), (default,))[0]
+    def get(self, owner: object) -> Value | None:
+        return self._entries.get(id(owner), (None,))[0]
 
-    def __setitem__(self, owner: object, value: Any) -> None:
+    def __setitem__(self, owner: object, value: Value) -> None:
         self.discard(owner)
         finalizer = weakref.finalize(owner, self._entries.pop, id(owner), None)
         finalizer.atexit = False  # Other exit handlers may still search.
