@@ -1,6 +1,6 @@
 """The replacements for the two routes of ``pairwise_distances_argmin`` and its ``_min`` form."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -8,13 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from ..algorithms.plan import Planner
+from ..algorithms.rows import Matrix
 from ..algorithms.search import Index, find_neighbours
 from ..estimators import private
-from ..kernels.basic.metrics import Metric
+from ..kernels.basic.metrics import Metric, Parameters
 from ..runtime import Device
 from . import costs, verification
 from .routing import Call, Settings, UnsupportedError
 from .supported import (
+    Found,
     as_floats,
     is_valid_k,
     refuse_negative_values,
@@ -27,14 +29,14 @@ _NORM_HINTS = ("X_norm_squared", "Y_norm_squared")
 _NOT_FROM_SCIPY = ("euclidean", "l2", "cosine", "manhattan", "l1", "cityblock")
 
 
-def _resolve(metric: Any, parameters: dict[str, Any], rows: costs.Size) -> Metric:
+def _resolve(metric: object, parameters: Parameters, rows: costs.Size) -> Metric:
     without_hints = {key: value for key, value in parameters.items() if key not in _NORM_HINTS}
     return resolve_metric(metric, without_hints, rows.n_features)
 
 
 def _search(
-    X: Any, Y: Any, k: int, metric: Metric, device: Device, planner: Planner, verify: bool
-) -> Any:
+    X: Matrix, Y: Matrix, k: int, metric: Metric, device: Device, planner: Planner, verify: bool
+) -> tuple[np.ndarray, np.ndarray]:
     index = Index(as_floats(Y), device, metric, planner=planner.quiet())
     distances, indices = find_neighbours(index, as_floats(X), k, planner)
     if verify:
@@ -45,16 +47,16 @@ def _search(
 def argkmin(
     settings: Settings,
     stock: Callable,
-    cls: type,
-    X: Any,
-    Y: Any,
-    k: Any,
-    metric: Any = "euclidean",
-    chunk_size: Any = None,
-    metric_kwargs: Any = None,
-    strategy: Any = None,
+    cls: Any,
+    X: Matrix,
+    Y: Matrix,
+    k: int,
+    metric: str | Callable = "euclidean",
+    chunk_size: int | None = None,
+    metric_kwargs: Parameters | None = None,
+    strategy: str | None = None,
     return_distance: bool = False,
-) -> Any:
+) -> Found:
     """The compiled route."""
     arguments = X, Y, k, metric, chunk_size, metric_kwargs, strategy, return_distance
     run_stock = partial(stock, cls, *arguments)
@@ -63,8 +65,8 @@ def argkmin(
         return run_stock()
     resolve = partial(_resolve, metric, metric_kwargs or {}, y_size)
 
-    def serve(device: Device, planner: Planner) -> Any:
-        if not cls.is_usable_for(X, Y, metric):  # type: ignore[attr-defined]
+    def serve(device: Device, planner: Planner) -> Found:
+        if not cls.is_usable_for(X, Y, metric):
             raise UnsupportedError("the input is not what ArgKmin takes")
         distances, indices = _search(X, Y, int(k), resolve(), device, planner, settings.verify)
         return (distances, indices) if return_distance else indices
@@ -82,12 +84,12 @@ def chunked_argmin(
     X: Any,
     Y: Any = None,
     *,
-    reduce_func: Any = None,
-    metric: Any = "euclidean",
-    n_jobs: Any = None,
-    working_memory: Any = None,
-    **kwds: Any,
-) -> Any:
+    reduce_func: Callable | None = None,
+    metric: str | Callable = "euclidean",
+    n_jobs: int | None = None,
+    working_memory: float | None = None,
+    **kwds: object,
+) -> Iterable:
     """The other route, for what ``ArgKmin`` refuses. It gives chunks."""
     options = {"metric": metric, "n_jobs": n_jobs, "working_memory": working_memory}
     chunks = partial(stock, X, Y, reduce_func=reduce_func, **options, **kwds)
@@ -105,7 +107,7 @@ def chunked_argmin(
             raise UnsupportedError("scikit-learn has no compiled search for this input")
         return costs.search(y_size, x_size.n_rows, 1, resolve(), has_tree=False)
 
-    def serve(device: Device, planner: Planner) -> Any:
+    def serve(device: Device, planner: Planner) -> list:
         resolved = resolve()
         if resolved.name == "braycurtis":
             refuse_negative_values(X, Y)

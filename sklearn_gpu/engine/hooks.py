@@ -25,6 +25,9 @@ class Hook(NamedTuple):
     runs_in_fallbacks: bool = False
 
 
+_KNN_CLASSIFIER = Private("sklearn.neighbors:KNeighborsClassifier")
+_RADIUS_CLASSIFIER = Private("sklearn.neighbors:RadiusNeighborsClassifier")
+_PAIRWISE = Private("sklearn.metrics:pairwise")
 _FOR_SEARCHES = (private.check_precomputed,)
 _FOR_FITS = private.fit_context, private.n_threads, private.check_sample_weight
 _FOR_ARGMIN = private.argmin_reduce, private.argmin_min_reduce
@@ -32,43 +35,31 @@ HOOKS = (
     Hook(private.neighbors_base, "_fit", neighbors.fit, runs_in_fallbacks=True),
     Hook(private.kneighbors_mixin, "kneighbors", neighbors.kneighbors, _FOR_SEARCHES),
     Hook(private.radius_mixin, "radius_neighbors", neighbors.radius_neighbors, _FOR_SEARCHES),
-    *(
-        Hook(
-            Private(f"sklearn.neighbors:{name}"),
-            "predict_proba",
-            neighbors.predict_proba,
-            _FOR_SEARCHES,
-        )
-        for name in ("KNeighborsClassifier", "RadiusNeighborsClassifier")
-    ),
+    Hook(_KNN_CLASSIFIER, "predict_proba", neighbors.predict_proba, _FOR_SEARCHES),
+    Hook(_RADIUS_CLASSIFIER, "predict_proba", neighbors.predict_proba, _FOR_SEARCHES),
     Hook(private.argkmin, "compute", argmin.argkmin),
-    Hook(
-        Private("sklearn.metrics:pairwise"),
-        "pairwise_distances_chunked",
-        argmin.chunked_argmin,
-        _FOR_ARGMIN,
-    ),
+    Hook(_PAIRWISE, "pairwise_distances_chunked", argmin.chunked_argmin, _FOR_ARGMIN),
     Hook(Private("sklearn.cluster:KMeans"), "fit", kmeans.fit, _FOR_FITS),
     Hook(private.base_kmeans, "predict", kmeans.predict),
     Hook(private.base_kmeans, "score", kmeans.score, (private.check_sample_weight,)),
     Hook(private.base_kmeans, "_transform", kmeans.transform),
 )
 
-_installed: list[tuple[type, str, Any, Any]] = []
+_installed: list[tuple[type, str, object, object]] = []
 
 
-def _parameters(function: Callable) -> list[tuple[str, Any, Any]]:
+def _parameters(function: Callable) -> list[tuple[str, int, object]]:
     return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
 
 
 @lru_cache(maxsize=4 * len(HOOKS))
-def _wrapper(hook: Hook, attribute: Any) -> Any:
+def _wrapper(hook: Hook, attribute: Callable | classmethod) -> Callable | classmethod:
     stock = attribute.__func__ if isinstance(attribute, classmethod) else attribute
     if _parameters(stock) != _parameters(hook.replacement)[2:]:
         raise TypeError(f"its parameters are now {inspect.signature(stock)}")
 
     @wraps(stock)  # Metadata routing reads the signature.
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
+    def wrapper(*args: Any, **kwargs: object) -> object:
         settings = settings_in_force()
         if settings is None and not hook.runs_in_fallbacks:
             return stock(*args, **kwargs)

@@ -5,24 +5,27 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.utils import check_array
 
 from ..algorithms.plan import Planner
+from ..algorithms.rows.matrix import taken
 from ..estimators import private
+from ..estimators.arrays import MatrixLike
 from ..estimators.base import all_or_nothing
 from ..estimators.kmeans_fit import aims_of, finish_fit
 from ..kernels.basic.metrics import EUCLIDEAN
 from ..kernels.basic.pairwise import MAX_FEATURES
 from ..runtime import Device
 from . import costs, verification
-from .kmeans_engine import KMeansEngine
+from .kmeans_engine import KMeansEngine, Weights
 from .routing import Call, Settings, UnsupportedError
 from .supported import TOO_WIDE
 
 
 def _route(
-    settings: Settings, model: Any, method: str, run_stock: Callable, X: Any, serve: Callable
+    settings: Settings, model: Any, method: str, run_stock: Callable, X: object, serve: Callable
 ) -> Any:
     size = costs.size_of(X)
     if method == "fit":
@@ -41,7 +44,7 @@ def _route(
     )
 
 
-def _engine(model: Any, planner: Planner, sample_weight: Any = None) -> KMeansEngine:
+def _engine(model: Any, planner: Planner, sample_weight: Weights = None) -> KMeansEngine:
     engine = KMeansEngine(model)
     engine._planner = planner
     if not engine.accepts(None, None, sample_weight):
@@ -49,12 +52,12 @@ def _engine(model: Any, planner: Planner, sample_weight: Any = None) -> KMeansEn
     return engine
 
 
-def _fit(model: Any, X: Any, sample_weight: Any, planner: Planner, verify: bool) -> Any:
-    engine = _engine(model, planner, sample_weight)
+def _fit(model: KMeans, X: MatrixLike, weights: Weights, planner: Planner, verify: bool) -> KMeans:
+    engine = _engine(model, planner, weights)
     if getattr(model._init_centroids, "__func__", None) is not KMeans._init_centroids:
         raise UnsupportedError("a subclass chooses its own initial centres")
-    X, _, sample_weight = engine.prepare_fit(X, None, sample_weight)
-    best = finish_fit(model, engine._fit, partial(engine.init_centroids, X, sample_weight))
+    X, _, weights = engine.prepare_fit(X, None, weights)
+    best = finish_fit(model, engine._fit, partial(engine.init_centroids, X, weights))
     model.labels_, model.cluster_centers_ = best.labels.numpy(), best.centres.numpy()
     model._n_threads = private.n_threads()
     if verify:
@@ -64,12 +67,12 @@ def _fit(model: Any, X: Any, sample_weight: Any, planner: Planner, verify: bool)
 
 def fit(
     settings: Settings, stock: Callable, self: Any, X: Any, y: Any = None, sample_weight: Any = None
-) -> Any:
+) -> KMeans:
     run_stock = partial(stock, self, X, y, sample_weight)
     if not all(isinstance(n, numbers.Integral) for n in (self.n_clusters, self.max_iter)):
         return run_stock()  # It raises the error.
 
-    def serve(device: Device, planner: Planner) -> Any:
+    def serve(device: Device, planner: Planner) -> KMeans:
         validating = private.fit_context(prefer_skip_nested_validation=True)
         with all_or_nothing(self):
             return validating(_fit)(self, X, sample_weight, planner, settings.verify)
@@ -77,8 +80,8 @@ def fit(
     return _route(settings, self, "fit", run_stock, X, serve)
 
 
-def predict(settings: Settings, stock: Callable, self: Any, X: Any) -> Any:
-    def serve(device: Device, planner: Planner) -> Any:
+def predict(settings: Settings, stock: Callable, self: Any, X: MatrixLike) -> np.ndarray:
+    def serve(device: Device, planner: Planner) -> np.ndarray:
         engine = _engine(self, planner)
         rows, weights = engine.prepare_prediction(X, None)
         labels = engine.get_labels(rows, weights)
@@ -91,13 +94,13 @@ def predict(settings: Settings, stock: Callable, self: Any, X: Any) -> Any:
 
 def score(
     settings: Settings, stock: Callable, self: Any, X: Any, y: Any = None, sample_weight: Any = None
-) -> Any:
+) -> float:
     def serve(device: Device, planner: Planner) -> float:
         engine = _engine(self, planner, sample_weight)
         rows, weights = engine.prepare_prediction(X, sample_weight)
         inertia = engine.get_score(rows, weights)
         if settings.verify:
-            sample = rows[verification.sample_of(rows.shape[0])]
+            sample = taken(rows, verification.sample_of(rows.shape[0]))
             found = _engine(self, planner.quiet()).get_score(sample, None)
             verification.check_inertia(sample, self.cluster_centers_, found)
         return -inertia
@@ -105,8 +108,8 @@ def score(
     return _route(settings, self, "score", partial(stock, self, X, y, sample_weight), X, serve)
 
 
-def transform(settings: Settings, stock: Callable, self: Any, X: Any) -> Any:
-    def serve(device: Device, planner: Planner) -> Any:
+def transform(settings: Settings, stock: Callable, self: Any, X: MatrixLike) -> np.ndarray:
+    def serve(device: Device, planner: Planner) -> np.ndarray:
         distances = _engine(self, planner).get_euclidean_distances(X)
         if settings.verify:
             rows = check_array(X, accept_sparse="csr")

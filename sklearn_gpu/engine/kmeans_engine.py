@@ -1,20 +1,25 @@
 """K-means behind the methods of scikit-learn's draft engine API."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.cluster import KMeans
 from sklearn.utils import check_random_state
 
 from ..algorithms.kmeans.distances import all_distances
 from ..algorithms.kmeans.labelling import label_rows, labels_and_inertia
 from ..algorithms.kmeans.lloyd import is_same_clustering
+from ..algorithms.rows import Matrix
 from ..estimators import private
-from ..estimators.arrays import on_host, read_on_host
+from ..estimators.arrays import MatrixLike, on_host, read_on_host
 from ..estimators.base import PlannedMixin
 from ..estimators.kmeans_base import initial_centres, read_centres, read_weights
 from ..estimators.kmeans_fit import begin_fit, place_rows
 from ..runtime import resolve_device
+
+Weights: TypeAlias = ArrayLike | None
 
 
 class KMeansEngine(PlannedMixin):
@@ -30,22 +35,24 @@ class KMeansEngine(PlannedMixin):
 
     engine_name = "sklearn_gpu"
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: KMeans) -> None:
         self.estimator = estimator
 
     @staticmethod
-    def convert_to_sklearn_types(name: str, value: Any) -> Any:
+    def convert_to_sklearn_types(name: str, value: object) -> Any:
         """Return a fitted attribute as scikit-learn would hold it."""
         return on_host(value)
 
-    def accepts(self, X: Any, y: Any, sample_weight: Any) -> bool:
+    def accepts(self, X: object, y: object, sample_weight: Weights) -> bool:
         """Tell whether the kernels can run this fit. They take no negative weight."""
         return sample_weight is None or not np.any(np.asarray(sample_weight, np.float64) < 0)
 
-    def _read(self, X: Any, reset: bool) -> Any:
+    def _read(self, X: MatrixLike, reset: bool) -> Matrix:
         return read_on_host(X, self.estimator, reset, accept_large_sparse=False)
 
-    def prepare_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, Any, Any]:
+    def prepare_fit(
+        self, X: MatrixLike, y: object = None, sample_weight: Weights = None
+    ) -> tuple[Matrix, object, np.ndarray]:
         """Validate the input, and bring it to the device for the calls that follow."""
         estimator, X = self.estimator, self._read(X, reset=True)
         rows = place_rows(estimator, X, sample_weight, self._planner)
@@ -53,7 +60,7 @@ class KMeansEngine(PlannedMixin):
         self._random_state = check_random_state(estimator.random_state)
         return X, y, private.check_sample_weight(sample_weight, X, dtype=X.dtype)
 
-    def init_centroids(self, X: Any, sample_weight: Any) -> np.ndarray:
+    def init_centroids(self, X: Matrix, sample_weight: Weights) -> np.ndarray:
         """Return the centres that a run starts from."""
         if not callable(self.estimator.init) or sparse.issparse(X):
             return initial_centres(self.estimator, self._data, X, self._random_state)
@@ -62,43 +69,47 @@ class KMeansEngine(PlannedMixin):
         return initial_centres(self.estimator, self._data, X - mean, self._random_state) + mean
 
     def kmeans_single(
-        self, X: Any, sample_weight: Any, centers_init: np.ndarray
+        self, X: Matrix, sample_weight: Weights, centers_init: np.ndarray
     ) -> tuple[np.ndarray, float, np.ndarray, int]:
         """Run Lloyd's algorithm, and return the labels, inertia, centres and iterations."""
         run = self._fit.run(centers_init)
         return run.labels.numpy(), run.inertia, run.centres.numpy(), run.n_iter
 
-    def is_same_clustering(self, labels: Any, best_labels: Any, n_clusters: int) -> bool:
+    def is_same_clustering(
+        self, labels: np.ndarray, best_labels: np.ndarray, n_clusters: int
+    ) -> bool:
         """Tell whether two runs differ only in how they number the clusters."""
         return is_same_clustering(labels, best_labels, n_clusters)
 
-    def unshift_centers(self, X: Any, best_centers: np.ndarray) -> None:
+    def unshift_centers(self, X: Matrix, best_centers: np.ndarray) -> None:
         """Leave both as they are: this engine never shifts the rows."""
 
     def count_distinct_clusters(self, cluster_labels: np.ndarray) -> int:
         """Return the number of clusters that have a row."""
         return int(np.count_nonzero(np.bincount(cluster_labels)))
 
-    def prepare_prediction(self, X: Any, sample_weight: Any) -> tuple[Any, Any]:
+    def prepare_prediction(
+        self, X: MatrixLike, sample_weight: Weights
+    ) -> tuple[Matrix, np.ndarray | None]:
         """Validate the input of :meth:`get_labels` or :meth:`get_score`."""
         X = self._read(X, reset=False)
         return X, read_weights(sample_weight, X)
 
-    def get_labels(self, X: Any, sample_weight: Any) -> np.ndarray:
+    def get_labels(self, X: Matrix, sample_weight: Weights) -> np.ndarray:
         """Return each row's nearest centre."""
         centres = read_centres(self.estimator, X)
         return np.asarray(label_rows(X, centres, resolve_device(), self._planner))
 
-    def get_score(self, X: Any, sample_weight: Any) -> float:
+    def get_score(self, X: Matrix, sample_weight: np.ndarray | None) -> float:
         """Return the inertia, which the estimator's ``score`` negates."""
         centres = read_centres(self.estimator, X)
         return labels_and_inertia(X, centres, sample_weight, resolve_device(), self._planner)[1]
 
-    def prepare_transform(self, X: Any) -> Any:
+    def prepare_transform(self, X: MatrixLike) -> Matrix:
         """Validate the input of :meth:`get_euclidean_distances`."""
         return self._read(X, reset=False)
 
-    def get_euclidean_distances(self, X: Any) -> np.ndarray:
+    def get_euclidean_distances(self, X: MatrixLike) -> np.ndarray:
         """Return the distance from each row to each centre."""
         X = read_on_host(X)  # fit_transform passes X as the user gave it.
         centres = read_centres(self.estimator, X)

@@ -1,13 +1,13 @@
 """scikit-learn's fitted neighbours models: how one is searched, and what is kept beside it."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils.validation import validate_data
 
 from ..algorithms.plan import PLANNER
+from ..algorithms.rows import Matrix
 from ..algorithms.search import Index
 from ..estimators import private
 from ..estimators.side_table import SideTable
@@ -26,16 +26,16 @@ _STOCK_METHODS = ("brute", "kd_tree", "ball_tree")
 _QUIET = PLANNER.quiet()  # An index is built within a search, which announces its own plan.
 
 # Kept beside the estimators, whose own state stays as scikit-learn left it.
-_indexes: SideTable[tuple[object, Index]] = SideTable()
+_indexes: SideTable[tuple[Matrix, Index]] = SideTable()
 _borrowers: SideTable[bool] = SideTable()  # The models fitted to a tree or to another model.
 _keeps_indexes = True
 
 
-def is_fitted_by_stock(model: Any) -> bool:
+def is_fitted_by_stock(model: object) -> bool:
     return getattr(model, "_fit_method", None) in _STOCK_METHODS and hasattr(model, "_fit_X")
 
 
-def note_fit(model: Any, X: Any) -> None:
+def note_fit(model: BaseEstimator, X: object) -> None:
     """A refit may bring the same array with other values."""
     _indexes.discard(model)
     _borrowers.discard(model)
@@ -59,22 +59,21 @@ def forget_all() -> None:
 class ModelSearch:
     """A search of a fitted stock estimator, for queries that are not yet validated."""
 
-    def __init__(self, model: Any, X: Any, k: int | None) -> None:
+    def __init__(self, model: BaseEstimator, X: object, k: int | None) -> None:
         self.model, self.X, self.k = model, X, k
         self.size = size = costs.size_of(model._fit_X)
-        self.queries_size = size if X is None else costs.size_of(X)
-        self.shape = size.describe_search(self.queries_size.n_rows, k)
+        queries = size if X is None else costs.size_of(X)
+        self.n_queries, self.has_sparse_queries = queries.n_rows, queries.is_sparse
+        self.shape = size.describe_search(self.n_queries, k)
 
     @property
-    def rows(self) -> Any:
+    def rows(self) -> Matrix:
         return self.model._fit_X
 
     @property
     def metric(self) -> Metric:
-        model = self.model
-        return resolve_metric(
-            model.effective_metric_, model.effective_metric_params_, self.size.n_features
-        )
+        name, parameters = self.model.effective_metric_, self.model.effective_metric_params_
+        return resolve_metric(name, parameters, self.size.n_features)
 
     def estimate(self) -> costs.Estimate:
         metric, has_tree = self.metric, self.model._fit_method != "brute"
@@ -85,17 +84,15 @@ class ModelSearch:
             raise UnsupportedError("only some of scikit-learn's searches read 'squared'")
         if metric.name == "braycurtis" and not has_tree:
             refuse_negative_values(self.rows, self.X)
-        if self.queries_size.is_sparse:
+        if self.has_sparse_queries:
             if metric.name == "precomputed":
                 raise UnsupportedError("a sparse graph already lists the neighbours")
             if has_tree:
                 raise UnsupportedError("scikit-learn refuses sparse queries to a tree")
         is_indexed = (_indexes.get(self.model) or (None,))[0] is self.rows
-        return costs.search(
-            self.size, self.queries_size.n_rows, self.k, metric, has_tree, is_indexed
-        )
+        return costs.search(self.size, self.n_queries, self.k, metric, has_tree, is_indexed)
 
-    def queries(self) -> Any:
+    def queries(self) -> Matrix | None:
         if self.X is None:
             refuse_rows_without_direction(self.rows, self.metric)
             return None
@@ -114,12 +111,8 @@ class ModelSearch:
         source, index = _indexes.get(self.model) or (None, None)
         metric = self.metric
         if metric.name == "precomputed":
-            return Index(
-                as_floats(self.rows) if self.X is None else self.rows,
-                device,
-                metric,
-                planner=_QUIET,
-            )
+            rows = as_floats(self.rows) if self.X is None else self.rows
+            return Index(rows, device, metric, planner=_QUIET)
         is_current = index is not None and (index.device, index.metric) == (device, metric)
         if index is None or source is not self.model._fit_X or not is_current:
             del index
@@ -129,11 +122,11 @@ class ModelSearch:
                 _indexes[self.model] = self.model._fit_X, index
         return index
 
-    def stock_dtype(self, queries: Any) -> Any:
+    def stock_dtype(self, queries: Matrix | None) -> type[np.floating]:
         """Return the dtype of scikit-learn's distances: some of its routes keep float32."""
         queries, name = self.rows if queries is None else queries, self.metric.name
         if name == "precomputed":
-            return queries.dtype if queries.dtype == np.float32 else np.float64
+            return np.float32 if queries.dtype == np.float32 else np.float64
         are_sparse = sparse.issparse(queries) and sparse.issparse(self.rows)
         keeps = name == "cosine" or (self.model.effective_metric_ == "euclidean" and are_sparse)
         are_float32 = queries.dtype == self.rows.dtype == np.float32

@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import config_context
+from sklearn.base import BaseEstimator
 
 from ..algorithms.plan import Planner
 from ..algorithms.search import find_neighbours, find_within
@@ -14,10 +16,10 @@ from ..runtime import Device
 from . import verification
 from .models import ModelSearch, is_fitted_by_stock, note_fit
 from .routing import Call, Settings, UnsupportedError
-from .supported import is_valid_k
+from .supported import Found, is_valid_k
 
 
-def fit(settings: Settings | None, stock: Callable, self: Any, X: Any, y: Any = None) -> Any:
+def fit(settings: Settings | None, stock: Callable, self: Any, X: object, y: object = None) -> Any:
     note_fit(self, X)
     return stock(self, X, y)
 
@@ -25,18 +27,18 @@ def fit(settings: Settings | None, stock: Callable, self: Any, X: Any, y: Any = 
 def kneighbors(
     settings: Settings,
     stock: Callable,
-    self: Any,
-    X: Any = None,
-    n_neighbors: Any = None,
+    self: BaseEstimator,
+    X: object = None,
+    n_neighbors: int | None = None,
     return_distance: bool = True,
-) -> Any:
+) -> Found:
     run_stock = partial(stock, self, X, n_neighbors, return_distance)
     k: Any = getattr(self, "n_neighbors", None) if n_neighbors is None else n_neighbors
     if not is_fitted_by_stock(self) or not is_valid_k(k, self.n_samples_fit_ - (X is None)):
         return run_stock()  # It raises the error.
     search = ModelSearch(self, X, k)
 
-    def serve(device: Device, planner: Planner) -> Any:
+    def serve(device: Device, planner: Planner) -> Found:
         queries, index = search.queries(), search.index(device)
         distances, indices = find_neighbours(index, queries, int(k), planner)
         if settings.verify:
@@ -52,19 +54,19 @@ def kneighbors(
 def radius_neighbors(
     settings: Settings,
     stock: Callable,
-    self: Any,
-    X: Any = None,
-    radius: Any = None,
+    self: BaseEstimator,
+    X: object = None,
+    radius: ArrayLike | None = None,
     return_distance: bool = True,
     sort_results: bool = False,
-) -> Any:
+) -> Found:
     run_stock = partial(stock, self, X, radius, return_distance, sort_results)
     if not is_fitted_by_stock(self) or (sort_results and not return_distance):
         return run_stock()  # It raises the error.
     search, radii = ModelSearch(self, X, None), self.radius if radius is None else radius
 
-    def serve(device: Device, planner: Planner) -> Any:
-        one_each = self._fit_method != "brute" and np.shape(radii) == (search.queries_size.n_rows,)
+    def serve(device: Device, planner: Planner) -> Found:
+        one_each = self._fit_method != "brute" and np.shape(radii) == (search.n_queries,)
         if not (isinstance(radii, numbers.Real) or one_each) or not np.all(np.less_equal(0, radii)):
             raise UnsupportedError("the radius is not a number from 0 up")
         queries, index = search.queries(), search.index(device)
@@ -82,7 +84,7 @@ def radius_neighbors(
     return call.route(search.estimate, serve)
 
 
-def predict_proba(settings: Settings, stock: Callable, self: Any, X: Any) -> Any:
+def predict_proba(settings: Settings, stock: Callable, self: BaseEstimator, X: object) -> object:
     """The classifiers have a short cut that would bypass the searches, and so the report."""
     run_stock = partial(stock, self, X)
     k = getattr(self, "n_neighbors", None)

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Generic, TypeVar
 
 from ..algorithms.plan import PLANNER, Plan, Planner
 from ..kernels.basic.extent import MagnitudeError
 from ..runtime import Device, DeviceError, OutOfMemoryError, resolve_device
 from .costs import Estimate
 from .reporting import STOCK, record
+
+Result = TypeVar("Result")
 
 
 class FallbackError(RuntimeError):
@@ -43,7 +45,7 @@ def settings_in_force() -> Settings | None:
 
 
 @dataclass(slots=True)
-class Call:
+class Call(Generic[Result]):
     """A call to a replaced method.
 
     Attributes
@@ -58,7 +60,7 @@ class Call:
     settings: Settings
     operation: str
     shape: str
-    run_stock: Callable[[], Any]
+    run_stock: Callable[[], Result]
 
     def choose_device(self, estimate: Callable[[], Estimate]) -> Device | str:
         """Return the device to run on, or the reason to fall back."""
@@ -85,7 +87,7 @@ class Call:
             warnings.warn(message, RuntimeWarning, 1)
         return reason
 
-    def fall_back(self, reason: str) -> Any:
+    def fall_back(self, reason: str) -> Result:
         if self.settings.strict:
             record(self.operation, self.shape, STOCK, reason, 0.0)  # The caller may hide the error.
             raise FallbackError(f"{self.operation} on {self.shape} would fall back: {reason}")
@@ -99,8 +101,8 @@ class Call:
         return result
 
     def route(
-        self, estimate: Callable[[], Estimate], serve: Callable[[Device, Planner], Any]
-    ) -> Any:
+        self, estimate: Callable[[], Estimate], serve: Callable[[Device, Planner], Result]
+    ) -> Result:
         """Serve the call if that is possible and pays. Either callable may find it unsupported."""
         device = self.choose_device(estimate)
         if isinstance(device, str):
@@ -119,8 +121,7 @@ class Call:
             reason = self._device_failed(error)
         else:
             name = f"{device.backend}:{device.index} ({device.kind})"
-            record(
-                self.operation, self.shape, name, None, perf_counter() - start, plans[-1].outline
-            )
+            seconds = perf_counter() - start
+            record(self.operation, self.shape, name, None, seconds, plans[-1].outline)
             return result
         return self.fall_back(reason)

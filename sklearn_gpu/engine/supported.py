@@ -4,24 +4,25 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ..algorithms.rows.matrix import float_dtype, is_mapped
+from ..algorithms.rows.matrix import Matrix, float_dtype, is_mapped, is_sparse
 from ..estimators.arrays import read_on_host
-from ..kernels.basic.metrics import ANGULAR, NAMES, Metric
+from ..kernels.basic.metrics import ANGULAR, NAMES, Metric, Parameters
 from ..kernels.basic.pairwise import MAX_FEATURES
 from .routing import UnsupportedError
 
 TOO_WIDE = f"there are over {MAX_FEATURES:,} features"
 
+Found = tuple[np.ndarray, np.ndarray] | np.ndarray  # Distances and indices, or indices alone.
+
 _plain_metric = cache(Metric.named)  # On the smallest calls, reading a name again would show.
 
 
-def is_valid_k(k: Any, n_rows: int) -> bool:
+def is_valid_k(k: object, n_rows: int) -> bool:
     return isinstance(k, int | np.integer) and bool(0 < k <= n_rows)
 
 
-def resolve_metric(name: Any, parameters: Any, n_features: int) -> Metric:
+def resolve_metric(name: object, parameters: Parameters | None, n_features: int) -> Metric:
     if not isinstance(name, str):
         raise UnsupportedError(f"the metric is {'a callable' if callable(name) else 'an object'}")
     if name not in NAMES:
@@ -36,21 +37,21 @@ def resolve_metric(name: Any, parameters: Any, n_features: int) -> Metric:
     return metric
 
 
-def as_floats(X: Any, copy: bool = False) -> Any:
+def as_floats(X: Matrix, copy: bool = False) -> Matrix:
     """Return a valid matrix as the algorithms take it."""
     dtype = float_dtype(X)
-    if sparse.issparse(X):
+    if is_sparse(X):
         return X.astype(dtype, copy=copy)
     if is_mapped(X):
         return read_on_host(X)
     return np.array(X, dtype, order="C") if copy else np.ascontiguousarray(X, dtype)
 
 
-def refuse_negative_values(*matrices: Any) -> None:
+def refuse_negative_values(*matrices: object) -> None:
     """Bray-Curtis has two denominators, and brute force picks one by dtypes and memory order."""
     for X in matrices:
         try:
-            values = X.tocsr().data if sparse.issparse(X) else np.asarray(X, np.float64)
+            values = X.tocsr().data if is_sparse(X) else np.asarray(X, np.float64)
         except (TypeError, ValueError):
             continue  # Validation has the better message.
         if np.any(values < 0):
@@ -62,7 +63,7 @@ def refuse_rows_without_direction(X: Any, metric: Metric) -> None:
     if metric.name not in ANGULAR:
         return
     least, greatest = X.min(axis=1), X.max(axis=1)
-    if sparse.issparse(X):
+    if is_sparse(X):
         least, greatest = least.toarray(), greatest.toarray()
     if metric.name == "cosine" and np.any((least == 0) & (greatest == 0)):
         raise UnsupportedError("a row of zeros has no cosine distance")

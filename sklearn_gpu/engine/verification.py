@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.metrics import DistanceMetric
 
+from ..algorithms.rows.matrix import Matrix, is_sparse
 from ..kernels.basic.metrics import ANGULAR, Metric
 
 _SAMPLE = 16
@@ -19,8 +20,8 @@ class VerificationError(AssertionError):
     """An answer from the device differs from the one computed in float64 on the host."""
 
 
-def _floats(X: Any) -> np.ndarray:
-    return np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+def _floats(X: Matrix) -> np.ndarray:
+    return np.asarray(X.toarray() if is_sparse(X) else X, np.float64)
 
 
 def _directions(X: np.ndarray, centres: bool) -> np.ndarray:
@@ -59,7 +60,9 @@ def sample_of(n_rows: int) -> np.ndarray:
     return np.unique(np.linspace(0, n_rows - 1, _SAMPLE).astype(np.intp))
 
 
-def _sampled_distances(queries: Any, rows: Any, metric: Metric) -> Iterator[tuple[int, np.ndarray]]:
+def _sampled_distances(
+    queries: Matrix | None, rows: Matrix, metric: Metric
+) -> Iterator[tuple[int, np.ndarray]]:
     """Yield some queries' distances to all rows. Without queries, a row's own distance is NaN."""
     X, step = rows if queries is None else queries, max(1, _VALUES_PER_BLOCK // rows.shape[1])
     for i in sample_of(X.shape[0]).tolist():
@@ -67,9 +70,7 @@ def _sampled_distances(queries: Any, rows: Any, metric: Metric) -> Iterator[tupl
         if metric.name == "precomputed":
             distances = query[0].copy()
         else:
-            blocks = (
-                _floats(rows[start : start + step]) for start in range(0, rows.shape[0], step)
-            )
+            blocks = (_floats(rows[j : j + step]) for j in range(0, rows.shape[0], step))
             with np.errstate(all="ignore"):
                 distances = np.concatenate([_distances(query, block, metric) for block in blocks])
         if queries is None:
@@ -88,7 +89,7 @@ def _require_close(found: Any, expected: Any, what: str, slack: float = 1e-300) 
 
 
 def check_nearest(
-    queries: Any, rows: Any, metric: Metric, indices: np.ndarray, distances: Any = None
+    queries: Matrix | None, rows: Matrix, metric: Metric, indices: np.ndarray, distances: Any = None
 ) -> None:
     for i, expected in _sampled_distances(queries, rows, metric):
         if len(set(indices[i].tolist())) < indices.shape[1]:
@@ -100,7 +101,12 @@ def check_nearest(
 
 
 def check_within(
-    queries: Any, rows: Any, metric: Metric, radius: Any, indices: Any, distances: Any
+    queries: Matrix | None,
+    rows: Matrix,
+    metric: Metric,
+    radius: ArrayLike,
+    indices: np.ndarray,
+    distances: np.ndarray,
 ) -> None:
     radii = np.broadcast_to(radius, len(indices))
     for i, expected in _sampled_distances(queries, rows, metric):
@@ -112,13 +118,13 @@ def check_within(
             )
 
 
-def check_distances(queries: Any, rows: Any, metric: Metric, distances: np.ndarray) -> None:
+def check_distances(queries: Matrix, rows: Matrix, metric: Metric, distances: np.ndarray) -> None:
     slack = float(np.finfo(distances.dtype).tiny)
     for i, expected in _sampled_distances(queries, rows, metric):
         _require_close(distances[i], expected, f"Row {i}'s distances", slack)
 
 
-def check_inertia(queries: Any, centres: np.ndarray, inertia: float) -> None:
+def check_inertia(queries: Matrix, centres: np.ndarray, inertia: float) -> None:
     """The queries must be a sample already."""
     least = [row.min() for _, row in _sampled_distances(queries, centres, Metric("sqeuclidean"))]
     _require_close(inertia, sum(least), "The inertia of a sample")

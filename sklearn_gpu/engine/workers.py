@@ -20,7 +20,7 @@ def _this_process() -> tuple[uuid.UUID, int]:
     return _INTERPRETER, os.getpid()
 
 
-def _deliver(result: Any, calls: Report) -> Any:
+def _deliver(result: object, calls: Report) -> object:
     merge(calls)
     return result
 
@@ -28,10 +28,10 @@ def _deliver(result: Any, calls: Report) -> Any:
 class _Parcel:
     """A worker's result. Unpickling it gives the bare result, and reports the worker's calls."""
 
-    def __init__(self, result: Any, calls: Report) -> None:
+    def __init__(self, result: object, calls: Report) -> None:
         self._contents = result, calls
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[Callable, tuple[object, Report]]:
         return _deliver, self._contents
 
 
@@ -44,7 +44,7 @@ class _Task:
         self._function, self._settings, self._config = function, settings, config
         self._enabled, self._home = enabled, _this_process()
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         with config_context(**self._config):
             if self._home == _this_process():
                 return self._function(*args, **kwargs)
@@ -54,8 +54,8 @@ class _Task:
 
 
 def parallel(
-    enabled: Switch, settings: Settings, stock: Callable, self: Any, iterable: Iterable
-) -> Any:
+    enabled: Switch, settings: Settings, stock: Callable, self: object, iterable: Iterable
+) -> Iterable:
     config = get_config()
     tasks = (
         (_Task(task, enabled, settings, config), args, kwargs) for task, args, kwargs in iterable
