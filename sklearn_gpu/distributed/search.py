@@ -192,7 +192,7 @@ def search_within(
     drops_own: bool,
     by_distance: bool,
 ) -> Search:
-    radii = np.broadcast_to(radius, queries.shape[:1])
+    radii = np.broadcast_to(np.ravel(radius), queries.shape[:1])
 
     def find_for(span: range) -> Callable[[Shard, Matrix], Lists]:
         own = radii[span.start : span.stop] if np.ndim(radius) else radius

@@ -61,7 +61,9 @@ def assert_same_graph(lazy, expected):
         np.testing.assert_array_equal(getattr(graph, part), getattr(expected, part))
 
 
-@pytest.mark.parametrize("queries, radius, by_distance", [(None, 1.5, True), (Q, Q[:, 0], False)])
+@pytest.mark.parametrize(
+    "queries, radius, by_distance", [(None, 1.5, True), (Q, Q[:, 0], False), (Q, Q.T[:1], False)]
+)
 def test_radius_and_graphs(client, queries, radius, by_distance):
     model, local = fit_both(client, "NearestNeighbors")
     lazy = None if queries is None else chunked(queries, (11, 0, 19))
