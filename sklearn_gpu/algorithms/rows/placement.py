@@ -57,7 +57,10 @@ class Storage(NamedTuple):
 
     @classmethod
     def of(cls, X: Matrix, device: Device) -> "Storage":
-        form = form_on_host(X, device) if in_place(X, device) is None else "in place"
+        # Not `in_place`, whose view would wait for the device as it is dropped.
+        is_borrowed = isinstance(X, np.ndarray) and X.flags.aligned and is_plain(X)
+        is_borrowed = is_borrowed and device.queue.borrow(np.ravel(X)) is not None
+        form = "in place" if is_borrowed or isinstance(X, Tensor) else form_on_host(X, device)
         sizes = X.dtype.itemsize, unconverted(X).dtype.itemsize
         return cls(X.shape[0], X.shape[1], form, *sizes, is_mapped(X))
 

@@ -46,10 +46,9 @@ class Nearest(Reduction[Top | None, Top | None, Found]):
     def start(self, x: Segment) -> Top | None:
         if self._best is None:
             return None
-        first = x.start % len(self._best[0])
-        return self._best[0][first : first + len(x.rows)], self._best[1][
-            first : first + len(x.rows)
-        ]
+        keys, indices = self._best
+        first = x.start % len(keys)  # They hold one block of queries.
+        return keys[first : first + len(x.rows)], indices[first : first + len(x.rows)]
 
     def limit(self, kept: Top | None, x: Segment) -> Top | None:
         """A kernel that takes a limit reads the k-th key, and inserts what passes in its place."""
