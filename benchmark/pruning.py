@@ -51,7 +51,7 @@ def run(workload: Workload, rows: Any, centres: np.ndarray, prunes: bool) -> Ans
     from sklearn_gpu.algorithms.plan import PLANNER
     from sklearn_gpu.runtime import resolve_device
 
-    plain = PLANNER.revised(lambda plan: plan._replace(route="pairs", skips_panels=False))
+    plain = PLANNER.revised(lambda plan: plan._replace(route="pairs", seeding="screened"))
     planner = PLANNER if prunes else plain
     if workload.task == "seeding":
         data = Dataset(rows, None, resolve_device(), planner)

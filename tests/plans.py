@@ -21,14 +21,21 @@ def forcing(*tasks, **fields):
 
 
 def _pruned(plan):
-    is_cpu = plan.codecs[0].name == "int16"
-    if plan.job.task != "kmeans" or len(plan.codecs) == 1 or not (is_cpu or plan.rows.stays):
-        return plan  # Such rows can have no bounds.
-    return plan._replace(route="pruned", always_prunes=True, skips_panels=is_cpu)
+    if plan.job.task != "kmeans" or plan.route == "host":
+        return plan
+    if plan.codecs[0].name != "int16":
+        return plan._replace(route="gathered" if plan.rows.stays else "pairs")
+    return plan._replace(route="pruned", seeding=plan.seeding.replace("screened", "filtered"))
 
 
-PRUNED = PLANNER.revised(_pruned)
-UNPRUNED = forcing("kmeans", route="pairs", skips_panels=False)
+def _unpruned(plan):
+    route = "pairs" if plan.route in ("pruned", "gathered") else plan.route
+    return plan._replace(route=route, seeding=plan.seeding.replace("filtered", "screened"))
+
+
+WHERE_BOUNDS_GAIN = PLANNER.revised(_pruned)
+PRUNED = WHERE_BOUNDS_GAIN.revised(lambda plan: plan._replace(always_prunes=True))
+UNPRUNED = PLANNER.revised(_unpruned)
 
 
 def recording(planner=PLANNER):

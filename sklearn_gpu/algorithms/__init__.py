@@ -14,5 +14,5 @@
 - ``search``: the index, and the reductions to the k nearest and to those within a radius.
 - ``kmeans``: the reduction to the nearest one, seeding, and Lloyd's algorithm.
 
-Results for a tensor stay on its device. Nothing is allocated inside a loop.
+Results for a tensor stay on its device. Buffers are allocated before the loops.
 """

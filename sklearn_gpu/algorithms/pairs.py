@@ -25,7 +25,7 @@ class Reduction(ABC, Generic[Kept, Limit, Found]):
         """Return what rules out the pairs that can no longer matter."""
 
     @abstractmethod
-    def insert(self, x: Segment, y: Segment, limit: Limit) -> Iterable[Found]:
+    def insert(self, x: Segment, y: Segment, limit: Limit, /) -> Iterable[Found]:
         """Search one segment. Each finding is merged before the next is made."""
 
     @abstractmethod
@@ -55,24 +55,24 @@ def reduce_pairs(
     rows: Rows,
     reduction: Reduction[Kept, Limit, Found],
     progress: Progress | None = None,
-    block: int | None = None,
+    per_pass: int | None = None,
 ) -> None:
     """Run a reduction over all the pairs, and count them in `progress`.
 
-    Each segment of rows is brought and encoded once for a `block` of queries, by default all.
+    Each segment of rows is brought and encoded once for `per_pass` queries, by default all of them.
     """
-    n_queries, n_rows = queries.shape[0], rows.shape[0]
-    for first in range(0, n_queries, block or n_queries):
-        part = range(first, min(first + (block or n_queries), n_queries))
+    n_queries, step = queries.shape[0], per_pass or queries.shape[0]
+    for first in range(0, n_queries, step):
+        part = range(first, min(first + step, n_queries))
         waiting: dict[int, Kept] = {}
         with rows.segments() as segments:
             for y in segments:
                 with queries.segments(part) as slices:
                     for x in slices:
-                        kept = waiting.pop(x.start) if y.start else reduction.start(x)
+                        kept = waiting.pop(x.start) if x.start in waiting else reduction.start(x)
                         for found in reduction.insert(x, y, reduction.limit(kept, x)):
                             kept = reduction.merge(kept, found)
-                        if y.stop < n_rows:
+                        if y.stop < rows.shape[0]:
                             waiting[x.start] = kept
                         else:
                             reduction.finish(kept, x)

@@ -71,7 +71,7 @@ def _weigh(job: Job, stock: float, X: Size, by: str = "", facts: Facts | None = 
         plan = make_plan(job, Budget.of(device)._replace(limit=None), facts or Facts(_MEMORY))
         return _MARGIN * plan.nanoseconds < stock
 
-    is_sound = min(*job.rows[:2], *X[:2]) > 0 and stock > 0
+    is_sound = min(job.rows.n_rows, X.n_rows, X.n_features, stock) > 0
     where = "on input this sparse" if X.density < 0.1 else "at this size"
     least = next((device.kind for device in _SMALL_DEVICES if is_sound and wins(device)), "")
     kinds = {"cpu": ("cpu", "gpu"), "gpu": ("gpu",), "": ()}[least]

@@ -29,8 +29,8 @@ def _route(
 ) -> Any:
     size = costs.size_of(X)
     if method == "fit":
-        aims = aims_of(model)
-        n_clusters, estimate = aims[0], partial(costs.kmeans_fit, size, *aims)
+        n_clusters, n_passes, seeds = aims_of(model)
+        estimate = partial(costs.kmeans_fit, size, n_clusters, n_passes, seeds)
     elif hasattr(model, "cluster_centers_"):
         cost = costs.kmeans_transform if method == "transform" else costs.kmeans_predict
         n_clusters = len(model.cluster_centers_)
@@ -39,9 +39,9 @@ def _route(
         return run_stock()  # It raises the error.
     shape = f"{size.n_rows} x {size.n_features}, k={n_clusters}"
     call = Call(settings, f"{type(model).__name__}.{method}", shape, run_stock)
-    return (
-        call.fall_back(TOO_WIDE) if size.n_features > MAX_FEATURES else call.route(estimate, serve)
-    )
+    if size.n_features > MAX_FEATURES:
+        return call.fall_back(TOO_WIDE)
+    return call.route(estimate, serve)
 
 
 def _engine(model: Any, planner: Planner, sample_weight: Weights = None) -> KMeansEngine:

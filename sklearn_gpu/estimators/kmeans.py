@@ -106,10 +106,8 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
         with all_or_nothing(self):
             given, X = X, read_matrix(X, self, reset=True)
             rows = place_rows(self, X, sample_weight, self._planner)
-            shown, random_state = (
-                given if device_of(given) else X,
-                check_random_state(self.random_state),
-            )
+            shown = given if device_of(given) else X  # To a callable `init`.
+            random_state = check_random_state(self.random_state)
             start = partial(initial_centres, self, rows.data, shown, random_state)
             best = finish_fit(self, begin_fit(self, rows), start)
             self.labels_ = beside(given, best.labels)

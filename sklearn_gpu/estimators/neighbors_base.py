@@ -109,7 +109,7 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
             return False
         if (device := device_for(X)).kind != "gpu" or not device.has_float64:
             return False
-        job = Job("index", Storage.of(X, device))
+        job = Job("index", Storage.of(X, device), metric=self._metric)
         plan = self._planner.decide(job, Budget.of(device), Facts(job.rows.most_bytes()))
         return plan.rows.piece_rows > 0
 

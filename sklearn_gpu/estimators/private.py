@@ -1,4 +1,4 @@
-"""Every private name that is taken from scikit-learn.
+"""Every private name that is imported from scikit-learn.
 
 Each is found when it is first used, so a missing one costs only the features that need it.
 """
@@ -34,6 +34,12 @@ fit_context = Private("sklearn.base:_fit_context")
 n_threads = Private("sklearn.utils._openmp_helpers:_openmp_effective_n_threads")
 argmin_reduce = Private("sklearn.metrics.pairwise:_argmin_reduce")
 argmin_min_reduce = Private("sklearn.metrics.pairwise:_argmin_min_reduce")
+
+# Methods that a fit under the plugin calls.
+fit_steps = tuple(
+    Private(f"sklearn.cluster:KMeans.{name}")
+    for name in ("_check_params_vs_input", "_validate_center_shape", "_init_centroids")
+)
 
 # The classes whose methods the plugin replaces.
 neighbors_base = Private("sklearn.neighbors._base:NeighborsBase")

@@ -63,6 +63,9 @@ class Device:
                     _queues[key] = load_backend(self.backend).open_queue(self)
         return _queues[key]
 
+    def __hash__(self) -> int:
+        return hash((self.backend, self.index))  # Every cache's key has a device, so it is short.
+
     def __str__(self) -> str:
         return (
             f"{self.backend}:{self.index} {self.name} ({self.kind}, "

@@ -42,7 +42,7 @@ N_PIECES = 5  # Of queries. A fit has two.
 
 def _in_pieces(plan):
     def cut(placement, X, piece_rows):
-        is_long = X.form == "plain" and X.n_rows > PIECE
+        is_long = X.layout == "plain" and X.n_rows > PIECE
         return placement._replace(piece_rows=piece_rows * is_long)
 
     job, rows, queries = plan.job, plan.rows, plan.queries

@@ -14,10 +14,11 @@ from sklearn_gpu.kernels.kmeans import row_bounds
 from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.runtime import resolve_device
 from tests import hostile, reference
-from tests.algorithms.test_pruning import WHERE_THEY_PAY, Passes, blobs, both_ways, fitted
+from tests.algorithms.test_pruning import Passes, blobs, both_ways, fitted
 from tests.conftest import FORMS
 from tests.plans import (
     PRUNED,
+    WHERE_BOUNDS_GAIN,
     budget,
     packed_rows,
 )
@@ -111,7 +112,7 @@ def test_a_far_jump_of_a_few_centres_leaves_few_rows_in_doubt():
 def test_bounds_rest_while_they_decide_little():
     X, rng = blobs(1000, 12, 60), np.random.default_rng(0)
     centres = fitted(X, X[:60])[0]
-    passes = GatheringPasses(X, centres, WHERE_THEY_PAY)
+    passes = GatheringPasses(X, centres, WHERE_BOUNDS_GAIN)
     with launches() as seen:
         assert [passes.to(rng.permutation(centres)) for _ in range(12)] == [1] * 12
     assert sum(name == "forecast_doubt" for name, _, _ in seen) == 2
@@ -130,7 +131,7 @@ def test_bounds_rest_while_they_decide_little():
 )
 def test_only_long_passes_with_room_to_spare_keep_bounds_on_an_h100(shape, k, room, pays):
     job = Job("kmeans", Storage(*shape, "in place"), k=k, n_passes=10)
-    assert (make_plan(job, Budget.of(H100), Facts(room)).route == "pruned") == pays
+    assert (make_plan(job, Budget.of(H100), Facts(room)).route == "gathered") == pays
 
 
 def test_gathering_in_the_layout_of_tensor_cores(monkeypatch):

@@ -1,16 +1,21 @@
 """The one loop takes any reduction, and the merges don't care how the rows were parted."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 from sklearn_gpu import Tensor
 from sklearn_gpu.algorithms.pairs import Reduction, reduce_pairs
-from sklearn_gpu.kernels.search.balls import Lists, merge_lists
+from sklearn_gpu.algorithms.rows import Placement
+from sklearn_gpu.algorithms.search import Index
+from sklearn_gpu.kernels.codecs import lists_within
+from sklearn_gpu.kernels.search.balls import Balls, Lists, merge_lists
 from sklearn_gpu.kernels.search.merge import Found, make_merge_kernel
-from tests.plans import in_slices
+from tests.plans import forcing, in_slices
 from tests.reference import assert_same, squared_distances
-from tests.tools import on_host, random, variant
+from tests.tools import launches, on_host, random, variant
 
 
 class Count(Reduction):
@@ -36,12 +41,45 @@ class Count(Reduction):
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, Tensor.from_numpy])
-@pytest.mark.parametrize(("slices", "block"), [((50, 90), None), ((7, 13), None), ((7, 13), 21)])
-def test_a_new_reduction_meets_each_pair_once(container, slices, block):
+@pytest.mark.parametrize(("slices", "per_pass"), [((50, 90), None), ((7, 13), None), ((7, 13), 21)])
+def test_a_new_reduction_meets_each_pair_once(container, slices, per_pass):
     Q, X, count = random((50, 2)), random((90, 2), seed=1), Count(50)
     queries, rows = (in_slices(container(each), n) for each, n in zip((Q, X), slices, strict=True))
-    reduce_pairs(queries, rows, count, block=block)
+    reduce_pairs(queries, rows, count, per_pass=per_pass)
     assert_same(count.counts, (squared_distances(Q, X) <= 1).sum(axis=1))
+
+
+class ScreenedCount(Count):
+    """The same, down the plan's ladder."""
+
+    def __init__(self, n_queries, plan, budget):
+        super().__init__(n_queries)
+        self.search = partial(
+            lists_within, metric=plan.job.metric, codecs=plan.codecs, budget=budget
+        )
+
+    def limit(self, kept, x):
+        return Balls(np.arange(len(x.rows)), np.ones(len(x.rows)), are_rows=False)
+
+    def insert(self, x, y, balls):
+        for lists in self.search(x.rows, y, balls):
+            yield np.bincount(lists.owners(), minlength=len(x.rows))
+
+
+@pytest.mark.parametrize("placement", [Placement(True, 3000), Placement(False, 1280)])
+def test_a_new_reduction_gets_an_index_and_its_screen(every_form, placement):
+    Q, X, planner = random((50, 4)), random((3000, 4), seed=1), forcing("index", rows=placement)
+
+    def search(resident):
+        plan = resident.plan_search("within", Q, planner)
+        count = ScreenedCount(len(Q), plan, resident.budget)
+        reduce_pairs(resident.queries(Q, plan), resident.rows(plan), count)
+        return count.counts
+
+    with launches() as seen:
+        counts = Index(X, every_form, algorithm="brute", planner=planner).run(search, 0, planner)
+    assert_same(counts, (squared_distances(Q, X) <= 1).sum(axis=1))
+    assert "screen" in {name for name, _, _ in seen}
 
 
 @pytest.mark.parametrize("has_float64", [True, False])

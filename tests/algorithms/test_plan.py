@@ -13,7 +13,8 @@ from sklearn_gpu.algorithms.plan import Facts, Job, make_plan
 from sklearn_gpu.algorithms.rows import Placement, Storage
 from sklearn_gpu.kernels.basic.metrics import Metric
 from sklearn_gpu.kernels.budget import Budget
-from sklearn_gpu.kernels.codecs import FLOAT64
+from sklearn_gpu.kernels.codecs import FLOAT64, PRODUCTS
+from sklearn_gpu.kernels.screen.screens import fastest_format
 from sklearn_gpu.runtime import Device, resolve_device
 from tests import hostile
 from tests.plans import forcing, planned, recording
@@ -50,7 +51,7 @@ def search_plan(device, shape, n_queries, k=10, metric="euclidean", room=8 * GIB
         ((CPU, (10**5, 128), 5000, 0, "manhattan"), "pairs (float64)"),
         ((GPU, (10**5, 128), 5000, 10, "manhattan"), "pairs (float64)"),
         ((CPU, (10**5, 128), 5000, 5000), "pairs (float64)"),
-        ((CPU, (10**5, 3), 10**5), "tree (float64): few features"),
+        ((CPU, (10**5, 3), 10**5), "tree (float64): at this shape"),
         ((CPU, (10**5, 3), 10**5, 0), "tree (float64)"),
         ((CPU, (10**5, 3), 10**5, 10, "canberra"), "pairs (float64): no tree runs this metric"),
         ((CPU, (10**5, 3), 10**5, 10, "euclidean", 10**6), "pairs (int16 > float64): no room"),
@@ -167,6 +168,29 @@ def test_a_plan_that_is_passed_runs_with_the_same_bits(every_form, name, tasks, 
         *(each.radius_neighbors(queries, radii) for each in (model, usual)), strict=True
     ):
         assert_same(tuple(found), tuple(expected))
+
+
+def test_a_codec_that_is_passed_runs_where_the_fit_made_no_codes(every_form):
+    codecs = PRODUCTS[fastest_format(every_form, 70)], FLOAT64
+    model = planned(NearestNeighbors, forcing("nearest", codecs=codecs))().fit(X[:900])
+    with launches() as seen:
+        assert_same(model.kneighbors(Q), nearest(Q, X[:900], 5))
+    assert "screen" in {name for name, _, _ in seen}
+
+
+@pytest.mark.parametrize(
+    ("device", "shape", "room", "outline"),
+    [
+        (CPU, (10**5, 50), GIB, "pruned (int16 > float64), after filtered seeding"),
+        (CPU, (10**7, 50), GIB // 16, "pruned (int16 > float64), after streamed seeding"),
+        (CPU, (500, 50), GIB, "pairs (int16 > float64), after screened seeding: too small"),
+        (GPU, (10**5, 50), GIB, "pairs (float16 > float64), after screened seeding"),
+        (OLD_GPU, (10**5, 50), GIB, "host (float32 > float64 on the host), after host seeding"),
+    ],
+)
+def test_routes_of_a_fit(device, shape, room, outline):
+    job = Job("kmeans", Storage(*shape), k=100, n_passes=10, seeds=True)
+    assert make_plan(job, Budget.of(device), Facts(room)).outline.startswith(outline)
 
 
 @pytest.mark.parametrize("job", ["search", "k-means"])

@@ -21,7 +21,7 @@ from tests import hostile, reference
 from tests.plans import (
     PRUNED,
     UNPRUNED,
-    forcing,
+    WHERE_BOUNDS_GAIN,
     packed_rows,
     planned,
     seeds,
@@ -47,9 +47,6 @@ def both_ways(job, *arguments, **options):
     expected = job(*arguments, UNPRUNED, **options)
     assert_equal(job(*arguments, PRUNED, **options), expected)
     return expected
-
-
-WHERE_THEY_PAY = forcing("kmeans", route="pruned")
 
 
 class Passes:
@@ -164,7 +161,7 @@ def test_bounds_are_kept_only_while_they_pay(n_rows):
     X = blobs(n_rows, 12, 60)
     centres, shuffled = fitted(X, X[:60])[0], np.random.default_rng(0).permutation
     with config_context(n_threads=1):
-        passes = Passes(X, centres, WHERE_THEY_PAY)
+        passes = Passes(X, centres, WHERE_BOUNDS_GAIN)
 
     def n_keeping_bounds():
         return np.count_nonzero(passes.assignment.bounds[0].records.numpy()[:, 0])

@@ -81,7 +81,9 @@ def test_rows_as_queries_in_many_slices_and_launches(name, set_slice_bytes):
     short = planned(NearestNeighbors, forcing("nearest", "within", launch_queries=96))
     X = hostile.make(name, 2100, 3, "float32")
     model, distances = short(algorithm="kd_tree").fit(X), np.sqrt(squared_distances(X, X))
-    assert_same(model.kneighbors(X, 6), nearest(X, X, 6))
+    with launches() as seen:
+        assert_same(model.kneighbors(X, 6), nearest(X, X, 6))
+    assert sum(name == "nearest_in_tree" for name, _, _ in seen) >= len(X) / 96
     assert_same(model.kneighbors(n_neighbors=6), nearest_others(X, 6))
     np.fill_diagonal(distances, np.inf)
     assert_within(model.radius_neighbors(radius=0.4), distances, 0.4)

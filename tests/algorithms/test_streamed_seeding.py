@@ -21,7 +21,10 @@ from tests.reference import squared_distances
 @pytest.mark.parametrize("dtype", hostile.DTYPES)
 @pytest.mark.parametrize("name", hostile.NAMES)
 def test_rough_distances_rule_out_no_winner(name, dtype):
-    X, streamed = hostile.make(name, 700, 33, dtype), forcing("kmeans", rows=Placement(False, 75))
+    X, streamed = (
+        hostile.make(name, 700, 33, dtype),
+        forcing("kmeans", rows=Placement(False, 75), seeding="streamed"),
+    )
     for n_trials in (3, 7, 11):
         found, expected = (seeds(X, 6, planner, None, n_trials) for planner in (streamed, PLANNER))
         np.testing.assert_array_equal(found, expected)

@@ -79,9 +79,11 @@ def test_a_lazy_negation_counts(negated, device):
     for queries in (Q[:2], Q):
         assert_same(on_host(model.kneighbors(lazy(queries))), nearest(queries, X, 5))
     weights = np.abs(X[:, 0])
-    found = KMeans(4, init=lazy(X[:4]), max_iter=2).fit(lazy(X), sample_weight=lazy(weights))
-    expected = KMeans(4, init=X[:4], max_iter=2).fit(X, sample_weight=weights)
-    assert_same(on_host([found.cluster_centers_]), (expected.cluster_centers_,))
+    models = [
+        KMeans(4, init=put(X[:4]), max_iter=2).fit(put(X), sample_weight=put(weights))
+        for put in (lazy, lambda array: torch.from_numpy(array).to(device))
+    ]
+    assert_same(*on_host([model.cluster_centers_ for model in models]))
 
 
 def test_a_view_of_a_lazy_negation_cannot_be_written():

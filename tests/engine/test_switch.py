@@ -78,6 +78,13 @@ def test_a_changed_method_is_left_alone(monkeypatch):
     assert [call.operation for call in engine.report().calls] == ["KMeans.fit"]
 
 
+def test_a_fit_is_left_alone_if_a_step_that_it_calls_is_gone(monkeypatch):
+    monkeypatch.delattr(KMeans.__base__, "_validate_center_shape")
+    with pytest.warns(RuntimeWarning, match="KMeans.fit as it is"), engine.enabled(force=True):
+        KMeans(3).fit(X).predict(X)
+    assert [call.operation for call in engine.report().calls] == ["KMeans.predict"]
+
+
 def test_pickles_need_only_scikit_learn(tmp_path):
     with engine.enabled(force=True):
         models = KNeighborsClassifier().fit(X[:, :3], y), KMeans(3).fit(X[:, :3])

@@ -73,15 +73,15 @@ class NearestCentre(OneSegment[Tensor]):
     def start(self, x: Segment) -> Tensor:
         return self._labels.place_for(x)
 
-    def insert(self, x: Segment, y: Segment, limit: Tensor) -> Iterator[Tensor]:
-        self._assign(x.codes[self._codec], y.codes[self._codec], limit, self._n_changed)
-        yield limit
+    def insert(self, x: Segment, y: Segment, labels: Tensor) -> Iterator[Tensor]:
+        self._assign(x.codes[self._codec], y.codes[self._codec], labels, self._n_changed)
+        yield labels
 
     def finish(self, kept: Tensor, x: Segment) -> None:
         self._labels.collect(x)
 
 
-class PrunedNearestCentre(NearestCentre):
+class PrunedCentres(NearestCentre):
     """For a CPU: scores only the groups of centres that a row's bounds leave in doubt.
 
     The labels must be those of its last run, or -1 before the first.
@@ -106,7 +106,7 @@ class PrunedNearestCentre(NearestCentre):
         self._kernels.follow(packed, self.grouped)
         return packed
 
-    def insert(self, x: Segment, y: Segment, limit: Tensor) -> Iterator[Tensor]:
+    def insert(self, x: Segment, y: Segment, labels: Tensor) -> Iterator[Tensor]:
         pair, bounds = (x.codes[self._codec], y.codes[self._codec]), self.bounds[x.start]
-        self._kernels.assign(*pair, self.grouped, bounds, self._always, limit, self._n_changed)
-        yield limit
+        self._kernels.assign(*pair, self.grouped, bounds, self._always, labels, self._n_changed)
+        yield labels

@@ -32,7 +32,9 @@ class _AllDistances(Reduction[Array, None, tuple[Segment, Tensor]]):
 
     def insert(self, x: Segment, y: Segment, limit: None) -> Iterator[tuple[Segment, Tensor]]:
         pairwise = make_pairwise_distance_kernel(
-            *(self._x_shape, y.rows.shape, x.rows.dtype, "euclidean"),
+            self._x_shape,
+            y.rows.shape,
+            x.rows.dtype,
             y_dtype=y.rows.dtype,
             result_dtype=self._block.dtype,
             device=self._block.device,

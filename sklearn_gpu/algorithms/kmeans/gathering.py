@@ -20,7 +20,7 @@ _MOST_FORECAST, _MOST_GATHERED = 0.2, 0.85
 _FIRST_REST, _LONGEST_REST = 2, 6  # Passes without bounds.
 
 
-class GatheringNearestCentre(NearestCentre):
+class GatheredRows(NearestCentre):
     """Scores the fastest centres for every row, and all for the rows then in doubt."""
 
     is_repeatable = False
@@ -38,22 +38,22 @@ class GatheringNearestCentre(NearestCentre):
         self.rows_scored = 0.0  # The work so far, as rows that met every centre.
         self._rest = self._rest_left = 0 if self._always else _FIRST_REST
 
-    def insert(self, x: Segment, y: Segment, limit: Tensor) -> Iterator[Tensor]:
+    def insert(self, x: Segment, y: Segment, labels: Tensor) -> Iterator[Tensor]:
         centres = y.codes[self._codec]
         if self._has_bounds:
-            self._has_bounds = self._label_doubtful(centres, limit)
+            self._has_bounds = self._label_doubtful(centres, labels)
             self._rest = 0 if self._has_bounds else min(2 * self._rest + 1, _LONGEST_REST)
             self._rest_left = self._rest
         if not self._has_bounds:
-            self.rows_scored += len(limit)
+            self.rows_scored += len(labels)
             if self._rest_left:
                 self._rest_left -= 1
-                yield from super().insert(x, y, limit)
+                yield from super().insert(x, y, labels)
                 return
-            self.bounds.renew(centres, limit, self._n_changed)
+            self.bounds.renew(centres, labels, self._n_changed)
             self._has_bounds = True
         self._drift.remember(centres.rows)
-        yield limit
+        yield labels
 
     def _label_doubtful(self, centres: PackedRows, labels: Tensor) -> bool:
         """Return False, with the labels untouched and the bounds spent, if too many are."""

@@ -49,7 +49,7 @@ def label_rows(
     def label(budget: Budget) -> Array:
         planner.announce(plan := planner.decide(job, budget, Facts(room=0)))
         rows = Rows(X, plan.queries, budget)
-        if not device.has_float64:
+        if plan.route == "host":
             squared, found = nearest_centres(rows, centres)
             if distances is not None:
                 distances.upload(squared)

@@ -18,15 +18,17 @@ from ...kernels.tuning import power_of_two_above
 from ...runtime import CopyRegion, Tensor
 from ...runtime.replay import Replayed
 from ...runtime.transfer import download_later
-from .assignment import NearestCentre, PrunedNearestCentre
+from ..plan import Plan
+from .assignment import NearestCentre, PrunedCentres
 from .dataset import Dataset
 from .fit import Steps
-from .gathering import GatheringNearestCentre
+from .gathering import GatheredRows
 from .means import ClusterMeans
 from .on_host import HostRun, host_mean_variance
 from .weights import device_weights, uniform_weights, weighted_sum
 
 _OUTCOME = struct.Struct("iid")  # Changed labels, empty clusters, and the shift.
+_REDUCTIONS = {"pairs": NearestCentre, "pruned": PrunedCentres, "gathered": GatheredRows}
 
 
 class Clustering(NamedTuple):
@@ -78,18 +80,17 @@ def _mean_variance(data: Dataset) -> float:
 class DeviceRun:
     """The tensors and closures of one run."""
 
-    def __init__(self, data: Dataset, initial: np.ndarray) -> None:
-        self.data, self.plan, budget = data, data.plan(len(initial)), data.budget
-        packed, frame = data.packed(self.plan, checked_greatest(initial, "init"))
+    def __init__(self, data: Dataset, initial: np.ndarray, plan: Plan) -> None:
+        self.data, budget = data, data.budget
+        packed, frame = data.packed(plan, checked_greatest(initial, "init"))
         self.centres = Tensor.from_numpy(initial, device=data.device)
         self.labels = fill(budget.per_row(packed.shape[0], "int32"), -1)
         # One block in the layout of _OUTCOME, so that one copy brings it to the host.
         self._outcome = budget.empty(4, "int32")
         self._counters = self._outcome[:2]
         self._total = Tensor(self._outcome._memory, np.dtype("float64"), (), (), offset=1)
-        pruned = PrunedNearestCentre if data.device.kind == "cpu" else GatheringNearestCentre
-        kind = pruned if self.plan.route == "pruned" else NearestCentre
-        self.nearest = kind(packed, frame, self.centres, self._counters, self.plan, budget)
+        kind = _REDUCTIONS[plan.route]
+        self.nearest = kind(packed, frame, self.centres, self._counters, plan, budget)
         # Not bound methods: a cycle through self would hold the device's memory until a collection.
         relabel = partial(DeviceRun._assign_rows, weakref.proxy(self), True)
         is_repeatable = packed.kept and self.nearest.is_repeatable  # An upload is not.
@@ -189,7 +190,8 @@ class DeviceRun:
 
 
 def start_run(data: Dataset, initial: np.ndarray) -> DeviceRun | HostRun:
-    return DeviceRun(data, initial) if data.device.has_float64 else HostRun(data, initial)
+    plan = data.plan(len(initial))
+    return HostRun(data, initial) if plan.route == "host" else DeviceRun(data, initial, plan)
 
 
 class Lloyd(NamedTuple):

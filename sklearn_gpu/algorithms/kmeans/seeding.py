@@ -40,10 +40,10 @@ def choose_seeds(
 
 def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
     rows, device, n_clusters, n_trials = data.rows, data.device, len(draws) + 1, draws.shape[1]
-    if not device.has_float64:
-        return host_seeds(rows, _seeding_weights(data).numpy(), first, draws)
     weights, plan, budget = _seeding_weights(data), data.plan(n_clusters), data.budget
-    if len(rows.kept) != 1:
+    if plan.seeding == "host":
+        return host_seeds(rows, weights.numpy(), first, draws)
+    if plan.seeding == "streamed":
         return stream_seeds(rows, weights, first, draws, budget)
     # The last centre draws no trials.
     uniforms = budget.empty((n_clusters, n_trials), "float64")
@@ -52,7 +52,7 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
     packed = data.packed(plan)[0].kept[0].codes[plan.codecs[0]]
     kernels = make_seeding_kernels(rows.shape[1], rows.dtype, packed.screen, budget=budget)
     state = SeedingState(rows.shape, rows.dtype, weights, n_trials, budget)
-    if plan.skips_panels:
+    if plan.seeding == "filtered":
         state.triangle_filter = kernels.triangle_filter(rows.shape, rows.dtype, n_clusters)
     seeds = budget.empty(n_clusters, "int32")
     state.trial_rows[:1].upload([first])

@@ -62,7 +62,7 @@ def arithmetic_time(work: float, device: Device) -> float:
 
 def reading_time(X: Storage) -> float:
     """One pass that brings and reads the rows, which are first made dense. A GPU is no faster."""
-    return X.n_rows * (10 + X.n_features * (2 if X.form == "sparse" else 1))
+    return X.n_rows * (10 + X.n_features * (2 if X.layout == "sparse" else 1))
 
 
 class Costs(NamedTuple):

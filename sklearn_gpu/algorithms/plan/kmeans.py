@@ -10,10 +10,12 @@ from ...runtime import Device
 from ..rows import Placement, Storage
 from ..rows.placement import place_queries, place_rows, streamed_rows
 from .costs import LAUNCHES, arithmetic_time, reading_time
-from .values import Facts, Job, Plan
+from .values import Facts, Job, Plan, Route, Seeding
 
 LIKELY_PASSES = 10
 
+_NO_FLOAT64 = "the device has no float64"
+_SCRATCH_PER_UNIT = 2**18
 _NUMBERS_PER_ROW = 4  # What a slice needs for each row besides its features.
 
 # With less, the bounds' setup and launches would show where they decide nothing.
@@ -33,9 +35,9 @@ _LEAST_PRUNED_CLUSTERS = 32
 _PRUNED_SHARE = 0.4
 
 # With less, k-means++ screens a row faster than the triangle inequality can excuse it.
-_LEAST_SKIPPED_FEATURES = 24
-_LEAST_SKIPPED_VALUES = 2**21
-_LEAST_SKIPPED_ROWS_PER_CENTRE = 128
+_LEAST_FILTERED_FEATURES = 24
+_LEAST_FILTERED_VALUES = 2**21
+_FILTERED_ROWS_PER_CENTRE = 128
 
 
 def _ladder(device: Device, n_features: int) -> tuple[Codec, ...]:
@@ -53,24 +55,23 @@ def plan_centres(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Label the queries with their nearest centre, or measure their distances to them all."""
     X, centres, device = job.queries, job.rows, budget.device
     time = LAUNCHES + reading_time(X)
+    route: Route = "pairs"
     if job.task == "label":
-        codecs = _ladder(device, X.n_features)
-        coded, rows = codecs[0].row_bytes(device, X.n_features), Placement(True, centres.n_rows)
+        codecs, rows = _ladder(device, X.n_features), Placement(True, centres.n_rows)
+        route, why = ("pairs", "one pass") if device.has_float64 else ("host", _NO_FLOAT64)
+        query_bytes = codecs[0].row_bytes(device, X.n_features)
         row_bytes = (X.n_features + _NUMBERS_PER_ROW) * X.itemsize
         slice_rows = budget.rows_per_slice(X.n_rows, row_bytes, n_shares=BUFFERS_PER_LIMIT)
-        slice_rows = min(slice_rows, streamed_rows(X, coded, budget))
-        work, query_bytes, why = (
-            _labelling_work(X, centres.n_rows),
-            coded,
-            "one pass needs no bounds",
-        )
+        slice_rows = min(slice_rows, streamed_rows(X, query_bytes, budget))
+        time += arithmetic_time(_labelling_work(X, centres.n_rows), device)
     else:
         codecs, rows = (FLOAT64,), place_rows(centres, 0, False, budget, facts.room)
-        query_bytes, n_pairs = 8 * max(rows.slice_rows, X.n_features), X.n_rows * centres.n_rows
-        slice_rows, why = budget.rows_per_slice(X.n_rows, query_bytes), "every distance is wanted"
-        work, time = n_pairs * FLOAT64.pair_time(job.metric, X.n_features), time + 2 * n_pairs
-    queries, time = place_queries(X, slice_rows, budget), time + arithmetic_time(work, device)
-    return Plan(job, "pairs", why, codecs, rows, queries, slice_rows * query_bytes, time)
+        why, query_bytes = "every distance is wanted", 8 * max(rows.slice_rows, X.n_features)
+        slice_rows = budget.rows_per_slice(X.n_rows, query_bytes)
+        each = 2 + arithmetic_time(FLOAT64.pair_time(job.metric, X.n_features), device)
+        time += X.n_rows * centres.n_rows * each
+    queries = place_queries(X, slice_rows, budget)
+    return Plan(job, route, why, codecs, rows, queries, slice_rows * query_bytes, time)
 
 
 def _most_groups(X: Storage, budget: Budget, room: int) -> int:
@@ -83,57 +84,58 @@ def _most_groups(X: Storage, budget: Budget, room: int) -> int:
     return min(wanted, queues_that_fit(n_features, screen_for(budget.device, n_features), budget))
 
 
-def _objection_to_bounds(job: Job, rows: Placement, budget: Budget, room: int) -> str | None:
+def _lloyd_route(job: Job, rows: Placement, budget: Budget, room: int) -> tuple[Route, str]:
     X, k, device = job.rows, job.k, budget.device
-    if job.task == "minibatch" or not job.n_passes:
-        return "no row is labelled again and again"
     if not device.has_float64:
-        return "bounds need float64"
-    screen, work = (
-        screen_for(device, X.n_features),
-        X.n_rows * k * (X.n_features + _FEATURES_PER_SCORE),
-    )
+        return "host", _NO_FLOAT64
+    if job.task == "minibatch" or not job.n_passes:
+        return "pairs", "there are no iterations of Lloyd's to keep bounds for"
+    screen = screen_for(device, X.n_features)
+    work = X.n_rows * k * (X.n_features + _FEATURES_PER_SCORE)
     least_work = _LEAST_WORK_PER_UNIT[screen.form] * max(device.compute_units, 2)
     if X.n_rows < _LEAST_ROWS_PER_CENTRE * k or work < least_work:
-        return "too small for bounds"
+        return "pairs", "too small for bounds"
     needed = BUFFERS_PER_LIMIT * k * X.row_bytes  # They take copies of the centres.
     if device.kind == "cpu":
-        has_room = needed <= room and _most_groups(X, budget, room) > 0
+        if needed <= room and _most_groups(X, budget, room):
+            return "pruned", "large enough to try bounds"
     elif k < _LEAST_GPU_CENTRES or is_narrow_on(screen, X.n_features):
-        return "scoring a row is as quick as gathering it"
+        return "pairs", "scoring a row is as quick as gathering it"
     else:
-        needed += X.n_rows * (X.row_bytes + 4 * screen.n_words(X.n_features)) + budget.slice_bytes()
-        has_room = rows.stays and needed + _BOUNDS_PER_LIMIT * BYTES_PER_ROW * X.n_rows <= room
-    return None if has_room else "no room for bounds"
+        each = X.row_bytes + 4 * screen.n_words(X.n_features) + _BOUNDS_PER_LIMIT * BYTES_PER_ROW
+        if rows.stays and needed + X.n_rows * each + budget.slice_bytes() <= room:
+            return "gathered", "large enough to try bounds"
+    return "pairs", "no room for bounds"
+
+
+def _seeding(X: Storage, k: int, rows: Placement, device: Device) -> Seeding:
+    if not device.has_float64:
+        return "host"
+    if not rows.stays or rows.slice_rows < X.n_rows:
+        return "streamed"
+    is_wide = X.n_features >= _LEAST_FILTERED_FEATURES
+    is_long = X.n_rows >= max(_LEAST_FILTERED_VALUES / X.n_features, _FILTERED_ROWS_PER_CENTRE * k)
+    return "filtered" if device.kind == "cpu" and is_wide and is_long else "screened"
 
 
 def plan_fit(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Plan Lloyd's algorithm, its seeding, or both."""
     X, k, device = job.rows, job.k, budget.device
-    codecs, n_values = _ladder(device, X.n_features), X.n_rows * X.n_features
+    codecs = _ladder(device, X.n_features)
     coded = codecs[0].row_bytes(device, X.n_features)
     rows = facts.placement or place_rows(X, coded, False, budget, facts.room)
+    route, why = _lloyd_route(job, rows, budget, facts.room)
     n_groups = _most_groups(X, budget, facts.room)
-    objection = _objection_to_bounds(job, rows, budget, facts.room)
 
-    n_passes, n_seeds = float(job.n_passes), k * job.seeds
+    n_passes, n_seeds = float(job.n_passes), k if job.seeds else 0
     time = (3 + 0.5 * n_passes + 0.35 * n_seeds) * LAUNCHES + 2 * reading_time(X)
     # Sparse rows are all about as far from every centre, so nothing is expected of their bounds.
-    if objection is None and k >= _LEAST_PRUNED_CLUSTERS and X.form != "sparse":
+    if route == "pruned" and k >= _LEAST_PRUNED_CLUSTERS and X.layout != "sparse":
         n_passes -= _PRUNED_SHARE * max(0, n_passes - _PASSES_BEFORE_PRUNING)
-    work = n_passes * _labelling_work(X, k) + n_seeds * (10 * X.n_rows + 0.2 * n_values)
-    per_row = 16 + (
-        0 if objection else 4 * (1 + n_groups) if device.kind == "cpu" else BYTES_PER_ROW
-    )
-    return Plan(
-        *(job, "pairs" if objection else "pruned", objection or "large enough to try bounds"),
-        codecs=codecs,
-        rows=rows,
-        work_bytes=X.n_rows * per_row + 48 * k * X.n_features,
-        nanoseconds=time + arithmetic_time(work, device),
-        n_groups=n_groups,
-        skips_panels=device.kind == "cpu"
-        and X.n_features >= _LEAST_SKIPPED_FEATURES
-        and n_values >= _LEAST_SKIPPED_VALUES
-        and X.n_rows >= _LEAST_SKIPPED_ROWS_PER_CENTRE * k,
-    )
+    work = n_passes * _labelling_work(X, k) + n_seeds * X.n_rows * (10 + 0.2 * X.n_features)
+    time += arithmetic_time(work, device)
+    per_row = 16 + {"pruned": 4 + 4 * n_groups, "gathered": BYTES_PER_ROW}.get(route, 0)
+    scratch = min(budget.slice_bytes(), _SCRATCH_PER_UNIT * device.compute_units)
+    work_bytes = X.n_rows * per_row + 48 * k * X.n_features + scratch
+    plan = Plan(job, route, why, codecs, rows, work_bytes=work_bytes, nanoseconds=time)
+    return plan._replace(n_groups=n_groups, seeding=_seeding(X, k, rows, device))

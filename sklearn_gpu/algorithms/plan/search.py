@@ -21,7 +21,7 @@ _REPLAYED_LAUNCHES = LAUNCHES / 5
 
 
 def costs_of(job: Job, budget: Budget) -> Costs:
-    added = ADDED_FEATURES * (job.metric.name in ANGULAR)
+    added = ADDED_FEATURES if job.metric.name in ANGULAR else 0
     return Costs(job.rows.n_rows, job.rows.n_features + added, job.metric, budget.device)
 
 
@@ -33,12 +33,13 @@ def _readings(job: Job) -> int:
 def plan_index(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Place the rows, with the codes that any search of them could use."""
     device, metric, costs = budget.device, job.metric, costs_of(job, budget)
-    (n_rows, width), is_derived = costs[:2], metric.name in ANGULAR
+    n_rows, width, is_derived = costs.n_rows, costs.n_features, metric.name in ANGULAR
     if metric.name == "precomputed":
         rows, time = Placement(True, n_rows), 0.0
     else:
         codecs = ladder_for(metric, device, (n_rows, width), k=1)
-        coded = 8 * width * is_derived + sum(codec.row_bytes(device, width) for codec in codecs)
+        coded = sum(codec.row_bytes(device, width) for codec in codecs)
+        coded += 8 * width if is_derived else 0
         rows = facts.placement or place_rows(job.rows, coded, is_derived, budget, facts.room)
         time = 0.0 if facts.placement and rows.stays else _readings(job) * reading_time(job.rows)
     codecs = ladder_for(metric, device, (rows.slice_rows, width), k=1)
@@ -57,22 +58,21 @@ def plan_search(job: Job, budget: Budget, facts: Facts) -> Plan:
     walks, why, needs, is_open = verdict or tree.verdict(job, costs, facts)
     rescored = 0 if job.metric.name == "precomputed" else 2 * n_queries * k * costs.n_features
     either_way = _readings(job) * reading_time(job.queries) + 10 * n_queries * k
+    segment_shape = index.rows.slice_rows, costs.n_features
     plan = index._replace(
         why=why,
         needs=needs,
-        codecs=ladder_for(
-            job.metric, budget.device, (index.rows.slice_rows, costs.n_features), _n_searched(job)
-        ),
+        codecs=ladder_for(job.metric, budget.device, segment_shape, _n_searched(job)),
         nanoseconds=index.nanoseconds + either_way + arithmetic_time(rescored, budget.device),
     )
     if walks:
         return _walking(plan, costs, budget, facts)
     time = costs.comparing(n_queries, k)
-    return _comparing(plan._replace(forgone=time * is_open), time, budget, facts)
+    return _comparing(plan._replace(forgone=time if is_open else 0.0), time, budget, facts)
 
 
 def _n_searched(job: Job) -> int:
-    return job.k and job.k + job.skips_own
+    return job.k + job.skips_own if job.k else 0
 
 
 def _walking(plan: Plan, costs: Costs, budget: Budget, facts: Facts) -> Plan:
@@ -80,7 +80,7 @@ def _walking(plan: Plan, costs: Costs, budget: Budget, facts: Facts) -> Plan:
     job, k = plan.job, plan.job.k or tree.USUAL_BALL
     n_queries, steps = job.queries.n_rows, facts.steps or costs.usual_steps(k)
     query_bytes = (8 if facts.writes_in_place else 8 * k) if job.k else 16
-    if job.metric.name in ANGULAR or job.queries.form != "in place":
+    if job.metric.name in ANGULAR or job.queries.layout != "in place":
         query_bytes = max(query_bytes, 8 * costs.n_features)
     slice_rows = min(n_queries, budget.rows_per_slice(n_queries, query_bytes))
     time = costs.walking(n_queries, k, steps)
@@ -98,7 +98,7 @@ def _walking(plan: Plan, costs: Costs, budget: Budget, facts: Facts) -> Plan:
 
 def _comparing(plan: Plan, time: float, budget: Budget, facts: Facts) -> Plan:
     job, codec, k = plan.job, plan.codecs[0], _n_searched(plan.job)
-    (n_queries, n_features), block = job.queries[:2], None
+    n_queries, n_features, per_pass = job.queries.n_rows, job.queries.n_features, None
     is_one_segment = plan.rows.slice_rows >= job.rows.n_rows
     if not k:
         slice_rows = budget.rows_per_slice(n_queries, 8 * max(n_features, LEAST_ROOM))
@@ -110,12 +110,12 @@ def _comparing(plan: Plan, time: float, budget: Budget, facts: Facts) -> Plan:
     if not is_one_segment:
         queries = queries._replace(stays=n_queries <= slice_rows, piece_rows=0)
         # The queries' best so far must never be a second copy of huge results.
-        block = slice_rows * max(1, budget.full_slice // (4 * k * slice_rows)) if k else None
+        per_pass = slice_rows * max(1, budget.full_slice // (4 * k * slice_rows)) if k else None
     lists = slice_rows * codec.query_bytes(plan.rows.slice_rows, k, budget)
     plan = plan._replace(
         route="pairs",
         queries=queries,
-        block=block,
+        queries_per_pass=per_pass,
         work_bytes=min(lists, 2 * budget.slice_bytes()) + 32 * k * slice_rows,
         nanoseconds=plan.nanoseconds + time + LAUNCHES,
     )
@@ -131,7 +131,7 @@ def _can_replay(plan: Plan, budget: Budget, facts: Facts) -> bool:
     return (
         job.task == "nearest"
         and isinstance(plan.codecs[0], Product)
-        and not (job.skips_own or job.metric.name in ANGULAR or job.queries.form == "sparse")
+        and not (job.skips_own or job.metric.name in ANGULAR or job.queries.layout == "sparse")
         and job.queries.n_rows * max(room, job.queries.n_features) <= _MOST_REPLAYED
         and job.queries.n_rows <= plan.queries.slice_rows
         and job.rows.n_rows > room

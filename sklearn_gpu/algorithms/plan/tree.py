@@ -14,6 +14,7 @@ TRIED_QUERIES = 32
 USUAL_BALL = 30  # Rows within a radius, until a trial tells.
 
 _SAMPLE_SHARE = 16  # A sample's tree has one row in so many.
+_LIKELY = "at this shape, a walk is likely quicker than all pairs"
 _FEW_STEPS = 10  # Hardly any walk takes fewer.
 _LEAST_GAMBLE = 5e7  # Nanoseconds. In less, nothing is tried on rows with many features.
 _LAUNCH_TIME = 3e8  # Long enough to cost nothing, and short enough to interrupt.
@@ -41,7 +42,7 @@ def objection(job: Job, costs: Costs, rows: Placement, budget: Budget, facts: Fa
         return "no tree runs this metric here"
     if costs.n_features > MAX_TREE_FEATURES:
         return "too many features for a tree"
-    if is_asked_for(job) and job.rows.form == "sparse":  # As scikit-learn's warning says.
+    if is_asked_for(job) and job.rows.layout == "sparse":  # As scikit-learn's warning says.
         return "the rows are sparse"
     if not rows.stays or rows.slice_rows < costs.n_rows:
         return "a tree needs all the rows on the device"
@@ -71,7 +72,7 @@ def _whether_to_build(costs: Costs, n_queries: int, k: int, facts: Facts) -> Ver
     if time <= 2 * costs.building():
         return Verdict(False, "a tree wouldn't yet pay for its building")
     if costs.walking_pays(n_queries, k, costs.usual_steps(k)):
-        return Verdict(True, "few features")
+        return Verdict(True, _LIKELY)
     # Rows with many features often have few dimensions. Finding out may take a small share.
     if time < max(_LEAST_GAMBLE, 20 * costs.walking(TRIED_QUERIES, 2, sample_sizes(costs)[1])):
         return Verdict(False, "too short to try a tree")
@@ -93,7 +94,7 @@ def verdict(job: Job, costs: Costs, facts: Facts) -> Verdict:
         # A launch that is sized for usual queries would then keep a CPU from Ctrl-C for minutes.
         is_long = costs.walking(n_queries, k, costs.all_steps) > _STALL_TIME
         tries = job.k and is_long and costs.device.kind == "cpu" and not facts.is_tried
-        why = f"algorithm={job.algorithm!r}" if is_forced else "few features"
+        why = f"algorithm={job.algorithm!r}" if is_forced else _LIKELY
         return Verdict(True, why, "trial" if tries and facts.has_tree else None)
     # Where a trial would show in the time, the last one stands in for it.
     is_cheap = 16 * _trial_time(costs, k) < costs.comparing(n_queries, k)
@@ -101,8 +102,8 @@ def verdict(job: Job, costs: Costs, facts: Facts) -> Verdict:
         return Verdict(True, "a trial is due", "trial")
     # A radius search walks twice: to count, and to copy. What it finds costs as much either way.
     if costs.walking_pays(n_queries, job.k, facts.steps * (1 if job.k else 2)):
-        return Verdict(True, "tried queries skipped most rows")
-    return Verdict(False, "tried queries skipped few rows")
+        return Verdict(True, "tried walks were quicker than all pairs")
+    return Verdict(False, "tried walks were slower than all pairs")
 
 
 def queries_per_launch(costs: Costs, k: int, steps: float) -> int:

@@ -7,7 +7,8 @@ from ...kernels.codecs import Codec
 from ..rows import Placement, Storage
 
 Task = Literal["index", "nearest", "within", "label", "distances", "kmeans", "minibatch"]
-Route = Literal["pairs", "replay", "tree", "pruned"]
+Route = Literal["pairs", "replay", "tree", "pruned", "gathered", "host"]
+Seeding = Literal["screened", "filtered", "streamed", "host"]
 
 
 class Job(NamedTuple):
@@ -25,12 +26,12 @@ class Job(NamedTuple):
 
     def __str__(self) -> str:
         queries = f"{self.queries.n_rows} in " if self.queries.n_rows else ""
-        k = f", k={self.k}" if self.k else ", radius" * (self.task == "within")
+        k = ", radius" if self.task == "within" else f", k={self.k}" if self.k else ""
         return f"{queries}{self.rows.n_rows} x {self.rows.n_features}{k}"
 
 
 class Facts(NamedTuple):
-    """What has been measured. A time never is."""
+    """What has been measured, or is already on the device. No clock is read for it."""
 
     room: int  # Bytes that may stay on the device.
     placement: Placement | None = None  # Where the rows already are.
@@ -47,7 +48,8 @@ class Plan(NamedTuple):
     """What will run, and why. No field changes a result.
 
     The route ``pairs`` takes all of them down the ladder, and ``replay`` repeats a recording of
-    that. ``tree`` skips rows by their boxes, and ``pruned`` skips centres by each row's bounds.
+    that. ``tree`` skips rows by their boxes. In k-means, ``pruned`` skips centres by a CPU's bounds
+    and ``gathered`` rows by a GPU's, and ``host`` does the float64 steps in NumPy.
     """
 
     job: Job
@@ -58,13 +60,13 @@ class Plan(NamedTuple):
     queries: Placement = Placement(False, 0)
     work_bytes: int = 0  # A guess, of the memory beside the two placements'.
     nanoseconds: float = 0.0  # Another guess.
-    block: int | None = None  # The queries for each pass over the rows, unless it is all.
+    queries_per_pass: int | None = None  # Over the rows, unless it is all of them.
     needs: Literal["sample", "trial"] | None = None  # What to measure, before asking again.
     forgone: float = 0.0  # The time of all pairs, if a tree might have been quicker.
     launch_queries: int = 0  # The most that walk a tree in one launch.
     n_groups: int = 0  # Of centres, for each of which a CPU keeps a row's bound.
     always_prunes: bool = False  # Bounds are kept even where they show no gain.
-    skips_panels: bool = False  # k-means++ leaves out those that no trial can win.
+    seeding: Seeding = "screened"  # How k-means++ finds the rows that a trial wins.
 
     @property
     def n_bytes(self) -> int:
@@ -74,11 +76,13 @@ class Plan(NamedTuple):
     def outline(self) -> str:
         """The route and its reason, which calls that are alike share."""
         ladder = "float64" if self.route == "tree" else " > ".join(map(str, self.codecs))
-        return f"{self.route} ({ladder}): {self.why}"
+        seeding = f", after {self.seeding} seeding" if self.job.seeds else ""
+        return f"{self.route} ({ladder}){seeding}: {self.why}"
 
     def __str__(self) -> str:
         rows = "stay" if self.rows.stays else f"stream by {self.rows.slice_rows}"
-        queries = f", queries by {self.queries.slice_rows}" * (self.queries.slice_rows > 0)
+        n_at_once = min(self.queries.slice_rows, self.job.queries.n_rows)
+        queries = f", queries by {n_at_once}" if n_at_once else ""
         return (
             f"{self.job.task} {self.job}, {self.job.metric.name}: {self.outline}; rows {rows}"
             f"{queries}; about {self.n_bytes / 2**20:.1f} MiB and {self.nanoseconds / 1e6:.1f} ms"

@@ -33,8 +33,8 @@ class _Directions(Rows):
         self.shape, self.dtype = (X.shape[0], X.shape[1] + ADDED_FEATURES), np.dtype("float64")
         self._work = Workspace(budget, room=(self.slice_shape, self.dtype))
 
-    def _encoded(self, start: int, rows: Tensor) -> Segment:
-        return super()._encoded(start, self._scale(rows, self._work.get().room))
+    def _encoded(self, y: Segment) -> Segment:
+        return super()._encoded(Segment(y.start, self._scale(y.rows, self._work.get().room)))
 
     def extent(self) -> Extent:
         super().extent()

@@ -1,6 +1,6 @@
 """What a plan knows of a matrix, and how it has the rows reach the device."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,8 @@ from ...kernels.budget import BUFFERS_PER_LIMIT, Budget
 from ...kernels.tuning import ceil_div, power_of_two_above
 from ...runtime import Device, Tensor
 from .matrix import Matrix, is_mapped, is_plain, unconverted
+
+Layout = Literal["in place", "plain", "narrow", "converted", "sparse"]
 
 _WORK_BUFFERS = 6  # What a job needs beside rows that stay.
 _KEPT_SPARSE_SLICES = 4
@@ -25,7 +27,7 @@ def in_place(X: Matrix, device: Device) -> Tensor | None:
     return Tensor._borrow(np.asarray(X), device) if isinstance(X, np.ndarray) else None
 
 
-def form_on_host(X: Matrix, device: Device) -> str:
+def layout_on_host(X: Matrix, device: Device) -> Layout:
     """Tell what a matrix needs on its way: see :class:`Storage`."""
     if sparse.issparse(X):
         return "sparse"
@@ -44,13 +46,13 @@ def n_buffers(device: Device) -> int:
 class Storage(NamedTuple):
     """A matrix, without its values.
 
-    The form ``in place`` is read where it lies, ``plain`` uploaded as it is, and ``narrow`` widened
-    on the device. ``converted`` and ``sparse`` are first made dense floats on the host.
+    The layout ``in place`` is read where it lies, ``plain`` uploaded as it is, and ``narrow``
+    widened on the device. ``converted`` and ``sparse`` become dense floats on the host.
     """
 
     n_rows: int
     n_features: int
-    form: str = "plain"
+    layout: Layout = "plain"
     itemsize: int = 4  # As it is read.
     stored_itemsize: int = 4
     is_mapped: bool = False
@@ -60,9 +62,9 @@ class Storage(NamedTuple):
         # Not `in_place`, whose view would wait for the device as it is dropped.
         is_borrowed = isinstance(X, np.ndarray) and X.flags.aligned and is_plain(X)
         is_borrowed = is_borrowed and device.queue.borrow(np.ravel(X)) is not None
-        form = "in place" if is_borrowed or isinstance(X, Tensor) else form_on_host(X, device)
+        layout = "in place" if is_borrowed or isinstance(X, Tensor) else layout_on_host(X, device)
         sizes = X.dtype.itemsize, unconverted(X).dtype.itemsize
-        return cls(X.shape[0], X.shape[1], form, *sizes, is_mapped(X))
+        return cls(X.shape[0], X.shape[1], layout, *sizes, is_mapped(X))
 
     @property
     def row_bytes(self) -> int:
@@ -70,8 +72,8 @@ class Storage(NamedTuple):
 
     def staged_bytes(self, device: Device) -> int:
         """Return what the buffers of an upload take for each row of a slice."""
-        narrow = self.n_features * self.stored_itemsize * (self.form == "narrow")
-        return n_buffers(device) * (self.row_bytes + narrow) * (self.form != "in place")
+        narrow = self.n_features * self.stored_itemsize if self.layout == "narrow" else 0
+        return 0 if self.layout == "in place" else n_buffers(device) * (self.row_bytes + narrow)
 
     def most_bytes(self) -> int:
         """Return more than a plan could want for these rows, in all their forms."""
@@ -106,7 +108,7 @@ def streamed_rows(X: Storage, coded_bytes: int, budget: Budget) -> int:
 
 def _may_copy(X: Storage, n_bytes: int, budget: Budget) -> bool:
     """Tell whether a dense copy, of `n_bytes` with its codes, is in proportion to X."""
-    if X.form == "sparse":
+    if X.layout == "sparse":
         return X.n_rows * X.row_bytes <= _KEPT_SPARSE_SLICES * budget.full_slice
     if budget.device.kind == "gpu" and budget.device.has_float64:  # The copy isn't on the host.
         return True
@@ -122,22 +124,23 @@ def _piece_rows(X: Storage, budget: Budget) -> int:
     Rows that need converting come whole: beside the conversion, there is little to gain.
     """
     rows = ceil_div(budget.full_slice // _PIECES_PER_SLICE, X.row_bytes)
-    return rows if budget.device.kind == "gpu" and X.form == "plain" and X.n_rows > rows else 0
+    return rows if budget.device.kind == "gpu" and X.layout == "plain" and X.n_rows > rows else 0
 
 
 def place_rows(
     X: Storage, coded_bytes: int, is_derived: bool, budget: Budget, room: int
 ) -> Placement:
     """Place rows that are read again and again. `is_derived` if their codes include a copy."""
-    n_streamed, is_brought = streamed_rows(X, coded_bytes, budget), X.form != "in place"
-    n_bytes = X.n_rows * (coded_bytes + is_brought * X.row_bytes)
+    n_streamed, is_brought = streamed_rows(X, coded_bytes, budget), X.layout != "in place"
+    n_bytes = X.n_rows * (coded_bytes + (X.row_bytes if is_brought else 0))
     is_copied = is_brought or (is_derived and X.is_mapped)
     if X.n_rows <= n_streamed or (
         (not is_copied or _may_copy(X, n_bytes, budget))
         and leaves_room_to_work(n_bytes, budget, room)
     ):
         # Only validating can overlap, and each piece slows the uploading threads: two are best.
-        return Placement(True, X.n_rows, _piece_rows(X, budget) and X.n_rows * 3 // 4, n_bytes)
+        piece_rows = X.n_rows * 3 // 4 if _piece_rows(X, budget) else 0
+        return Placement(True, X.n_rows, piece_rows, n_bytes)
     return Placement(
         False, n_streamed, 0, n_streamed * (coded_bytes + X.staged_bytes(budget.device))
     )

@@ -85,7 +85,7 @@ class Rows:
         with closing(self._slices(part, step)) as slices:
             for start, rows in slices:
                 self._validate(start, rows)
-                yield self._encoded(start, rows)
+                yield self._encoded(Segment(start, rows))
                 keep_alive()
 
     def _slices(self, part: range, step: int) -> Slices:
@@ -109,14 +109,15 @@ class Rows:
             if start <= self._n_valid:
                 self._n_valid = start + len(rows)
 
-    def _encoded(self, start: int, rows: Tensor) -> Segment:
-        return Segment(start, rows, {codec: of(rows) for codec, of in self._encoders.items()})
+    def _encoded(self, y: Segment) -> Segment:
+        added = {codec: of(y.rows) for codec, of in self._encoders.items() if codec not in y.codes}
+        return Segment(y.start, y.rows, {**y.codes, **added})
 
     def encoded(self, encoders: Encoders) -> Self:
-        """Return the same rows, with these codes in each segment."""
+        """Return the same rows, with these codes in each segment, beside any that it has kept."""
         other = copy(self)
         other._encoders = encoders
-        other.kept = tuple(other._encoded(start, rows) for start, rows, _ in self.kept)
+        other.kept = tuple(map(other._encoded, self.kept))
         return other
 
     def extent(self) -> Extent:

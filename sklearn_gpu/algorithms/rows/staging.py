@@ -14,7 +14,7 @@ from ...runtime import Tensor
 from ...runtime.background import BackgroundThreads
 from ...runtime.memory import pool_of
 from .matrix import Matrix, dense, unconverted
-from .placement import form_on_host, n_buffers
+from .placement import layout_on_host, n_buffers
 
 
 class Staging:
@@ -22,18 +22,18 @@ class Staging:
 
     def __init__(self, X: Matrix, capacity: int, budget: Budget) -> None:
         self._X, self._device, self._capacity = X, budget.device, capacity
-        form, (n_rows, n_features) = form_on_host(X, budget.device), X.shape
+        layout, (n_rows, n_features) = layout_on_host(X, budget.device), X.shape
         n_sets = min(n_buffers(budget.device), ceil_div(n_rows, capacity))
         self._rows = [
             Workspace(budget, rows=((capacity, n_features), X.dtype)) for _ in range(n_sets)
         ]
         self._step, self._host_bytes, self._words = capacity, 0, []
         row_bytes = n_features * X.dtype.itemsize
-        if form == "narrow":
+        if layout == "narrow":
             self._step = max(1, min(capacity, budget.slice_bytes(n_shares=4) // row_bytes))
             n_words = ceil_div(self._step * n_features * unconverted(X).itemsize, 4)
             self._words = [Workspace(budget, words=(n_words, "int32")) for _ in range(n_sets)]
-        elif form != "plain":
+        elif layout != "plain":
             self._step = max(1, min(capacity, budget.slice_bytes() // 4 // row_bytes))
             self._host_bytes = self._step * row_bytes
 

@@ -6,11 +6,13 @@ from contextlib import suppress
 from ...kernels.basic.extent import Extent
 from ...kernels.basic.metrics import EUCLIDEAN, Metric
 from ...kernels.budget import Budget, Outcome, within_memory
+from ...kernels.codecs import Codec
 from ...kernels.no_float64.closures import from_squared
 from ...kernels.search.balls import Balls
 from ...runtime import Device, OutOfMemoryError, Tensor
 from ...runtime.memory import memory_limit, pool_of, writes_to_host
 from ..plan import PLANNER, Facts, Job, Plan, Planner
+from ..plan.values import Task
 from ..rows import Matrix, Rows, Storage
 from ..rows.directions import compared_rows
 from ..rows.matrix import Shaped
@@ -34,37 +36,38 @@ class Resident:
         rows = compared_rows(X, index.metric, plan.rows, budget, extent=index.extent)
         index.extent = extent = rows.extent()
         self.facts = facts._replace(placement=plan.rows, greatest=extent.greatest)
-        sizes, reuses = (rows.slice_shape, rows.dtype), not plan.rows.stays
-        self._encoders = {
-            codec: codec.encoder(*sizes, rows.sample(extent.greatest), reuses, budget)
-            for codec in plan.codecs
-            if codec.encodes
-        }
-        self._rows = rows.encoded(self._encoders)
+        self._rows, self._encoders = rows, dict[Codec, Callable[[Tensor], object]]()
+        self.rows(plan)
         self.tree, self.recordings = LazyTree(rows, index.metric), Recordings(budget)
         if plan.route == "tree":
             self.tree.build()
 
     def rows(self, plan: Plan) -> Rows:
-        """Return the rows. Those that stream get only the codes that the plan reads."""
-        if self._rows.kept:
-            return self._rows
-        return self._rows.encoded({c: e for c, e in self._encoders.items() if c in plan.codecs})
+        """Return the rows with the codes that the plan reads. Rows that stay keep them."""
+        rows, codecs = self._rows, [codec for codec in plan.codecs if codec.encodes]
+        if rows.kept and all(codec in rows.kept[0].codes for codec in codecs):
+            return rows
+        for codec in set(codecs) - self._encoders.keys():
+            sizes = rows.slice_shape, rows.dtype, rows.sample(self.facts.greatest)
+            self._encoders[codec] = codec.encoder(*sizes, not rows.kept, self.budget)
+        self._rows = rows = rows.encoded({codec: self._encoders[codec] for codec in codecs})
+        return rows
 
     def queries(self, X: Matrix, plan: Plan) -> Rows:
         return compared_rows(X, self.job.metric, plan.queries, self.budget, are_queries=True)
 
     def plan_search(
-        self, X: Matrix, k: int, skips_own: bool, balls: Balls | None, planner: Planner
+        self,
+        task: Task,
+        X: Matrix,
+        planner: Planner,
+        k: int = 0,
+        skips_own: bool = False,
+        balls: Balls | None = None,
     ) -> Plan:
         """Return the plan, having measured what it asked for, and built its tree."""
         device = self.budget.device
-        job = self.job._replace(
-            task="nearest" if k else "within",
-            queries=Storage.of(X, device),
-            k=k,
-            skips_own=skips_own,
-        )
+        job = self.job._replace(task=task, queries=Storage.of(X, device), k=k, skips_own=skips_own)
         writes_in_place, is_tried = isinstance(X, Tensor) or writes_to_host(device), False
         while True:
             facts = self.tree.facts(self.facts, k, balls)

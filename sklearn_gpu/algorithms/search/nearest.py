@@ -32,10 +32,11 @@ class Nearest(Reduction[Top | None, Top | None, Found]):
         job, budget, (capacity, width) = plan.job, queries.budget, queries.slice_shape
         self._plan, self._queries, self._budget = plan, queries, budget
         self._k = k = job.k + job.skips_own
+        self._metric = job.metric
         self._step, self._best = capacity, None
         if plan.rows.slice_rows < job.rows.n_rows:
             self._step = queries_per_slice(capacity, width, k, budget)
-            n_held = min(plan.block or queries.shape[0], queries.shape[0])
+            n_held = min(plan.queries_per_pass or queries.shape[0], queries.shape[0])
             self._best = [budget.per_row((n_held, k), dtype) for dtype in _DTYPES]
             self._gathered = budget.empty((self._step, width), queries.dtype)
         key_dtype = queries.dtype if job.metric.name == "precomputed" else np.dtype("float64")
@@ -47,27 +48,27 @@ class Nearest(Reduction[Top | None, Top | None, Found]):
         if self._best is None:
             return None
         keys, indices = self._best
-        first = x.start % len(keys)  # They hold one block of queries.
+        first = x.start % len(keys)  # They hold the queries of one pass.
         return keys[first : first + len(x.rows)], indices[first : first + len(x.rows)]
 
     def limit(self, kept: Top | None, x: Segment) -> Top | None:
         """A kernel that takes a limit reads the k-th key, and inserts what passes in its place."""
         return kept if self._plan.codecs[0].improves(self._k) else None
 
-    def insert(self, x: Segment, y: Segment, limit: Top | None) -> Iterator[Found]:
-        codecs, step, k = self._plan.codecs, self._step, min(self._k, len(y.rows))
-        sizes = y.rows.shape, x.rows.dtype, y.rows.dtype, self._k, self._plan.job.metric
-        search, left = Search(self._queries.slice_shape, *sizes), None
-        if limit is not None and y.start >= self._k:
-            left = codecs[0].improve(search, x.rows, y, limit, self._budget).queries()
-        search = search._replace(x_shape=(step, x.rows.shape[1]), k=k)
-        for first in range(0, len(x.rows if left is None else left), step):
-            part = slice(first, first + step)
-            queries = (
-                x.rows[part] if left is None else take_rows(x.rows, left[part], self._gathered)
-            )
-            keys, indices = (t[: len(queries) * k].reshape((len(queries), k)) for t in self._found)
-            make_ladder(search, codecs, budget=self._budget)(queries, y, (keys, indices))
+    def insert(self, x: Segment, y: Segment, best: Top | None) -> Iterator[Found]:
+        codecs, shape, left = self._plan.codecs, self._queries.slice_shape, None
+        search = Search(shape, y.rows.shape, x.rows.dtype, y.rows.dtype, self._k, self._metric)
+        if best is not None and y.start >= self._k:
+            left = codecs[0].improve(search, x.rows, y, best, self._budget).queries()
+        k = min(self._k, len(y.rows))
+        if len(y.rows) < self._plan.rows.slice_rows:  # The last may be too short for a screen.
+            codecs = tuple(codec for codec in codecs if codec.pays(len(y.rows), k))
+        search = search._replace(x_shape=(self._step, shape[1]), k=k)
+        for first in range(0, len(x.rows if left is None else left), self._step):
+            part = slice(first, first + self._step)
+            rows = x.rows[part] if left is None else take_rows(x.rows, left[part], self._gathered)
+            keys, indices = (t[: len(rows) * k].reshape((len(rows), k)) for t in self._found)
+            make_ladder(search, codecs, budget=self._budget)(rows, y, (keys, indices))
             yield Found((keys, indices), y.start, y.start, part if left is None else left[part])
 
     def merge(self, kept: Top | None, found: Found) -> Top:
@@ -93,14 +94,14 @@ class NearestInTree(OneSegment[Top]):
     def start(self, x: Segment) -> Top:
         return self.outputs[0].place_for(x), self.outputs[1].place_for(x)
 
-    def insert(self, x: Segment, y: Segment, limit: Top) -> Iterator[Top]:
+    def insert(self, x: Segment, y: Segment, top: Top) -> Iterator[Top]:
         job, step, search = self._plan.job, self._plan.launch_queries, self._tree.search(x.rows)
         for first in range(0, len(x.rows), step):
-            search.nearest(x.start if job.skips_own else None, limit, slice(first, first + step))
+            search.nearest(x.start if job.skips_own else None, top, slice(first, first + step))
             if job.queries.n_rows > step:
                 x.rows.device.queue.wait()
             self._progress.advance(min(step, len(x.rows) - first) * len(y.rows))
-        yield limit
+        yield top
 
     def finish(self, kept: Top, x: Segment) -> None:
         for output in self.outputs:
@@ -122,7 +123,7 @@ def find_neighbours(
     X = index.X if queries is None else queries
 
     def search(resident: Resident) -> Neighbours:
-        plan = resident.plan_search(X, k, queries is None, None, planner)
+        plan = resident.plan_search("nearest", X, planner, k, queries is None)
         rows = resident.rows(plan)
         if plan.route == "replay":
             return resident.recordings.nearest(rows.kept[0], X, plan, export)
@@ -134,7 +135,7 @@ def find_neighbours(
                 reduce_pairs(sliced, rows, reduction)
             else:
                 reduction = Nearest(sliced, plan)
-                reduce_pairs(sliced, rows, reduction, progress, plan.block)
+                reduce_pairs(sliced, rows, reduction, progress, plan.queries_per_pass)
         distances, indices = (output.values for output in reduction.outputs)
         if export and isinstance(distances, Tensor) and isinstance(indices, Tensor):
             exported = export(distances), export(indices)

@@ -34,13 +34,13 @@ class Within(Reduction[list[Lists], Balls, Lists]):
     def limit(self, kept: list[Lists], x: Segment) -> Balls:
         return self._balls.take(slice(x.start, x.stop))
 
-    def insert(self, x: Segment, y: Segment, limit: Balls) -> Iterator[Lists]:
+    def insert(self, x: Segment, y: Segment, balls: Balls) -> Iterator[Lists]:
         plan = self._plan
         if plan.route != "tree":
-            yield from lists_within(x.rows, y, limit, plan.job.metric, plan.codecs, self._budget)
+            yield from lists_within(x.rows, y, balls, plan.job.metric, plan.codecs, self._budget)
             self._progress.advance(len(x.rows) * len(y.rows))
             return
-        for lists in self._tree.search(x.rows).within(limit, plan.launch_queries):
+        for lists in self._tree.search(x.rows).within(balls, plan.launch_queries):
             yield lists
             self._progress.advance(len(lists.queries) * len(y.rows))
 
@@ -73,7 +73,7 @@ def find_within(
     balls = Balls(np.arange(X.shape[0]), np.full(X.shape[0], radius, np.float64), queries is None)
 
     def search(resident: Resident) -> tuple[np.ndarray, np.ndarray]:
-        plan = resident.plan_search(X, 0, balls.are_rows, balls, planner)
+        plan = resident.plan_search("within", X, planner, skips_own=balls.are_rows, balls=balls)
         with Progress("Searching", X.shape[0] * index.X.shape[0], "pairs") as progress:
             within = Within(balls, plan, resident.tree, resident.budget, progress)
             reduce_pairs(resident.queries(X, plan), resident.rows(plan), within)

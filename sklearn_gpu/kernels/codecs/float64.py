@@ -44,7 +44,10 @@ class _Float64(Codec[None]):
         y = segment.rows
         capacity = budget.rows_per_slice(len(x), 8 * len(y))
         pairwise = make_pairwise_distance_kernel(
-            *((capacity, x.shape[1]), y.shape, x.dtype, metric.of_keys),
+            (capacity, x.shape[1]),
+            y.shape,
+            x.dtype,
+            metric.of_keys,
             y_dtype=y.dtype,
             result_dtype="float64",
             device=budget.device,

@@ -58,12 +58,8 @@ class Ladder:
 
 @kernel_factory
 def make_ladder(search: Search, codecs: tuple[Codec, ...], *, budget: Budget) -> Ladder:
-    """Return ``f(x, segment, top)``, for valid and contiguous queries.
-
-    It passes over a codec that doesn't pay, as on the short last segment of some rows.
-    """
-    paying = (codec for codec in codecs if codec.pays(search.y_shape[0], search.k))
-    rungs = [rung for codec in paying for rung in codec.nearest(search, budget)]
+    """Return ``f(x, segment, top)``, for valid and contiguous queries."""
+    rungs = [rung for codec in codecs for rung in codec.nearest(search, budget)]
     return Ladder(rungs, search, budget)
 
 
