@@ -101,6 +101,13 @@ def test_other_metrics_keep_their_bits(every_form, metric):
             assert_same_lists(find_within(ours, Q, radius), find_within(brute, Q, radius))
 
 
+@every_form
+@pytest.mark.parametrize("n_features", [4, 7, 13, 47])
+def test_float32_rows_add_their_features_in_order(n_features):
+    X = random((500, n_features))
+    assert_same(tree(X).kneighbors(X), nearest(X, X, 5))
+
+
 def test_queries_in_any_form_and_a_pickle():
     X, Q = hostile.make_with_queries("grid", 500, 20, 3)
     model, expected = pickle.loads(pickle.dumps(tree(X))), nearest(Q, X, 5)

@@ -6,6 +6,13 @@
 #define LAST_KEY 0x1.fffffffffffffp1023  // Above every row's key, and below those of missing rows.
 #define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 
+// Intel's loop vectoriser would reorder a sum of scalars.
+#ifdef __clang__
+#define ROLLED_IN_ORDER _Pragma("unroll 1") _Pragma("clang loop vectorize(disable)")
+#else
+#define ROLLED_IN_ORDER _Pragma("unroll 1")
+#endif
+
 // Groups take turns at batches of queries, since some regions take far longer than others.
 #define FOR_EACH_QUERY(i, n, batch)                                                    \
     for (long first_ = GROUP_ID * (batch); first_ < (n); first_ += N_GROUPS * (batch)) \
@@ -30,9 +37,9 @@ ALWAYS_INLINE real term_at(const double* query, global const y_t* values, int j,
 ALWAYS_INLINE real running_sum(const double* query, global const y_t* values, int first,
                                int n_grouped, bool is_box) {
     real sum = term_at(query, values, first, is_box);
-#pragma unroll 1
-    for (int j = first + 8; j < n_grouped; j += 8)
+    ROLLED_IN_ORDER for (int j = first + 8; j < n_grouped; j += 8) {
         sum = fold(sum, term_at(query, values, j, is_box));
+    }
     return sum;
 }
 
@@ -52,10 +59,10 @@ ALWAYS_INLINE void measure(const double* query, int n_features, global const y_t
     } else {
         UNROLLED(v, n_vectors) totals[v] = 0;
     }
-#pragma unroll 1
-    for (int j = n_grouped; j < n_features; j++)
+    ROLLED_IN_ORDER for (int j = n_grouped; j < n_features; j++) {
         UNROLLED(v, n_vectors)
             totals[v] = fold(totals[v], term_at(query, values + v * LANES, j, is_box));
+    }
     UNROLLED(v, n_vectors) store_reals(totals[v], keys + v * LANES);
 }
 
