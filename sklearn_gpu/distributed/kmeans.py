@@ -23,7 +23,7 @@ from ..estimators.kmeans_base import (
     read_weights,
     resolve_parameters,
 )
-from ..estimators.kmeans_fit import begin_fit, finish_fit
+from ..estimators.kmeans_fit import finish_fit, set_tolerance
 from ..runtime import resolve_device
 from . import shard_clustering as tasks
 from .arrays import GatheringPickleMixin, gathered, map_rows, read_column, read_rows
@@ -57,6 +57,14 @@ def _weighted_shards(
     return shards, read_weights(extremes, extremes)
 
 
+class _Constraints:
+    """Reads as a dictionary on the class too. It is made late, since it needs a private name."""
+
+    def __get__(self, model: object, owner: type) -> dict[str, list]:
+        names = private.string_options({"k-means++", "k-means||", "random"})
+        return local.KMeans._parameter_constraints | {"init": [names, callable, "array-like"]}
+
+
 class KMeans(GatheringPickleMixin, local.KMeans):
     """K-means of a Dask array, on the current client's workers.
 
@@ -67,11 +75,7 @@ class KMeans(GatheringPickleMixin, local.KMeans):
     """
 
     _dask_attributes = ("labels_",)
-
-    @property
-    def _parameter_constraints(self) -> dict[str, list]:
-        names = private.string_options({"k-means++", "k-means||", "random"})
-        return local.KMeans._parameter_constraints | {"init": [names, callable, "array-like"]}
+    _parameter_constraints = _Constraints()
 
     def _local_parameters(self) -> dict[str, object]:
         is_alias = isinstance(self.init, str) and self.init == "k-means||"
@@ -90,10 +94,9 @@ class KMeans(GatheringPickleMixin, local.KMeans):
             resolve_parameters(rules, rows)
             self._n_init, self._algorithm = rules._n_init, rules._algorithm
             data = ClusterDataset(*_weighted_shards(rows, sample_weight))
-            start = partial(
-                self._initial_centres, data, rows, check_random_state(self.random_state)
-            )
-            best = finish_fit(self, begin_fit(self, data), start)
+            set_tolerance(self, data)
+            random_state = check_random_state(self.random_state)
+            best = finish_fit(self, data, partial(self._initial_centres, data, rows, random_state))
             self.labels_, self.cluster_centers_ = best.labels(), best.centres.copy()
         return self
 

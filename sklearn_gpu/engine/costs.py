@@ -88,7 +88,9 @@ def search(
     is_indexed: bool = False,
 ) -> Estimate:
     """Estimate a search for k neighbours, or within a radius. The tree is scikit-learn's."""
-    (n_rows, d, is_sparse, density), n_found = rows, k or _NEIGHBOURS_IN_A_RADIUS
+    n_rows, d, is_sparse, density = rows
+    k = int(k or 0)  # NumPy's integers would overflow.
+    n_found = k or _NEIGHBOURS_IN_A_RADIUS
     pair = 1 + _FEATURE_TIMES.get(metric.name, 0.5) * d * density
     if metric.name in ("precomputed", "haversine"):
         pair = 25 if metric.name == "haversine" else 4
@@ -103,7 +105,7 @@ def search(
     if is_indexed:
         facts = facts._replace(placement=Placement(True, n_rows))
     queries = rows._replace(n_rows=n_queries).storage
-    job = Job("nearest" if k else "within", rows.storage, queries, k or 0, metric)
+    job = Job("nearest" if k else "within", rows.storage, queries, k, metric)
     return _weigh(job, stock, rows, "'s tree" if has_tree else "", facts)
 
 

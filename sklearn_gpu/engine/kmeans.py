@@ -57,7 +57,7 @@ def _fit(model: KMeans, X: MatrixLike, weights: Weights, planner: Planner, verif
     if getattr(model._init_centroids, "__func__", None) is not KMeans._init_centroids:
         raise UnsupportedError("a subclass chooses its own initial centres")
     X, _, weights = engine.prepare_fit(X, None, weights)
-    best = finish_fit(model, engine._fit, partial(engine.init_centroids, X, weights))
+    best = finish_fit(model, engine._rows, partial(engine.init_centroids, X, weights))
     model.labels_, model.cluster_centers_ = best.labels.numpy(), best.centres.numpy()
     model._n_threads = private.n_threads()
     if verify:

@@ -16,7 +16,7 @@ from ..estimators import private
 from ..estimators.arrays import MatrixLike, on_host, read_on_host
 from ..estimators.base import PlannedMixin
 from ..estimators.kmeans_base import initial_centres, read_centres, read_weights
-from ..estimators.kmeans_fit import begin_fit, place_rows
+from ..estimators.kmeans_fit import fit_of, place_rows
 from ..runtime import resolve_device
 
 Weights: TypeAlias = ArrayLike | None
@@ -55,24 +55,23 @@ class KMeansEngine(PlannedMixin):
     ) -> tuple[Matrix, object, np.ndarray]:
         """Validate the input, and bring it to the device for the calls that follow."""
         estimator, X = self.estimator, self._read(X, reset=True)
-        rows = place_rows(estimator, X, sample_weight, self._planner)
-        self._data, self._fit = rows.data, begin_fit(estimator, rows)
+        self._rows = place_rows(estimator, X, sample_weight, self._planner)
         self._random_state = check_random_state(estimator.random_state)
         return X, y, private.check_sample_weight(sample_weight, X, dtype=X.dtype)
 
     def init_centroids(self, X: Matrix, sample_weight: Weights) -> np.ndarray:
         """Return the centres that a run starts from."""
         if not callable(self.estimator.init) or sparse.issparse(X):
-            return initial_centres(self.estimator, self._data, X, self._random_state)
+            return initial_centres(self.estimator, self._rows.data, X, self._random_state)
         X = np.asarray(X)
         mean = X.mean(axis=0)  # scikit-learn shows a callable the centred rows.
-        return initial_centres(self.estimator, self._data, X - mean, self._random_state) + mean
+        return initial_centres(self.estimator, self._rows.data, X - mean, self._random_state) + mean
 
     def kmeans_single(
         self, X: Matrix, sample_weight: Weights, centers_init: np.ndarray
     ) -> tuple[np.ndarray, float, np.ndarray, int]:
         """Run Lloyd's algorithm, and return the labels, inertia, centres and iterations."""
-        run = self._fit.run(centers_init)
+        run = fit_of(self.estimator, self._rows).run(centers_init)
         return run.labels.numpy(), run.inertia, run.centres.numpy(), run.n_iter
 
     def is_same_clustering(

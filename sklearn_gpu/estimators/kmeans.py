@@ -16,7 +16,7 @@ from . import private
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
 from .kmeans_base import NearestCentreMixin, initial_centres, read_weights
-from .kmeans_fit import begin_fit, finish_fit, place_rows
+from .kmeans_fit import finish_fit, place_rows
 
 P = ParamSpec("P")
 Result = TypeVar("Result")
@@ -109,7 +109,7 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
             shown = given if device_of(given) else X  # To a callable `init`.
             random_state = check_random_state(self.random_state)
             start = partial(initial_centres, self, rows.data, shown, random_state)
-            best = finish_fit(self, begin_fit(self, rows), start)
+            best = finish_fit(self, rows, start)
             self.labels_ = beside(given, best.labels)
             self.cluster_centers_ = beside(given, best.centres)
         return self

@@ -63,13 +63,14 @@ def initial_centres(
     model: BaseEstimator, data: Dataset, X: MatrixLike | None, random_state: np.random.RandomState
 ) -> np.ndarray:
     """Follow the model's `init`. A callable one is given X."""
-    rows, n_clusters = data.rows, int(model.n_clusters)
-    if isinstance(model.init, str):
-        if model.init == "k-means++":
-            return rows.host_rows(choose_seeds(data, n_clusters, random_state))
+    if not isinstance(model.init, str):
+        return given_centres(model, data.X, X, random_state)
+    if model.init == "k-means++":
+        seeds = choose_seeds(data, int(model.n_clusters), random_state)
+    else:
         chances = data.probabilities()
-        return rows.host_rows(random_state.choice(len(chances), n_clusters, False, chances))
-    return given_centres(model, rows, X, random_state)
+        seeds = random_state.choice(len(chances), int(model.n_clusters), False, chances)
+    return data.rows.host_rows(seeds)  # Only now: a seeding that runs out of memory frees the rows.
 
 
 def _as_centres(given: ValuesLike, dtypes: list[DTypeLike]) -> np.ndarray:

@@ -31,18 +31,21 @@ def place_rows(
     weights = read_weights(sample_weight, X)
     rows = Lloyd(Dataset(X, weights, device_for(X), planner, "kmeans", *aims_of(model)))
     rows.check_room_for_sums(int(model.n_clusters))
+    set_tolerance(model, rows)
     return rows
 
 
-def begin_fit(model: KMeans, rows: Clusterer[Outcome]) -> Fit[Outcome]:
-    fit = Fit(rows, model.max_iter, model.tol, bool(model.verbose))
-    model._tol = fit.tol
-    return fit
+def set_tolerance(model: KMeans, rows: Clusterer[Outcome]) -> None:
+    model._tol = model.tol and model.tol * rows.mean_variance()
 
 
-def finish_fit(model: KMeans, fit: Fit[Outcome], start: Callable[[], np.ndarray]) -> Outcome:
+def fit_of(model: KMeans, rows: Clusterer[Outcome]) -> Fit[Outcome]:
+    return Fit(rows, model.max_iter, model._tol, bool(model.verbose))
+
+
+def finish_fit(model: KMeans, rows: Clusterer[Outcome], start: Callable[[], np.ndarray]) -> Outcome:
     """Return the best run from what `start` gives, having set all but labels and centres."""
-    best, n_clusters = fit.best_of(model._n_init, start), int(model.n_clusters)
+    best, n_clusters = fit_of(model, rows).best_of(model._n_init, start), int(model.n_clusters)
     if (n_found := best.n_clusters_found()) < n_clusters:
         warnings.warn(
             f"Number of distinct clusters ({n_found}) found smaller than n_clusters "

@@ -81,7 +81,8 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
         if isinstance(X, BallTree | KDTree):
             X = np.asarray(X.data)
         elif isinstance(X, BaseEstimator):  # Another neighbours model.
-            X = getattr(X, "_fit_X", X)
+            check_is_fitted(X, "_fit_X")
+            X = X._fit_X
         with self._whole_fit():
             self._resolve_metric()
             if get_tags(self).target_tags.required:

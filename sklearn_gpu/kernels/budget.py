@@ -37,6 +37,8 @@ class Budget(NamedTuple):
         Bytes of a job that takes less time than asking the system what is free.
     halvings : int
         How often the job has run out of memory.
+    can_shrink : bool
+        Whether it would run again. If not, its buffers are placed like a user's own tensors.
     """
 
     device: Device
@@ -44,6 +46,7 @@ class Budget(NamedTuple):
     full_slice: int
     likely_free: int
     halvings: int = 0
+    can_shrink: bool = True
 
     @classmethod
     def of(cls, device: Device) -> "Budget":
@@ -78,7 +81,8 @@ class Budget(NamedTuple):
 
     def empty(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
         """Allocate within the limit, or raise ``OutOfMemoryError``."""
-        return Tensor._allocate(shape, dtype, "C", self.device, False, counted=True)
+        counted = True if self.can_shrink else None
+        return Tensor._allocate(shape, dtype, "C", self.device, False, counted=counted)
 
     def result(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
         """Allocate what no slicing shrinks: outside a limit that is set, or has proved tight."""

@@ -56,17 +56,20 @@ def own_handle(array: Array) -> Array:
 
     PyTorch gives a tensor other storage in ``module.half()``, and frees the one that it had.
     """
-    return array.detach() if hasattr(array, "detach") else array
+    detach = getattr(type(array), "detach", None)  # Of the type: a data frame may have that column.
+    return detach(array) if detach else array
 
 
 def storage_address(array: object) -> int | None:
     """Return where a PyTorch tensor's values are. ``resize_`` moves them, under every handle."""
-    return array.data_ptr() if hasattr(array, "data_ptr") else None
+    data_ptr = getattr(type(array), "data_ptr", None)
+    return data_ptr(array) if data_ptr else None
 
 
 def _is_lazily_negated(array: object) -> bool:
     """PyTorch may negate a view by a flag, which no exchange protocol carries."""
-    return hasattr(array, "is_neg") and array.is_neg()
+    is_neg = getattr(type(array), "is_neg", None)
+    return bool(is_neg and is_neg(array))
 
 
 def as_printed(array: Any) -> Any:

@@ -16,7 +16,7 @@ from sklearn_gpu import (
     config_context,
 )
 from sklearn_gpu.algorithms.rows.placement import leaves_room_to_work
-from sklearn_gpu.kernels import make_arange_kernel
+from sklearn_gpu.kernels import make_arange_kernel, make_search_kernel
 from sklearn_gpu.kernels.budget import within_memory
 from sklearn_gpu.runtime import free_memory, memory, resolve_device
 from tests.algorithms.test_memory_limit import MIB, Q, X, every_job
@@ -209,3 +209,10 @@ def test_what_a_device_could_give(monkeypatch):
     assert free_memory.available(cpu, MIB) == 4 * MIB
     monkeypatch.setattr(free_memory, "available_ram", lambda held: None)
     assert free_memory.available(cpu, MIB) == cpu.total_memory
+
+
+def test_a_users_search_closure_is_not_refused(system):
+    x, y = (Tensor.from_numpy(rows) for rows in (X[:4000], X))
+    expected = NearestNeighbors().fit(X).kneighbors(X[:4000])
+    system.leave(4 * MIB)
+    assert_equal(make_search_kernel(x.shape, y.shape, "f4", 5)(x, y), expected)

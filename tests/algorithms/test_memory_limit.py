@@ -26,6 +26,7 @@ from sklearn_gpu import (
     kmeans_plusplus,
     memory_stats,
 )
+from sklearn_gpu.algorithms.plan import PLANNER
 from sklearn_gpu.algorithms.rows.matrix import Converted
 from sklearn_gpu.algorithms.rows.staging import Staging
 from sklearn_gpu.engine.kmeans_engine import KMeansEngine
@@ -36,6 +37,7 @@ from tests import reference
 from tests.plans import (
     in_slices,
     index_plan,
+    planned,
 )
 from tests.tools import (
     assert_equal,
@@ -396,3 +398,19 @@ def test_the_plugin_streams_a_mapped_file(tmp_path):
         with limited(LIMIT):
             assert_equal(job(mapped(PIXELS, tmp_path)), expected)
             assert stat("peak") > LIMIT / 4
+
+
+def test_a_seeding_that_runs_out_of_memory_frees_the_rows_that_stayed(set_slice_bytes):
+    held = []
+
+    def fail_first_seeding(job, given, facts):
+        if facts.placement:
+            held.append(stat("in_use"))
+            if not given.halvings and len(held) == 1:
+                raise OutOfMemoryError("Once.")
+        return PLANNER.decide(job, given, facts)
+
+    set_slice_bytes(MIB // 8)
+    model = planned(KMeans, PLANNER._replace(decide=fail_first_seeding))(3, max_iter=1, tol=0)
+    model.fit(sparse.csr_array(X[:8000]))
+    assert held[1] < held[0] - X[:8000].nbytes / 2

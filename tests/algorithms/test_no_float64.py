@@ -1,5 +1,7 @@
 """A device whose float64 is switched off gives the same bits as with it."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -18,7 +20,7 @@ from sklearn_gpu.runtime import build_program, discovery
 from tests import hostile, reference
 from tests.algorithms.test_slices import SMALL_SLICE, X, every_job
 from tests.estimators.common import allow_few_clusters
-from tests.tools import assert_equal, on_host, random, strided, variant
+from tests.tools import assert_equal, host_peak, on_host, random, strided, variant
 
 pytestmark = [allow_few_clusters, pytest.mark.filterwarnings("error::RuntimeWarning")]
 
@@ -148,3 +150,13 @@ def test_auto_takes_such_a_gpu_only_if_there_is_nothing_else(monkeypatch):
     for present, chosen in [((gpu, cpu), cpu), ((gpu,), gpu)]:
         monkeypatch.setattr(discovery, "_probe", lambda backend, found=present: (found, ""))
         assert discovery._find.__wrapped__("auto") == chosen
+
+
+def test_a_model_keeps_one_copy_of_its_rows_on_the_host():
+    rows = random((100_000, 32))
+    with without_float64():
+        NearestNeighbors().fit(rows[:99])
+        with host_peak():
+            model = NearestNeighbors().fit(rows)
+            held, _ = tracemalloc.get_traced_memory()
+    assert held < 1.5 * model._fit_X.nbytes

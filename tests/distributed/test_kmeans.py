@@ -216,3 +216,7 @@ def test_bad_input_is_refused_and_the_last_fit_stays(fitted, rows, weights, mess
     with pytest.raises(ValueError, match=message):
         model.fit(rows, sample_weight=weights)
     assert all(value is before[name] for name, value in vars(model).items())
+
+
+def test_a_subclass_can_extend_the_constraints():
+    assert {**KMeans._parameter_constraints}.keys() == KMeans().get_params().keys()

@@ -295,3 +295,24 @@ def test_single_queries_are_replayed_once_a_model_has_its_index():
         "replay",
     ]
     assert_same(found, nearest(rows[:2], rows, 5))
+
+
+@pytest.mark.parametrize("integer", [np.int8, np.uint8, np.int64])
+@pytest.mark.parametrize("force", [False, True])
+def test_counts_may_be_numpys_integers(integer, force):
+    def answers(kind):
+        search = neighbors.NearestNeighbors(n_neighbors=kind(100)).fit(X[:, :4])
+        means = cluster.KMeans(kind(5), init=X[:5], max_iter=kind(3)).fit(X)
+        return search.kneighbors(X[:, :4])[1], means.labels_
+
+    costs.search.cache_clear()
+    with engine.enabled(force=force):
+        assert_same(answers(integer), answers(int))
+
+
+def test_the_engine_class_reads_the_parameters_at_each_run():
+    model = kmeans(tol=0)
+    steps = engine.KMeansEngine(model)
+    rows, _, weights = steps.prepare_fit(X)
+    model.max_iter = 2
+    assert steps.kmeans_single(rows, weights, X[:5])[3] == 2

@@ -192,6 +192,12 @@ def test_queries_must_have_the_fitted_features(cls):
         answers(fit(cls, X.to_numpy()), Q.to_numpy()[:, :6])
 
 
+def test_columns_may_have_the_names_of_a_tensors_methods():
+    frame = pd.DataFrame(np.eye(4), columns=["is_neg", "detach", "data_ptr", "untyped_storage"])
+    model = KNeighborsRegressor(1).fit(frame, frame)
+    np.testing.assert_array_equal(model.predict(frame), frame)
+
+
 def test_a_copy_made_by_threads_is_whole_and_the_models_own(monkeypatch):
     monkeypatch.setattr("sklearn_gpu.algorithms.rows.matrix._BYTES_PER_THREAD", 8)
     X = np.arange(14.0).reshape(2, 7).T

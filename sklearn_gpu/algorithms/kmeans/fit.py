@@ -73,17 +73,16 @@ def iterate(run: Steps, max_iter: int, tol: float, verbose: bool = False) -> int
 
 
 class Fit(Generic[Outcome]):
-    """Runs of Lloyd's algorithm on some rows. `tol` is a share of their mean variance."""
+    """Runs of Lloyd's algorithm on some rows."""
 
     def __init__(
         self, rows: Clusterer[Outcome], max_iter: int, tol: float, verbose: bool = False
     ) -> None:
-        self._rows, self._max_iter, self._verbose = rows, max_iter, verbose
-        self.tol = tol and tol * rows.mean_variance()
+        self._rows, self._max_iter, self._tol, self._verbose = rows, max_iter, tol, verbose
 
     def run(self, initial: np.ndarray) -> Outcome:
         return self._rows.cluster(
-            initial, lambda steps: iterate(steps, self._max_iter, self.tol, self._verbose)
+            initial, lambda steps: iterate(steps, self._max_iter, self._tol, self._verbose)
         )
 
     def best_of(self, n_runs: int, start: Callable[[], np.ndarray]) -> Outcome:

@@ -132,7 +132,7 @@ def _try_trials(screened: Rows, trials: np.ndarray, nearest: np.ndarray) -> np.n
 
 def host_seeds(rows: Rows, weights: np.ndarray, first: int, uniforms: np.ndarray) -> np.ndarray:
     """Return the seeds' row numbers. `uniforms` has a row of draws for each after the first."""
-    screened = rows.encoded({ON_HOST: lambda part: Float32Screen(part.numpy(), rows.budget)})
+    screened = rows.encoded({ON_HOST: lambda part: Float32Screen(np.asarray(part), rows.budget)})
     seeds, trial_rows, nearest = [], np.array([first]), np.full(rows.shape[0], np.inf)
     with np.errstate(under="ignore"):
         for draws in [*uniforms, np.empty(0)]:

@@ -20,7 +20,7 @@ from .placement import Placement, in_place
 from .staging import Staging
 
 Slices = Generator[tuple[int, Tensor], None, None]
-Encoders = Mapping[Codec, Callable[[Tensor], object]]
+Encoders = Mapping[Codec, Callable[..., object]]
 
 _SLICES_READ_AT_ONCE = 4  # It spares launches. Many more would keep Ctrl-C waiting for a disk.
 
@@ -110,8 +110,13 @@ class Rows:
                 self._n_valid = start + len(rows)
 
     def _encoded(self, y: Segment) -> Segment:
-        added = {codec: of(y.rows) for codec, of in self._encoders.items() if codec not in y.codes}
-        return Segment(y.start, y.rows, {**y.codes, **added})
+        codes = dict(y.codes)
+        for codec, encode in self._encoders.items():
+            if codec not in codes:
+                codes[codec] = encode(
+                    dense(self.X[y.start : y.stop]) if codec.reads_host else y.rows
+                )
+        return Segment(y.start, y.rows, codes)
 
     def encoded(self, encoders: Encoders) -> Self:
         """Return the same rows, with these codes in each segment, beside any that it has kept."""

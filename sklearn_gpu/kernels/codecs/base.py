@@ -62,6 +62,7 @@ class Codec(ABC, Generic[Codes]):
 
     name: str
     encodes = True
+    reads_host = False  # Its encoder takes an array too, which spares it a copy.
 
     def __repr__(self) -> str:
         return self.name

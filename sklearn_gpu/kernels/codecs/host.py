@@ -18,6 +18,7 @@ from .base import NO_QUERIES, Codec, RadiusSearch, Rung, Search, Segment
 
 class _OnHost(Codec[Float32Screen]):
     name = "float32 > float64 on the host"
+    reads_host = True
 
     def row_bytes(self, device: Device, n_features: int) -> int:
         return 4 * n_features + 4
@@ -28,7 +29,7 @@ class _OnHost(Codec[Float32Screen]):
     def encoder(
         self, shape: Shape, dtype: np.dtype, sample: Sample, reuses: bool, budget: Budget
     ) -> Callable[[Tensor], Float32Screen]:
-        return lambda rows: Float32Screen(rows.numpy(), budget)
+        return lambda rows: Float32Screen(np.asarray(rows), budget)
 
     def nearest(self, search: Search, budget: Budget) -> list[Rung]:
         def run(x: Tensor, segment: Segment, top: Top) -> None:

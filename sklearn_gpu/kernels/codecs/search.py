@@ -56,7 +56,7 @@ def make_search_kernel(
         )
     if not device.has_float64:
         from_squared(resolved.name, device)  # Refuses the other metrics.
-    (n_queries, n_features), budget = x_shape, Budget.of(device)
+    (n_queries, n_features), budget = x_shape, Budget.of(device)._replace(can_shrink=False)
     find_extent = make_extent_kernel(dtype, device=device)
     operands = Operand("x", x_shape, dtype, device), Operand("y", y_shape, dtype, device)
     results = [Result((n_queries, k), of, device, reuse_result_buffer) for of in ("f8", "i8")]
