@@ -11,7 +11,7 @@ from ...kernels.basic.extent import Extent, make_extent_kernel
 from ...kernels.basic.pairwise import check_pair
 from ...kernels.budget import Budget
 from ...kernels.codecs.base import Codec, Segment, gathered
-from ...kernels.screen.frame import Sample, room_size, sample_positions
+from ...kernels.screen.frame import Sample, origin_size, sample_positions
 from ...runtime import Tensor
 from ...runtime.progress import Progress, keep_alive
 from ...runtime.transfer import write_in_pieces
@@ -113,9 +113,8 @@ class Rows:
         codes = dict(y.codes)
         for codec, encode in self._encoders.items():
             if codec not in codes:
-                codes[codec] = encode(
-                    dense(self.X[y.start : y.stop]) if codec.reads_host else y.rows
-                )
+                rows = dense(self.X[y.start : y.stop]) if codec.reads_host else y.rows
+                codes[codec] = encode(rows)
         return Segment(y.start, y.rows, codes)
 
     def encoded(self, encoders: Encoders) -> Self:
@@ -140,5 +139,5 @@ class Rows:
 
     def sample(self, greatest: float) -> Sample:
         """Return what to fit codes to, if they must hold magnitudes up to `greatest`."""
-        room = self.budget.empty(room_size(self.shape[1]), "float64")
-        return Sample(self.host_rows(sample_positions(*self.shape)), greatest, room)
+        origin = self.budget.empty(origin_size(self.shape[1]), "float64")
+        return Sample(self.host_rows(sample_positions(*self.shape)), greatest, origin)

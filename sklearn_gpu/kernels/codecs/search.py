@@ -14,7 +14,7 @@ from ..basic.unit_rows import ADDED_FEATURES, GREATEST_VALUE
 from ..budget import Budget
 from ..factory import CONFIGURED, Operand, Result, kernel_factory
 from ..no_float64.closures import from_squared
-from ..screen.frame import Sample, room_size, sample_positions
+from ..screen.frame import Sample, origin_size, sample_positions
 from ..search.direct import Top
 from ..search.finish import make_finish_kernel
 from ..workspace import Workspace
@@ -75,7 +75,7 @@ def make_search_kernel(
         device,
         positions=(len(positions), "int32"),
         sample=((len(positions), n_features), dtype),
-        rooms=((len(codecs), room_size(n_features)), "float64"),
+        origins=((len(codecs), origin_size(n_features)), "float64"),
         keys=((capacity, k), "float64"),
         indices=((capacity, k), "int64"),
     )
@@ -93,7 +93,7 @@ def make_search_kernel(
         sampled = take_rows(y, work.positions, work.sample).numpy()
         for number, codec in enumerate(codecs):
             if codec.encodes:
-                sample = Sample(sampled, greatest, work.rooms[number])
+                sample = Sample(sampled, greatest, work.origins[number])
                 codes[codec] = codec.encoder(y_shape, dtype, sample, True, budget)(y)
         for start in range(0, n_queries, capacity):
             part, size = slice(start, start + capacity), min(capacity, n_queries - start)

@@ -32,15 +32,15 @@ def underflow_blur(scale: float, n_features: int) -> float:
 class Sample(NamedTuple):
     """What codes are fitted to: some of the rows, and the greatest magnitude among them all.
 
-    `room` is a float64 tensor of :func:`room_size`, in which the codes keep a number per feature.
+    The codec writes its origin to `origin`, a float64 tensor of :func:`origin_size`.
     """
 
     rows: np.ndarray
     greatest: float
-    room: Tensor
+    origin: Tensor
 
 
-def room_size(n_features: int) -> int:
+def origin_size(n_features: int) -> int:
     return n_features + -n_features % 8
 
 
@@ -54,7 +54,7 @@ class Frame:
     @classmethod
     def around(cls, sample: Sample) -> "Frame":
         """Centre on the sample's median, which outliers can't drag away from the other rows."""
-        origin = sample.room[: sample.rows.shape[1]]
+        origin = sample.origin[: sample.rows.shape[1]]
         origin.upload(np.sort(sample.rows.T.copy())[:, len(sample.rows) // 2])
         return cls(origin, scale_for(sample.greatest))
 

@@ -43,8 +43,10 @@ def byte_range(sample: Sample) -> tuple[Tensor, float]:
     n_clamped = len(ordered) // _CLAMPED_SHARE
     least, greatest = ordered[n_clamped], ordered[-1 - n_clamped]
     width = max(1.2 * float(np.max(greatest - least)), 1e-300)
-    sample.room.upload(np.pad((least + greatest - width) / 2, (0, len(sample.room) - len(least))))
-    return sample.room, 255 / width
+    sample.origin.upload(
+        np.pad((least + greatest - width) / 2, (0, len(sample.origin) - len(least)))
+    )
+    return sample.origin, 255 / width
 
 
 @kernel_factory
