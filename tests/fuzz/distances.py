@@ -52,9 +52,11 @@ def reference(Q, X, metric, parameters):
         keys = squared_distances(Q, X)
         return keys, np.sqrt(keys) if metric == "euclidean" else keys, np.zeros_like(keys)
     if metric in ("cosine", "correlation"):
-        sides = (_directions(rows.astype(np.longdouble), metric != "cosine") for rows in (Q, X))
-        distances = (1 - np.dot(next(sides), next(sides).T)).astype(np.float64)
-        distances = np.nan_to_num(distances, nan=1) if metric == "cosine" else distances
+        Q, X = (_directions(rows.astype(np.longdouble), metric != "cosine") for rows in (Q, X))
+        # Some CPUs take minutes over a product of extended NaNs.
+        distances = (1 - np.dot(np.nan_to_num(Q), np.nan_to_num(X).T)).astype(np.float64)
+        if metric == "correlation":
+            distances[np.isnan(Q[:, :1]) | np.isnan(X[:, 0])] = np.nan
         return distances, distances, np.full_like(distances, 1e-14)
     distances = np.array([_TO_EACH_ROW[metric](q, X, **parameters) for q in Q])
     slack = 1e-13 * distances + (X.shape[1] + 1) * _LEAST
