@@ -44,6 +44,16 @@ def sycl_devices() -> list[dpctl.SyclDevice]:
     return [d for d in found if d.has_aspect_usm_device_allocations and (d.is_cpu or d.is_gpu)]
 
 
+def _vector_width(device: dpctl.SyclDevice) -> int:
+    """Intel's CPU driver of 2024, which numba-dpex needs, doesn't know AMD's later CPUs.
+
+    It reports their AVX-512, but compiles for SSE, and aborts the process at any wider kernel.
+    """
+    width = device.native_vector_width_int
+    is_unknown = width == 16 and "AMD" in device.name and device.driver_version < "2025"
+    return 4 if is_unknown else width
+
+
 def list_devices() -> list[Device]:
     return [
         Device(
@@ -52,7 +62,7 @@ def list_devices() -> list[Device]:
             kind="cpu" if found.is_cpu else "gpu",
             name=found.name.strip(),
             compute_units=found.max_compute_units,
-            vector_width=found.native_vector_width_int,
+            vector_width=_vector_width(found),
             max_group_size=found.max_work_group_size,
             local_memory=found.local_mem_size,
             total_memory=found.global_mem_size,
