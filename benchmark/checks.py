@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.cluster import kmeans_plusplus
 
-from benchmark.contenders import Answer
+from benchmark.contenders import Answer, unit_rows
 from benchmark.workloads import SEED, Workload
 
 SAMPLED_QUERIES = 256
@@ -50,6 +50,9 @@ class NearestCheck:
     def distances_to(self, indices: np.ndarray) -> np.ndarray:
         return np.linalg.norm(self.X[indices] - self.Q[: len(indices), None], axis=2)
 
+    def agree(self, found: np.ndarray, expected: np.ndarray, tolerance: float) -> np.ndarray:
+        return close(found, expected, tolerance)
+
     def right_queries(self, indices: np.ndarray, strict: bool) -> np.ndarray:
         expected = self.indices[: len(indices)]
         right = (indices >= 0) & (indices < len(self.X))
@@ -57,7 +60,7 @@ class NearestCheck:
         found = self.distances_to(indices)
         if not strict:
             found.sort(axis=1)  # A peer may list the right neighbours in any order.
-        right &= close(found, self.distances[: len(indices)], ROUNDING)
+        right &= self.agree(found, self.distances[: len(indices)], ROUNDING)
         if strict:
             # Copies of a row tie in any order of summation, so the lower index must win.
             right &= (indices == expected) | (self.X[indices] != self.X[expected]).any(axis=2)
@@ -68,8 +71,21 @@ class NearestCheck:
         distances, indices = (part[: len(self.Q)] for part in answer)
         right = self.right_queries(indices, strict)
         if strict:
-            right &= close(distances, self.distances[: len(indices)], FLOAT32_EPS).all(axis=1)
+            right &= self.agree(distances, self.distances[: len(indices)], FLOAT32_EPS).all(axis=1)
         return float(np.mean(~right))
+
+
+class CosineCheck(NearestCheck):
+    """Cosine distances are good to an absolute error, so near-ties may go either way."""
+
+    def __init__(self, X: np.ndarray, Q: np.ndarray, k: int) -> None:
+        super().__init__(unit_rows(X.astype(np.float64)), unit_rows(Q.astype(np.float64)), k)
+
+    def distances_to(self, indices: np.ndarray) -> np.ndarray:
+        return super().distances_to(indices) ** 2 / 2
+
+    def agree(self, found: np.ndarray, expected: np.ndarray, tolerance: float) -> np.ndarray:
+        return np.abs(found - expected) <= tolerance * expected + ROUNDING
 
 
 class LloydCheck:
@@ -111,7 +127,8 @@ def wrong_centres_share(X: np.ndarray, previous_labels: np.ndarray, centres: np.
 
 def make_check(workload: Workload, X: np.ndarray) -> Check:
     if workload.task == "knn":
-        return NearestCheck(X, workload.make_queries(X)[:SAMPLED_QUERIES], workload.k)
+        check = CosineCheck if workload.metric == "cosine" else NearestCheck
+        return check(X, workload.make_queries(X)[:SAMPLED_QUERIES], workload.k)
     if workload.task in ("lloyd", "fit"):
         return LloydCheck(X)
     return SeedingCheck(X, workload.k)

@@ -17,23 +17,29 @@ Search = Callable[[np.ndarray], Answer]
 class Contender:
     """A library's way of doing each task, or None where it has none.
 
-    `knn(X, k)` fits, and returns a search from queries to (distances, indices).
+    `knn(X, k)` fits, and returns a search from queries to (distances, indices). Those of the
+    CPU table also take ``metric="cosine"``.
     `lloyd(X, centres, n_iterations)` and `seeding(X, k)` return (centres, labels or indices).
     `fit(X, k, max_iter)` returns (centres, labels, number of iterations).
     """
 
     name: str
     module: str
-    knn: Callable[[np.ndarray, int], Search] | None = None
+    knn: Callable[..., Search] | None = None
     lloyd: Callable[[np.ndarray, np.ndarray, int], Answer] | None = None
     seeding: Callable[[np.ndarray, int], Answer] | None = None
     fit: Callable[[np.ndarray, int, int], Answer] | None = None
     probe_first: bool = False  # It may take minutes: try a few queries before all of them.
 
 
-def estimator_knn(module: str, X: np.ndarray, k: int, algorithm: str = "brute") -> Search:
+def estimator_knn(
+    module: str, X: np.ndarray, k: int, algorithm: str = "brute", metric: str = "minkowski"
+) -> Search:
     model = import_module(module).NearestNeighbors(
-        n_neighbors=k, algorithm=algorithm, n_jobs=None if algorithm == "brute" else -1
+        n_neighbors=k,
+        algorithm=algorithm,
+        metric=metric,
+        n_jobs=None if algorithm == "brute" else -1,
     )
     return model.fit(X).kneighbors
 
@@ -55,9 +61,26 @@ def estimator_fit(module: str, X: np.ndarray, k: int, max_iter: int) -> Answer:
     return model.cluster_centers_, model.labels_, np.array(model.n_iter_)
 
 
-def faiss_knn(X: np.ndarray, k: int) -> Search:
+def on_unit_rows(knn: Callable[[np.ndarray, int], Search], X: np.ndarray, k: int) -> Search:
+    """A cosine search, for a library that has only a Euclidean one."""
+    search = knn(unit_rows(X), k)
+
+    def cosine_search(Q: np.ndarray) -> Answer:
+        distances, indices = search(unit_rows(Q))
+        return distances**2 / 2, indices
+
+    return cosine_search
+
+
+def unit_rows(X: np.ndarray) -> np.ndarray:
+    return X / np.sqrt(np.einsum("ij,ij->i", X, X))[:, None]
+
+
+def faiss_knn(X: np.ndarray, k: int, metric: str = "euclidean") -> Search:
     import faiss
 
+    if metric == "cosine":
+        return on_unit_rows(faiss_knn, X, k)
     index = faiss.IndexFlatL2(X.shape[1])
     index.add(X)
 
@@ -80,9 +103,11 @@ def faiss_lloyd(X: np.ndarray, centres: np.ndarray, n_iterations: int) -> Answer
     return model.centroids, labels
 
 
-def scipy_knn(X: np.ndarray, k: int) -> Search:
+def scipy_knn(X: np.ndarray, k: int, metric: str = "euclidean") -> Search:
     from scipy.spatial import cKDTree
 
+    if metric == "cosine":
+        return on_unit_rows(scipy_knn, X, k)
     return partial(cKDTree(X).query, k=range(1, k + 1), workers=-1)
 
 

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -26,10 +27,12 @@ WORKLOADS = (
 )
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(
+    offered: Sequence[Workload], command: str, description: str
+) -> argparse.Namespace:
     """The options, with the `workloads` and `contenders` that they select."""
     known = ",".join(contender.name for contender in CONTENDERS)
-    parser = argparse.ArgumentParser(prog="python -m benchmark.cpu", description=__doc__)
+    parser = argparse.ArgumentParser(prog=command, description=description)
     parser.add_argument("--only", default="", metavar="SUBSTRING", help="of the workloads' names")
     parser.add_argument("--libraries", default=known, metavar="A,B", help="default: %(default)s")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="default: %(default)s")
@@ -38,13 +41,13 @@ def parse_arguments() -> argparse.Namespace:
 
     libraries = set(args.libraries.split(","))
     args.contenders = [each for each in CONTENDERS if each.name in libraries]
-    args.workloads = [each for each in WORKLOADS if args.only.lower() in each.name.lower()]
+    args.workloads = [each for each in offered if args.only.lower() in each.name.lower()]
     if len(args.contenders) < len(libraries):
         parser.error(f"--libraries takes names among {known}")
     if missing := [each.name for each in args.contenders if not find_spec(each.module)]:
         parser.error(f"not installed: {', '.join(missing)}. Use `make bench`, or --libraries.")
     if not args.workloads:
-        parser.error("--only matches none of:\n" + "\n".join(each.name for each in WORKLOADS))
+        parser.error("--only matches none of:\n" + "\n".join(each.name for each in offered))
     if args.repeats < 1:
         parser.error("--repeats must be at least 1")
     if args.json and not args.json.parent.is_dir():
@@ -52,8 +55,12 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def main() -> None:
-    args = parse_arguments()
+def main(
+    offered: Sequence[Workload] = WORKLOADS,
+    command: str = "python -m benchmark.cpu",
+    description: str = __doc__,
+) -> None:
+    args = parse_arguments(offered, command, description)
     os.environ["SKLEARN_GPU_DEVICE"] = "cpu"  # Child processes must not pick a GPU.
     device, peak_flops = in_own_process(describe_cpu)
     rows = [compare(workload, args.contenders, args.repeats) for workload in args.workloads]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from benchmark.contenders import Answer, Contender
+from benchmark.contenders import Answer, Contender, Search
 from benchmark.workloads import Workload
 
 PROBE_QUERIES = 64
@@ -47,12 +47,17 @@ def peak_resident_bytes() -> int | None:
     return int(match[1]) * 1024 if match else None
 
 
+def fit_search(contender: Contender, workload: Workload, X: np.ndarray) -> Search:
+    options = {} if workload.metric == "euclidean" else {"metric": workload.metric}
+    return contender.knn(X, workload.k, **options)
+
+
 def make_job(contender: Contender, workload: Workload, X: np.ndarray) -> Callable[[], Answer]:
     """Everything that is timed, from NumPy arrays to NumPy arrays."""
     solve = getattr(contender, workload.task)
     if workload.task == "knn":
         Q = workload.make_queries(X)
-        return lambda: solve(X, workload.k)(Q)
+        return lambda: fit_search(contender, workload, X)(Q)
     if workload.task == "lloyd":
         centres = workload.make_centres(X)
         return lambda: solve(X, centres.copy(), workload.n_iterations)
@@ -83,7 +88,7 @@ def extrapolate_knn(contender: Contender, workload: Workload) -> tuple[Timing, A
     """Estimate a search's time from the whole fit and the first few queries."""
     X = workload.make_rows()
     Q = workload.make_queries(X)[:PROBE_QUERIES]
-    fit_seconds, search = timed(lambda: contender.knn(X, workload.k))
+    fit_seconds, search = timed(lambda: fit_search(contender, workload, X))
     query_seconds, answer = timed(lambda: search(Q))
     seconds = fit_seconds + query_seconds * workload.n_queries / len(Q)
     return Timing(seconds, extrapolated=True), answer

@@ -40,6 +40,7 @@ class Workload:
     data: Literal["normal", "patches", "noisy patches", "pixels", "blobs"] = "normal"
     n_queries: int = 0
     n_iterations: int = 20
+    metric: str = "euclidean"
 
     @property
     def name(self) -> str:
