@@ -26,7 +26,8 @@ def public_programs(k, metric="sqeuclidean"):
 
 @pytest.mark.parametrize(
     ("case", "k", "screens", "is_direct"),
-    [("plain", 5, True, False), ("large k", 900, False, True), ("duplicates", 5, True, True)],
+    # Among duplicates, a smaller k would stop at a CPU's rough distances.
+    [("plain", 5, True, False), ("large k", 900, False, True), ("duplicates", 90, True, True)],
 )
 def test_search_ends_in_the_public_closures(
     every_form, set_slice_bytes, case, k, screens, is_direct

@@ -43,7 +43,10 @@ def search_plan(device, shape, n_queries, k=10, metric="euclidean", room=8 * GIB
 @pytest.mark.parametrize(
     ("question", "outline"),
     [
-        ((CPU, (10**5, 128), 5000), "pairs (int16 > float64): too many features"),
+        ((CPU, (10**5, 128), 5000), "pairs (int16 > differences > float64): too many"),
+        ((CPU, (1000, 128), 5000), "pairs (differences > float64)"),
+        ((CPU, (1000, 128), 1), "pairs (float64)"),
+        ((CPU, (10**5, 128), 5000, 0), "pairs (int16 > float64)"),
         ((GPU, (10**6, 128), 5000), "pairs (float16 > float64)"),
         ((GPU, (10**6, 128), 4), "replay (float16 > float64): few queries"),
         ((OLD_GPU, (10**5, 3), 4), "pairs (float32 > float64 on the host)"),
@@ -54,7 +57,10 @@ def search_plan(device, shape, n_queries, k=10, metric="euclidean", room=8 * GIB
         ((CPU, (10**5, 3), 10**5), "tree (float64): at this shape"),
         ((CPU, (10**5, 3), 10**5, 0), "tree (float64)"),
         ((CPU, (10**5, 3), 10**5, 10, "canberra"), "pairs (float64): no tree runs this metric"),
-        ((CPU, (10**5, 3), 10**5, 10, "euclidean", 10**6), "pairs (int16 > float64): no room"),
+        (
+            (CPU, (10**5, 3), 10**5, 10, "euclidean", 10**6),
+            "pairs (int16 > differences > float64): no room",
+        ),
     ],
 )
 def test_routes_and_ladders(question, outline):

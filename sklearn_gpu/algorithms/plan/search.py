@@ -62,7 +62,7 @@ def plan_search(job: Job, budget: Budget, facts: Facts) -> Plan:
     plan = index._replace(
         why=why,
         needs=needs,
-        codecs=ladder_for(job.metric, budget.device, segment_shape, _n_searched(job)),
+        codecs=ladder_for(job.metric, budget.device, segment_shape, _n_searched(job), n_queries),
         nanoseconds=index.nanoseconds + either_way + arithmetic_time(rescored, budget.device),
     )
     if walks:

@@ -16,6 +16,10 @@ from ..workspace import Workspace
 _ROUND = 1024
 _SHORTEST_PART = 8192
 _MOST_LOCAL_BYTES = 40 * 2**10
+_SOURCES = {
+    "vector": ("basic/heap_vector.cl", "basic/topk_vector.cl"),
+    "tiled": ("basic/topk_tiled.cl",),
+}
 
 
 class _Selection:
@@ -39,7 +43,7 @@ class _Selection:
         self._program = load_program(
             device,
             "basic/topk_keys.cl",
-            f"basic/topk_{form}.cl",
+            *_SOURCES[form],
             group_size=None,
             value_t=dtype,
             key_t="uint" if dtype.itemsize == 4 else "ulong",

@@ -3,20 +3,6 @@
 
 #define STRIDE 16  // Values that one comparison with the root can rule out.
 
-ALWAYS_INLINE void sift_down(global key_t* keys, global int* ids, int size, int hole, key_t key,
-                             int id) {
-    for (long child = 2L * hole + 1; child < size; child = 2L * hole + 1) {
-        const long sibling = min(child + 1, size - 1L);
-        child += precedes(keys[child], ids[child], keys[sibling], ids[sibling]);
-        if (!precedes(key, id, keys[child], ids[child])) break;
-        keys[hole] = keys[child];
-        ids[hole] = ids[child];
-        hole = child;
-    }
-    keys[hole] = key;
-    ids[hole] = id;
-}
-
 kernel void select_top(global const value_t* values, global const int* given_ids, int has_ids,
                        global const int* lengths, int has_lengths, long n_rows, int n_columns,
                        int n_parts, int k, global key_t* scratch_keys, global int* scratch_ids,

@@ -3,15 +3,16 @@
 A codec encodes rows, and searches them for the queries that its bound can decide. Codecs make a
 *ladder*: the queries that one leaves go to the next, and the last is float64.
 
-========  ========================  ==========================================================
-Codec     Bounds                    Runs as
-========  ========================  ==========================================================
-int16     Squared Euclidean keys    The vector form of ``screen``
-float32   The same                  Its tiled form
-float16   The same                  Its tensor forms
-bytes     Manhattan distances       ``search/manhattan_vector.cl``
-float64   Nothing: it measures      The pairwise kernel, in either form
-========  ========================  ==========================================================
+===========  ========================  =======================================================
+Codec        Bounds                    Runs as
+===========  ========================  =======================================================
+int16        Squared Euclidean keys    The vector form of ``screen``
+float32      The same                  Its tiled form
+float16      The same                  Its tensor forms
+differences  The same                  ``search/differences_vector.cl``
+bytes        Manhattan distances       ``search/manhattan_vector.cl``
+float64      Nothing: it measures      The pairwise kernel, in either form
+===========  ========================  =======================================================
 
 Two more stand in for a whole ladder: one for precomputed distances, and one for a device that has
 no float64.
@@ -21,6 +22,7 @@ from ...runtime import Device
 from ..basic.metrics import Metric
 from ..screen.screens import fastest_format
 from .base import Codec, Search, Segment
+from .differences import DIFFERENCES
 from .float64 import FLOAT64, PRECOMPUTED
 from .host import ON_HOST
 from .ladder import lists_within, make_ladder, queries_per_slice
@@ -28,6 +30,7 @@ from .manhattan import BYTES
 from .products import PRODUCTS, Product
 
 __all__ = [
+    "DIFFERENCES",
     "FLOAT64",
     "ON_HOST",
     "PRODUCTS",
@@ -41,12 +44,19 @@ __all__ = [
     "queries_per_slice",
 ]
 
+_MANY_QUERIES = 16
 
-def ladder_for(metric: Metric, device: Device, shape: tuple[int, ...], k: int) -> tuple[Codec, ...]:
+
+def ladder_for(
+    metric: Metric, device: Device, shape: tuple[int, ...], k: int, n_queries: int = _MANY_QUERIES
+) -> tuple[Codec, ...]:
     """Return the codecs that pay for k neighbours among rows of a shape. For a radius, k is 0."""
     if not device.has_float64:
         return (ON_HOST,)
     if metric.name == "precomputed":
         return (PRECOMPUTED,)
-    screens = BYTES, PRODUCTS[fastest_format(device, shape[1])]
-    return *(c for c in screens if c.bounds(metric, device) and c.pays(shape[0], k)), FLOAT64
+    screens = BYTES, PRODUCTS[fastest_format(device, shape[1])], DIFFERENCES
+    paying = [c for c in screens if c.bounds(metric, device) and c.pays(shape[0], k)]
+    if paying == [DIFFERENCES] and n_queries < _MANY_QUERIES:  # Its launches would cost more.
+        return (FLOAT64,)
+    return *paying, FLOAT64

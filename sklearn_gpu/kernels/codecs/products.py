@@ -84,7 +84,7 @@ class Product(Codec[PackedRows]):
 
             return Rung(shape[0], run)
 
-        rooms = list_capacity(k, budget), long_list_capacity(search.y_shape[0], k, budget)
+        rooms = list_capacity(k, budget), long_list_capacity(search.y_shape[0], k, screen, budget)
         return [with_room(room) for room in rooms if room]
 
     def improves(self, k: int) -> bool:

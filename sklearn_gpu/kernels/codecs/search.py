@@ -65,7 +65,7 @@ def make_search_kernel(
         directions = make_directions(x_shape, y_shape, (dtype, dtype), resolved, device)
         n_features += ADDED_FEATURES
         y_shape, dtype = (y_shape[0], n_features), np.dtype("float64")
-    codecs = ladder_for(resolved, device, y_shape, k)
+    codecs = ladder_for(resolved, device, y_shape, k, n_queries)
     capacity = queries_per_slice(n_queries, n_features, k, budget)
     sizes = Search((capacity, n_features), y_shape, dtype, dtype, k, resolved)
     ladder = make_ladder(sizes, codecs, budget=budget)

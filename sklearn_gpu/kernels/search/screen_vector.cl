@@ -28,6 +28,10 @@ kernel void screen(global const word_t* query_words, global const float* query_u
          task += N_GROUPS) {
         const long first_tile = task / n_ranges * tiles_per_task;
         const long stop_tile = min(first_tile + tiles_per_task, (long)n_tiles);
+        // Queries that have overflowed are left to the next rung.
+        long first_open = first_tile * TILE;
+        while (first_open < stop_tile * TILE && limits[first_open] == -INFINITY) first_open++;
+        if (first_open == stop_tile * TILE) continue;
         const long start = first_panel + task % n_ranges * panels_per_task;
         for (long panel = start; panel < min(start + panels_per_task, (long)stop_panel); panel++)
             for (long tile = first_tile; tile < stop_tile; tile++) {

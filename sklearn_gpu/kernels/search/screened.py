@@ -31,6 +31,8 @@ _RUNS_PER_NEIGHBOUR = 3
 _SURVEYED_BYTES = 256 * 2**10  # Each tile of queries reads them all, so they should stay in L2.
 _CANDIDATE_NANOSECONDS = 40
 _SHORTEST_LIST, _LIST, _LONGEST_LIST = 512, 2048, 2**17
+# The pairs that the next codec goes through in the time of one candidate.
+_PAIRS_PER_CANDIDATE = {"vector": 64, "tiled": 4, "tensor": 4}
 _BYTES_PER_PLACE = 8 * 256  # In the lists of enough queries for launches to cost little.
 
 
@@ -55,9 +57,9 @@ def list_capacity(k: int, budget: Budget) -> int:
     return power_of_two_above(max(_SHORTEST_LIST, affordable // 2 + 1, 8 * k))
 
 
-def long_list_capacity(n_rows: int, k: int, budget: Budget) -> int:
+def long_list_capacity(n_rows: int, k: int, screen: Screen, budget: Budget) -> int:
     """Return the room for an escalated query's candidates, or 0 if longer lists wouldn't pay."""
-    capacity = min(_LONGEST_LIST, power_of_two_above(n_rows // 4))
+    capacity = min(_LONGEST_LIST, power_of_two_above(n_rows // _PAIRS_PER_CANDIDATE[screen.form]))
     return capacity if capacity >= 4 * list_capacity(k, budget) else 0
 
 
