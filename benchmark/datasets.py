@@ -5,6 +5,8 @@ Fashion and the texts come from Debian's packages, through ``apt-get download``,
 
 import gzip
 import subprocess
+from collections.abc import Callable
+from functools import wraps
 from importlib.metadata import distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +22,12 @@ _ENCODER = "Xenova/all-MiniLM-L6-v2"
 _TEXTS_PER_BATCH = 64
 _IDX_HEADER_BYTES = 16
 
-cached = Memory(Path.home() / ".cache" / "sklearn_gpu_benchmark", verbose=0).cache
+_MEMORY = Memory(Path.home() / ".cache" / "sklearn_gpu_benchmark", verbose=0)
+
+
+def cached(make: Callable[[], np.ndarray]) -> Callable[[], np.ndarray]:
+    """Unlike joblib's own wrapper, a plain function can be pickled for a child process."""
+    return wraps(make)(lambda: _MEMORY.cache(make)())
 
 
 def debian_files(package: str, pattern: str) -> list[bytes]:
