@@ -47,17 +47,10 @@ def make_improve_kernel(
         overflowed=(capacity, "int32"),
         n_overflowed=(1, "int32"),
     )
-    n_padded = lists.n_padded
 
     def improve(x: Tensor, y: PackedRows, first_row: int, best: Top) -> Overflow:
         (work, queries), n_rows = lists.begin(x, y), len(y.rows)
-        program.launch(
-            "start_lists",
-            groups_for(device, n_padded, 1024),
-            *(queries.norms, queries.residuals, best[0], k, y.frame.scale, len(x), n_padded),
-            *(n_features, *y.errors, work.limits, work.counts, work.n_overflowed),
-        )
-        lists.fill(work, queries, y)
+        lists.fill_within(program, work, queries, y, (best[0], k), work.n_overflowed)
         program.launch(
             "insert",
             groups_for(device, len(x), 64),

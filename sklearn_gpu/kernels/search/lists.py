@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ...runtime import Tensor
+from ...runtime import Program, Tensor
 from ...runtime.layout import Shape
 from ...runtime.threads import within_thread_limit
 from ..budget import Budget
@@ -59,6 +59,28 @@ class CandidateLists:
     def begin(self, x: Tensor, y: PackedRows) -> tuple[SimpleNamespace, PackedRows]:
         """Return this thread's buffers, and the queries packed in the frame of the rows."""
         return self._workspace.get(), self._pack(x, y.frame)
+
+    def fill_within(
+        self,
+        program: Program,
+        work: SimpleNamespace,
+        queries: PackedRows,
+        rows: PackedRows,
+        distances: tuple[Tensor | int, ...],
+        *counters: Tensor,
+    ) -> None:
+        """Screen all the rows once, for limits that are known from the start.
+
+        The program's ``start_lists`` takes them from `distances`, and zeroes the `counters`.
+        """
+        n_queries, n_features = queries.rows.shape
+        program.launch(
+            "start_lists",
+            groups_for(self._device, self.n_padded, 1024),
+            *(queries.norms, queries.residuals, *distances, rows.frame.scale, n_queries),
+            *(self.n_padded, n_features, *rows.errors, work.limits, work.counts, *counters),
+        )
+        self.fill(work, queries, rows)
 
     def survey(
         self,

@@ -54,18 +54,11 @@ def make_radius_kernel(
         radii=(capacity, "float64"),
         bitmaps=((n_bitmaps, n_words), "int32"),
     )
-    n_padded = lists.n_padded
 
     def list_candidates(x: Tensor, y: PackedRows, radii: np.ndarray) -> Candidates:
         (work, queries), n_queries = lists.begin(x, y), len(x)
         work.radii[:n_queries].upload(radii)
-        program.launch(
-            "start_lists",
-            groups_for(device, n_padded, 1024),
-            *(queries.norms, queries.residuals, work.radii, y.frame.scale, n_queries, n_padded),
-            *(n_features, *y.errors, work.limits, work.counts),
-        )
-        lists.fill(work, queries, y)
+        lists.fill_within(program, work, queries, y, (work.radii,))
         program.launch(
             "rescore",
             min(n_bitmaps, n_queries),
