@@ -90,11 +90,9 @@ class _Recording:
     def again(self, array: Shaped, k: int) -> Neighbours | None:
         """Search a NumPy or device array that needs no converting. For any other, return None."""
         alike = self._steps.queries
-        if k != self.plan.job.k or array.shape != alike.shape:
+        if k != self.plan.job.k or self._thread_limit != thread_limit():
             return None
-        if self._thread_limit != thread_limit() or dtype_name(array.dtype) != dtype_name(
-            alike.dtype
-        ):
+        if array.shape != alike.shape or dtype_name(array.dtype) != dtype_name(alike.dtype):
             return None
         if isinstance(array, np.ndarray):
             return self.search(array, None)
