@@ -110,6 +110,17 @@ class Codec(ABC, Generic[Codes]):
         """Insert the rows that beat the k-th of `best`. Return the queries that it leaves out."""
         raise NotImplementedError(f"The {self} codec takes no limit.")
 
+    def halves(self, device: Device, n_rows: int, k: int) -> bool:
+        """Tell whether it has :meth:`mutual`, and that beats a search of each row in turn."""
+        return False
+
+    def mutual(self, search: Search, segment: Segment, top: Top, budget: Budget) -> Overflow | None:
+        """Write the k nearest of each of the segment's own rows, itself included.
+
+        Each pair is scored once, for both its rows. Return the rows that it leaves out.
+        """
+        raise NotImplementedError(f"The {self} codec scores a pair for its query alone.")
+
     def within(
         self, x: Tensor, segment: Segment, balls: Balls, metric: Metric, budget: Budget
     ) -> RadiusSearch:

@@ -1,7 +1,6 @@
 """The codecs that bound a squared Euclidean distance by a product of rounded rows."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,24 +12,21 @@ from ..screen.formats import FLOAT16, FLOAT32, INT16, Format
 from ..screen.frame import Frame, Sample
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import screen_of
-from ..search.balls import Balls, Lists
+from ..search.balls import Balls
 from ..search.direct import Top
 from ..search.improve import GREATEST_IMPROVED_K, make_improve_kernel
-from ..search.radius import LEAST_ROOM, make_radius_kernel
+from ..search.radius import LEAST_ROOM, Candidates, make_radius_kernel
 from ..search.screened import (
     Overflow,
     list_capacity,
     long_list_capacity,
     make_screened_search_kernel,
 )
-from ..search.within import make_within_kernel
-from ..tuning import power_of_two_above
-from .base import Codec, RadiusSearch, Rung, Search, Segment, gathered
+from .base import Codec, RadiusSearch, Rung, Search, Segment
+from .listing import screened_within
 
 _FEWEST_ROWS = 1024
 _GREATEST_K = 4096
-_N_PROBES = 16
-_MOST_SCREENED_SHARE = 0.3  # Measuring a listed row costs about three pairs of a direct search.
 
 
 class Product(Codec[PackedRows]):
@@ -100,48 +96,14 @@ class Product(Codec[PackedRows]):
     def within(
         self, x: Tensor, segment: Segment, balls: Balls, metric: Metric, budget: Budget
     ) -> RadiusSearch:
-        """The screen also counts the candidates that it has no room for.
+        y = segment.codes[self]
 
-        So a query whose list overflows is screened once more, with the room that it needs. A query
-        near many rows gains nothing from a screen, and is left.
-        """
-        screen = partial(_listed, segment.codes[self], segment.start, metric, budget)
-        most, typical = len(segment.rows) * _MOST_SCREENED_SHARE, 0
-        if len(x) >= 16 * _N_PROBES:
-            probes = next(screen(x[:_N_PROBES], balls.take(slice(_N_PROBES)), LEAST_ROOM))
-            typical = int(np.median(probes[1]))
-        if typical > most:
-            return np.arange(len(x))
-        room, counted = max(LEAST_ROOM, power_of_two_above(int(1.5 * typical))), []
-        for lists, counts in screen(x, balls, room):
-            counted.append(counts)
-            yield lists
-        counts = np.concatenate(counted)
-        if len(again := np.flatnonzero((counts > room) & (counts <= most))):
-            needed = power_of_two_above(int(counts[again].max()))
-            for lists, _ in screen(gathered(x, again, budget), balls.take(again), needed):
-                yield lists
-        return np.flatnonzero(counts > max(room, most))
+        def lister(capacity: int, room: int) -> Callable[[Tensor, np.ndarray], Candidates]:
+            sizes = (capacity, x.shape[1]), y.rows.shape, x.dtype, y.rows.dtype, room, y.screen
+            list_candidates = make_radius_kernel(*sizes, budget=budget)
+            return lambda x, radii: list_candidates(x, y, radii)
 
-
-def _listed(
-    y: PackedRows,
-    first_row: int,
-    metric: Metric,
-    budget: Budget,
-    x: Tensor,
-    balls: Balls,
-    room: int,
-) -> Iterator[tuple[Lists, np.ndarray]]:
-    """Yield lists, and the numbers of candidates. A query with over `room` has found nothing."""
-    capacity = budget.rows_per_slice(len(x), 8 * room)
-    sizes = (capacity, x.shape[1]), y.rows.shape, x.dtype, y.rows.dtype, room, y.screen
-    list_candidates = make_radius_kernel(*sizes, budget=budget)
-    within = make_within_kernel((capacity, room), "float64", metric, budget=budget)
-    for start in range(0, len(x), capacity):
-        own = balls.take(part := slice(start, start + capacity))
-        keys, rows, counts = list_candidates(x[part], y, metric.euclidean_radii(own.radii))
-        yield within(keys, own, first_row, (rows, counts)), counts.numpy()
+        return screened_within(lister, x, segment, balls, metric, budget)
 
 
 PRODUCTS = {format: Product(format) for format in (INT16, FLOAT32, FLOAT16)}
