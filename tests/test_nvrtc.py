@@ -18,6 +18,7 @@ from sklearn_gpu.kernels.kmeans.assign_tensor import deciding_program
 from sklearn_gpu.kernels.kmeans.row_bounds import bounds_program
 from sklearn_gpu.kernels.kmeans.seeding import make_seeding_kernels
 from sklearn_gpu.kernels.screen.screens import screen_for
+from sklearn_gpu.kernels.search.equal import are_equal
 from sklearn_gpu.kernels.search.screened import make_screened_search_kernel
 from sklearn_gpu.runtime import CompileError, program, resolve_device
 from sklearn_gpu.runtime.backends import cuda_compiler
@@ -48,6 +49,7 @@ def use_every_portable_kernel():
         sklearn_gpu.kmeans_plusplus(images, 2)
     kernels.make_topk_kernel((2, 9000), "int32", 3000, largest=True)
     Tensor.from_numpy(X)[::2].numpy()
+    are_equal(Tensor.from_numpy(X), Tensor.from_numpy(X), Budget.of(resolve_device()))
     with sklearn_gpu.config_context(
         device=dataclasses.replace(resolve_device(), has_float64=False)
     ):

@@ -16,6 +16,7 @@ from ..plan import PLANNER, Plan, Planner
 from ..rows import Matrix, Rows
 from ..rows.output import Output
 from .index import Index, Resident
+from .mutual import nearest_of_all
 from .replay import Export, Neighbours
 from .tree import LazyTree
 
@@ -108,6 +109,18 @@ class NearestInTree(OneSegment[Top]):
             output.collect(x)
 
 
+def _nearest_of_each(queries: Rows, rows: Rows, plan: Plan, tree: LazyTree) -> list[Output]:
+    reduction: Nearest | NearestInTree
+    with Progress("Searching", queries.shape[0] * rows.shape[0], "pairs", rows.device) as progress:
+        if plan.route == "tree":
+            reduction = NearestInTree(queries, plan, tree, progress)
+            reduce_pairs(queries, rows, reduction)
+        else:
+            reduction = Nearest(queries, plan)
+            reduce_pairs(queries, rows, reduction, progress, plan.queries_per_pass)
+    return reduction.outputs
+
+
 def find_neighbours(
     index: Index,
     queries: Matrix | None,
@@ -127,16 +140,11 @@ def find_neighbours(
         rows = resident.rows(plan)
         if plan.route == "replay":
             return resident.recordings.nearest(rows.kept[0], X, plan, export)
-        sliced, n_pairs = resident.queries(X, plan), X.shape[0] * rows.shape[0]
-        reduction: Nearest | NearestInTree
-        with Progress("Searching", n_pairs, "pairs", index.device) as progress:
-            if plan.route == "tree":
-                reduction = NearestInTree(sliced, plan, resident.tree, progress)
-                reduce_pairs(sliced, rows, reduction)
-            else:
-                reduction = Nearest(sliced, plan)
-                reduce_pairs(sliced, rows, reduction, progress, plan.queries_per_pass)
-        distances, indices = (output.values for output in reduction.outputs)
+        if plan.route == "mutual":
+            outputs = nearest_of_all(rows, plan, isinstance(X, Tensor))
+        else:
+            outputs = _nearest_of_each(resident.queries(X, plan), rows, plan, resident.tree)
+        distances, indices = (output.values for output in outputs)
         if export and isinstance(distances, Tensor) and isinstance(indices, Tensor):
             exported = export(distances), export(indices)
             index.device.queue.wait()
