@@ -137,7 +137,8 @@ class Rows:
             return gathered(self.X, row_numbers, self.budget).numpy()
         return dense(self.X[row_numbers])
 
-    def sample(self, greatest: float) -> Sample:
+    def sample(self, greatest: float, directions: int = 0, n_rows: int | None = None) -> Sample:
         """Return what to fit codes to, if they must hold magnitudes up to `greatest`."""
         origin = self.budget.empty(origin_size(self.shape[1]), "float64")
-        return Sample(self.host_rows(sample_positions(*self.shape)), greatest, origin)
+        rows = self.host_rows(sample_positions(*self.shape, n_rows))
+        return Sample.of(rows, greatest, origin, directions)

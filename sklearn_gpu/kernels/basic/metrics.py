@@ -122,6 +122,11 @@ class Metric:
             )
 
     @property
+    def directions(self) -> int:
+        """What ``direction.cl`` compares: 0 for rows, 1 for their directions, 2 if centred."""
+        return {"cosine": 1, "correlation": 2}.get(self.name, 0)
+
+    @property
     def is_screened(self) -> bool:
         """Whether the key is a squared Euclidean distance."""
         return self.name in ("euclidean", "sqeuclidean", *ANGULAR)

@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Tensor
+from ..basic.direction import key_blur, points_of
 
 _SAMPLE_ROWS = 255
 _SAMPLE_VALUES = 2**20
 TOP_EXPONENT = 48  # Leaves float32 room for squared norms above, and for outliers' inliers below.
 
 
-def sample_positions(n_rows: int, n_features: int) -> np.ndarray:
-    """Return evenly spread row numbers, few enough for their median to cost next to nothing."""
-    size = min(n_rows, _SAMPLE_ROWS, max(3, _SAMPLE_VALUES // max(n_features, 1)))
+def sample_positions(n_rows: int, n_features: int, n_wanted: int | None = None) -> np.ndarray:
+    """Return evenly spread row numbers: by default, so few that their median costs nothing."""
+    size = min(n_rows, n_wanted or min(_SAMPLE_ROWS, max(3, _SAMPLE_VALUES // max(n_features, 1))))
     return np.arange(size) * n_rows // size
 
 
@@ -32,12 +33,19 @@ def underflow_blur(scale: float, n_features: int) -> float:
 class Sample(NamedTuple):
     """What codes are fitted to: some of the rows, and the greatest magnitude among them all.
 
-    The codec writes its origin to `origin`, a float64 tensor of :func:`origin_size`.
+    The codec writes its origin to `origin`, a float64 tensor of :func:`origin_size`. With
+    `directions`, which is the metric's, `rows` and `greatest` are those of the rows' points.
     """
 
     rows: np.ndarray
     greatest: float
     origin: Tensor
+    directions: int = 0
+
+    @classmethod
+    def of(cls, rows: np.ndarray, greatest: float, origin: Tensor, directions: int) -> "Sample":
+        """Take rows and their greatest magnitude as they are given."""
+        return cls(points_of(rows, directions), 1.0 if directions else greatest, origin, directions)
 
 
 def origin_size(n_features: int) -> int:
@@ -46,17 +54,18 @@ def origin_size(n_features: int) -> int:
 
 @dataclass(frozen=True)
 class Frame:
-    """A row x is packed as ``(x - origin) * scale``."""
+    """A row x is packed as ``(x - origin) * scale``. With `directions`, its unit vector is."""
 
     origin: Tensor
     scale: float
+    directions: int = 0
 
     @classmethod
     def around(cls, sample: Sample) -> "Frame":
         """Centre on the sample's median, which outliers can't drag away from the other rows."""
         origin = sample.origin[: sample.rows.shape[1]]
         origin.upload(np.sort(sample.rows.T.copy())[:, len(sample.rows) // 2])
-        return cls(origin, scale_for(sample.greatest))
+        return cls(origin, scale_for(sample.greatest), sample.directions)
 
     def holds(self, magnitude: float) -> bool:
         """Tell whether rows with values this large can be searched in this frame."""
@@ -64,4 +73,7 @@ class Frame:
 
     @property
     def blur(self) -> float:
-        return underflow_blur(self.scale, len(self.origin))
+        """How much farther than another row one may lie, and yet have no greater a key."""
+        n_features = len(self.origin)
+        of_keys = 2 * key_blur(self.directions, n_features) * self.scale
+        return underflow_blur(self.scale, n_features) + of_keys

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...runtime import Tensor
 from ...runtime.layout import Shape
+from ..basic.direction import KEY_SOURCES
 from ..budget import Budget
 from ..factory import kernel_factory
 from ..screen.pack import PackedRows
@@ -41,7 +42,8 @@ def make_radius_kernel(
     device = budget.device
     program = load_program(
         device,
-        *("basic/distance.cl", "screen/bound.cl", "search/radius.cl"),
+        *(*KEY_SOURCES, "screen/bound.cl", "search/radius.cl"),
+        DIRECTIONS=0,
         x_t=dtype,
         y_t=y_dtype,
         BOUND_LANES=1,
