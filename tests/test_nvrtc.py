@@ -10,6 +10,7 @@ import pytest
 
 import sklearn_gpu
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, kernels, pairwise_distances_argmin_min
+from sklearn_gpu.algorithms.search import Index, find_neighbours, find_within
 from sklearn_gpu.kernels import sources
 from sklearn_gpu.kernels.basic.metrics import FORMULAS, Metric
 from sklearn_gpu.kernels.budget import Budget
@@ -17,6 +18,7 @@ from sklearn_gpu.kernels.kmeans.assign import make_assign_kernel
 from sklearn_gpu.kernels.kmeans.assign_tensor import deciding_program
 from sklearn_gpu.kernels.kmeans.row_bounds import bounds_program
 from sklearn_gpu.kernels.kmeans.seeding import make_seeding_kernels
+from sklearn_gpu.kernels.screen.pack import pack_program
 from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.kernels.search.equal import are_equal
 from sklearn_gpu.kernels.search.screened import make_screened_search_kernel
@@ -40,6 +42,9 @@ def use_every_portable_kernel():
     tree = NearestNeighbors(algorithm="kd_tree").fit(X)
     tree.kneighbors(X[:2])
     tree.radius_neighbors(X[:2])
+    directions = Index(X, resolve_device(), Metric("correlation"), "kd_tree")
+    find_neighbours(directions, X[:2], 1)
+    find_within(directions, X[:2], 0.1)
     for metric in [*map(Metric, [*FORMULAS, "correlation"]), Metric("minkowski", 1.5, (1, 2))]:
         kernels.make_pairwise_distance_kernel((2, 2), (2, 2), "float32", metric)
     kernels.make_arange_kernel(3, "int64")
@@ -58,7 +63,9 @@ def use_every_portable_kernel():
 
 def make_tensor_core_kernels(device):
     screen, budget = screen_for(device), Budget.of(device)
-    make_screened_search_kernel((8, 8), "f4", "f8", 3, screen, 2048, budget=budget)
+    for directions, dtype in enumerate(map(np.dtype, ["f4", "f4", "f8"])):
+        pack_program(device, dtype, screen, directions)
+        make_screened_search_kernel((8, 8), dtype, "f8", 3, screen, 2048, directions, budget=budget)
     make_assign_kernel((8, 8), "f4", "f4", screen, budget=budget)
     bounds_program(screen, device)
     for keeps_scores in (False, True):

@@ -14,7 +14,7 @@ from scipy import sparse
 from ..algorithms.rows.matrix import Matrix, float_dtype
 from ..algorithms.search import Index, find_neighbours, find_within
 from ..estimators.arrays import MatrixLike
-from ..kernels.basic.metrics import ANGULAR, Metric
+from ..kernels.basic.metrics import Metric
 from ..kernels.budget import Budget, within_memory
 from ..kernels.search.balls import Lists, merge_lists
 from ..kernels.search.finish import columns_without_own
@@ -40,8 +40,6 @@ class Method:
 
     def of_keys(self) -> "Method":
         """Rows whose distances round to one value still have an order, so lists merge by key."""
-        if self.metric.name in ANGULAR:
-            return Method(dataclasses.replace(self.metric, reports_keys=True), self.algorithm)
         return Method(self.metric.of_keys, self.algorithm)
 
 

@@ -92,7 +92,7 @@ def _is_converted_in_slices(X: Any, copy: bool) -> bool:
 def _check_size(X: object) -> None:
     """Refuse a matrix beyond the limits, before anything copies it."""
     if len(shape := getattr(X, "shape", ())) == 2:
-        check_pair(shape, shape, added=0)
+        check_pair(shape, shape)
 
 
 def read_on_host(

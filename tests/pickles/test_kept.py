@@ -25,7 +25,11 @@ def test_a_kept_pickle_opens_whole_and_answers_as_it_did(path):
     models, Q, expected = load(path)
     fresh = {type(model): model for model in fitted_models(rows_and_queries()[0])}
     for model, before in zip(models, expected, strict=True):
-        assert before and answers(model, Q) == before
+        found = answers(model, Q)
+        if getattr(model, "metric", None) == "cosine":  # Its last bits may move between releases.
+            distances = found["kneighbors"].pop(0), before["kneighbors"].pop(0)
+            np.testing.assert_allclose(*distances, rtol=0, atol=1e-14, equal_nan=False)
+        assert before and found == before
         assert clone(model).get_params() == fresh[type(model)].get_params()
         assert vars(model).keys() >= vars(fresh[type(model)]).keys()
         for name in ("cluster_centers_", "labels_", "negative_outlier_factor_"):

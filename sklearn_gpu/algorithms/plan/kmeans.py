@@ -65,7 +65,7 @@ def plan_centres(job: Job, budget: Budget, facts: Facts) -> Plan:
         slice_rows = min(slice_rows, streamed_rows(X, query_bytes, budget))
         time += arithmetic_time(_labelling_work(X, centres.n_rows), device)
     else:
-        codecs, rows = (FLOAT64,), place_rows(centres, 0, False, budget, facts.room)
+        codecs, rows = (FLOAT64,), place_rows(centres, 0, budget, facts.room)
         why, query_bytes = "every distance is wanted", 8 * max(rows.slice_rows, X.n_features)
         slice_rows = budget.rows_per_slice(X.n_rows, query_bytes)
         each = 2 + arithmetic_time(FLOAT64.pair_time(job.metric, X.n_features), device)
@@ -123,7 +123,7 @@ def plan_fit(job: Job, budget: Budget, facts: Facts) -> Plan:
     X, k, device = job.rows, job.k, budget.device
     codecs = _ladder(device, X.n_features)
     coded = codecs[0].row_bytes(device, X.n_features)
-    rows = facts.placement or place_rows(X, coded, False, budget, facts.room)
+    rows = facts.placement or place_rows(X, coded, budget, facts.room)
     route, why = _lloyd_route(job, rows, budget, facts.room)
     n_groups = _most_groups(X, budget, facts.room)
 

@@ -1,8 +1,6 @@
 """The plans of an index, and of its searches."""
 
 from ...kernels.basic.extent import MAX_MAGNITUDE
-from ...kernels.basic.metrics import ANGULAR
-from ...kernels.basic.unit_rows import ADDED_FEATURES
 from ...kernels.budget import Budget
 from ...kernels.codecs import Product, ladder_for, queries_per_slice
 from ...kernels.screen.frame import scale_for
@@ -21,26 +19,24 @@ _REPLAYED_LAUNCHES = LAUNCHES / 5
 
 
 def costs_of(job: Job, budget: Budget) -> Costs:
-    added = ADDED_FEATURES if job.metric.name in ANGULAR else 0
-    return Costs(job.rows.n_rows, job.rows.n_features + added, job.metric, budget.device)
+    return Costs(job.rows.n_rows, job.rows.n_features, job.metric, budget.device)
 
 
 def _readings(job: Job) -> int:
-    """Return the passes that validate and encode rows. Scaling them to length 1 adds to those."""
-    return {"precomputed": 1, **dict.fromkeys(ANGULAR, 6)}.get(job.metric.name, 2)
+    """Return the passes that validate and encode rows."""
+    return 1 if job.metric.name == "precomputed" else 2
 
 
 def plan_index(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Place the rows, with the codes that any search of them could use."""
     device, metric, costs = budget.device, job.metric, costs_of(job, budget)
-    n_rows, width, is_derived = costs.n_rows, costs.n_features, metric.name in ANGULAR
+    n_rows, width = costs.n_rows, costs.n_features
     if metric.name == "precomputed":
         rows, time = Placement(True, n_rows), 0.0
     else:
         codecs = ladder_for(metric, device, (n_rows, width), k=1)
         coded = sum(codec.row_bytes(device, width) for codec in codecs)
-        coded += 8 * width if is_derived else 0
-        rows = facts.placement or place_rows(job.rows, coded, is_derived, budget, facts.room)
+        rows = facts.placement or place_rows(job.rows, coded, budget, facts.room)
         time = 0.0 if facts.placement and rows.stays else _readings(job) * reading_time(job.rows)
     codecs = ladder_for(metric, device, (rows.slice_rows, width), k=1)
     objection = tree.objection(job, costs, rows, budget, facts)
@@ -80,7 +76,7 @@ def _walking(plan: Plan, costs: Costs, budget: Budget, facts: Facts) -> Plan:
     job, k = plan.job, plan.job.k or tree.USUAL_BALL
     n_queries, steps = job.queries.n_rows, facts.steps or costs.usual_steps(k)
     query_bytes = (8 if facts.writes_in_place else 8 * k) if job.k else 16
-    if job.metric.name in ANGULAR or job.queries.layout != "in place":
+    if job.metric.directions or job.queries.layout != "in place":  # Their points, or their values.
         query_bytes = max(query_bytes, 8 * costs.n_features)
     slice_rows = min(n_queries, budget.rows_per_slice(n_queries, query_bytes))
     time = costs.walking(n_queries, k, steps)
@@ -131,7 +127,7 @@ def _can_replay(plan: Plan, budget: Budget, facts: Facts) -> bool:
     return (
         job.task == "nearest"
         and isinstance(plan.codecs[0], Product)
-        and not (job.skips_own or job.metric.name in ANGULAR or job.queries.layout == "sparse")
+        and not (job.skips_own or job.queries.layout == "sparse")
         and job.queries.n_rows * max(room, job.queries.n_features) <= _MOST_REPLAYED
         and job.queries.n_rows <= plan.queries.slice_rows
         and job.rows.n_rows > room

@@ -52,8 +52,7 @@ def objection(job: Job, costs: Costs, rows: Placement, budget: Budget, facts: Fa
 
 
 def bytes_of(job: Job, costs: Costs) -> int:
-    itemsize = job.rows.itemsize if costs.n_features == job.rows.n_features else 8  # Directions.
-    return tree_bytes((costs.n_rows, costs.n_features), itemsize, costs.device)
+    return tree_bytes((costs.n_rows, costs.n_features), job.rows.itemsize, costs.device)
 
 
 def sample_sizes(costs: Costs) -> tuple[int, int]:

@@ -127,15 +127,12 @@ def _piece_rows(X: Storage, budget: Budget) -> int:
     return rows if budget.device.kind == "gpu" and X.layout == "plain" and X.n_rows > rows else 0
 
 
-def place_rows(
-    X: Storage, coded_bytes: int, is_derived: bool, budget: Budget, room: int
-) -> Placement:
-    """Place rows that are read again and again. `is_derived` if their codes include a copy."""
+def place_rows(X: Storage, coded_bytes: int, budget: Budget, room: int) -> Placement:
+    """Place rows that are read again and again."""
     n_streamed, is_brought = streamed_rows(X, coded_bytes, budget), X.layout != "in place"
     n_bytes = X.n_rows * (coded_bytes + (X.row_bytes if is_brought else 0))
-    is_copied = is_brought or (is_derived and X.is_mapped)
     if X.n_rows <= n_streamed or (
-        (not is_copied or _may_copy(X, n_bytes, budget))
+        (not is_brought or _may_copy(X, n_bytes, budget))
         and leaves_room_to_work(n_bytes, budget, room)
     ):
         # Only validating can overlap, and each piece slows the uploading threads: two are best.

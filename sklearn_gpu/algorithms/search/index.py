@@ -14,7 +14,6 @@ from ...runtime.memory import memory_limit, pool_of, writes_to_host
 from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.values import Task
 from ..rows import Matrix, Rows, Storage
-from ..rows.directions import compared_rows
 from ..rows.matrix import Shaped
 from .replay import Neighbours, Recordings
 from .tree import LazyTree
@@ -33,7 +32,7 @@ class Resident:
         self.job = Job("index", storage, metric=index.metric, algorithm=index.algorithm)
         facts = Facts(budget.room(storage.most_bytes()))
         self.plan = plan = planner.decide(self.job, budget, facts)
-        rows = compared_rows(X, index.metric, plan.rows, budget, extent=index.extent)
+        rows = Rows(X, plan.rows, budget, index.extent)
         index.extent = extent = rows.extent()
         self.facts = facts._replace(placement=plan.rows, greatest=extent.greatest)
         self._rows, self._encoders = rows, dict[Codec, Callable[[Tensor], object]]()
@@ -48,13 +47,14 @@ class Resident:
         if rows.kept and all(codec in rows.kept[0].codes for codec in codecs):
             return rows
         for codec in set(codecs) - self._encoders.keys():
-            sizes = rows.slice_shape, rows.dtype, rows.sample(self.facts.greatest)
+            sample = rows.sample(self.facts.greatest, self.job.metric.directions)
+            sizes = rows.slice_shape, rows.dtype, sample
             self._encoders[codec] = codec.encoder(*sizes, not rows.kept, self.budget)
         self._rows = rows = rows.encoded({codec: self._encoders[codec] for codec in codecs})
         return rows
 
     def queries(self, X: Matrix, plan: Plan) -> Rows:
-        return compared_rows(X, self.job.metric, plan.queries, self.budget, are_queries=True)
+        return Rows(X, plan.queries, self.budget)
 
     def plan_search(
         self,

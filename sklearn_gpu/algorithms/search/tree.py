@@ -11,7 +11,6 @@ from ..plan import Facts, Job
 from ..plan.search import costs_of
 from ..plan.tree import TRIED_QUERIES, USUAL_BALL, sample_sizes
 from ..rows import Matrix, Placement, Rows
-from ..rows.directions import compared_rows
 
 
 def _spread(size: int, n_wanted: int) -> np.ndarray:
@@ -50,7 +49,7 @@ class LazyTree:
 
     def build(self) -> None:
         (segment,) = self._rows.kept
-        self._tree = build_tree(segment.rows, self._budget)
+        self._tree = build_tree(segment.rows, self._budget, self._metric.directions)
 
     def search(self, x: Tensor) -> TreeSearch:
         assert self._tree is not None
@@ -61,15 +60,15 @@ class LazyTree:
         return Tensor.from_numpy(values, device=rows.device)
 
     def _queries(self, X: Matrix, numbers: np.ndarray) -> Tensor:
-        rows = compared_rows(X, self._metric, Placement(False, 1), self._budget, are_queries=True)
-        return self._on_device(rows, numbers)
+        return self._on_device(Rows(X, Placement(False, 1), self._budget), numbers)
 
     def try_sample(self, X: Matrix, job: Job) -> None:
         """See whether queries skip much of a small tree, and so would skip more of the whole."""
         n_sampled, most_steps = sample_sizes(costs_of(job, self._budget))
         sample = self._on_device(self._rows, _spread(self._rows.shape[0], n_sampled))
         x = self._queries(X, _spread(X.shape[0], TRIED_QUERIES))
-        search = TreeSearch(build_tree(sample, self._budget), x, self._metric, self._budget)
+        tree = build_tree(sample, self._budget, self._metric.directions)
+        search = TreeSearch(tree, x, self._metric, self._budget)
         steps = search.try_nearest(min(2, n_sampled), most_steps)
         self._has_few_dimensions = bool(steps.mean() < 0.8 * most_steps)
 

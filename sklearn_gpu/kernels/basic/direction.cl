@@ -16,9 +16,14 @@ typedef struct {
 } Direction;
 
 // These serve doubles and vectors of them.
-#define CENTRED(direction, values)                                                          \
-    (DIRECTIONS == 2 ? (values) * (direction).scale - (direction).origin - (direction).mean \
-                     : (values) * (direction).scale)
+#if DIRECTIONS == 2
+#define CENTRED(direction, values) \
+    ((values) * (direction).scale - (direction).origin - (direction).mean)
+#elif DIRECTIONS
+#define CENTRED(direction, values) ((values) * (direction).scale)
+#else
+#define CENTRED(direction, values) (values)
+#endif
 #define DEFINE_KEY_OF_PRODUCTS(name, type)                                       \
     ALWAYS_INLINE type name(type product, type squared_lengths) {                \
         const type key = 2.0 - 2.0 * (product / sqrt(squared_lengths));          \

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,9 +52,8 @@ FORMULAS = {
     ),
 }
 
-# These are half the squared distance between rows of length 1. A row that has no direction gives
-# this distance, as in scikit-learn.
-ANGULAR = {"cosine": "1", "correlation": "NAN"}
+# Their keys are twice their distances: see direction.cl.
+ANGULAR = "cosine", "correlation"
 
 ALIASES = {
     "l2": "euclidean",
@@ -124,16 +123,16 @@ class Metric:
     @property
     def directions(self) -> int:
         """What ``direction.cl`` compares: 0 for rows, 1 for their directions, 2 if centred."""
-        return {"cosine": 1, "correlation": 2}.get(self.name, 0)
+        return ANGULAR.index(self.name) + 1 if self.name in ANGULAR else 0
 
     @property
     def is_screened(self) -> bool:
-        """Whether the key is a squared Euclidean distance."""
+        """Whether the key is the squared Euclidean distance between the rows' points."""
         return self.name in ("euclidean", "sqeuclidean", *ANGULAR)
 
     @property
     def has_box_bound(self) -> bool:
-        """Whether the key, as it is rounded, never falls when a difference grows."""
+        """Whether the nearest point of a box around rows' points bounds their keys."""
         return self.is_screened or (self.name in ("manhattan", "chebyshev") and not self.weights)
 
     @property
@@ -148,6 +147,8 @@ class Metric:
     @property
     def of_keys(self) -> "Metric":
         """The metric whose distances are this one's keys."""
+        if self.directions:
+            return replace(self, reports_keys=True)
         return SQEUCLIDEAN if self.is_screened else self
 
     @property
@@ -155,29 +156,26 @@ class Metric:
         """The distance, as an expression of ``key``."""
         if self.reports_keys:
             return "key"
-        if self.name in ANGULAR:
-            return f"(key > 8 ? {ANGULAR[self.name]} : fmin(key / 2, 2.0))"
+        if self.directions:  # Only a correlation that has no value has a key above 4.
+            return "(key > 4.0 ? key * (double)NAN : key / 2.0)"
         return "sqrt(key)" if self.name == "euclidean" else "key"
 
     def distances_of(self, keys: np.ndarray) -> np.ndarray:
         """Turn keys into distances on the host, with the bits that a device gives."""
-        if self.name in ANGULAR:
-            return np.where(keys > 8, float(ANGULAR[self.name]), np.fmin(keys / 2, 2.0))
+        if self.directions:
+            return np.where(keys > 4, np.nan, keys / 2)
         return np.sqrt(keys) if self.name == "euclidean" else keys
 
     def euclidean_radii(self, radii: np.ndarray) -> np.ndarray:
         """Return Euclidean distances that no key within these radii lies beyond."""
-        if self.name in ANGULAR:
+        if self.directions:
             radii = np.where(radii < 2, 2 * np.minimum(radii, 2) + 1e-300, np.inf)
         with np.errstate(over="ignore", under="ignore"):
             return (radii if self.name == "euclidean" else np.sqrt(radii)) * (1 + 2.0**-50)
 
     def macros(self) -> Macros:
         """Return what ``pairwise_metric.cl`` needs."""
-        formula = FORMULAS["sqeuclidean" if self.name in ANGULAR else self.name]
-        if self.name in ANGULAR:  # Between unit rows, like `distance_of_key`, but keeping NaN.
-            finish = "total > 8.0 ? (real)({}) : total > 4.0 ? (real)2 : total / 2.0"
-            formula = formula._replace(finish=finish.format(ANGULAR[self.name]))
+        formula = Formula("x * y", self.distance_of_key) if self.directions else FORMULAS[self.name]
         macros = {
             "TERM": formula.term,
             "FINISH": formula.finish,

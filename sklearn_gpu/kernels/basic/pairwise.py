@@ -11,9 +11,8 @@ from ..no_float64.closures import host_pairwise
 from ..pacing import items_per_launch, measuring_time
 from ..sources import load_program
 from ..tuning import groups_for, tuning_for
-from ..workspace import Workspace
-from .metrics import ANGULAR, NAMES, Metric, Parameters
-from .unit_rows import ADDED_FEATURES, make_unit_rows_kernel
+from .direction import KEY_SOURCES
+from .metrics import NAMES, Metric, Parameters
 
 METRICS = tuple(name for name in NAMES if name != "precomputed")
 MAX_FEATURES = 2**21  # Beyond this, the screens' error bounds no longer hold.
@@ -21,11 +20,11 @@ MAX_FEATURES = 2**21  # Beyond this, the screens' error bounds no longer hold.
 _PAIRS_PER_GROUP = 1024
 
 
-def check_pair(x_shape: Shape, y_shape: Shape, added: int = ADDED_FEATURES) -> None:
-    """Refuse two sets of rows that can't be compared. They may be directions, which are wider."""
+def check_pair(x_shape: Shape, y_shape: Shape) -> None:
+    """Refuse two sets of rows that can't be compared."""
     if len(x_shape) != 2 or len(y_shape) != 2 or x_shape[1] != y_shape[1]:
         raise ValueError(f"x and y must be matrices of one width. Got {x_shape} and {y_shape}.")
-    if x_shape[1] > MAX_FEATURES + added or max(x_shape[0], y_shape[0]) > MAX_LENGTH:
+    if x_shape[1] > MAX_FEATURES or max(x_shape[0], y_shape[0]) > MAX_LENGTH:
         raise ValueError(
             f"The limits are {MAX_LENGTH:,} rows and {MAX_FEATURES:,} features. "
             f"Got {x_shape} and {y_shape}."
@@ -41,30 +40,10 @@ def checked_metric(
             raise ValueError(f"metric must be one of {METRICS}. Got {metric!r}.")
         metric = Metric.named(metric, parameters)
     check_pair(x_shape, y_shape)
-    if metric.name in ANGULAR and not x_shape[1]:
+    if metric.directions and not x_shape[1]:
         raise ValueError(f"The {metric.name} distance needs at least one feature.")
     metric.check_features(x_shape[1])
     return metric
-
-
-def make_directions(
-    x_shape: Shape,
-    y_shape: Shape,
-    dtypes: tuple[np.dtype, np.dtype],
-    metric: Metric,
-    device: Device,
-) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
-    """Return ``f(x, y)``, which gives both as float64 rows of length 1, in its own buffers."""
-    scale_x = make_unit_rows_kernel(dtypes[0], metric, True, device=device)
-    scale_y = make_unit_rows_kernel(dtypes[1], metric, False, device=device)
-    width = x_shape[1] + ADDED_FEATURES
-    work = Workspace(device, x=((x_shape[0], width), "f8"), y=((y_shape[0], width), "f8"))
-
-    def directions(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        units = work.get()
-        return scale_x(x, units.x), scale_y(y, units.y)
-
-    return directions
 
 
 def _program(
@@ -73,12 +52,18 @@ def _program(
     form, lanes = tuning_for(device).form, min(8, max(2, device.vector_width // 2))
     return load_program(
         device,
-        *("basic/pairwise_metric.cl", f"basic/pairwise_{form}.cl"),
+        *(
+            *KEY_SOURCES,
+            "basic/team_distance.cl",
+            "basic/pairwise_metric.cl",
+            f"basic/pairwise_{form}.cl",
+        ),
         real=f"double{lanes}" if form == "vector" else "double",
         weight_t=y_dtype if metric.weights is None else np.float64,
         x_t=dtype,
         y_t=y_dtype,
         result_t=result_dtype,
+        DIRECTIONS=metric.directions,
         TILE_X=32,
         TILE_Y=lanes,
         **metric.macros(),
@@ -123,10 +108,6 @@ def make_pairwise_distance_kernel(
     result = Result((x_shape[0], y_shape[0]), result_dtype, device, reuse_result_buffer)
     if not device.has_float64:
         return host_pairwise(x_operand, y_operand, result, metric.name, device)
-    directions = None
-    if metric.name in ANGULAR:
-        directions = make_directions(x_shape, y_shape, (dtype, y_dtype), metric, device)
-        dtype = y_dtype = np.dtype("float64")
     weights = None if metric.weights is None else Tensor.from_numpy(metric.weights, device=device)
     program = _program(metric, dtype, y_dtype, result_dtype, device)
     step = items_per_launch(device, measuring_time(y_shape[0], y_shape[1], metric.calls_functions))
@@ -137,8 +118,6 @@ def make_pairwise_distance_kernel(
         x, y = x_operand.contiguous(x, partial), y_operand.contiguous(y)
         out = result.get(out, len(x))
         x, y = x_operand.apart(x, out), y_operand.apart(y, out)
-        if directions:
-            x, y = directions(x, y)
         w = y if weights is None else weights  # Without weights, the kernel reads none.
         for start in range(0, len(x), step):
             part, target = x[start : start + step], out[start : start + step]

@@ -4,6 +4,7 @@
 ALWAYS_INLINE real term(real x, real y, double w, double p) { return TERM; }
 ALWAYS_INLINE real second_term(real x, real y) { return SECOND_TERM; }
 ALWAYS_INLINE real fold(real a, real b) { return FOLD; }
+DEFINE_KEY_OF_PRODUCTS(keys_of_products, real)
 
 // In the order of COMBINE_SUMS.
 #define FOLD_ARRAY(s) \

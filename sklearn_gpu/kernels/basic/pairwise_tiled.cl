@@ -16,18 +16,33 @@
 kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_y, int n_features,
                      global const weight_t* weights, double p, global result_t* result) {
     local double x_tile[CHUNK][TILE + 1], y_tile[CHUNK][TILE + 1];
+#if DIRECTIONS
+    local Direction of_x[TILE], of_y[TILE];
+#endif
     const int down = ITEM / SIDE, across = ITEM % SIDE;
     const long n_x_tiles = CEIL_DIV(n_x, TILE), n_y_tiles = CEIL_DIV(n_y, TILE);
     for (long task = GROUP_ID; task < n_x_tiles * n_y_tiles; task += N_GROUPS) {
         const long first_x = task % n_x_tiles * TILE, first_y = task / n_x_tiles * TILE;
+#if DIRECTIONS
+        sync_group();
+        for (int i = TEAM_ID; i < TILE; i += N_TEAMS) {
+            const Direction x_found =
+                team_direction_of_x(x + min(first_x + i, n_x - 1) * n_features, n_features);
+            const Direction y_found =
+                team_direction_of_y(y + min(first_y + i, n_y - 1) * n_features, n_features);
+            if (LEADS_TEAM) of_x[i] = x_found, of_y[i] = y_found;
+        }
+#endif
         double s[OWN][OWN][8] = {{{0}}}, seconds[OWN][OWN] = {{0}};
         int size = 0;
         for (int start = 0; start < n_features; start += CHUNK) {
             size = min(n_features - start, CHUNK);
             sync_group();
             for (int i = down; i < TILE && across < size; i += SIDE) {
-                x_tile[across][i] = x[min(first_x + i, n_x - 1) * n_features + start + across];
-                y_tile[across][i] = y[min(first_y + i, n_y - 1) * n_features + start + across];
+                x_tile[across][i] =
+                    CENTRED(of_x[i], x[min(first_x + i, n_x - 1) * n_features + start + across]);
+                y_tile[across][i] =
+                    CENTRED(of_y[i], y[min(first_y + i, n_y - 1) * n_features + start + across]);
             }
             sync_group();
             for (int j = 0; j + 8 <= size; j += 8)
@@ -45,6 +60,10 @@ kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_
             const long row = first_x + down + a * SIDE, column = first_y + across + b * SIDE;
             if (row >= n_x || column >= n_y) continue;
             const double second = seconds[a][b];
+#if DIRECTIONS
+            const double key = keys_of_products(total, of_x[down + a * SIDE].squared_length *
+                                                           of_y[across + b * SIDE].squared_length);
+#endif
             double distance = FINISH;
 #ifdef POWER
             distance = mended(distance, total, x + row * n_features, y + column * n_features,

@@ -14,21 +14,33 @@ kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_
     const long n_x_tiles = CEIL_DIV(n_x, TILE_X), n_y_tiles = CEIL_DIV(n_y, TILE_Y);
     double x_tile[TILE_X][CHUNK];
     real y_tile[CHUNK], carried[TILE_X][8], seconds[TILE_X];
+    Direction of_x[TILE_X], of_y[TILE_Y];
     long held_x = -1;
     FOR_EACH(task, n_x_tiles * n_y_tiles) {
         const long first_x = task / n_y_tiles * TILE_X, first_y = task % n_y_tiles * TILE_Y;
         const int height = min(n_x - first_x, (long)TILE_X),
                   width = min(n_y - first_y, (long)TILE_Y);
+#if DIRECTIONS
+        for (int i = 0; held_x != first_x && i < height; i++)
+            of_x[i] = direction_of_x(x + (first_x + i) * n_features, n_features);
+        real y_squared_lengths = 0;
+        for (int lane = 0; lane < TILE_Y; lane++) {
+            of_y[lane] =
+                direction_of_y(y + (first_y + min(lane, width - 1)) * n_features, n_features);
+            y_squared_lengths[lane] = of_y[lane].squared_length;
+        }
+#endif
         for (int start = 0; start == 0 || start < n_features; start += CHUNK) {
             const int size = min(n_features - start, CHUNK);
             if (held_x != first_x || n_features > CHUNK)
                 for (int i = 0; i < height; i++)
                     for (int j = 0; j < size; j++)
-                        x_tile[i][j] = x[(first_x + i) * n_features + start + j];
+                        x_tile[i][j] = CENTRED(of_x[i], x[(first_x + i) * n_features + start + j]);
             held_x = first_x;
             for (int lane = 0; lane < TILE_Y; lane++) {
                 global const y_t* row = y + (first_y + min(lane, width - 1)) * n_features + start;
-                for (int j = 0; j < size; j++) ((double*)y_tile)[j * TILE_Y + lane] = row[j];
+                for (int j = 0; j < size; j++)
+                    ((double*)y_tile)[j * TILE_Y + lane] = CENTRED(of_y[lane], row[j]);
             }
 
             for (int i = 0; i < height; i++) {
@@ -52,6 +64,10 @@ kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_
                     total = FOLD_ARRAY(s);
                 }
                 for (; j < size; j++) total = fold(total, term(X(j), Y(j), WEIGHT(start + j), p));
+#if DIRECTIONS
+                const real key =
+                    keys_of_products(total, of_x[i].squared_length * y_squared_lengths);
+#endif
                 real distance = FINISH;
 #ifdef POWER
                 for (int lane = 0; lane < width; lane++)

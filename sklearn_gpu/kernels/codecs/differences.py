@@ -35,7 +35,8 @@ class _Differences(Codec[None]):
 
         def run(x: Tensor, segment: Segment, top: Top) -> None:
             sizes = search.x_shape, search.y_shape, search.dtype, search.y_dtype, search.k
-            make_difference_search_kernel(*sizes, budget=budget)(x, segment.rows, top)
+            kernel = make_difference_search_kernel(*sizes, search.metric.directions, budget=budget)
+            kernel(x, segment.rows, top)
 
         has_room = panel_bytes(budget.device, search.x_shape[1]) <= budget.slice_bytes()
         return [Rung(search.x_shape[0], run)] if has_room else []

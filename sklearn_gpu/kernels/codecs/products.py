@@ -74,7 +74,15 @@ class Product(Codec[PackedRows]):
             shape = min(n_queries, budget.rows_per_slice(n_queries, 8 * room)), n_features
 
             def run(x: Tensor, segment: Segment, top: Top) -> Overflow:
-                sizes = shape, search.dtype, search.y_dtype, k, screen, room
+                sizes = (
+                    shape,
+                    search.dtype,
+                    search.y_dtype,
+                    k,
+                    screen,
+                    room,
+                    search.metric.directions,
+                )
                 kernel = make_screened_search_kernel(*sizes, budget=budget)
                 return kernel(x, segment.codes[self], top)
 
@@ -91,7 +99,9 @@ class Product(Codec[PackedRows]):
     ) -> Overflow:
         y = segment.codes[self]
         sizes = search.x_shape, search.dtype, search.y_dtype, search.k, y.screen
-        return make_improve_kernel(*sizes, budget=budget)(x, y, segment.start, best)
+        return make_improve_kernel(*sizes, y.frame.directions, budget=budget)(
+            x, y, segment.start, best
+        )
 
     def within(
         self, x: Tensor, segment: Segment, balls: Balls, metric: Metric, budget: Budget
@@ -100,7 +110,7 @@ class Product(Codec[PackedRows]):
 
         def lister(capacity: int, room: int) -> Callable[[Tensor, np.ndarray], Candidates]:
             sizes = (capacity, x.shape[1]), y.rows.shape, x.dtype, y.rows.dtype, room, y.screen
-            list_candidates = make_radius_kernel(*sizes, budget=budget)
+            list_candidates = make_radius_kernel(*sizes, metric.directions, budget=budget)
             return lambda x, radii: list_candidates(x, y, radii)
 
         return screened_within(lister, x, segment, balls, metric, budget)

@@ -7,10 +7,9 @@ import numpy as np
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
 from ..basic.extent import make_extent_kernel
-from ..basic.metrics import ANGULAR, Parameters
-from ..basic.pairwise import checked_metric, make_directions
+from ..basic.metrics import Parameters
+from ..basic.pairwise import checked_metric
 from ..basic.rows import take_rows
-from ..basic.unit_rows import ADDED_FEATURES, GREATEST_VALUE
 from ..budget import Budget
 from ..factory import CONFIGURED, Operand, Result, kernel_factory
 from ..no_float64.closures import from_squared
@@ -60,11 +59,6 @@ def make_search_kernel(
     find_extent = make_extent_kernel(dtype, device=device)
     operands = Operand("x", x_shape, dtype, device), Operand("y", y_shape, dtype, device)
     results = [Result((n_queries, k), of, device, reuse_result_buffer) for of in ("f8", "i8")]
-    directions = None
-    if resolved.name in ANGULAR:
-        directions = make_directions(x_shape, y_shape, (dtype, dtype), resolved, device)
-        n_features += ADDED_FEATURES
-        y_shape, dtype = (y_shape[0], n_features), np.dtype("float64")
     codecs = ladder_for(resolved, device, y_shape, k, n_queries)
     capacity = queries_per_slice(n_queries, n_features, k, budget)
     sizes = Search((capacity, n_features), y_shape, dtype, dtype, k, resolved)
@@ -86,14 +80,12 @@ def make_search_kernel(
         greatest = find_extent(y, "y").greatest
         distances, indices = (result.get() for result in results)
         x, y = operands[0].apart(x, distances), operands[1].apart(y, distances)
-        if directions:
-            (x, y), greatest = directions(x, y), GREATEST_VALUE
         work, codes = workspace.get(), {}
         work.positions.upload(positions)
         sampled = take_rows(y, work.positions, work.sample).numpy()
         for number, codec in enumerate(codecs):
             if codec.encodes:
-                sample = Sample(sampled, greatest, work.origins[number])
+                sample = Sample.of(sampled, greatest, work.origins[number], resolved.directions)
                 codes[codec] = codec.encoder(y_shape, dtype, sample, True, budget)(y)
         for start in range(0, n_queries, capacity):
             part, size = slice(start, start + capacity), min(capacity, n_queries - start)

@@ -63,8 +63,10 @@ class Frame:
     @classmethod
     def around(cls, sample: Sample) -> "Frame":
         """Centre on the sample's median, which outliers can't drag away from the other rows."""
-        origin = sample.origin[: sample.rows.shape[1]]
-        origin.upload(np.sort(sample.rows.T.copy())[:, len(sample.rows) // 2])
+        rows, origin = sample.rows, sample.origin[: sample.rows.shape[1]]
+        if sample.directions and rows.any():
+            rows = rows[rows.any(axis=1)]
+        origin.upload(np.sort(rows.T.copy())[:, len(rows) // 2])
         return cls(origin, scale_for(sample.greatest), sample.directions)
 
     def holds(self, magnitude: float) -> bool:

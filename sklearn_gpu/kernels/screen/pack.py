@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from ...runtime import PackedTensor, Tensor
+from ...runtime import Device, PackedTensor, Program, Tensor
 from ...runtime.layout import Shape
+from ..basic.direction import KEY_SOURCES
 from ..budget import Budget
 from ..factory import Result, kernel_factory
 from ..pacing import items_per_launch, packing_time
@@ -34,7 +35,8 @@ class PackedRows:
         ``[panel][word][row of the panel]``, where tensor cores take four words as one. A packed
         row is its codes times its unit.
     units, norms, residuals : Tensor
-        Each packed row's unit, squared length, and distance from the row that it stands for.
+        Each packed row's unit, squared length, and distance from the point that it stands for.
+        A query that has no direction has a NaN for its squared length.
     extremes : Tensor
         The greatest ratio of a residual to a length, and the greatest squared length.
     """
@@ -85,6 +87,19 @@ def scattering_step(n_rows: int) -> int:
     return step
 
 
+@cache
+def pack_program(device: Device, dtype: np.dtype, screen: Screen, directions: int) -> Program:
+    return load_program(
+        device,
+        *(*KEY_SOURCES, "screen/bound.cl", "screen/packing.cl", screen.source("screen/pack")),
+        x_t=dtype,
+        y_t=dtype,
+        word_t=screen.format.word_dtype,
+        BOUND_LANES=1,
+        DIRECTIONS=directions,
+    )
+
+
 @kernel_factory
 def make_pack_kernel(
     shape: Shape,
@@ -101,13 +116,6 @@ def make_pack_kernel(
     ``"scattered"`` for data that will be searched.
     """
     device = budget.device
-    program = load_program(
-        device,
-        *("screen/bound.cl", "screen/packing.cl", screen.source("screen/pack")),
-        x_t=dtype,
-        word_t=screen.format.word_dtype,
-        BOUND_LANES=1,
-    )
     capacity, n_features = shape
     panel_rows = screen.tile_rows if role == "tiles" else screen.panel_rows
     n_panels, n_words = ceil_div(capacity, panel_rows), screen.n_words(n_features)
@@ -130,6 +138,7 @@ def make_pack_kernel(
 
     def pack(rows: Tensor, frame: Frame) -> PackedRows:
         step = scattering_step(len(rows)) if role == "scattered" else 1
+        program = pack_program(device, dtype, screen, frame.directions)
         tensors = [result.get() for result in results]
         tensors[-1]._zero()
         for part in parts(ceil_div(len(rows), panel_rows)):
@@ -137,7 +146,7 @@ def make_pack_kernel(
                 "pack",
                 groups_for(device, len(rows), rows_per_group),
                 *(rows, len(rows), n_features, step, frame.origin, frame.scale),
-                *(panel_rows, n_words, *tensors, *part),
+                *(role == "tiles", panel_rows, n_words, *tensors, *part),
             )
         return PackedRows(screen, frame, rows, step, *tensors)
 

@@ -14,6 +14,21 @@ ALWAYS_INLINE double add_over_row(double value, int n_sharers) {
     return n_sharers == 2 ? value : value + __shfl_xor_sync(0xffffffffu, value, 2);
 }
 
+// A point needs no particular order of summation, so four threads share the sums of a wide row.
+#define ADD_UP_BY_FOUR(total, TERM)                                       \
+    {                                                                     \
+        total = 0;                                                        \
+        for (int first = ITEM % 4 * 8; first < n_features; first += 32) { \
+            _Pragma("unroll") for (int i = 0; i < 8; i++) {               \
+                const int j = min(first + i, n_features - 1);             \
+                const double term = TERM(VALUE_AT);                       \
+                total += j == first + i ? term : 0.0;                     \
+            }                                                             \
+        }                                                                 \
+        total = add_over_row(total, 4);                                   \
+    }
+DEFINE_DIRECTION_OF(direction_by_four, x_t, ADD_UP_BY_FOUR)
+
 // Returns the float16 bits, and replaces the value by what they hold.
 ALWAYS_INLINE uint round_to_half(float* value) {
     ushort bits;
@@ -25,8 +40,8 @@ ALWAYS_INLINE uint round_to_half(float* value) {
 }
 
 kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
-                 global const double* origin, double scale, int panel_rows, int n_words,
-                 global word_t* words, global float* units, global float* norms,
+                 global const double* origin, double scale, int are_queries, int panel_rows,
+                 int n_words, global word_t* words, global float* units, global float* norms,
                  global float* residuals, global float* extremes) {
     Extremes seen = {0, 0};
     const long n_positions = CEIL_DIV(n_rows, panel_rows) * panel_rows;
@@ -36,10 +51,13 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         const bool is_padding = position >= n_rows;
         global const x_t* row =
             rows + (step == 1 ? min(position, n_rows - 1) : position * step % n_rows) * n_features;
+        const Direction direction =
+            n_sharers == 4 ? direction_by_four(row, n_features) : direction_of_x(row, n_features);
+        const double mark = mark_of(direction, are_queries, scale);
         // Without a branch around them, a piece's loads are all in flight together.
         const auto shifted = [&](int j) {
             const int valid = min(j, n_features - 1);
-            return (__ldg(row + valid) - __ldg(origin + valid)) *
+            return (coordinate(direction, __ldg(row + valid)) - __ldg(origin + valid)) *
                    (j == valid && !is_padding ? scale : 0);
         };
 
@@ -83,10 +101,11 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         if (share != 0) continue;
         units[position] = unit;
         if (stored)
-            describe_stored(code_squares * unit * unit, error_squares * unit * unit,
+            describe_stored(code_squares * unit * unit + mark, error_squares * unit * unit,
                             norms + position, residuals + position, &seen);
         else
-            describe_unstored(is_padding, squares, norms + position, residuals + position);
+            describe_unstored_with_mark(is_padding, squares, mark, norms + position,
+                                        residuals + position, &seen);
     }
     seen.residual_ratio = as_float(__reduce_max_sync(0xffffffffu, as_int(seen.residual_ratio)));
     seen.norm = as_float(__reduce_max_sync(0xffffffffu, as_int(seen.norm)));

@@ -12,17 +12,19 @@ ALWAYS_INLINE double add_lanes(double8 v) {
 ALWAYS_INLINE double8 greater(double8 a, double8 b) { return a > b ? a : b; }
 
 // Features j to j + 7 in the frame, and zero past the last.
-ALWAYS_INLINE double8 shifted(global const x_t* row, global const double* origin, double scale,
-                              int j, int n_features) {
+ALWAYS_INLINE double8 shifted(global const x_t* row, Direction direction,
+                              global const double* origin, double scale, int j, int n_features) {
     if (j + 8 <= n_features)
-        return (convert_double8(vload8(0, row + j)) - vload8(0, origin + j)) * scale;
-#define LANE(i) j + i < n_features ? row[j + i] - origin[j + i] : 0.0
+        return (coordinates(direction, convert_double8(vload8(0, row + j))) -
+                vload8(0, origin + j)) *
+               scale;
+#define LANE(i) j + i < n_features ? coordinate(direction, row[j + i]) - origin[j + i] : 0.0
     return (double8)(LANE(0), LANE(1), LANE(2), LANE(3), LANE(4), LANE(5), LANE(6), 0.0) * scale;
 }
 
 kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
-                 global const double* origin, double scale, int panel_rows, int n_words,
-                 global word_t* words, global float* units, global float* norms,
+                 global const double* origin, double scale, int are_queries, int panel_rows,
+                 int n_words, global word_t* words, global float* units, global float* norms,
                  global float* residuals, global float* extremes, long first_panel, long n_panels) {
     Extremes seen = {0, 0};
     const double longest = LONGEST_CODES - sqrt((double)n_features) / 2;
@@ -45,9 +47,11 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
             for (int j = 0; j < min(n_features, 128); j += 64 / sizeof(x_t))
                 __builtin_prefetch(rows + source * n_features + j);
 
+            const Direction direction = direction_of_x(row, n_features);
+            const double mark = mark_of(direction, are_queries, scale);
             double8 squares = 0, peaks = 0;
             for (int j = 0; j < n_features; j += 8) {
-                const double8 values = shifted(row, origin, scale, j, n_features);
+                const double8 values = shifted(row, direction, origin, scale, j, n_features);
                 squares += values * values;
                 peaks = greater(peaks, values * values);
             }
@@ -55,7 +59,8 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
             if (!is_stored(squared_norm)) {
                 for (int word = 0; word < n_words; word++) column[word * panel_rows] = 0;
                 units[position] = 0;
-                describe_unstored(false, squared_norm, norms + position, residuals + position);
+                describe_unstored_with_mark(false, squared_norm, mark, norms + position,
+                                            residuals + position, &seen);
                 continue;
             }
 
@@ -68,7 +73,8 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                          inverse = 1 / unit;
             double8 code_squares = 0, error_squares = 0;
             for (int j = 0; j < n_features; j += 8) {
-                const double8 exact = shifted(row, origin, scale, j, n_features) * inverse;
+                const double8 exact =
+                    shifted(row, direction, origin, scale, j, n_features) * inverse;
                 const double8 raised = exact + ROUNDER, codes = raised - ROUNDER;
                 code_squares += codes * codes;
                 error_squares += (exact - codes) * (exact - codes);
@@ -78,7 +84,7 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                     if (j / 2 + word < n_words) column[(j / 2 + word) * panel_rows] = pairs[word];
             }
             units[position] = unit;
-            describe_stored(add_lanes(code_squares) * unit * unit,
+            describe_stored(add_lanes(code_squares) * unit * unit + mark,
                             add_lanes(error_squares) * unit * unit, norms + position,
                             residuals + position, &seen);
         }

@@ -2,6 +2,18 @@
 //
 // Position p of the packed rows holds row p * step % n_rows. Rows are stored in panels, as
 // [panel][word][row of the panel]. Padding rows are zero with a NaN norm, so they pass no limit.
+//
+// What is packed is a row's point. One without a direction also has a *mark*: the square of an
+// extra feature, which shows only in its norm. A query's mark is NaN, as it needs no screening.
+
+#define SCALE_OF_TOO_LARGE 0x1p-498  // No row with a value beyond 1e150 has a greater one.
+
+// Replayed queries are validated only if they overflow their lists, as an infinite norm makes them.
+ALWAYS_INLINE double mark_of(Direction direction, bool is_query, double scale) {
+    if (is_query && direction.scale <= SCALE_OF_TOO_LARGE) return INFINITY;
+    if (direction.exists) return 0;
+    return is_query ? (double)NAN : (KEY_WITHOUT_DIRECTION - 1) * scale * scale;
+}
 
 // Rounded up, with room for the rounding of the sums and of the shift to the frame.
 ALWAYS_INLINE double residual_of(double squared_residual, double squared_norm) {
@@ -31,6 +43,15 @@ ALWAYS_INLINE void describe_stored(double squared_norm, double squared_residual,
     *residual = moved;
     seen->residual_ratio = max(seen->residual_ratio, (float)(moved / sqrt(squared_norm)));
     seen->norm = max(seen->norm, (float)squared_norm);
+}
+
+ALWAYS_INLINE void describe_unstored_with_mark(bool is_padding, double squared_norm, double mark,
+                                               global float* norm, global float* residual,
+                                               Extremes* seen) {
+    if (mark != 0 && !is_padding)
+        describe_stored(mark, squared_norm, norm, residual, seen);
+    else
+        describe_unstored(is_padding, squared_norm, norm, residual);
 }
 
 // The bits of floats that aren't negative order as integers.

@@ -1,9 +1,11 @@
 // The steps between screenings: starting the lists, tightening the limits, and re-scoring.
 
-kernel void start_lists(long n_queries, long n_padded, global float* limits, global int* counts,
-                        global int* n_overflowed) {
+// A query without a direction has a NaN norm, and takes no candidates.
+kernel void start_lists(global const float* query_norms, long n_queries, long n_padded,
+                        global float* limits, global int* counts, global int* n_overflowed) {
     FOR_EACH(query, n_padded) {
-        limits[query] = query < n_queries ? INFINITY : -INFINITY;
+        const bool is_screened = query < n_queries && query_norms[query] == query_norms[query];
+        limits[query] = is_screened ? INFINITY : -INFINITY;
         counts[query] = 0;
         if (query == 0) *n_overflowed = 0;
     }
@@ -128,21 +130,31 @@ kernel void certify(global const float* query_norms, global const float* query_r
     }
 }
 
-// Replaces positions by row numbers, and computes their float64 distances.
+// Replaces positions by row numbers, and computes their keys.
 kernel void rescore(global const x_t* queries, long n_queries, global const y_t* rows, long n_rows,
-                    int n_features, long step, global const int* counts, global int* positions,
+                    int n_features, long step, int k, global int* counts, global int* positions,
                     int capacity, global double* distances, global int* overflowed,
                     global int* n_overflowed) {
     for (long query = share_start(n_queries); query < share_stop(n_queries); query++) {
-        if (counts[query] > capacity) {
+        const int count = counts[query];
+        if (count > capacity) {
             if (ITEM == 0) overflowed[atomic_inc(n_overflowed)] = query;
             continue;
         }
-        const long stop = query * capacity + counts[query];
+        global const x_t* x = queries + query * n_features;
+        const Direction of_x = team_direction_of_x(x, n_features);
+        if (DIRECTIONS) sync_group();  // Every item has read the count.
+        if (!of_x.exists) {            // All rows tie.
+            if (ITEM == 0) counts[query] = k;
+            for (int i = ITEM; i < k; i += GROUP) {
+                positions[query * capacity + i] = i;
+                distances[query * capacity + i] = KEY_WITHOUT_DIRECTION;
+            }
+        }
+        const long stop = query * capacity + (of_x.exists ? count : 0);
         for (long i = query * capacity + TEAM_ID; i < stop; i += N_TEAMS) {
             const long row = positions[i] * step % n_rows;
-            const double distance = team_squared_distance(queries + query * n_features,
-                                                          rows + row * n_features, n_features);
+            const double distance = team_key_from(of_x, x, rows + row * n_features, n_features);
             if (LEADS_TEAM) {
                 positions[i] = row;
                 distances[i] = distance;

@@ -7,6 +7,7 @@ import numpy as np
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
 from ...runtime.threads import within_thread_limit
+from ..basic.direction import KEY_SOURCES, key_blur
 from ..basic.topk import make_ragged_topk_kernel
 from ..budget import Budget
 from ..factory import kernel_factory
@@ -31,14 +32,21 @@ def panel_bytes(device: Device, n_features: int) -> int:
 
 @kernel_factory
 def make_difference_search_kernel(
-    x_shape: Shape, y_shape: Shape, dtype: np.dtype, y_dtype: np.dtype, k: int, *, budget: Budget
+    x_shape: Shape,
+    y_shape: Shape,
+    dtype: np.dtype,
+    y_dtype: np.dtype,
+    k: int,
+    directions: int = 0,
+    *,
+    budget: Budget,
 ) -> Callable[[Tensor, Tensor, Top], None]:
-    """Return ``f(x, y, top)``, which writes the squared distances and indices of the k nearest."""
+    """Return ``f(x, y, top)``, which writes the keys and indices of the k nearest."""
     device, n_features, real = budget.device, x_shape[1], np.result_type(dtype, y_dtype)
     panel = panel_bytes(device, 1) // real.itemsize
     program = load_program(
         device,
-        *("basic/distance.cl", "basic/topk_keys.cl", "basic/heap_vector.cl"),
+        *(*KEY_SOURCES, "basic/topk_keys.cl", "basic/heap_vector.cl"),
         *("search/copies_vector.cl", "search/differences_vector.cl"),
         x_t=dtype,
         y_t=y_dtype,
@@ -51,8 +59,12 @@ def make_difference_search_kernel(
         LANES=panel // 2,
         TILE=6 if device.vector_width >= 16 else 5,
         RUN=_RUN,
+        DIRECTIONS=directions,
         MOST_PANELS=_MOST_PANELS,
     )
+    blur = key_blur(directions, n_features) + 4 * float(
+        np.finfo(real).epsneg
+    )  # Points are rounded.
     in_cache = _QUERY_BYTES_IN_L2 // panel_bytes(device, max(1, n_features))
     panels_per_task = min(_MOST_PANELS, max(1, in_cache))
     block, n_tasks = panels_per_task * panel, _TASKS_PER_CORE * device.compute_units
@@ -80,7 +92,7 @@ def make_difference_search_kernel(
             "search_differences",
             within_thread_limit(device, n_blocks * n_parts),
             *(x, len(x), work.panels, panels_per_task, y, *y.shape),
-            *(needed, scattering_step(ceil_div(len(y), _RUN)), n_parts, k, *found),
+            *(needed, scattering_step(ceil_div(len(y), _RUN)), n_parts, k, blur, *found),
         )
         select(*found, None, top)
 

@@ -11,7 +11,8 @@ kernel void start_lists(global const float* query_norms, global const float* que
         if (query == 0) *n_overflowed = 0;
         counts[query] = 0;
         limits[query] = -INFINITY;
-        if (query >= n_queries) continue;
+        // For a query without a direction, whose norm is NaN, the first rows stay the nearest.
+        if (query >= n_queries || query_norms[query] != query_norms[query]) continue;
         const Query described = query_of(query_norms[query], query_residuals[query]);
         const double radius = sqrt(best_keys[query * k + k - 1]);
         limits[query] = limit_for_distance(bound, described, radius * scale);
@@ -30,11 +31,13 @@ kernel void insert(global const x_t* queries, long n_queries, global const y_t* 
         }
         global double* keys = best_keys + query * k;
         global long* indices = best_indices + query * k;
+        if (counts[query] == 0) continue;
+        global const x_t* x = queries + query * n_features;
+        const Direction of_x = direction_of_x(x, n_features);
         for (int i = 0; i < counts[query]; i++) {
             const long row = positions[query * capacity + i] * step % n_rows;
             const long index = first_row + row;
-            const double key =
-                squared_distance(queries + query * n_features, rows + row * n_features, n_features);
+            const double key = key_from(of_x, x, rows + row * n_features, n_features);
             int place = k;
             for (; place > 0; place--) {
                 const double before = keys[place - 1];

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...runtime import Tensor
 from ...runtime.layout import Shape
+from ..basic.direction import KEY_SOURCES
 from ..budget import Budget
 from ..factory import kernel_factory
 from ..screen.pack import PackedRows
@@ -26,9 +27,16 @@ def improving_room(k: int) -> int:
 
 @kernel_factory
 def make_improve_kernel(
-    x_shape: Shape, dtype: np.dtype, y_dtype: np.dtype, k: int, screen: Screen, *, budget: Budget
+    x_shape: Shape,
+    dtype: np.dtype,
+    y_dtype: np.dtype,
+    k: int,
+    screen: Screen,
+    directions: int,
+    *,
+    budget: Budget,
 ) -> Callable[[Tensor, PackedRows, int, Top], Overflow]:
-    """Return ``f(x, y, first_row, best)``, for `best` that already holds k squared distances.
+    """Return ``f(x, y, first_row, best)``, for `best` that already holds k keys.
 
     Their greatest sets each query's limit, so one screening with short lists will do. ``f`` leaves
     out the queries that overflow those.
@@ -36,10 +44,11 @@ def make_improve_kernel(
     device = budget.device
     program = load_program(
         device,
-        *("basic/distance.cl", "screen/bound.cl", "search/improve.cl"),
+        *(*KEY_SOURCES, "screen/bound.cl", "search/improve.cl"),
         x_t=dtype,
         y_t=y_dtype,
         BOUND_LANES=1,
+        DIRECTIONS=directions,
     )
     (capacity, n_features), room = x_shape, improving_room(k)
     lists = CandidateLists(

@@ -9,12 +9,15 @@ kernel void start_lists(global const float* query_norms, global const float* que
         counts[query] = 0;
         limits[query] = -INFINITY;
         if (query >= n_queries) continue;
+        // A query without a direction, whose norm is NaN, has every row in its ball or none.
+        const bool is_directed = query_norms[query] == query_norms[query];
+        if (!is_directed && radii[query] * radii[query] < KEY_WITHOUT_DIRECTION) continue;
         const Query described = query_of(query_norms[query], query_residuals[query]);
         limits[query] = limit_for_distance(bound, described, radii[query] * scale);
     }
 }
 
-// Replaces positions by ascending row numbers, and computes their float64 distances. Marking the
+// Replaces positions by ascending row numbers, and computes their keys. Marking the
 // rows in a bitmap and reading it back sorts them in time that is small beside the screen's.
 kernel void rescore(global const x_t* queries, long n_queries, global const y_t* rows, long n_rows,
                     int n_features, long step, global const int* counts, global int* all_positions,
@@ -52,14 +55,16 @@ kernel void rescore(global const x_t* queries, long n_queries, global const y_t*
             bitmap[word] = 0;
         }
         sync_group();
+        global const x_t* x = queries + query * n_features;
+        const Direction of_x = team_direction_of_x(x, n_features);
         for (int i = ITEM; i < count; i += GROUP) {
 #if GROUP == 1
             global const y_t* later = rows + (long)positions[min(i + 4, count - 1)] * n_features;
             for (int j = 0; j < min(n_features, 256); j += 64 / sizeof(y_t))
                 __builtin_prefetch(later + j);
 #endif
-            distances[query * capacity + i] = squared_distance(
-                queries + query * n_features, rows + (long)positions[i] * n_features, n_features);
+            distances[query * capacity + i] =
+                key_from(of_x, x, rows + (long)positions[i] * n_features, n_features);
         }
     }
 }

@@ -35,6 +35,7 @@ def make_radius_kernel(
     y_dtype: np.dtype,
     room: int,
     screen: Screen,
+    directions: int,
     *,
     budget: Budget,
 ) -> Callable[[Tensor, PackedRows, np.ndarray], Candidates]:
@@ -42,11 +43,11 @@ def make_radius_kernel(
     device = budget.device
     program = load_program(
         device,
-        *(*KEY_SOURCES, "screen/bound.cl", "search/radius.cl"),
-        DIRECTIONS=0,
+        *(*KEY_SOURCES, "basic/team_distance.cl", "screen/bound.cl", "search/radius.cl"),
         x_t=dtype,
         y_t=y_dtype,
         BOUND_LANES=1,
+        DIRECTIONS=directions,
     )
     (capacity, n_features), n_words = x_shape, ceil_div(y_shape[0], 32)
     n_bitmaps = groups_for(device, budget.rows_per_slice(capacity, 4 * n_words))

@@ -15,6 +15,7 @@ import numpy as np
 
 from ...runtime import Tensor
 from ...runtime.layout import Shape
+from ..basic.direction import KEY_SOURCES
 from ..basic.topk import make_ragged_topk_kernel
 from ..budget import Budget
 from ..factory import kernel_factory
@@ -99,10 +100,11 @@ def make_screened_search_kernel(
     k: int,
     screen: Screen,
     capacity: int,
+    directions: int = 0,
     *,
     budget: Budget,
 ) -> Callable[[Tensor, PackedRows, Top], Overflow]:
-    """Return ``f(x, y, top)``, which writes the squared distances and indices of the k nearest.
+    """Return ``f(x, y, top)``, which writes the keys and indices of the k nearest.
 
     It leaves out the queries with more than `capacity` candidates, and doesn't wait for the device.
     """
@@ -110,10 +112,11 @@ def make_screened_search_kernel(
     n_features = x_shape[1]
     program = load_program(
         device,
-        *("basic/distance.cl", "basic/team_distance.cl", "screen/bound.cl", "search/certify.cl"),
+        *(*KEY_SOURCES, "basic/team_distance.cl", "screen/bound.cl", "search/certify.cl"),
         x_t=dtype,
         y_t=y_dtype,
         BOUND_LANES=1,
+        DIRECTIONS=directions,
     )
     lists_shape = (x_shape[0], capacity)
     select = make_ragged_topk_kernel(lists_shape, "float64", k, device=device)
@@ -131,7 +134,7 @@ def make_screened_search_kernel(
         program.launch(
             "start_lists",
             groups_for(device, n_padded, 1024),
-            *(n_queries, n_padded, work.limits, work.counts, work.n_overflowed),
+            *(queries.norms, n_queries, n_padded, work.limits, work.counts, work.n_overflowed),
         )
 
         def certify() -> None:
@@ -154,7 +157,7 @@ def make_screened_search_kernel(
         program.launch(
             "rescore",
             n_groups,
-            *(x, n_queries, y.rows, len(y.rows), n_features, y.step),
+            *(x, n_queries, y.rows, len(y.rows), n_features, y.step, k),
             *(work.counts, work.positions, capacity, work.distances),
             *(work.overflowed, work.n_overflowed),
         )

@@ -1,5 +1,13 @@
 // Fills a tree from ordered rows, from the leaves up.
 
+kernel void write_points(global const y_t* rows, long n_rows, int n_features, global y_t* points) {
+    FOR_EACH(i, n_rows) {
+        const Direction direction = direction_of_y(rows + i * n_features, n_features);
+        for (long j = i * n_features; j < (i + 1) * n_features; j++)
+            points[j] = coordinate(direction, rows[j]);
+    }
+}
+
 kernel void fill_leaves(global const y_t* rows, long n_rows, int n_features,
                         global const ulong* keys, global y_t* leaves, global int* numbers) {
     FOR_EACH(i, CEIL_DIV(n_rows, LEAF) * LEAF) {
@@ -33,5 +41,39 @@ kernel void draw_boxes(global const y_t* members, global const int* member_rows,
         int first_row = INT_MAX;
         for (int i = 0; i < n_own; i++) first_row = min(first_row, member_rows[child * width + i]);
         first_rows[child] = first_row;
+    }
+}
+
+// Turns the rows in the leaves into their points, for the boxes to be drawn around.
+kernel void point_leaves(global const y_t* rows, long n_rows, int n_features,
+                         global const int* numbers, global y_t* leaves) {
+    FOR_EACH(i, n_rows) {
+        const Direction direction =
+            direction_of_y(rows + (long)numbers[i] * n_features, n_features);
+        global y_t* values = leaves + i / LEAF * LEAF * n_features + i % LEAF;
+        for (int j = 0; j < n_features; j++)
+            values[j * LEAF] = coordinate(direction, values[j * LEAF]);
+    }
+}
+
+ALWAYS_INLINE bool always_tie(global const y_t* a, global const y_t* b, int n_features) {
+    bool are_equal = true;
+    for (int j = 0; j < n_features; j++) are_equal &= a[j] == b[j];
+    return are_equal ||
+           !(direction_of_y(a, n_features).exists || direction_of_y(b, n_features).exists);
+}
+
+// Fills `all_tie` for one height's nodes, like draw_boxes. Only boxes have `members_tie`.
+kernel void find_ties(global const y_t* rows, int n_features, global const int* member_rows,
+                      global const int* members_tie, int are_boxes, long n_members, int width,
+                      global int* all_tie) {
+    FOR_EACH(child, CEIL_DIV(n_members, width)) {
+        const long first = child * width;
+        bool ties = true;
+        for (long i = first; ties && i < min(first + width, n_members); i++)
+            ties = (!are_boxes || members_tie[i]) &&
+                   always_tie(rows + (long)member_rows[first] * n_features,
+                              rows + (long)member_rows[i] * n_features, n_features);
+        all_tie[child] = ties;
     }
 }

@@ -6,6 +6,9 @@
 //   numbers     [leaf][LEAF], the rows' numbers
 //   boxes       [node][feature][low, high][FAN], of the node's children
 //   first_rows  [node][FAN], the lowest number under each child
+//   all_tie     [node][FAN], whether a child's rows have one key from any query. Only for
+//   directions
+// Leaves hold the rows as they are given, and boxes are drawn around their points.
 //   LEAF, FAN_BITS
 
 #define FAN (1 << FAN_BITS)

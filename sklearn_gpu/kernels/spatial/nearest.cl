@@ -59,11 +59,12 @@ ALWAYS_INLINE long recent_copy(int* recent, global const x_t* queries, long numb
 // budget this is a trial: each query gives up past that many leaves and nodes, and reports them.
 kernel void nearest_in_tree(global const x_t* queries, global const ulong* order, long n_queries,
                             int batch, global const y_t* leaves, global const int* numbers,
-                            global const y_t* boxes, global const int* first_rows, int n_leaves,
+                            global const y_t* boxes, global const int* first_rows,
+                            global const int* all_tie, global const y_t* rows, int n_leaves,
                             int n_features, int height, int k, long first_own, int budget,
                             global int* n_measured, global double* distances,
                             global long* indices) {
-    double query[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
+    double point[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
     double near_keys[SHORT_LIST] ALIGNED;
     listed_row near_rows[SHORT_LIST] ALIGNED;
     const bool is_short = k <= SHORT_LIST;
@@ -75,9 +76,17 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
 #endif
     FOR_EACH_QUERY(task, n_queries, batch) {
         const long number = order[task] & 0xffffffff, own = first_own < 0 ? -1 : first_own + number;
-        for (int j = 0; j < n_features; j++) query[j] = queries[number * n_features + j];
+        const Query query = query_of(queries + number * n_features, n_features, point);
         global double* found_keys = distances + number * k;
         global long* found_rows = indices + number * k;
+        if (!query.direction.exists) {  // All rows tie.
+            for (int i = 0; i < k; i++) {
+                found_keys[i] = distance_of(KEY_WITHOUT_DIRECTION);
+                found_rows[i] = i + (own >= 0 && own <= i);
+            }
+            if (budget) n_measured[number] = 1;
+            continue;
+        }
 #if GROUP == 1
         const long coming = order[min(task + 2, n_queries - 1)] & 0xffffffff;
         prefetch(queries + coming * n_features, 1);
@@ -96,11 +105,11 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
             found_rows[i] = INT_MAX;
         }
 
-        Walk walk = walk_from_root(boxes, first_rows, n_leaves, n_features, height);
+        Walk walk = walk_from_root(boxes, first_rows, all_tie, rows, n_leaves, n_features, height);
         double last_key = LAST_KEY;
         int last_row = INT_MAX, n_offered = 0;
-        for (long leaf; (leaf = next_leaf(&walk, bounds, query, last_key, last_row)) >= 0;) {
-            measure(query, n_features, leaves + leaf * n_features * LEAF, false, keys);
+        for (long leaf; (leaf = next_leaf(&walk, bounds, query, point, last_key, last_row)) >= 0;) {
+            measure_leaf(query, point, n_features, leaves + leaf * n_features * LEAF, keys);
             for (uint near = keys_at_most(keys, LEAF, last_key); near; near &= near - 1) {
                 const double key = keys[lowest_bit(near)];
                 const int row = numbers[leaf * LEAF + lowest_bit(near)];

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.threads import within_thread_limit
-from ..basic.metrics import ANGULAR, Metric
+from ..basic.direction import KEY_SOURCES, key_blur
+from ..basic.metrics import SQEUCLIDEAN, Metric
 from ..budget import Budget
 from ..search.balls import Balls, Lists
 from ..search.direct import Top
@@ -21,6 +22,7 @@ _SHORT_LISTS = {"vector": 128, "tiled": 32}
 _QUERY_BLOCK = 32
 _FEWEST_ORDERED = {"vector": 1024, "tiled": 2**16}
 _BYTES_PER_FOUND = 32
+_POINT_ROUNDING = 2.0**-23  # Boxes of directions are drawn around points in the rows' dtype.
 _ALL = slice(None)
 
 
@@ -31,17 +33,18 @@ def _program(
     form = tuning_for(device).form
     return load_program(
         device,
-        *("spatial/layout.cl", f"spatial/lanes_{form}.cl"),
-        *("basic/pairwise_metric.cl", "spatial/walk.cl"),
+        *(*KEY_SOURCES, "spatial/layout.cl", f"spatial/lanes_{form}.cl"),
+        *("basic/pairwise_metric.cl", "spatial/measure.cl", "spatial/walk.cl"),
         *(f"spatial/list_{form}.cl", f"spatial/{task}.cl"),
         group_size=None,
         x_t=dtypes[0],
         y_t=dtypes[1],
         MAX_FEATURES=MAX_TREE_FEATURES,
         SHORT_LIST=_SHORT_LISTS[form],
-        IS_ANGULAR=int(metric.name in ANGULAR),
+        DIRECTIONS=metric.directions,
+        BOX_MARGIN=key_blur(metric.directions, MAX_TREE_FEATURES) + _POINT_ROUNDING,
         DISTANCE_OF_KEY=metric.distance_of_key,
-        **metric.of_keys.macros(),
+        **(SQEUCLIDEAN if metric.is_screened else metric).macros(),
         **layout.macros(),
     )
 
@@ -53,7 +56,8 @@ class TreeSearch:
         self._budget = budget
         self._tree, self._x, self._metric, self._device = tree, x, metric, x.device
         is_worth_ordering = len(x) >= _FEWEST_ORDERED[tuning_for(x.device).form]
-        self._order = spatial_order(x, _QUERY_BLOCK if is_worth_ordering else 2 * len(x), budget)
+        block = _QUERY_BLOCK if is_worth_ordering else 2 * len(x)
+        self._order = spatial_order(x, block, budget, metric.directions)
 
     def _launch(self, task: str, part: slice, *arguments: Tensor | int) -> None:
         """Search for a part of the queries, in their spatial order."""

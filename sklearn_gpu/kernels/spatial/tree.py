@@ -8,6 +8,7 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.threads import within_thread_limit
+from ..basic.direction import KEY_SOURCES
 from ..budget import Budget
 from ..pacing import items_per_launch
 from ..sources import Macros, load_program
@@ -41,10 +42,12 @@ class Tree:
     numbers: Tensor
     boxes: Tensor
     first_rows: Tensor
+    all_tie: Tensor
+    rows: Tensor
 
     @property
     def arguments(self) -> tuple[Tensor | int, ...]:
-        tensors = self.leaves, self.numbers, self.boxes, self.first_rows
+        tensors = self.leaves, self.numbers, self.boxes, self.first_rows, self.all_tie, self.rows
         return *tensors, *self.leaves.shape[:2], self.height
 
 
@@ -53,13 +56,16 @@ def layout_for(device: Device) -> Layout:
 
 
 @cache
-def _program(device: Device, dtype: np.dtype, layout: Layout) -> Program:
+def _program(device: Device, dtype: np.dtype, layout: Layout, directions: int) -> Program:
     names = "keys", f"order_{tuning_for(device).form}", "layout", "boxes"
     return load_program(
         device,
+        *KEY_SOURCES,
         *(f"spatial/{name}.cl" for name in names),
         group_size=None,
+        x_t=dtype,
         y_t=dtype,
+        DIRECTIONS=directions,
         SORT_TILE=_SORT_TILE,
         **layout.macros(),
     )
@@ -114,14 +120,21 @@ def _halve_by_sorting(program: Program, rows: Tensor, keys: Tensor, block: int) 
         size //= 2
 
 
-def spatial_order(rows: Tensor, block: int, budget: Budget) -> Tensor:
+def spatial_order(
+    rows: Tensor, block: int, budget: Budget, directions: int = 0, room: Tensor | None = None
+) -> Tensor:
     """Return keys whose low words number the rows, in an order that keeps near rows together.
 
-    Each aligned run of a power of two, down to `block`, is one cell of a k-d tree.
+    Each aligned run of a power of two, down to `block`, is one cell of a k-d tree. With
+    `directions` that is a tree of the rows' points, which are written to `room` if it is given.
     """
     device = rows.device
-    program = _program(device, rows.dtype, layout_for(device))
+    program = _program(device, rows.dtype, layout_for(device), directions)
     keys = budget.empty(len(rows), "int64")
+    if directions and block < len(rows):
+        points = budget.empty(rows.shape, rows.dtype) if room is None else room
+        _launch_each(program, "write_points", len(rows), rows, *rows.shape, points)
+        rows = points
     _launch_each(program, "number_keys", len(rows), keys, len(rows))
     is_vector = tuning_for(device).form == "vector"
     (_halve_by_selection if is_vector else _halve_by_sorting)(program, rows, keys, block)
@@ -141,14 +154,14 @@ def tree_bytes(shape: tuple[int, int], itemsize: int, device: Device) -> int:
     (n_rows, n_features), layout = shape, layout_for(device)
     n_leaves, *levels = _level_sizes(n_rows, layout)
     leaves = n_leaves * layout.leaf * (n_features * itemsize + 4)
-    return leaves + sum(levels) * layout.fan * (2 * n_features * itemsize + 4) + 8 * n_rows
+    return leaves + sum(levels) * layout.fan * (2 * n_features * itemsize + 8) + 8 * n_rows
 
 
-def build_tree(rows: Tensor, budget: Budget) -> Tree:
+def build_tree(rows: Tensor, budget: Budget, directions: int = 0) -> Tree:
     """Return a tree of contiguous rows, whose values are finite."""
     (n_rows, n_features), device = rows.shape, rows.device
     leaf, fan = layout = layout_for(device)
-    program, keys = _program(device, rows.dtype, layout), spatial_order(rows, leaf, budget)
+    program = _program(device, rows.dtype, layout, directions)
     n_leaves, *levels = sizes = _level_sizes(n_rows, layout)
     tree = Tree(
         layout,
@@ -157,12 +170,24 @@ def build_tree(rows: Tensor, budget: Budget) -> Tree:
         numbers=budget.empty((n_leaves, leaf), "int32"),
         boxes=budget.empty((sum(levels), n_features, 2, fan), rows.dtype),
         first_rows=budget.empty((sum(levels), fan), "int32"),
+        all_tie=budget.empty((sum(levels) if directions else 1, fan), "int32"),
+        rows=rows,
     )
-    _launch_each(program, "fill_leaves", n_rows, rows, *rows.shape, keys, tree.leaves, tree.numbers)
-    members = tree.leaves, tree.numbers, n_rows, leaf, 0
+    room = tree.leaves.reshape((n_leaves * leaf, n_features))[:n_rows]
+    keys = spatial_order(rows, leaf, budget, directions, room)
+    filling = "fill_leaves", n_rows, rows, n_rows, n_features, keys, tree.leaves, tree.numbers
+    _launch_each(program, *filling)
+    if directions:
+        _launch_each(program, "point_leaves", n_rows, rows, *rows.shape, tree.numbers, tree.leaves)
+    members, ties = (tree.leaves, tree.numbers, n_rows, leaf, 0), tree.all_tie
     for height, n_children in enumerate(sizes[:-1]):
         start = sum(levels[height + 1 :])
         level = tree.boxes[start:], tree.first_rows[start:]
         _launch_each(program, "draw_boxes", n_children, *members, n_features, *level)
+        if directions:
+            below, ties = (members[1], ties, height > 0, *members[2:4]), tree.all_tie[start:]
+            _launch_each(program, "find_ties", n_children, rows, n_features, *below, ties)
         members = *level, n_children, fan, fan
+    if directions:
+        _launch_each(program, *filling)
     return tree

@@ -1,5 +1,4 @@
 // The rows within each query's radius, by ascending number.
-//   IS_ANGULAR  whether the rows are directions
 
 #define MOST_RANKED 96
 #define DIGIT_BITS 8
@@ -45,21 +44,21 @@ ALWAYS_INLINE void sort_by_digit(List from, List to, int length, int shift) {
 // is within its radius. A budget makes it a trial, as in nearest.cl.
 kernel void within_in_tree(global const x_t* queries, global const ulong* order, long n_queries,
                            int batch, global const y_t* leaves, global const int* numbers,
-                           global const y_t* boxes, global const int* first_rows, int n_leaves,
+                           global const y_t* boxes, global const int* first_rows,
+                           global const int* all_tie, global const y_t* rows, int n_leaves,
                            int n_features, int height, global const double* radii,
                            global const double* limits, global const long* own_rows, int budget,
                            global int* n_measured, int copies, global long* tallies,
                            global double* spare_distances, global long* spare_indices,
                            global double* distances, global long* indices) {
-    double query[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
+    double point[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
     int n_digits = 1;
     while (((long)n_leaves * LEAF - 1) >> (n_digits * DIGIT_BITS)) n_digits++;
     FOR_EACH_QUERY(task, n_queries, batch) {
         const long number = order[task] & 0xffffffff, own = own_rows[number];
-        for (int j = 0; j < n_features; j++) query[j] = queries[number * n_features + j];
-        // A query without a direction has huge keys, but not huge distances: see unit_rows.py.
-        const bool is_marked = IS_ANGULAR && query[n_features - 1] != 0;
-        const double limit = is_marked ? LAST_KEY : fmin(limits[number], LAST_KEY);
+        const Query query = query_of(queries + number * n_features, n_features, point);
+        const bool finds_none = !query.direction.exists && limits[number] < KEY_WITHOUT_DIRECTION;
+        const double limit = finds_none ? -1 : fmin(limits[number], LAST_KEY);
         const double radius = radii[number];
         const long first = copies ? tallies[task] : 0;
         const int length = copies ? tallies[task + 1] - first : 0;
@@ -71,10 +70,10 @@ kernel void within_in_tree(global const x_t* queries, global const ulong* order,
         const bool starts_spare = length <= MOST_RANKED || n_digits % 2;
         List found = starts_spare ? spare : result, other = starts_spare ? result : spare;
 
-        Walk walk = walk_from_root(boxes, first_rows, n_leaves, n_features, height);
+        Walk walk = walk_from_root(boxes, first_rows, all_tie, rows, n_leaves, n_features, height);
         int n_found = 0;
-        for (long leaf; (leaf = next_leaf(&walk, bounds, query, limit, INT_MAX)) >= 0;) {
-            measure(query, n_features, leaves + leaf * n_features * LEAF, false, keys);
+        for (long leaf; (leaf = next_leaf(&walk, bounds, query, point, limit, INT_MAX)) >= 0;) {
+            measure_leaf(query, point, n_features, leaves + leaf * n_features * LEAF, keys);
             for (uint near = keys_at_most(keys, LEAF, limit); near; near &= near - 1) {
                 const double distance = distance_of(keys[lowest_bit(near)]);
                 const int row = numbers[leaf * LEAF + lowest_bit(near)];
