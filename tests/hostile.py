@@ -149,3 +149,43 @@ def zeros(rng, shape, dtype):
 
 
 NAMES = list(GENERATORS)
+
+
+# The rest mislead bytes, or a head that was chosen from a sample.
+
+
+def _flat(rng, shape):
+    return rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1]))
+
+
+@_generator
+def rare_direction(rng, shape, dtype):
+    """Rows lie in a plane, but for a few that a sample misses, which are near each other."""
+    X = _flat(rng, shape)
+    X[1::97] = 0.1 * X[1::97] + 50 * rng.normal(size=shape[1])
+    return X
+
+
+@_generator
+def tail_only(rng, shape, dtype):
+    """Rows share a few heads, far from the origin, and differ only beside them."""
+    heads = 1e3 * _flat(rng, (40, shape[1]))
+    return heads[rng.integers(40, size=shape[0])] + 1e-3 * rng.normal(size=shape)
+
+
+@_generator
+def saturating(rng, shape, dtype):
+    """All of a row's codes are as large as can be, in a pair, a run or everywhere."""
+    signs = rng.choice([-1.0, 1.0], (shape[0], 1)) * (1 + 1e-3 * rng.normal(size=shape))
+    return signs * (np.arange(shape[1]) < rng.choice([2, 4, 8, 64, shape[1]], (shape[0], 1)))
+
+
+@_generator
+def halfway(rng, shape, dtype):
+    """Rounding to bytes shortens every value, so that the errors of a product all add up."""
+    X = rng.integers(2, size=(shape[0], 1)) + rng.uniform(0.45, 0.499, shape)
+    X[:, 0] = 127
+    return X * rng.integers(-1, 2, (shape[0], 1))
+
+
+MISLEADING = list(GENERATORS)[len(NAMES) :]

@@ -94,7 +94,10 @@ def test_every_gpu_source_compiles(monkeypatch):
 
     root = Path(sources.__file__).parent
     files = [path for path in root.rglob("*") if path.suffix in (".cl", ".cuh")]
-    expected = {path.relative_to(root).as_posix() for path in files if "_vector" not in path.name}
+    portable = [
+        path for path in files if "_vector" not in path.name and path.parent.name != "blocks"
+    ]
+    expected = {path.relative_to(root).as_posix() for path in portable}
     assert set(re.findall(r'#line 1 "(.*)"', "".join(compiled))) == expected
     assert any("copy_strided" in source for source in compiled)
 

@@ -4,7 +4,7 @@ from ..runtime import Device
 from ..runtime.threads import within_thread_limit
 from .factory import MAX_LENGTH
 
-_LAUNCH_NANOSECONDS = 2.5e8
+LAUNCH_NANOSECONDS = 2.5e8
 
 
 def screening_time(n_pairs: int, n_features: int) -> float:
@@ -26,6 +26,6 @@ def items_per_launch(device: Device, nanoseconds_each: float, multiple: int = 1)
     """Return how many items a launch may take. A GPU's slices are short enough as they are."""
     if device.kind != "cpu":
         return MAX_LENGTH
-    allowed = _LAUNCH_NANOSECONDS * within_thread_limit(device, device.compute_units)
+    allowed = LAUNCH_NANOSECONDS * within_thread_limit(device, device.compute_units)
     fitting = min(int(allowed / max(nanoseconds_each, 1e-3)), MAX_LENGTH)
     return max(1, fitting // multiple) * multiple

@@ -37,6 +37,8 @@ class Device:
         On CUDA, 90 for ``sm_90``. Otherwise 0.
     is_x86 : bool
         Whether it is an x86 CPU whose compiler takes LLVM's intrinsics.
+    driver : str
+        The version of an OpenCL device's driver.
     """
 
     backend: str
@@ -51,6 +53,7 @@ class Device:
     has_float64: bool = True
     compute_capability: int = 0
     is_x86: bool = False
+    driver: str = ""
 
     @property
     def queue(self) -> Queue:

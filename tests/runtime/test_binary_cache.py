@@ -67,7 +67,7 @@ def test_the_key_holds_source_driver_options_and_processor(driver, monkeypatch):
         driver("a"), driver("b"), driver("a", version="2")
     monkeypatch.setenv("CL_CONFIG_CPU_TARGET_ARCH", "corei7")
     driver("a")
-    monkeypatch.setattr(binary_cache, "_processor", lambda: "another")
+    monkeypatch.setattr(binary_cache, "processor_flags", lambda: "another")
     driver("a")
     assert driver.compiled == ["a", "b", "a", "a", "a"]
 

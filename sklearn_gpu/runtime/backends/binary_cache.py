@@ -25,7 +25,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 @cache
-def _processor() -> str:
+def processor_flags() -> str:
     """Machines that share a home folder may give one name to CPUs with different instructions."""
     with suppress(OSError), open("/proc/cpuinfo") as lines:
         for line in lines:
@@ -36,7 +36,7 @@ def _processor() -> str:
 
 def _name(driver: str, source: str) -> str:
     options = sorted(item for item in os.environ.items() if item[0].startswith("CL_CONFIG_"))
-    return hashlib.sha256(repr((driver, _processor(), options, source)).encode()).hexdigest()
+    return hashlib.sha256(repr((driver, processor_flags(), options, source)).encode()).hexdigest()
 
 
 def _folder() -> Path:
@@ -91,6 +91,16 @@ def _store(name: str, binary: bytes) -> None:
         finally:
             Path(partial).unlink(missing_ok=True)
         _evict(folder)
+
+
+def remembered(driver: str, question: str, ask: Callable[[], bool | None]) -> bool:
+    """Return an answer about a driver, from disk if it is there. None counts as no, for now."""
+    name = _name(driver, question)
+    if stored := _load(name):
+        return stored == b"yes"
+    if (answer := ask()) is not None:
+        _store(name, b"yes" if answer else b"no")
+    return bool(answer)
 
 
 def build_cached(

@@ -68,6 +68,7 @@ def list_devices() -> list[Device]:
             total_memory=found.global_mem_size,
             has_float64=found.has_aspect_fp64,
             is_x86=found.is_cpu,
+            driver=found.driver_version,
         )
         for index, found in enumerate(sycl_devices())
     ]

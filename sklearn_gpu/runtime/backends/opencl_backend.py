@@ -62,6 +62,7 @@ def list_devices() -> list[Device]:
             total_memory=found.global_mem_size,
             has_float64=bool(found.double_fp_config),
             is_x86=_is_x86(found),
+            driver=f"{found.driver_version} {found.platform.version}",
         )
         for index, found in enumerate(_cl_devices())
     ]

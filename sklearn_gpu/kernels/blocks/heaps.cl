@@ -1,0 +1,68 @@
+// Each query's k nearest so far, in a heap that any core may add to.
+//
+// A limit is read without the lock. It only falls, so an old value merely lets more pairs pass.
+
+ALWAYS_INLINE global key_t* heap_of(global double* keys, long query, int k) {
+    return (global key_t*)keys + query * k;
+}
+
+ALWAYS_INLINE double key_to_beat(const Queries* all, long query) {
+    return value_of(__atomic_load_n(heap_of(all->keys, query, all->room), __ATOMIC_RELAXED));
+}
+
+// Offers a row and its copies, in the order of their indices, until one is refused.
+ALWAYS_INLINE void offer(const Queries* all, long place, int row, double distance) {
+    const long query = query_at(all->order, place);
+    if (distance > key_to_beat(all, query) || all->limits[place] == -INFINITY) return;
+    global key_t* keys = heap_of(all->keys, query, all->room);
+    global int* ids = all->ids + query * all->room;
+    const key_t key = key_of(distance);
+    while (__atomic_exchange_n(all->counts + place, 1, __ATOMIC_ACQUIRE)) {
+    }
+    while (precedes(key, row, keys[0], ids[0])) {
+        sift_down(keys, ids, all->room, 0, key, row);
+        if (!(row = all->next_copies[row])) break;
+    }
+    all->limits[place] = limit_for(value_of(keys[0]), all->scale, all->slacks[place], all->growth);
+    __atomic_store_n(all->counts + place, 0, __ATOMIC_RELEASE);
+}
+
+ALWAYS_INLINE void take_pair(const Queries* all, long place, long position, bool serves_both) {
+    const int query = query_at(all->order, place), row = all->order[position];
+    const double key = pair_key(all->values + (long)query * all->n_features,
+                                all->rows + (long)row * all->n_features, all->n_features);
+    offer(all, place, row, key);
+    if (serves_both) offer(all, position, query, key);
+}
+
+// Sorts each heap where it lies, and lists the queries that aren't valid. All rows tie for a query
+// without a direction. In a mutual search, a row's copies get its neighbours.
+kernel void finish_heaps(global const x_t* values, global const y_t* rows, int n_features,
+                         global const int* order, global const int* next_copies, long n_places,
+                         global const float* slacks, global const float* limits, int k,
+                         global double* all_keys, global int* all_ids, global long* indices,
+                         global int* left, global int* n_left) {
+    FOR_EACH(place, n_places) {
+        const long query = query_at(order, place);
+        if (query < 0) continue;
+        if (isnan(slacks[place])) {
+            left[atomic_inc(n_left)] = query;
+            continue;
+        }
+        global key_t* keys = heap_of(all_keys, query, k);
+        global int* ids = all_ids + query * k;
+        const bool is_tied = limits[place] == -INFINITY;
+        const double tie = is_tied ? pair_key(values + query * n_features, rows, n_features) : 0;
+        for (int last = k - 1; last >= 0; last--) {
+            const double key = is_tied ? tie : value_of(keys[0]);
+            indices[query * k + last] = is_tied ? last : ids[0];
+            sift_down(keys, ids, last, 0, keys[last], ids[last]);
+            keys[last] = as_ulong(key);
+        }
+        for (long copy = IS_MUTUAL ? next_copies[query] : 0; copy; copy = next_copies[copy])
+            for (int i = 0; i < k; i++) {
+                heap_of(all_keys, copy, k)[i] = keys[i];
+                indices[copy * k + i] = indices[query * k + i];
+            }
+    }
+}

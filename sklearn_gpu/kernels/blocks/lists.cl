@@ -1,0 +1,12 @@
+// Each query's candidates for a radius, in any order. Those that it has no room for are counted.
+
+ALWAYS_INLINE double key_to_beat(const Queries* all, long query) { return all->keys[query]; }
+
+ALWAYS_INLINE void take_pair(const Queries* all, long query, long position, bool serves_both) {
+    int row = all->order[position], n_copies = 1;
+    for (int copy = all->next_copies[row]; copy; copy = all->next_copies[copy]) n_copies++;
+    const int first = atomic_add(all->counts + query, n_copies);
+    if (first + n_copies > all->room) return;
+    for (int i = 0; i < n_copies; i++, row = all->next_copies[row])
+        all->ids[query * all->room + first + i] = row;
+}

@@ -1,0 +1,140 @@
+"""What a sample shows of the rows' structure. It affects speed, never a result."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ...runtime.locks import lasting_lock
+
+_GLANCED_ROWS, _GLANCED_VALUES = 192, 2**18
+_SAMPLED_ROWS, _SAMPLED_VALUES = 2048, 2**22
+_N_PROBES = 64
+_HEAD_WIDTHS = 16, 32, 48, 64, 96, 128, 192, 256
+_WIDEST_HEAD = 0.4  # Of the features, so that float32 heads and codes take two bytes for each.
+_GREATEST_COORDINATE = 2.0**100  # As in points.cl.
+
+_blas_lock = lasting_lock()
+_thread_pools = cache(ThreadpoolController)
+
+
+class Structure(NamedTuple):
+    """What a plan knows of the rows.
+
+    `survival` pairs widths of a head with the share of the pairs that they leave, among those that
+    are farther apart than a sampled row and its nearest in the sample.
+    """
+
+    has_copies: bool = False
+    is_clustered: bool = False
+    survival: tuple[tuple[int, float], ...] = ()
+
+
+class Look(NamedTuple):
+    """The sample's distinct points, about their origin and scaled, and their principal axes."""
+
+    structure: Structure
+    origin: np.ndarray
+    scale: float
+    points: np.ndarray
+    axes: np.ndarray | None = None
+
+
+@contextmanager
+def small_algebra() -> Iterator[None]:
+    """BLAS's threads would go on spinning beside the kernels that follow."""
+    with _blas_lock, _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+        yield
+
+
+def _distinct(rows: np.ndarray) -> np.ndarray:
+    return rows[list({row.tobytes(): i for i, row in enumerate(rows)}.values())]
+
+
+def _usual_scale(rows: np.ndarray) -> float:
+    """Return the power of two that brings a usual difference near 1, whatever the outliers."""
+    gaps = np.abs(np.diff(rows[:: max(1, len(rows) // 32)].astype(np.float64), axis=0))
+    usual = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
+    return math.ldexp(1.0, min(max(-math.frexp(usual)[1], -500), 500))
+
+
+def _in_frame(rows: np.ndarray, origin: np.ndarray, scale: float) -> np.ndarray:
+    points = np.subtract(rows, origin, dtype=np.float64)
+    points *= scale
+    return points.clip(-_GREATEST_COORDINATE, _GREATEST_COORDINATE, out=points)
+
+
+def squared_distances(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", x, x)[:, None] + np.einsum("ij,ij->i", y, y) - 2 * x @ y.T
+
+
+def _shape_of(points: np.ndarray) -> tuple[bool, bool]:
+    """Tell whether a few axes hold most of the variance, and whether rows have close neighbours."""
+    (n_points, n_features), centred = points.shape, points - points.mean(axis=0)
+    products = centred @ centred.T
+    norms = products.diagonal().copy()
+    # The participation ratio, without the share that any small sample adds to its inverse.
+    is_flat = np.vdot(products, products) / norms.sum() ** 2 - 1 / n_points > 2 / n_features
+    np.fill_diagonal(products, -np.inf)
+    contrast = np.median(norms + (norms - 2 * products).min(axis=1)) / (2 * norms.mean())
+    of_gaussians = math.exp(-4 / math.sqrt(n_features))
+    return bool(is_flat), bool(contrast < (0.5 if is_flat else 0.5 * of_gaussians))
+
+
+def _principal_axes(points: np.ndarray, n_axes: int) -> np.ndarray:
+    """Return orthonormal columns, from a round and a half of subspace iteration."""
+    rough = (points / np.abs(points).max()).astype(np.float32)
+    rough -= rough.mean(axis=0)
+    basis = np.linalg.qr(rough.T @ (rough @ rough[:n_axes].T))[0]
+    projected = rough @ basis
+    turned = projected @ np.linalg.eigh(projected.T @ projected)[1][:, ::-1]
+    return np.linalg.qr((rough.T @ turned).astype(np.float64))[0]
+
+
+def heads_of(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Return each point's coordinates along the axes, and last the length of its tail."""
+    heads = points @ axes
+    tails = np.einsum("ij,ij->i", points, points) - np.einsum("ij,ij->i", heads, heads)
+    return np.column_stack([heads, np.sqrt(np.maximum(tails, 0))])
+
+
+def _survival(points: np.ndarray, axes: np.ndarray, widths: list[int]) -> Iterator[float]:
+    is_probe = np.arange(len(points)) % max(2, len(points) // _N_PROBES) == 0
+    nearest = squared_distances(points[is_probe], points[~is_probe]).min(axis=1, keepdims=True)
+    whole = heads_of(points, axes)
+    for width in widths:
+        heads = np.column_stack(
+            [whole[:, : width - 1], np.linalg.norm(whole[:, width - 1 :], axis=1)]
+        )
+        n_within = (squared_distances(heads[is_probe], heads[~is_probe]) <= nearest).sum(axis=1)
+        yield float(np.maximum(n_within - 1, 0).mean() / (~is_probe).sum())
+
+
+def look_at(take: Callable[[int], np.ndarray], shape: tuple[int, int]) -> Look:
+    """`take` gives that many rows' points. Rows without structure get only a glance."""
+    n_rows, n_features = shape
+    glanced = take(max(32, min(_GLANCED_ROWS, _GLANCED_VALUES // n_features)))
+    rows = _distinct(glanced)
+    origin, scale = np.sort(rows.T.copy())[:, len(rows) // 2].astype(np.float64), _usual_scale(rows)
+    with small_algebra():
+        points, has_copies = _in_frame(rows, origin, scale), len(rows) < len(glanced)
+        is_flat, is_clustered = (
+            _shape_of(points) if 8 * len(rows) > len(glanced) else (False, False)
+        )
+    widths = [width for width in _HEAD_WIDTHS if is_flat and width <= _WIDEST_HEAD * n_features]
+    if not widths and not is_clustered:
+        return Look(Structure(has_copies), origin, scale, points)
+
+    rows = _distinct(take(max(64, min(_SAMPLED_ROWS, n_rows // 16, _SAMPLED_VALUES // n_features))))
+    widths = [width for width in widths if 4 * width <= len(rows)]
+    with small_algebra():
+        points = _in_frame(rows, origin, scale)
+        # Axes fit the rows that they come from too well, so other rows judge them.
+        axes = _principal_axes(points[::2], widths[-1] - 1) if widths else None
+        shares = [] if axes is None else list(_survival(points[1::2], axes, widths))
+    survival = tuple(zip(widths, shares, strict=True))
+    return Look(Structure(has_copies, is_clustered, survival), origin, scale, points, axes)

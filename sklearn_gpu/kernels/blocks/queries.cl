@@ -1,0 +1,69 @@
+// What a search keeps for each query, by its *place*: its number or, in a mutual search, its
+// position among the rows.
+
+typedef struct {
+    global const x_t* values;
+    global const y_t* rows;
+    global const int *order, *next_copies;  // Of the rows. No row is followed by row 0.
+    global const float* slacks;
+    global float* limits;  // On the squared distance between points.
+    global double* keys;   // A heap for each query, or its squared radius.
+    global int* ids;       // The heap's rows, or a list of candidates.
+    global int* counts;    // The heap's lock, or the list's length.
+    int room, n_features;
+    double scale, growth;
+} Queries;
+
+ALWAYS_INLINE long query_at(global const int* order, long place) {
+    return IS_MUTUAL ? order[place] : place;
+}
+
+// No row that float64 puts at `key` or nearer has a point beyond this squared distance.
+ALWAYS_INLINE float limit_for(double key, double scale, float slack, double growth) {
+    const double distance = sqrt(key) * scale + slack;
+    return distance * distance * growth + UNDERFLOW_ERROR;
+}
+
+// Maps the queries at `count` places from `first`. One that isn't valid gets a slack of NaN, and a
+// limit that no pair passes. Unless it `starts` the search, it only writes their points.
+kernel void locate_queries(global const x_t* values, global const int* order, long first,
+                           long count, int starts, global const double* numbers, double scale,
+                           int n_features, int width, int n_blocks, double blur, double head_error,
+                           double growth, global double* scratch, global double* points,
+                           global int* homes, global float* slacks, global float* limits,
+                           global double* keys, global int* ids, global int* counts, int room,
+                           global int* counters) {
+    const Map map = map_of(numbers, scale, n_features, width, n_blocks);
+    if (GROUP_ID == 0) counters[0] = counters[1] = counters[2] = 0;
+    FOR_EACH(task, CEIL_DIV(count, LOCATED)) {
+        long queries[LOCATED];
+        Located found[LOCATED];
+        for (int t = 0; t < LOCATED; t++)
+            queries[t] = max(query_at(order, first + min(task * LOCATED + t, count - 1)), 0L);
+        locate(map, values, queries, scratch, found);
+        for (long t = 0, i = task * LOCATED; t < LOCATED && i < count; t++, i++) {
+            for (long j = 0; j < PADDED(width); j += 8)
+                vstore8(vload8(0, found[t].point + j), 0, points + i * PADDED(width) + j);
+            if (!starts) continue;
+            const long place = first + i, query = query_at(order, place);
+            global const x_t* own = values + queries[t] * n_features;
+            const x_t greatest = sizeof(x_t) == 4 ? FLT_MAX : 1e150;
+            int is_valid = query >= 0;
+            for (long j = 0; j < n_features; j++) is_valid &= fabs(own[j]) <= greatest;
+            homes[i] = found[t].home;
+            counts[place] = 0;
+            slacks[place] = is_valid ? blur * scale + 2 * head_error * found[t].length : NAN;
+            limits[place] = -INFINITY;
+            if (!is_valid) continue;
+#if IS_WITHIN
+            limits[place] = limit_for(keys[query], scale, slacks[place], growth);
+#else
+            for (long j = query * room; j < (query + 1) * room; j++) {
+                ((global key_t*)keys)[j] = key_of(INFINITY);
+                ids[j] = NO_ID;
+            }
+            if (direction_of_x(own, n_features).exists) limits[place] = INFINITY;
+#endif
+        }
+    }
+}

@@ -1,0 +1,182 @@
+// A batch of queries visits some panels of one block.
+//
+// A panel stays in L1 while the queries' codes go by from L2. A pair that passes waits in a short
+// ring while its row is fetched, and is judged again, by the limit of that later time.
+
+#define SIFTED (TILE < 8 ? TILE : 8)  // Queries whose scores one branch rules out.
+#define SLOTS (MOST_BATCHED + TILE)
+#define RING 8
+#define PREFETCHED_BYTES 512
+
+typedef struct {
+    global const int *words, *starts;
+    global const float *numbers, *extents;
+    global const double* centres;
+    int width, n_words;
+    long panel_size;
+} Blocks;
+
+typedef struct {
+    int slot, position;
+    float bound;  // At most the squared distance between the points.
+} Hit;
+
+// The queries that the block's box and ball don't turn away have a slot each.
+typedef struct {
+    global float* offsets;
+    global int* codes;
+    long stride;
+    bool serves_both;
+    float work;  // Rough nanoseconds so far.
+    int n_slots, n_hits;
+    int places[SLOTS];
+    float units[SLOTS], norms[SLOTS], lengths[SLOTS], residuals[SLOTS], margins[SLOTS];
+    float limits[SLOTS];  // Less the norms.
+    Hit hits[RING];
+} Visit;
+
+// Gives the query a slot, unless no row of the block is within its limit or within `least_limit`.
+ALWAYS_INLINE void admit(Visit* visit, const Blocks* blocks, int block, const Queries* all,
+                         int place, global const double* point, float least_limit) {
+    if (isnan(all->slacks[place])) return;
+    const int width = blocks->width, slot = visit->n_slots;
+    global const float* extent = blocks->extents + block * EXTENT_SIZE(width);
+    float16 squares = 0, gap_squares = 0;
+    for (long j = 0; j < width; j += 16) {
+        const float16 own = offsets_at(point, blocks->centres + (long)block * PADDED(width), j);
+        const float16 above = own - vload16(0, extent + HIGHS + j),
+                      below = -own - vload16(0, extent + LOWS(width) + j);
+        const float16 outside = GREATER(above, below), gaps = GREATER(outside, 0.0f);
+        vstore16(own, 0, visit->offsets + j);
+        squares = fma(own, own, squares);
+        gap_squares = fma(gaps, gaps, gap_squares);
+    }
+    const float share = rounding_share(width), norm = sum_of(squares), length = sqrt(norm);
+    const float past_ball = max(length - extent[RADIUS], 0.0f), limit = all->limits[place];
+    if (max(sum_of(gap_squares), past_ball * past_ball) - 2 * share * norm >
+        GREATER(limit, least_limit))
+        return;
+
+    const float unit = unit_for(visit->offsets, width, GREATEST_QUERY_CODE, LONGEST_QUERY);
+    const Rounded rounded =
+        round_to_bytes(visit->offsets, width, unit, BIAS, visit->codes + slot * visit->stride);
+    visit->places[slot] = place;
+    visit->units[slot] = unit;
+    visit->norms[slot] = norm * (1 - share);
+    visit->lengths[slot] = length * (1 + share);
+    visit->residuals[slot] = rounded.residual * unit;
+    visit->margins[slot] =
+        visit->residuals[slot] * extent[LONGEST] + visit->lengths[slot] * extent[MOST_MOVED];
+    visit->limits[slot] = limit - visit->norms[slot];
+    visit->n_slots++;
+}
+
+ALWAYS_INLINE bool may_matter(const Visit* visit, const Queries* all, Hit hit) {
+    return hit.bound <= all->limits[visit->places[hit.slot]] ||
+           (IS_MUTUAL && visit->serves_both && hit.bound <= all->limits[hit.position]);
+}
+
+static __attribute__((noinline)) void judge(Visit* visit, const Queries* all, Hit hit) {
+    if (!may_matter(visit, all, hit)) return;
+    const int place = visit->places[hit.slot];
+    const bool serves_both = IS_MUTUAL && visit->serves_both;
+    visit->work += 30 + 0.15f * all->n_features;
+#if HAS_ROUGH_DISTANCE
+    const long query = query_at(all->order, place), row = all->order[hit.position];
+    const double key = max(key_to_beat(all, query), serves_both ? key_to_beat(all, row) : 0);
+    if (rough_distance(all->values + query * all->n_features, all->rows + row * all->n_features,
+                       all->n_features) > (float)rough_limit(key, all->n_features, true))
+        return;
+#endif
+    take_pair(all, place, hit.position, serves_both);
+    visit->limits[hit.slot] = all->limits[place] - visit->norms[hit.slot];
+}
+
+// The block's margin let this pair pass. Its row's own is tighter.
+ALWAYS_INLINE void add_hit(Visit* visit, const Queries* all, int slot, int position,
+                           global const float* numbers, int dot) {
+    const float most = dot * visit->units[slot] +
+                       visit->residuals[slot] * numbers[LENGTHS * PANEL] +
+                       visit->lengths[slot] * numbers[RESIDUALS * PANEL];
+    const Hit hit = {
+        slot, position,
+        fma(most, numbers[UNITS * PANEL], numbers[NORMS * PANEL]) + visit->norms[slot]};
+    if (!may_matter(visit, all, hit)) return;
+    global const char* row =
+        (global const char*)(all->rows + (long)all->order[position] * all->n_features);
+    for (int i = 0; i < min(all->n_features * (int)sizeof(y_t), PREFETCHED_BYTES); i += 64)
+        __builtin_prefetch(row + i);
+    Hit* oldest = visit->hits + visit->n_hits % RING;
+    if (visit->n_hits >= RING) judge(visit, all, *oldest);
+    *oldest = hit;
+    visit->n_hits += visit->n_hits < 2 * RING - 1 ? 1 : 1 - RING;
+}
+
+int sign_bits(char16 flags) __asm__("llvm.x86.sse2.pmovmskb.128");
+
+ALWAYS_INLINE uint lane_bits(ints low, ints high) {
+#if LANES == 16
+    return sign_bits(convert_char16(low)) | (uint)sign_bits(convert_char16(high)) << 16;
+#else
+    return sign_bits(convert_char16((int16)(low, high)));
+#endif
+}
+
+// Adds the hits among the products of SIFTED queries, from slot `first`, with a panel.
+ALWAYS_INLINE void sift(Visit* visit, const Queries* all, int first, long panel,
+                        global const float* numbers, const ints dots[SIFTED][2]) {
+    floats row_limits[2];
+    UNROLLED(v, 2)
+        row_limits[v] = IS_MUTUAL && visit->serves_both ? load_lanes(v, all->limits + panel * PANEL)
+                                                        : (floats)-INFINITY;
+    ints passed[SIFTED][2], any_passed = 0;
+    UNROLLED(t, SIFTED)
+        UNROLLED(v, 2) {
+            const int slot = first + t;
+            const floats most =
+                fma(to_floats(dots[t][v]), visit->units[slot], visit->margins[slot]);
+            const floats score = fma(most, load_lanes(v, numbers + UNITS * PANEL),
+                                     load_lanes(v, numbers + NORMS * PANEL));
+            floats limit = visit->limits[slot];
+            if (IS_MUTUAL) limit = GREATER(row_limits[v] - visit->norms[slot], limit);
+            any_passed |= passed[t][v] = score <= limit;
+        }
+    if (__builtin_expect(!lane_bits(any_passed, any_passed), 1)) return;
+
+    int spilled[SIFTED][PANEL];
+    uint hits_of[SIFTED], with_hits = 0;
+    UNROLLED(t, SIFTED) {
+        UNROLLED(v, 2) store_lanes(dots[t][v], v, spilled[t]);
+        hits_of[t] = lane_bits(passed[t][0], passed[t][1]);
+        with_hits |= (hits_of[t] != 0) << t;
+    }
+    for (; with_hits; with_hits &= with_hits - 1) {
+        const int t = __builtin_ctz(with_hits);
+        for (uint hits = hits_of[t]; hits; hits &= hits - 1) {
+            const int lane = __builtin_ctz(hits);
+            add_hit(visit, all, first + t, panel * PANEL + lane, numbers + lane, spilled[t][lane]);
+        }
+    }
+}
+
+// Scores the admitted queries against the panels, and frees their slots.
+ALWAYS_INLINE void scan(Visit* visit, const Blocks* blocks, const Queries* all, int first_panel,
+                        int stop_panel) {
+    const int n_slots = visit->n_slots;
+    if (!n_slots) return;
+    for (int slot = n_slots; slot % TILE; slot++)
+        visit->units[slot] = visit->margins[slot] = visit->norms[slot] = visit->limits[slot] = NAN;
+    for (long panel = first_panel; panel < stop_panel; panel++)
+        for (int first = 0; first < n_slots; first += TILE) {
+            ints dots[TILE][2];
+            multiply_tile(visit->codes + first * visit->stride, visit->stride,
+                          blocks->words + panel * blocks->panel_size, blocks->n_words, dots);
+            for (int t = 0; t < TILE; t += SIFTED)
+                sift(visit, all, first + t, panel, blocks->numbers + panel * N_NUMBERS * PANEL,
+                     dots + t);
+        }
+    for (int i = 0; i < min(visit->n_hits, RING); i++) judge(visit, all, visit->hits[i]);
+    visit->work += (float)(stop_panel - first_panel) * PANEL * (n_slots + TILE) *
+                   (blocks->width + 16) * 0.005f;
+    visit->n_slots = visit->n_hits = 0;
+}
