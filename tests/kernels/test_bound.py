@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from sklearn_gpu import Tensor
+from sklearn_gpu.kernels.basic.direction import KEY_SOURCES
 from sklearn_gpu.kernels.screen.frame import Frame
 from sklearn_gpu.kernels.screen.pack import make_pack_kernel
 from sklearn_gpu.kernels.screen.screens import screen_for
@@ -69,8 +70,8 @@ class Screening:
         return np.abs(self.scores - ((y * y).sum(axis=1) - 2 * q @ y.T)), allowed
 
     def limits(self, k):
-        paths = ("basic/distance.cl", "basic/team_distance.cl", "screen/bound.cl")
-        types = {"x_t": self.X.dtype, "y_t": self.X.dtype}
+        paths = (*KEY_SOURCES, "basic/team_distance.cl", "screen/bound.cl")
+        types = {"x_t": self.X.dtype, "y_t": self.X.dtype, "DIRECTIONS": 0}
         program = load_program(self.device, *paths, "search/certify.cl", **types, BOUND_LANES=1)
         program.launch(
             *("certify", 1, self.queries.norms, self.queries.residuals, *self.Q.shape, k),
