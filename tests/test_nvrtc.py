@@ -14,6 +14,9 @@ from sklearn_gpu.algorithms.search import Index, find_neighbours, find_within
 from sklearn_gpu.kernels import sources
 from sklearn_gpu.kernels.basic.metrics import FORMULAS, Metric
 from sklearn_gpu.kernels.budget import Budget
+from sklearn_gpu.kernels.islands.blocks import block_encoder
+from sklearn_gpu.kernels.islands.nearest import make_block_search_kernel
+from sklearn_gpu.kernels.islands.within import make_block_radius_kernel
 from sklearn_gpu.kernels.kmeans.assign import make_assign_kernel
 from sklearn_gpu.kernels.kmeans.assign_tensor import deciding_program
 from sklearn_gpu.kernels.kmeans.row_bounds import bounds_program
@@ -48,6 +51,9 @@ def use_every_portable_kernel():
     for metric in [*map(Metric, [*FORMULAS, "correlation"]), Metric("minkowski", 1.5, (1, 2))]:
         kernels.make_pairwise_distance_kernel((2, 2), (2, 2), "float32", metric)
     kernels.make_arange_kernel(3, "int64")
+    budget = Budget.of(resolve_device())
+    screen = block_encoder(X.shape, X.dtype, 0, False, budget)(Tensor.from_numpy(X)).screen
+    make_block_radius_kernel((8, 3), X.shape, "f8", "f8", 1024, 2, screen, 0, budget=budget)
     with sklearn_gpu.config_context(memory_limit=2**20):
         images = np.random.default_rng(0).integers(256, size=(20_000, 3), dtype=np.uint8)
         pairwise_distances_argmin_min(X[:2], images)
@@ -66,6 +72,7 @@ def make_tensor_core_kernels(device):
     for directions, dtype in enumerate(map(np.dtype, ["f4", "f4", "f8"])):
         pack_program(device, dtype, screen, directions)
         make_screened_search_kernel((8, 8), dtype, "f8", 3, screen, 2048, directions, budget=budget)
+    make_block_search_kernel((8, 8), "f4", "f8", 3, 2048, 2, screen, 0, budget=budget)
     make_assign_kernel((8, 8), "f4", "f4", screen, budget=budget)
     bounds_program(screen, device)
     for keeps_scores in (False, True):

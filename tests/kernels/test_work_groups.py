@@ -13,6 +13,7 @@ from sklearn import cluster
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, config_context, kernels
 from sklearn_gpu.runtime import build_program, resolve_device
 from tests import reference
+from tests.kernels.test_islands import Model as InBlocks
 from tests.plans import (
     PRUNED,
     seeds,
@@ -80,6 +81,15 @@ def test_search(n_copies):
     X = np.vstack([X, np.repeat(X[:1], n_copies, axis=0)])
     found = NearestNeighbors(n_neighbors=3).fit(X).kneighbors(X[:3])
     assert_equal(found, reference.nearest(X[:3], X, 3))
+
+
+def test_search_in_blocks():
+    X = (random((800, 3)) + 1000 * random((800, 1), seed=1).round().clip(0, 1))[
+        np.arange(1030) % 800
+    ]
+    model = InBlocks(n_neighbors=3, radius=1e-9, algorithm="brute").fit(X)
+    assert_equal(model.kneighbors(X[:3]), reference.nearest(X[:3], X, 3))
+    assert [rows.tolist() for rows in model.radius_neighbors(X[:2])[1]] == [[0, 800], [1, 801]]
 
 
 def test_seeding_and_lloyd():
