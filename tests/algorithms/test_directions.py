@@ -13,7 +13,7 @@ from sklearn_gpu.runtime import resolve_device
 from tests import hostile
 from tests.marks import every_form
 from tests.plans import budget, forcing, planned, recording
-from tests.tools import assert_equal, launches, on_host, random, stat
+from tests.tools import assert_equal, launches, on_host, random, stat, variant
 
 either_metric = pytest.mark.parametrize("metric", ["cosine", "correlation"])
 
@@ -85,6 +85,21 @@ def test_every_route_has_the_formulas_bits(every_form, metric, dtype, n_features
         Q.shape, X.shape, dtype, metric, result_dtype="float64"
     )
     assert_equal(pairwise(*tensors).numpy(), distances)
+
+
+@either_metric
+@pytest.mark.parametrize("name", hostile.NAMES)
+def test_a_device_without_float64_has_the_same_bits(metric, name):
+    X, Q = hostile.make_with_queries(name, 300, 20, 11, "float64")
+    X, Q = with_blanks(X, metric, 3), with_blanks(Q, metric, 7)
+    distances, radii = distances_of(Q, X, metric), np.resize([1, 0, 0.4, 2], len(Q))
+    with config_context(device=variant(has_float64=False)):
+        model = NearestNeighbors(metric=metric).fit(X)
+        for k in (1, 150, 250):
+            assert_equal(model.kneighbors(Q, k), least(distances, k))
+        assert_within(model.radius_neighbors(Q, radii), distances, radii)
+        pairwise = kernels.make_pairwise_distance_kernel(Q.shape, X.shape, "float64", metric)
+        assert_equal(pairwise(Tensor.from_numpy(Q), Tensor.from_numpy(X)).numpy(), distances)
 
 
 @either_metric

@@ -140,7 +140,7 @@ def test_bad_input_and_other_metrics_are_refused():
         for ask in (NearestNeighbors().fit(X).kneighbors, KMeans(2, max_iter=1).fit(X).predict):
             with pytest.raises(ValueError, match="contains NaN"):
                 ask(X[:2] * np.nan)
-        for metric in ("cosine", "manhattan"):
+        for metric in ("chebyshev", "manhattan"):
             with pytest.raises(DeviceError, match="float64"):
                 NearestNeighbors(metric=metric).fit(X).kneighbors(X[:2])
 

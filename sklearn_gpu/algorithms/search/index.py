@@ -7,7 +7,7 @@ from ...kernels.basic.extent import Extent
 from ...kernels.basic.metrics import EUCLIDEAN, Metric
 from ...kernels.budget import Budget, Outcome, within_memory
 from ...kernels.codecs import Codec
-from ...kernels.no_float64.closures import from_squared
+from ...kernels.no_float64.closures import check_metric
 from ...kernels.search.balls import Balls
 from ...runtime import Device, OutOfMemoryError, Tensor
 from ...runtime.memory import memory_limit, pool_of, writes_to_host
@@ -104,8 +104,7 @@ class Index:
         planner: Planner = PLANNER,
     ) -> None:
         metric.check_features(X.shape[1])
-        if not device.has_float64:
-            from_squared(metric.name, device)  # Refuses the other metrics.
+        check_metric(metric, device)
         self.X, self.device, self.metric, self.algorithm = X, device, metric, algorithm
         self.extent: Extent | None = None
         self._resident: Resident | None = None

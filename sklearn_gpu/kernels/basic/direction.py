@@ -6,6 +6,7 @@ import numpy as np
 
 # In the order in which a program needs them.
 KEY_SOURCES = "basic/distance.cl", "basic/direction.cl"
+KEYS_WITHOUT_DIRECTION = {1: 2.0, 2: 9.0}
 
 
 def key_blur(directions: int, n_features: int) -> float:

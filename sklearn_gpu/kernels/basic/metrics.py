@@ -162,6 +162,8 @@ class Metric:
 
     def distances_of(self, keys: np.ndarray) -> np.ndarray:
         """Turn keys into distances on the host, with the bits that a device gives."""
+        if self.reports_keys:
+            return keys
         if self.directions:
             return np.where(keys > 4, np.nan, keys / 2)
         return np.sqrt(keys) if self.name == "euclidean" else keys

@@ -107,7 +107,7 @@ def make_pairwise_distance_kernel(
     y_operand = Operand("y", y_shape, y_dtype, device)
     result = Result((x_shape[0], y_shape[0]), result_dtype, device, reuse_result_buffer)
     if not device.has_float64:
-        return host_pairwise(x_operand, y_operand, result, metric.name, device)
+        return host_pairwise(x_operand, y_operand, result, metric, device)
     weights = None if metric.weights is None else Tensor.from_numpy(metric.weights, device=device)
     program = _program(metric, dtype, y_dtype, result_dtype, device)
     step = items_per_launch(device, measuring_time(y_shape[0], y_shape[1], metric.calls_functions))

@@ -8,7 +8,6 @@ from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
 from ..basic.metrics import Metric
 from ..budget import Budget
-from ..no_float64.distance import listed_distances
 from ..no_float64.screen import Float32Screen
 from ..screen.frame import Sample
 from ..search.balls import Balls, Lists
@@ -29,7 +28,7 @@ class _OnHost(Codec[Float32Screen]):
     def encoder(
         self, shape: Shape, dtype: np.dtype, sample: Sample, reuses: bool, budget: Budget
     ) -> Callable[[Tensor], Float32Screen]:
-        return lambda rows: Float32Screen(np.asarray(rows), budget)
+        return lambda rows: Float32Screen(np.asarray(rows), budget, sample.directions)
 
     def nearest(self, search: Search, budget: Budget) -> list[Rung]:
         def run(x: Tensor, segment: Segment, top: Top) -> None:
@@ -47,7 +46,7 @@ class _OnHost(Codec[Float32Screen]):
             limits = screen.limits(np.square(metric.euclidean_radii(balls.radii))[:, None])
         for part, bounds in screen.lower_bounds(queries):
             own, (which, rows) = balls.take(part), np.nonzero(bounds.numpy() <= limits[part])
-            found = metric.distances_of(listed_distances(queries[part], which, screen.rows, rows))
+            found = metric.distances_of(screen.keys(queries[part], which, rows))
             rows = rows + segment.start
             kept = (found <= own.radii[which]) & (rows != own.own_rows[which])
             offsets = which[kept].searchsorted(np.arange(len(own.queries) + 1))

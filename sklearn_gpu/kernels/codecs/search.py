@@ -12,7 +12,7 @@ from ..basic.pairwise import checked_metric
 from ..basic.rows import take_rows
 from ..budget import Budget
 from ..factory import CONFIGURED, Operand, Result, kernel_factory
-from ..no_float64.closures import from_squared
+from ..no_float64.closures import check_metric
 from ..screen.frame import Sample, origin_size, sample_positions
 from ..search.direct import Top
 from ..search.finish import make_finish_kernel
@@ -53,8 +53,7 @@ def make_search_kernel(
             "A search needs float32 or float64, at least one feature, and k from 1 to the rows of "
             f"y. Got {dtype}, y of shape {y_shape} and k={k}."
         )
-    if not device.has_float64:
-        from_squared(resolved.name, device)  # Refuses the other metrics.
+    check_metric(resolved, device)
     (n_queries, n_features), budget = x_shape, Budget.of(device)._replace(can_shrink=False)
     find_extent = make_extent_kernel(dtype, device=device)
     operands = Operand("x", x_shape, dtype, device), Operand("y", y_shape, dtype, device)

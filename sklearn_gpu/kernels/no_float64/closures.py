@@ -5,29 +5,26 @@ from collections.abc import Callable
 import numpy as np
 
 from ...runtime import Device, DeviceError, Tensor
+from ..basic.metrics import ANGULAR, Metric
 from ..factory import Operand, Result
 from .distance import distance_matrix
 
-_FROM_SQUARED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "euclidean": np.sqrt,
-    "sqeuclidean": np.asarray,
-}
+_METRICS = ["euclidean", "sqeuclidean", *ANGULAR]
 
 
-def from_squared(metric: str, device: Device) -> Callable[[np.ndarray], np.ndarray]:
-    """Return the function that turns squared distances into the metric's, or refuse the metric."""
-    if metric not in _FROM_SQUARED:
+def check_metric(metric: Metric, device: Device) -> None:
+    """Refuse a metric that needs float64 on a device without it."""
+    if not device.has_float64 and metric.name not in _METRICS:
         raise DeviceError(
-            f"The metric {metric!r} needs float64, which {device} lacks. Use one of "
-            f"{list(_FROM_SQUARED)}, or another device, such as device='cpu'."
+            f"The metric {metric.name!r} needs float64, which {device} lacks. Use one of "
+            f"{_METRICS}, or another device, such as device='cpu'."
         )
-    return _FROM_SQUARED[metric]
 
 
 def host_pairwise(
-    x_operand: Operand, y_operand: Operand, result: Result, metric: str, device: Device
+    x_operand: Operand, y_operand: Operand, result: Result, metric: Metric, device: Device
 ) -> Callable[..., Tensor]:
-    finish = from_squared(metric, device)
+    check_metric(metric, device)
 
     def pairwise(
         x: Tensor, y: Tensor, *, out: Tensor | None = None, partial: bool = False
@@ -35,7 +32,8 @@ def host_pairwise(
         x, y = x_operand.contiguous(x, partial), y_operand.contiguous(y)
         out = result.get(out, len(x))
         with np.errstate(over="ignore", under="ignore"):
-            out.upload(finish(distance_matrix(x.numpy(), y.numpy())))
+            keys = distance_matrix(x.numpy(), y.numpy(), metric.directions)
+            out.upload(metric.distances_of(keys))
         return out
 
     return pairwise

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
+from ..basic.direction import KEYS_WITHOUT_DIRECTION, key_blur, points_of
 from ..basic.topk import make_topk_kernel
 from ..budget import Budget
 from ..screen.frame import TOP_EXPONENT, sample_positions, scale_for, underflow_blur
@@ -24,13 +25,14 @@ def _program(device: Device) -> Program:
 
 
 class Float32Screen:
-    """Valid rows on the host, with a centred, scaled float32 copy on the device."""
+    """Valid rows on the host, with a centred, scaled float32 copy of their points on the device."""
 
-    def __init__(self, rows: np.ndarray, budget: Budget) -> None:
+    def __init__(self, rows: np.ndarray, budget: Budget, directions: int = 0) -> None:
         self.rows, self._budget, self._device = rows, budget, budget.device
-        self._origin = np.median(rows[sample_positions(*rows.shape)].astype(np.float64), axis=0)
-        greatest = max(float(rows.max()), -float(rows.min()))
-        self._scale = scale_for(greatest)
+        self._directions = directions
+        sample = points_of(rows[sample_positions(*rows.shape)], directions)
+        self._origin = np.median(sample.astype(np.float64), axis=0)
+        self._scale = scale_for(1.0 if directions else max(float(rows.max()), -float(rows.min())))
         self._columns = budget.empty(rows.shape[::-1], "float32").T
         self._slack = budget.empty(len(rows), "float32")
         self._round(rows, self._columns, self._slack)
@@ -39,19 +41,29 @@ class Float32Screen:
         step = max(1, VALUES_PER_STEP // rows.shape[1])
         for start in range(0, len(rows), step):
             part = slice(start, min(start + step, len(rows)))
+            points = points_of(rows[part], self._directions)
             with np.errstate(over="ignore", under="ignore"):
-                shifted = (rows[part] - self._origin) * self._scale
+                shifted = (points - self._origin) * self._scale
                 is_too_far = np.abs(shifted).max(axis=1) > 2.0 ** (TOP_EXPONENT + 3)
                 shifted[is_too_far] = 0
                 moved = np.linalg.norm(shifted, axis=1) * 2**-22 + rows.shape[1] ** 0.5 * 2**-61
                 target[part].upload(shifted)
+            if (
+                self._directions
+            ):  # Without one, a row's point is nearer to others than its key says.
+                shortfall = KEYS_WITHOUT_DIRECTION[self._directions] ** 0.5 - 1
+                moved -= ~points.any(axis=1) * shortfall * self._scale
             slack[part].upload(np.where(is_too_far, np.inf, moved))
+
+    def keys(self, x: np.ndarray, x_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return listed_distances(x, x_rows, self.rows, rows, self._directions)
 
     def limits(self, squared: np.ndarray) -> np.ndarray:
         """Return the greatest lower bound of a row that float64 puts this near, or nearer."""
-        underflow = underflow_blur(self._scale, self.rows.shape[1])
+        blur = underflow_blur(self._scale, self.rows.shape[1])
+        blur += key_blur(self._directions, self.rows.shape[1]) * self._scale
         with np.errstate(over="ignore", under="ignore"):
-            return np.sqrt(squared) * self._scale * (1 + 2**-20) + underflow
+            return np.sqrt(squared) * self._scale * (1 + 2**-20) + blur
 
     def _capacity(self, n_queries: int) -> int:
         row_bytes = max(_BYTES_PER_PAIR * len(self.rows), 4 * self.rows.shape[1])
@@ -77,7 +89,7 @@ class Float32Screen:
             yield slice(start, start + size), bounds[:size]
 
     def nearest(self, queries: np.ndarray, k: int) -> Neighbours:
-        """Return the squared distances and indices of each query's k nearest rows."""
+        """Return the keys and indices of each query's k nearest rows."""
         squared, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
         shape = (self._capacity(len(queries)), len(self.rows))
         topk = make_topk_kernel(
@@ -87,11 +99,14 @@ class Float32Screen:
             x = queries[part]
             least, rows = (top.numpy() for top in topk(bounds, partial=True))
             rows = np.sort(rows[:, :k], axis=1)
-            found = listed_distances(x, np.arange(len(x)).repeat(k), self.rows, rows.ravel())
+            found = self.keys(x, np.arange(len(x)).repeat(k), rows.ravel())
             squared[part], indices[part] = _least_of(found.reshape(rows.shape), rows, k)
 
             # These k are the nearest unless the next lower bound is within their limit.
             limits = self.limits(squared[part, -1:])
+            if self._directions:  # All rows tie for a query without one.
+                all_tie = ~points_of(x, self._directions).any(axis=1)
+                indices[part][all_tie], limits[all_tie] = np.arange(k), -np.inf
             undecided = np.flatnonzero((least[:, k:] <= limits).any(axis=1))
             if len(undecided):
                 is_near = bounds.numpy()[undecided] <= limits[undecided]
@@ -102,7 +117,7 @@ class Float32Screen:
     def _among(self, x: np.ndarray, is_near: np.ndarray, k: int) -> Neighbours:
         """Re-score the marked pairs, of which each query has at least k."""
         queries, rows = np.nonzero(is_near)
-        squared = listed_distances(x, queries, self.rows, rows)
+        squared = self.keys(x, queries, rows)
         firsts = np.searchsorted(queries, np.arange(len(x)))
         chosen = np.lexsort((squared, queries))[firsts[:, None] + np.arange(k)]
         return squared[chosen], rows[chosen]
