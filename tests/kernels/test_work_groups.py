@@ -11,6 +11,8 @@ import pytest
 from sklearn import cluster
 
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, config_context, kernels
+from sklearn_gpu.algorithms.search import Index, find_neighbours
+from sklearn_gpu.kernels.basic.metrics import Metric
 from sklearn_gpu.runtime import build_program, resolve_device
 from tests import reference
 from tests.kernels.test_islands import Model as InBlocks
@@ -116,6 +118,14 @@ def test_tree():
         assert_equal(model.kneighbors(X[:3], k), reference.nearest(X[:3], X, k))
     found = model.radius_neighbors(X[:2], np.array([1e-9, 99]))[1]
     assert [rows.tolist() for rows in found] == [[0], list(range(len(X)))]
+
+
+@pytest.mark.parametrize(("n_rows", "algorithm"), [(40, "brute"), (1030, "brute"), (99, "kd_tree")])
+def test_directions(n_rows, algorithm):
+    X = random((n_rows, 9), "float64")
+    X[2::3] = 0
+    index = Index(X, resolve_device(), Metric("correlation"), algorithm)
+    assert find_neighbours(index, X[:3], 1)[1].tolist() == [[0], [1], [0]]
 
 
 def test_search_without_float64():
