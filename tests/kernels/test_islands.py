@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_blobs
 
 import sklearn_gpu
 from benchmark.untidy import CHANGES
@@ -108,6 +109,13 @@ def test_float64_of_any_magnitude(scale):
     reference.assert_same(found, reference.nearest(Q, X, 5))
 
 
+@pytest.mark.parametrize("dtypes", [("float32", "float64"), ("float64", "float32")])
+def test_queries_of_another_dtype(dtypes):
+    X, Q = (rows_of("salary bands", (2000, 43), dtype) for dtype in dtypes)
+    found = Model(algorithm="brute").fit(X).kneighbors(Q[:20])
+    reference.assert_same(found, reference.nearest(Q[:20], X, 5))
+
+
 @pytest.mark.parametrize("limit", [None, 2**20])
 def test_all_rows_as_queries(limit):
     X = rows_of("half the rows zero", (1500, 43)) + rows_of("salary bands", (1500, 43)) // 1e4
@@ -181,11 +189,19 @@ def test_the_look_finds_untidy_rows(kind):
     assert islands_for(rows_of(kind, (10_000, 100))[:255], 10**5) is ISLANDS
 
 
+def test_the_look_tells_blobs_from_a_continuum():
+    assert islands_for(make_blobs(255, 16, centers=100, random_state=0)[0], 10**6) is ISLANDS
+    on_a_plane = rows_of("normal", (255, 3)) @ rows_of("normal", (3, 100))
+    assert islands_for(on_a_plane, 10**6) is None
+
+
 @pytest.mark.parametrize("n_features", [1, 2, 3, 5, 8, 16, 384])
 def test_the_look_passes_normal_rows(n_features):
     points = rows_of("normal", (255, n_features))
     assert islands_for(points, 10**6) is None
     assert islands_for(points, 10**6, greatest=1e30) is ISLANDS
+    points[0] *= 1e6
+    assert islands_for(points, 10**6) is None
 
 
 def test_groups_too_rare_for_the_first_sample_get_blocks():

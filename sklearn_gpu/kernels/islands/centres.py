@@ -1,8 +1,8 @@
 """Dividing rows among centres. Rows that lie together stay in one block, however many they are.
 
 Centres are rows, chosen among a sample. The rows that no centre covers get a sample of their own,
-which finds the groups that were too rare for the first. What is still left makes block 0, where it
-widens no other ball.
+which finds the groups that were too rare for the last. What three rounds leave makes block 0, where
+it widens no other ball.
 """
 
 import math
@@ -21,10 +21,12 @@ from .sources import program_for_rows
 
 _METRICS = "sqeuclidean", "cosine", "correlation"  # By `directions`. Each is a multiple of the key.
 _MOST_POINTS = 4096
+_POINTS_PER_CENTRE = 16
 _NEIGHBOURS = 3  # A point's spacing is its key to the last of these, in the sample.
 _MULTIPLES = (4.0 * 2.0 ** np.arange(6)) ** 2  # Of a centre's spacing, that it may cover.
 _SPARE_COVER = 4.0  # For the rows that lie a little beyond the sample.
-_SPARSE_SPACING = 30.0**2  # Times the median. Such a point's group has escaped the sample.
+# By round, in medians. A point with a wider spacing is of a group that the sample has missed.
+_SPARSEST = 30.0**2, 30.0**2, math.inf
 _FEWEST_LEFT = 64
 _PAIRWISE_TILE = 32  # That kernel sizes its launch by the pairs, and is slow for fewer columns.
 
@@ -51,14 +53,16 @@ class Partitioner:
         rows, budget = self._rows, self._budget
         labels, ranks = (budget.empty(len(rows), "int32") for _ in range(2))
         sizes = fill(budget.empty(most_blocks, "int32"), 0)
-        chosen, covers = self._choose(distinct, most_blocks - 1, _SPARSE_SPACING)
-        left = self._label(distinct, chosen, covers, 1, labels, ranks, sizes)
-        numbers = np.append(chosen[0], chosen)
-        if len(left) >= _FEWEST_LEFT and len(numbers) < most_blocks:
-            chosen, covers = self._choose(left, most_blocks - len(numbers), math.inf)
-            self._label(left, chosen, covers, len(numbers), labels, ranks, sizes)
-            numbers = np.append(numbers, chosen)
-        centres = uploaded(numbers, "int32", budget)
+        numbers, left, most = [0], distinct, most_blocks - 1
+        for sparsest in _SPARSEST:
+            chosen, covers = self._choose(left, most, sparsest)
+            left = self._label(left, chosen, covers, len(numbers), labels, ranks, sizes)
+            numbers += chosen.tolist()
+            most = min(most_blocks - len(numbers), len(left) // _POINTS_PER_CENTRE)
+            if most == 0 or len(left) < _FEWEST_LEFT:
+                break
+        numbers[0] = numbers[1]
+        centres = uploaded(np.array(numbers), "int32", budget)
         high_words = fill(budget.empty(len(centres), "int32"), 0)
         self._program.launch(
             "measure_radii",
@@ -80,7 +84,7 @@ class Partitioner:
         """Return centres, densest first, and the key up to which each covers other rows."""
         budget, room = self._budget, self._budget.slice_bytes() // 8
         fitting = min(math.isqrt(room), room // self._rows.shape[1] + 1)
-        sampled = numbers[: min(_MOST_POINTS, 16 * most, fitting)]
+        sampled = numbers[: min(_MOST_POINTS, _POINTS_PER_CENTRE * most, fitting)]
         points = take_rows(self._rows, sampled, self._empty_rows(len(sampled)))
         keys, k = self._keys(points, points, len(points)), min(_NEIGHBOURS + 1, len(points))
         spacings = make_topk_kernel(keys.shape, "f8", k, device=self._device)(keys)[0].numpy()[

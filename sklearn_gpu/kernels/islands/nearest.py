@@ -25,13 +25,14 @@ from .visits import MOST_NARROW_FEATURES, MOST_PHASES, Phases, Visits
 _FEWEST_FIRST_ROWS = 32
 _LOCAL_CAPACITIES = 256, 2048
 _SMALL_GROUP = 64
-_MANY_QUERIES = 1024  # From here on, small groups fill a GPU.
-_SHIFTS = {64: 4, 4096: 3}
+# From these many queries, small groups pay. For wide rows, one long list would hold them all up.
+_MANY_NARROW_QUERIES, _MANY_WIDE_QUERIES = 1024, 16384
+_FEW_NEIGHBOURS, _MANY_NEIGHBOURS = 640, 40_960  # Of all queries together.
 
 
 def _phases(y: Blocks, n_queries: int, k: int, n_first: int, room: int) -> Phases:
     """With few queries, launches cost more than candidates do."""
-    shift = next((s for most, s in _SHIFTS.items() if n_queries * k <= 10 * most), 2)
+    shift = 2 + (n_queries * k <= _MANY_NEIGHBOURS) + (n_queries * k <= _FEW_NEIGHBOURS)
     shift = min(shift, max(2, (room // (4 * k)).bit_length() - 1))
     # The first phase must suit a query that visits one block, and fit one that visits all.
     growth = max(y.largest / (n_first << shift), 4 * k * len(y.order) / (room * n_first))
@@ -64,12 +65,13 @@ def make_block_search_kernel(
     n_first = max(_FEWEST_FIRST_ROWS, 2 * k)
     local = next((size for size in _LOCAL_CAPACITIES if size >= 3 * k), 0)
     capacity = local or power_of_two_above(3 * k)
-    is_small = local == _LOCAL_CAPACITIES[0] and n_queries >= _MANY_QUERIES
+    is_narrow = n_features <= MOST_NARROW_FEATURES
+    are_many = n_queries >= (_MANY_NARROW_QUERIES if is_narrow else _MANY_WIDE_QUERIES)
     program = program_for_rows(
         *(device, (dtype, y_dtype), directions, "basic/topk_keys.cl", "basic/topk_tiled.cl"),
         *("islands/balls.cl", "islands/nearest.cl", "islands/expand.cl"),
-        group_size=_SMALL_GROUP if is_small else 0,
-        IS_NARROW=int(n_features <= MOST_NARROW_FEATURES),
+        group_size=_SMALL_GROUP if are_many and local == _LOCAL_CAPACITIES[0] else 0,
+        IS_NARROW=int(is_narrow),
         value_t="double",
         key_t="ulong",
         index_t="long",
