@@ -9,14 +9,19 @@ _VALUES_AT_A_TIME = 2**28
 
 
 class Truth:
-    """The nearest rows of X, for an even sample of the queries."""
+    """The nearest rows of X, for an even sample of the queries. With `skips_own`, Q is X."""
 
-    def __init__(self, X: torch.Tensor, Q: torch.Tensor, k: int, size: int = SAMPLE) -> None:
+    def __init__(
+        self, X: torch.Tensor, Q: torch.Tensor, k: int, size: int = SAMPLE, skips_own: bool = False
+    ) -> None:
         self.sample = slice(None, None, max(1, len(Q) // size))
         self.X, self.Q = X.double(), Q[self.sample].double()
-        found = []
-        for queries in self.Q.split(max(1, _VALUES_AT_A_TIME // X.numel())):
+        numbers, found = torch.arange(len(Q), device=Q.device)[self.sample], []
+        step = max(1, _VALUES_AT_A_TIME // X.numel())
+        for queries, own in zip(self.Q.split(step), numbers.split(step), strict=True):
             distances = torch.linalg.vector_norm(self.X - queries[:, None], dim=2)
+            if skips_own:
+                distances.scatter_(1, own[:, None], torch.inf)
             found.append(distances.sort(stable=True).indices[:, :k].clone())
         self.indices = torch.cat(found)
 
