@@ -24,11 +24,13 @@ from sklearn_gpu.kernels.kmeans.seeding import make_seeding_kernels
 from sklearn_gpu.kernels.screen.pack import pack_program
 from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.kernels.search.equal import are_equal
+from sklearn_gpu.kernels.search.mutual import band_screening
 from sklearn_gpu.kernels.search.screened import make_screened_search_kernel
 from sklearn_gpu.runtime import CompileError, program, resolve_device
 from sklearn_gpu.runtime.backends import cuda_compiler
 from tests.plans import (
     PRUNED,
+    forcing,
     planned,
 )
 
@@ -41,6 +43,7 @@ def use_every_portable_kernel():
         NearestNeighbors().fit(rows).kneighbors(X[:2])
         KMeans(3, max_iter=1).fit(rows).transform(X[:2])
     planned(KMeans, PRUNED)(3, max_iter=1).fit(X.astype(np.float32))
+    planned(NearestNeighbors, forcing("nearest", route="mutual"))().fit(X).kneighbors()
     NearestNeighbors(metric="correlation").fit(X).radius_neighbors(X[:2])
     tree = NearestNeighbors(algorithm="kd_tree").fit(X)
     tree.kneighbors(X[:2])
@@ -73,6 +76,9 @@ def make_tensor_core_kernels(device):
         pack_program(device, dtype, screen, directions)
         make_screened_search_kernel((8, 8), dtype, "f8", 3, screen, 2048, directions, budget=budget)
     make_block_search_kernel((8, 8), "f4", "f8", 3, 2048, 2, screen, 0, budget=budget)
+    make_screened_search_kernel((8, 384), "f4", "f8", 3, screen, 2048, budget=budget)
+    for n_features in (8, 384):
+        band_screening(device, screen, n_features)
     make_assign_kernel((8, 8), "f4", "f4", screen, budget=budget)
     bounds_program(screen, device)
     for keeps_scores in (False, True):

@@ -47,6 +47,23 @@ def test_a_replay_escalates_and_validates(X):
     assert_same(model.kneighbors(Q * 1e100), nearest(Q * 1e100, X, 5))
 
 
+def test_few_queries_on_a_gpu_have_room_for_thousands_of_ties(every_form):
+    if every_form.kind != "gpu":
+        pytest.skip("a CPU's lists have no room to spare")
+    X = random((200_000, 8))
+    X[::80] = X[0]
+    model = NearestNeighbors(algorithm="brute").fit(X)
+    with launches() as seen:
+        assert_same(model.kneighbors(X[:3]), nearest(X[:3], X, 5))
+    assert [name for name, _, _ in seen].count("select_top") == 1
+
+
+@pytest.mark.parametrize("n_features", [193, 448, 449])
+def test_queries_that_stay_in_shared_memory_or_just_fail_to(n_features):
+    X = random((9 * 128 - 1, n_features))
+    assert_same(NearestNeighbors().fit(X).kneighbors(X[:3] + 1), nearest(X[:3] + 1, X, 5))
+
+
 def test_huge_rows_do_not_hide_a_query_that_is_too_large(X):
     model = NearestNeighbors().fit(X[:3000].astype(np.float64) * 1e149)
     with pytest.raises(ValueError, match="1e150"):

@@ -44,8 +44,9 @@ def search_plan(device, shape, n_queries, k=10, metric="euclidean", room=8 * GIB
     ("question", "outline"),
     [
         ((CPU, (10**5, 128), 5000), "pairs (int16 > differences > float64): too many"),
-        ((CPU, (1000, 128), 5000), "pairs (differences > float64)"),
-        ((CPU, (1000, 128), 1), "pairs (float64)"),
+        ((CPU, (1000, 128), 5000), "pairs (int16 > differences > float64)"),
+        ((CPU, (255, 128), 1), "pairs (float64)"),
+        ((GPU, (10**6, 128), 5000, 5000), "pairs (float16 > float64)"),
         ((CPU, (10**5, 128), 5000, 0), "pairs (int16 > float64)"),
         ((GPU, (10**6, 128), 5000), "pairs (float16 > float64)"),
         ((GPU, (10**6, 128), 4), "replay (float16 > float64): few queries"),

@@ -18,6 +18,8 @@ from tests import reference
 from tests.kernels.test_islands import Model as InBlocks
 from tests.plans import (
     PRUNED,
+    forcing,
+    planned,
     seeds,
 )
 from tests.tools import assert_equal, random, strided, variant
@@ -92,6 +94,12 @@ def test_search_in_blocks():
     model = InBlocks(n_neighbors=3, radius=1e-9, algorithm="brute").fit(X)
     assert_equal(model.kneighbors(X[:3]), reference.nearest(X[:3], X, 3))
     assert [rows.tolist() for rows in model.radius_neighbors(X[:2])[1]] == [[0, 800], [1, 801]]
+
+
+def test_search_of_all_rows():
+    X = random((260, 3))
+    model = planned(NearestNeighbors, forcing("nearest", route="mutual"))(n_neighbors=5).fit(X)
+    assert_equal(model.kneighbors(), reference.nearest_others(X, 5))
 
 
 def test_seeding_and_lloyd():

@@ -15,18 +15,21 @@ from ..screen.screens import screen_of
 from ..search.balls import Balls
 from ..search.direct import Top
 from ..search.improve import GREATEST_IMPROVED_K, make_improve_kernel
+from ..search.mutual import mutual_bytes, search_mutually
 from ..search.radius import LEAST_ROOM, Candidates, make_radius_kernel
 from ..search.screened import (
     Overflow,
+    list_capacities,
     list_capacity,
-    long_list_capacity,
     make_screened_search_kernel,
 )
 from .base import Codec, RadiusSearch, Rung, Search, Segment
 from .listing import screened_within
 
-_FEWEST_ROWS = 1024
-_GREATEST_K = 4096
+_FEWEST_ROWS = 256
+_GREATEST_K_ON_A_CPU = 4096
+_HALVED_ROWS_PER_NEIGHBOUR = 2048
+_SHARES_PER_LISTS = 4  # Rows that stay leave over a quarter of the memory for work.
 
 
 class Product(Codec[PackedRows]):
@@ -39,7 +42,9 @@ class Product(Codec[PackedRows]):
         return metric.is_screened
 
     def pays(self, n_rows: int, k: int) -> bool:
-        return n_rows >= _FEWEST_ROWS and k <= min(_GREATEST_K, n_rows // 8)
+        if self.format is INT16 and k > _GREATEST_K_ON_A_CPU:
+            return False
+        return n_rows >= _FEWEST_ROWS and k <= n_rows // 8
 
     def row_bytes(self, device: Device, n_features: int) -> int:
         return 4 * screen_of(self.format, device).n_words(n_features) + 28
@@ -68,28 +73,20 @@ class Product(Codec[PackedRows]):
     def nearest(self, search: Search, budget: Budget) -> list[Rung]:
         """Short lists, and then long ones for the queries that have many near-ties."""
         (n_queries, n_features), k = search.x_shape, search.k
-        screen = screen_of(self.format, budget.device)
+        screen, directions = screen_of(self.format, budget.device), search.metric.directions
 
         def with_room(room: int) -> Rung:
             shape = min(n_queries, budget.rows_per_slice(n_queries, 8 * room)), n_features
 
             def run(x: Tensor, segment: Segment, top: Top) -> Overflow:
-                sizes = (
-                    shape,
-                    search.dtype,
-                    search.y_dtype,
-                    k,
-                    screen,
-                    room,
-                    search.metric.directions,
-                )
-                kernel = make_screened_search_kernel(*sizes, budget=budget)
+                sizes = shape, search.dtype, search.y_dtype, k, screen, room
+                kernel = make_screened_search_kernel(*sizes, directions, budget=budget)
                 return kernel(x, segment.codes[self], top)
 
             return Rung(shape[0], run)
 
-        rooms = list_capacity(k, budget), long_list_capacity(search.y_shape[0], k, screen, budget)
-        return [with_room(room) for room in rooms if room]
+        rooms = list_capacities(n_queries, search.y_shape[0], k, screen, budget)
+        return [with_room(room) for room in rooms]
 
     def improves(self, k: int) -> bool:
         return k <= GREATEST_IMPROVED_K
@@ -102,6 +99,19 @@ class Product(Codec[PackedRows]):
         return make_improve_kernel(*sizes, y.frame.directions, budget=budget)(
             x, y, segment.start, best
         )
+
+    def halves(self, device: Device, n_rows: int, k: int) -> bool:
+        """Its candidates cost more than a query's, so there must be many pairs for each."""
+        has_form = screen_of(self.format, device).form != "vector"
+        return has_form and n_rows >= _HALVED_ROWS_PER_NEIGHBOUR * max(k, 16)
+
+    def mutual(self, search: Search, segment: Segment, top: Top, budget: Budget) -> Overflow:
+        """If every row's list wouldn't fit beside the rows, it leaves them all."""
+        y = segment.codes[self]
+        wanted = _SHARES_PER_LISTS * mutual_bytes(y, search.k)
+        if budget.room(wanted) < wanted:
+            return Overflow.of_all(len(y.rows), budget)
+        return search_mutually(y, search.k, top, budget)
 
     def within(
         self, x: Tensor, segment: Segment, balls: Balls, metric: Metric, budget: Budget

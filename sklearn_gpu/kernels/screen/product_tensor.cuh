@@ -15,7 +15,7 @@ struct Panels {
     }
 };
 
-// A place in the loop. Queries of up to STAGES steps stay in shared memory for all of their tiles.
+// A place in the loop. Queries that fit their slots stay in shared memory for all of their tiles.
 struct Cursor {
     int panel = 0, tile = 0, piece = 0, slot = 0, parity = 0, query_slot = 0, first_query_slot = 0;
 
@@ -24,14 +24,14 @@ struct Cursor {
             slot = 0;
             parity ^= 1;
         }
-        if (++query_slot == STAGES) query_slot = 0;
+        if (++query_slot == QUERY_SLOTS) query_slot = 0;
         if ((piece += STEP_PIECES) < n_pieces) return;
         piece = 0;
-        if (++tile == n_tiles) {
+        if ((tile += TILES_AT_ONCE) >= n_tiles) {
             tile = 0;
             panel++;
             first_query_slot = query_slot;
-        } else if (n_pieces <= STAGES * STEP_PIECES)
+        } else if (n_pieces <= QUERY_SLOTS * STEP_PIECES)
             query_slot = first_query_slot;
     }
 };
@@ -43,7 +43,7 @@ struct Ring {
 };
 
 // The tile's units are powers of two, so the factors stay exact, and only the last addition rounds.
-template <int n_columns>
+template <int n_columns, bool adds_norms>
 ALWAYS_INLINE void to_scores(Scores& scores, const float (&factors)[2], const float* units,
                              const float* norms) {
     const float4 some = ((const float4*)units)[ITEM % 32];
@@ -61,7 +61,7 @@ ALWAYS_INLINE void to_scores(Scores& scores, const float (&factors)[2], const fl
             }
         }
     UNROLLED(pair, n_columns / 2) {
-        const float2 norm = *(const float2*)(norms + OWN_COLUMN(2 * pair));
+        const float2 norm = adds_norms ? *(const float2*)(norms + OWN_COLUMN(2 * pair)) : float2{};
         UNROLLED(half, 2) {
             const float factor = is_shared ? factors[half] * unit : factors[half];
             float &first = scores.at(half, 2 * pair), &second = scores.at(half, 2 * pair + 1);
@@ -72,13 +72,15 @@ ALWAYS_INLINE void to_scores(Scores& scores, const float (&factors)[2], const fl
 }
 
 // Calls use_tile(panel, tile, scores) for each panel of queries and each tile of rows, in order.
-// A score is |y|^2 + weight q.y, and each thread gets the first n_columns of its own.
-template <int n_columns = OWN_COLUMNS, class UseTile>
+// A score is |y|^2 + weight q.y, or only the last term. Each thread gets the first n_columns of its
+// own.
+template <int n_columns = OWN_COLUMNS, bool adds_norms = true, class UseTile>
 ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float weight,
                                  UseTile use_tile, Ring* ring = nullptr) {
     extern __shared__ __align__(128) uint4 dynamic_shared[];
     Pipeline& pipeline = *(Pipeline*)dynamic_shared;
     const int n_pieces = n_words / 4, warp = warp_number();
+    const int own_tile = TILES_AT_ONCE == 1 ? 0 : warp / 8;
     if (queries.count <= 0 || rows.count <= 0) return;
 
     Cursor now;
@@ -93,14 +95,15 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
         const auto pieces = [&](const word_t* words, long panel) {
             return (const uint4*)words + (panel * n_pieces + ahead.piece) * PANEL;
         };
-        const bool needs_queries = ahead.tile == 0 || n_pieces > STAGES * STEP_PIECES;
+        const bool needs_queries = ahead.tile == 0 || n_pieces > QUERY_SLOTS * STEP_PIECES;
         const bool is_last = ahead.piece + STEP_PIECES >= n_pieces;
         pipeline.fetch(
             {needs_queries ? pieces(queries.words, ahead.panel) : nullptr,
              pieces(rows.words, ahead.tile),
              is_last ? rows.units + (long)ahead.tile * TILE : nullptr,
              rows.norms + (long)ahead.tile * TILE, min(n_pieces - ahead.piece, STEP_PIECES),
-             ahead.slot, ahead.query_slot, rows.is_read_once},
+             ahead.slot, ahead.query_slot, rows.is_read_once,
+             TILES_AT_ONCE == 1 ? 1 : min(rows.count - ahead.tile, TILES_AT_ONCE), n_pieces * TILE},
             ahead.parity);
         __syncwarp();
         ahead.advance(n_pieces, rows.count);
@@ -123,17 +126,19 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
         start_products(scores.values);
         while (true) {
             pipeline.acquire(now.slot, now.parity);
-            const uint4 *a = pipeline.queries[now.query_slot], *b = pipeline.rows[now.slot];
+            const uint4* a = pipeline.queries[now.query_slot];
+            const uint4* b = pipeline.rows[now.slot] + own_tile * STEP_PIECES * TILE;
             if (now.piece + STEP_PIECES <= n_pieces) {
-                multiply_pieces<STEP_PIECES>(a, b, warp, now.piece > 0, scores.values);
+                multiply_pieces<STEP_PIECES>(a, b, warp - 8 * own_tile, now.piece > 0,
+                                             scores.values);
                 fetch_next();
                 finish_products(scores.values);
             } else {
                 fetch_next();
 #pragma unroll 1
                 for (int i = 0; now.piece + i < n_pieces; i += 2) {
-                    multiply_pieces<2>(a + i * PANEL, b + i * TILE, warp, now.piece + i > 0,
-                                       scores.values);
+                    multiply_pieces<2>(a + i * PANEL, b + i * TILE, warp - 8 * own_tile,
+                                       now.piece + i > 0, scores.values);
                     finish_products(scores.values);
                 }
             }
@@ -142,9 +147,12 @@ ALWAYS_INLINE void stream_scores(Panels queries, Panels rows, int n_words, float
             now.advance(n_pieces, rows.count);
         }
 
-        to_scores<n_columns>(scores, factors, pipeline.units[now.slot], pipeline.norms[now.slot]);
+        to_scores<n_columns, adds_norms>(scores, factors,
+                                         pipeline.units[now.slot] + own_tile * TILE,
+                                         pipeline.norms[now.slot] + own_tile * TILE);
         pipeline.release(now.slot);
-        use_tile(now.panel, now.tile, scores);
+        if (own_tile == 0 || now.tile + own_tile < rows.count)
+            use_tile(now.panel, now.tile + own_tile, scores);
         now.advance(n_pieces, rows.count);
     }
     __syncthreads();

@@ -21,9 +21,9 @@ ALWAYS_INLINE void fetch(global const float* panel, int start, int n_words, floa
 }
 
 // `shared` holds 2 * DEPTH * PANEL floats. dots[i][j] pairs a's row OWN_ROW(DOWN, i) with b's row
-// OWN_ROW(ACROSS, j).
-ALWAYS_INLINE void multiply_panels(global const float* a, global const float* b, int n_words,
-                                   local float* shared, float dots[OWN][OWN]) {
+// OWN_ROW(ACROSS, j). An item whose dots aren't wanted only fetches for the others.
+ALWAYS_INLINE void multiply_if(bool are_wanted, global const float* a, global const float* b,
+                               int n_words, local float* shared, float dots[OWN][OWN]) {
     float a_staged[STAGED], b_staged[STAGED];
     UNROLLED(i, OWN)
         UNROLLED(j, OWN) dots[i][j] = 0;
@@ -38,16 +38,22 @@ ALWAYS_INLINE void multiply_panels(global const float* a, global const float* b,
         sync_group();
         fetch(a, start + DEPTH, n_words, a_staged);
         fetch(b, start + DEPTH, n_words, b_staged);
-        UNROLLED(word, DEPTH) {
-            float a_own[OWN], b_own[OWN];
-            UNROLLED(i, OWN) {
-                a_own[i] = shared[word * PANEL + OWN_ROW(DOWN, i)];
-                b_own[i] = shared[(DEPTH + word) * PANEL + OWN_ROW(ACROSS, i)];
+        if (are_wanted)
+            UNROLLED(word, DEPTH) {
+                float a_own[OWN], b_own[OWN];
+                UNROLLED(i, OWN) {
+                    a_own[i] = shared[word * PANEL + OWN_ROW(DOWN, i)];
+                    b_own[i] = shared[(DEPTH + word) * PANEL + OWN_ROW(ACROSS, i)];
+                }
+                UNROLLED(i, OWN)
+                    UNROLLED(j, OWN) dots[i][j] = fma(a_own[i], b_own[j], dots[i][j]);
             }
-            UNROLLED(i, OWN)
-                UNROLLED(j, OWN) dots[i][j] = fma(a_own[i], b_own[j], dots[i][j]);
-        }
     }
+}
+
+ALWAYS_INLINE void multiply_panels(global const float* a, global const float* b, int n_words,
+                                   local float* shared, float dots[OWN][OWN]) {
+    multiply_if(true, a, b, n_words, shared, dots);
 }
 
 ALWAYS_INLINE float score_of(float dot, float norm) { return fma(dot, -2.0f, norm); }

@@ -1,8 +1,9 @@
 // Hopper's copies and products: one thread starts bulk copies, and wgmma reads shared memory
-// itself. Barriers in shared memory say when a stage is full, and when all eight warps are done
-// with it.
+// itself. Barriers in shared memory say when a stage is full, and when all warps are done with it.
 
+#ifndef DYNAMIC_SHARED_BYTES
 #define DYNAMIC_SHARED_BYTES 101424
+#endif
 #define HAS_SPARE_SHARED  // Some other generations have only as much as the pipeline takes.
 
 ALWAYS_INLINE bool is_elected() {
@@ -62,19 +63,25 @@ struct Pipeline : Stages {
         wait(empty[step.slot], parity ^ 1);
         if (!is_elected()) return;
         const int n_bytes = step.n_pieces * PIECE_BYTES;
-        const int total = (step.queries ? 2 : 1) * n_bytes + (step.units ? 8 * TILE : 0);
+        const int per_row_bytes = step.n_tiles * 4 * TILE;
+        const int total = (step.n_tiles + (step.queries ? 1 : 0)) * n_bytes +
+                          (step.units ? 2 * per_row_bytes : 0);
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(
                          shared_address(full + step.slot)),
                      "r"(total)
                      : "memory");
-        if (step.is_read_once)
-            copy_once(rows[step.slot], step.rows, n_bytes, step.slot);
-        else
-            copy(rows[step.slot], step.rows, n_bytes, step.slot);
+        UNROLLED(tile, TILES_AT_ONCE) {
+            if (tile == step.n_tiles) break;
+            uint4* target = rows[step.slot] + tile * STEP_PIECES * TILE;
+            if (step.is_read_once)
+                copy_once(target, step.rows + tile * step.tile_stride, n_bytes, step.slot);
+            else
+                copy(target, step.rows + tile * step.tile_stride, n_bytes, step.slot);
+        }
         if (step.queries) copy(queries[step.query_slot], step.queries, n_bytes, step.slot);
         if (step.units) {
-            copy(units[step.slot], step.units, 4 * TILE, step.slot);
-            copy(norms[step.slot], step.norms, 4 * TILE, step.slot);
+            copy(units[step.slot], step.units, per_row_bytes, step.slot);
+            copy(norms[step.slot], step.norms, per_row_bytes, step.slot);
         }
     }
 

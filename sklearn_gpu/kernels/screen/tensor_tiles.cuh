@@ -2,22 +2,26 @@
 //
 // A group of eight warps multiplies a panel of 128 queries by a tile of 128 rows, in steps of 64
 // features. Two groups share a multiprocessor, so that one's epilogue overlaps the other's
-// products.
+// products. On Hopper, a group of sixteen warps may have it alone, and take two tiles at once. They
+// then share one copy of the queries, so that wider queries can stay in shared memory.
 //
 // A panel is stored as [piece][row], a piece being 8 features in 16 bytes. Both wgmma and ldmatrix
 // read that layout without bank conflicts, so a step is one plain copy.
 
-#define MIN_RESIDENT_GROUPS 2
+#define TILES_AT_ONCE (GROUP / 256)
+#define MIN_RESIDENT_GROUPS (2 / TILES_AT_ONCE)
 
 #define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 #define ALL_LANES 0xffffffffu
 #define STAGES 3
+#define QUERY_SLOTS (TILES_AT_ONCE == 1 ? STAGES : 7)
 #define STEP_PIECES 8
 #define PIECE_BYTES (PANEL * 16)
 
 struct Stages {
-    uint4 queries[STAGES][STEP_PIECES * PANEL], rows[STAGES][STEP_PIECES * TILE];
-    float units[STAGES][TILE], norms[STAGES][TILE];
+    uint4 queries[QUERY_SLOTS][STEP_PIECES * PANEL];
+    uint4 rows[STAGES][TILES_AT_ONCE * STEP_PIECES * TILE];
+    float units[STAGES][TILES_AT_ONCE * TILE], norms[STAGES][TILES_AT_ONCE * TILE];
 };
 
 // What one step copies. `queries` is null if they are there already, and `units` and `norms` are
@@ -27,11 +31,12 @@ struct Step {
     const float *units, *norms;
     int n_pieces, slot, query_slot;
     bool is_read_once;
+    int n_tiles, tile_stride;
 };
 
 // A thread holds two queries' products with 32 of a tile's rows. Four threads cover the tile.
 #define OWN_COLUMNS 32
-#define OWN_QUERY(half) (ITEM / 32 * 16 + ITEM % 32 / 4 + 8 * (half))
+#define OWN_QUERY(half) (ITEM / 32 % 8 * 16 + ITEM % 32 / 4 + 8 * (half))
 #define OWN_COLUMN(i) ((i) / 2 * 8 + ITEM % 4 * 2 + (i) % 2)
 
 struct Scores {

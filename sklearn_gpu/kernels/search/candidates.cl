@@ -9,10 +9,14 @@ typedef struct {
     int capacity;
 } Candidates;
 
-ALWAYS_INLINE void add_candidate(Candidates lists, long query, float score, int position) {
-    const int slot = atomic_inc(lists.counts + query);
+ALWAYS_INLINE void put_candidate(Candidates lists, long query, int slot, float score,
+                                 int position) {
     if (slot < lists.capacity) {
         lists.scores[query * lists.capacity + slot] = score;
         lists.positions[query * lists.capacity + slot] = position;
     }
+}
+
+ALWAYS_INLINE void add_candidate(Candidates lists, long query, float score, int position) {
+    put_candidate(lists, query, atomic_inc(lists.counts + query), score, position);
 }

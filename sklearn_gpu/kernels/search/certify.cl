@@ -105,7 +105,8 @@ kernel void certify(global const float* query_norms, global const float* query_r
         const float kth = kth_score(scores, count, k, tallies);
 #endif
         const Query described = query_of(query_norms[query], query_residuals[query]);
-        const float limit = fmin(limits[query], (float)limit_for_score(bound, described, kth));
+        const float allowed = count < k ? INFINITY : (float)limit_for_score(bound, described, kth);
+        const float limit = fmin(limits[query], allowed);
 #if GROUP == 1
         n_kept = keep_at_most(limit, scores, positions, count);
 #else
@@ -130,29 +131,29 @@ kernel void certify(global const float* query_norms, global const float* query_r
     }
 }
 
-// Replaces positions by row numbers, and computes their keys.
-kernel void rescore(global const x_t* queries, long n_queries, global const y_t* rows, long n_rows,
-                    int n_features, long step, int k, global int* counts, global int* positions,
-                    int capacity, global double* distances, global int* overflowed,
-                    global int* n_overflowed) {
-    for (long query = share_start(n_queries); query < share_stop(n_queries); query++) {
-        const int count = counts[query];
-        if (count > capacity) {
-            if (ITEM == 0) overflowed[atomic_inc(n_overflowed)] = query;
+// Replaces positions by row numbers, and computes their keys. `n_parts` groups share each list.
+kernel void rescore(global const x_t* queries, int n_queries, int n_parts, global const y_t* rows,
+                    long n_rows, int n_features, long step, int k, global const int* counts,
+                    global int* positions, int capacity, global double* distances,
+                    global int* lengths, global int* overflowed, global int* n_overflowed) {
+    for (int task = GROUP_ID; task < n_queries * n_parts; task += N_GROUPS) {
+        const int query = task % n_queries, part = task / n_queries, count = counts[query];
+        const bool leads = part == 0 && ITEM == 0;
+        if (leads) lengths[query] = count;
+        if (leads && count > capacity) overflowed[atomic_inc(n_overflowed)] = query;
+        if (count > capacity || (part > 0 && part * N_TEAMS >= count)) continue;
+        const long first = (long)query * capacity;
+        global const x_t* x = queries + (long)query * n_features;
+        const Direction of_x = team_direction_of_x(x, n_features);
+        if (!of_x.exists) {  // All rows tie.
+            if (leads) lengths[query] = k;
+            for (int i = ITEM; i < (part == 0 ? k : 0); i += GROUP) {
+                positions[first + i] = i;
+                distances[first + i] = KEY_WITHOUT_DIRECTION;
+            }
             continue;
         }
-        global const x_t* x = queries + query * n_features;
-        const Direction of_x = team_direction_of_x(x, n_features);
-        if (DIRECTIONS) sync_group();  // Every item has read the count.
-        if (!of_x.exists) {            // All rows tie.
-            if (ITEM == 0) counts[query] = k;
-            for (int i = ITEM; i < k; i += GROUP) {
-                positions[query * capacity + i] = i;
-                distances[query * capacity + i] = KEY_WITHOUT_DIRECTION;
-            }
-        }
-        const long stop = query * capacity + (of_x.exists ? count : 0);
-        for (long i = query * capacity + TEAM_ID; i < stop; i += N_TEAMS) {
+        for (long i = first + part * N_TEAMS + TEAM_ID; i < first + count; i += n_parts * N_TEAMS) {
             const long row = positions[i] * step % n_rows;
             const double distance = team_key_from(of_x, x, rows + row * n_features, n_features);
             if (LEADS_TEAM) {

@@ -11,9 +11,9 @@ from ..budget import Budget
 from ..pacing import items_per_launch, screening_time
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import Screen
-from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up
 from ..workspace import Buffer, Workspace
+from .screening import Screening
 
 _QUERY_BYTES_IN_L2 = 128 * 2**10
 
@@ -21,10 +21,7 @@ _QUERY_BYTES_IN_L2 = 128 * 2**10
 class CandidateLists:
     """Lists with `room` for each of up to ``x_shape[0]`` queries. `buffers` are the caller's own.
 
-    Attributes
-    ----------
-    n_padded : int
-        The queries in whole tiles. The caller sets that many ``limits``, and zeroes ``counts``.
+    The caller sets the ``limits`` and zeroes the ``counts``, which are padded to whole tiles.
     """
 
     def __init__(
@@ -38,19 +35,20 @@ class CandidateLists:
     ) -> None:
         device = budget.device
         self._screen, self._device = screen, device
-        paths = *screen.product_sources, "search/candidates.cl", screen.source("search/screen")
+        paths = [screen.source("search/screen")]
         if screen.form == "vector":
-            paths += ("search/survey_vector.cl",)
-        self._program = load_program(device, *paths, **screen.macros())
+            paths.append("search/survey_vector.cl")
+        self._screening = Screening(device, screen, x_shape[1], *paths)
+        self._program = self._screening.program
         self._pack = make_pack_kernel(
             x_shape, dtype, screen, "tiles", reuse_result_buffer=True, budget=budget
         )
-        self.n_padded, shape = round_up(x_shape[0], screen.tile_rows), (x_shape[0], room)
+        self._n_padded, shape = round_up(x_shape[0], screen.tile_rows), (x_shape[0], room)
         self._workspace = Workspace(
             budget,
             holds_results=False,
-            limits=(self.n_padded, "float32"),
-            counts=(self.n_padded, "int32"),
+            limits=(self._n_padded, "float32"),
+            counts=(self._n_padded, "int32"),
             scores=(shape, "float32"),
             positions=(shape, "int32"),
             **buffers,
@@ -76,9 +74,9 @@ class CandidateLists:
         n_queries, n_features = queries.rows.shape
         program.launch(
             "start_lists",
-            groups_for(self._device, self.n_padded, 1024),
+            groups_for(self._device, self._n_padded, 1024),
             *(queries.norms, queries.residuals, *distances, rows.frame.scale, n_queries),
-            *(self.n_padded, n_features, *rows.errors, work.limits, work.counts, *counters),
+            *(self._n_padded, n_features, *rows.errors, work.limits, work.counts, *counters),
         )
         self.fill(work, queries, rows)
 
@@ -123,8 +121,7 @@ class CandidateLists:
         first, stop = panels or (0, ceil_div(len(rows.rows), screen.panel_rows))
         for start in range(first, stop, step):
             n_panels = min(step, stop - start)
-            n_ranges = ceil_div(groups_for(device, n_blocks * n_panels), n_blocks)
-            panels_per_task = ceil_div(n_panels, n_ranges)
+            panels_per_task = self._screening.panels_per_task(n_blocks, n_panels)
             self._program.launch(
                 "screen",
                 within_thread_limit(device, n_blocks * ceil_div(n_panels, panels_per_task)),

@@ -15,25 +15,26 @@ import numpy as np
 
 from ...runtime import Tensor
 from ...runtime.layout import Shape
-from ..basic.direction import KEY_SOURCES
-from ..basic.topk import make_ragged_topk_kernel
+from ..basic.arange import make_arange_kernel
+from ..basic.rows import fill
 from ..budget import Budget
 from ..factory import kernel_factory
 from ..pacing import screening_time
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
-from ..sources import load_program
-from ..tuning import ceil_div, groups_for, power_of_two_above
+from ..tuning import ceil_div, power_of_two_above
+from .certify import Certifier, rescoring_buffers
 from .direct import Top
 from .lists import CandidateLists
 
-_FEW_QUERIES = 32
+_FEW_QUERIES = {"vector": 32, "tiled": 1024, "tensor": 1024}
 _RUNS_PER_NEIGHBOUR = 3
 _SURVEYED_BYTES = 256 * 2**10  # Each tile of queries reads them all, so they should stay in L2.
 _CANDIDATE_NANOSECONDS = 40
 _SHORTEST_LIST, _LIST, _LONGEST_LIST = 512, 2048, 2**17
 # The pairs that the next codec goes through in the time of one candidate.
 _PAIRS_PER_CANDIDATE = {"vector": 64, "tiled": 4, "tensor": 4}
+_SPARE_BYTES, _LONGEST_SPARE_LIST = 32 * 2**20, 2**14
 _BYTES_PER_PLACE = 8 * 256  # In the lists of enough queries for launches to cost little.
 
 
@@ -42,6 +43,12 @@ class Overflow(NamedTuple):
 
     listed: Tensor
     n_listed: Tensor
+
+    @classmethod
+    def of_all(cls, n_queries: int, budget: Budget) -> "Overflow":
+        listed, n_listed = budget.per_row(n_queries, "int32"), budget.empty(1, "int32")
+        make_arange_kernel(n_queries, "int32", device=budget.device)(out=listed)
+        return cls(listed, fill(n_listed, n_queries))
 
     def queries(self) -> Tensor:
         """Wait for the search, and return their numbers."""
@@ -58,10 +65,19 @@ def list_capacity(k: int, budget: Budget) -> int:
     return power_of_two_above(max(_SHORTEST_LIST, affordable // 2 + 1, 8 * k))
 
 
-def long_list_capacity(n_rows: int, k: int, screen: Screen, budget: Budget) -> int:
-    """Return the room for an escalated query's candidates, or 0 if longer lists wouldn't pay."""
-    capacity = min(_LONGEST_LIST, power_of_two_above(n_rows // _PAIRS_PER_CANDIDATE[screen.form]))
-    return capacity if capacity >= 4 * list_capacity(k, budget) else 0
+def list_capacities(
+    n_queries: int, n_rows: int, k: int, screen: Screen, budget: Budget
+) -> list[int]:
+    """Return the room in the first lists and, if longer ones would pay, in an escalated query's.
+
+    On a GPU, escalating takes longer than a search of few queries. So those get room to spare.
+    """
+    first = list_capacity(k, budget)
+    long = min(_LONGEST_LIST, power_of_two_above(n_rows // _PAIRS_PER_CANDIDATE[screen.form]))
+    if screen.form != "vector":
+        spare = budget.buffer_bytes(_SPARE_BYTES) // (8 * power_of_two_above(n_queries))
+        first = max(first, min(long, _LONGEST_SPARE_LIST, power_of_two_above(spare // 2 + 1)))
+    return [first, long] if long >= 4 * first else [first]
 
 
 def _panels_per_run(screen: Screen, shape: tuple[int, ...], n_queries: int, k: int) -> int:
@@ -69,7 +85,7 @@ def _panels_per_run(screen: Screen, shape: tuple[int, ...], n_queries: int, k: i
 
     Surveying m of n rows costs m scores, and leaves about k n / m candidates.
     """
-    if screen.form != "vector" or n_queries <= _FEW_QUERIES:
+    if screen.form != "vector" or n_queries <= _FEW_QUERIES[screen.form]:
         return 0
     n_rows, n_features = shape
     balanced = math.sqrt(k * n_rows * _CANDIDATE_NANOSECONDS / screening_time(1, n_features))
@@ -82,7 +98,7 @@ def _phases(
 ) -> Iterator[tuple[int, int]]:
     """Yield ranges of panels. With few queries, launches cost more than candidates do."""
     first_rows, growth = max(4 * k, 3 * n_surveyed), 4
-    if n_queries <= _FEW_QUERIES:
+    if n_queries <= _FEW_QUERIES[screen.form]:
         first_rows, growth = room // 2, max(4, min(32, room // (6 * k)))
     start, stop = 0, ceil_div(first_rows, screen.panel_rows)
     n_panels = ceil_div(n_rows, screen.panel_rows)
@@ -108,60 +124,25 @@ def make_screened_search_kernel(
 
     It leaves out the queries with more than `capacity` candidates, and doesn't wait for the device.
     """
-    device = budget.device
-    n_features = x_shape[1]
-    program = load_program(
-        device,
-        *(*KEY_SOURCES, "basic/team_distance.cl", "screen/bound.cl", "search/certify.cl"),
-        x_t=dtype,
-        y_t=y_dtype,
-        BOUND_LANES=1,
-        DIRECTIONS=directions,
-    )
-    lists_shape = (x_shape[0], capacity)
-    select = make_ragged_topk_kernel(lists_shape, "float64", k, device=device)
-    lists = CandidateLists(
-        *(x_shape, dtype, capacity, screen, budget),
-        distances=(lists_shape, "float64"),
-        overflowed=(x_shape[0], "int32"),
-        n_overflowed=(1, "int32"),
-    )
-    n_padded, short_room = lists.n_padded, list_capacity(k, budget)
+    lists_shape = x_shape[0], capacity
+    certifier = Certifier(lists_shape, (dtype, y_dtype), k, directions, budget.device)
+    buffers = rescoring_buffers(lists_shape)
+    lists = CandidateLists(x_shape, dtype, capacity, screen, budget, **buffers)
+    short_room = list_capacity(k, budget)
 
     def search(x: Tensor, y: PackedRows, top: Top) -> Overflow:
         (work, queries), n_queries = lists.begin(x, y), len(x)
-        n_groups = groups_for(device, n_queries)
-        program.launch(
-            "start_lists",
-            groups_for(device, n_padded, 1024),
-            *(queries.norms, n_queries, n_padded, work.limits, work.counts, work.n_overflowed),
-        )
-
-        def certify() -> None:
-            program.launch(
-                "certify",
-                n_groups,
-                *(queries.norms, queries.residuals, n_queries, n_features, k, *y.errors),
-                *(work.limits, work.counts, work.scores, work.positions, capacity),
-            )
-
+        certifier.start(work, queries)
         n_runs = _RUNS_PER_NEIGHBOUR * k
         if panels_per_run := _panels_per_run(screen, y.rows.shape, n_queries, k):
             lists.survey(work, queries, y, n_runs, panels_per_run)
-            certify()
+            certifier.certify(work, queries, y)
             lists.empty(work, n_queries)
         n_surveyed = n_runs * panels_per_run * screen.panel_rows
         for panels in _phases(screen, len(y.rows), n_queries, k, n_surveyed, short_room):
             lists.fill(work, queries, y, panels)
-            certify()
-        program.launch(
-            "rescore",
-            n_groups,
-            *(x, n_queries, y.rows, len(y.rows), n_features, y.step, k),
-            *(work.counts, work.positions, capacity, work.distances),
-            *(work.overflowed, work.n_overflowed),
-        )
-        select(work.distances[:n_queries], work.positions, work.counts, top)
+            certifier.certify(work, queries, y)
+        certifier.rescore(work, x, y, top)
         return Overflow(work.overflowed, work.n_overflowed)
 
     return search
