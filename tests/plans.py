@@ -7,6 +7,7 @@ from sklearn_gpu.algorithms.kmeans.seeding import choose_seeds
 from sklearn_gpu.algorithms.plan import PLANNER, Facts, Job, make_plan
 from sklearn_gpu.algorithms.rows import Placement, Rows, Storage
 from sklearn_gpu.kernels.budget import Budget
+from sklearn_gpu.kernels.codecs import FLOAT64, ISLANDS
 from sklearn_gpu.runtime import resolve_device
 
 
@@ -18,6 +19,25 @@ def planned(cls, planner):
 def forcing(*tasks, **fields):
     """A planner that sets these fields in the plans of those tasks."""
     return PLANNER.revised(lambda plan: plan._replace(**fields) if plan.job.task in tasks else plan)
+
+
+def searching_with(codec, mutual=False):
+    """A planner that searches with this codec wherever the rows are one segment that stays."""
+
+    def revise(plan):
+        if plan.job.task not in ("index", "nearest", "within") or plan.route == "tree":
+            return plan
+        k = plan.job.k + plan.job.skips_own
+        pays = plan.job.metric.is_screened and (
+            codec is not ISLANDS or codec.pays(plan.job.rows.n_rows, k)
+        )
+        if not (plan.rows.stays and pays):
+            return plan
+        route = "pairs" if plan.route == "mutual" else plan.route
+        route = "mutual" if mutual and plan.job.task == "nearest" and plan.job.skips_own else route
+        return plan._replace(route=route, codecs=(codec, FLOAT64))
+
+    return PLANNER.revised(revise)
 
 
 def _pruned(plan):

@@ -64,6 +64,7 @@ class Case:
     fast_alloc: bool
     algorithm: str
     forces_pruning: bool
+    layout: tuple[int, int, int] | None  # To force: a form of bytes, a head's width, and blocks.
 
     @property
     def config(self):
@@ -126,7 +127,10 @@ def draw(seed, scale=1):
         seed=seed,
         job=job,
         metric=metric,
-        data=tuple(one_of(*hostile.NAMES, *["gaussian"] * 4) for _ in range(one_of(1, 2))),
+        data=tuple(
+            one_of(*hostile.NAMES, *hostile.MISLEADING, *["gaussian"] * 4)
+            for _ in range(one_of(1, 2))
+        ),
         n_rows=n_rows,
         n_queries=_size(rng, 1, min(most_queries, 1000 * scale)),
         n_features=n_features,
@@ -134,10 +138,13 @@ def draw(seed, scale=1):
         dtypes=(dtype, one_of(dtype, *hostile.DTYPES)),
         layouts=(one_of("plain", *LAYOUTS), one_of("plain", *LAYOUTS)),
         form=one_of(*FORMS),
-        has_float64=bool(metric != "euclidean" or rng.random() > 0.1),
+        has_float64=bool(
+            metric not in ("euclidean", "cosine", "correlation") or rng.random() > 0.1
+        ),
         memory_limit=one_of("auto", "auto", _size(rng, 2**18, 2**25)),
         n_threads=one_of(-1, -1, 1),
         fast_alloc=bool(rng.random() > 0.1),
         algorithm=one_of("auto", "ball_tree" if metric in BallTree.valid_metrics else "brute"),
         forces_pruning=one_of(False, True),
+        layout=one_of(None, (one_of(0, 0, 1, 2), one_of(0, 16, 32), one_of(1, 4, 40))),
     )

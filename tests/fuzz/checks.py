@@ -7,11 +7,14 @@ import numpy as np
 import sklearn_gpu
 from sklearn_gpu import KMeans, MiniBatchKMeans, NearestNeighbors, OutOfMemoryError, config_context
 from sklearn_gpu.algorithms.plan import PLANNER
+from sklearn_gpu.kernels.codecs import ISLANDS
+from tests.blocks import BYTE_FORMS, AnyBlocks
 from tests.fuzz.cases import LAYOUTS
 from tests.fuzz.distances import reference
 from tests.plans import (
     PRUNED,
     planned,
+    searching_with,
 )
 from tests.reference import assert_accurate_means, assert_exact_clustering, assert_same, assign
 
@@ -31,9 +34,23 @@ def _metric_parameters(case, rng):
     return {"p": rng.choice([0.7, 3] if weights is None else [2, 3]), "w": weights}
 
 
+def _planner(case):
+    """Few cases are large enough for a plan to fit a codec to their rows, so half are forced to."""
+    if case.layout is None or not case.has_float64:
+        return PLANNER
+    if case.form != "vector":
+        return searching_with(ISLANDS)
+    (number, head, n_blocks), forms = case.layout, list(BYTE_FORMS.values())
+    if not forms:
+        return PLANNER
+    head *= head < case.n_features
+    codec = AnyBlocks(forms[number % len(forms)], head, n_blocks, careless=case.seed % 2)
+    return searching_with(codec, mutual=case.seed % 3)
+
+
 def _search_for(case, parameters):
     algorithm = "auto" if parameters.get("p", 1) < 1 else case.algorithm
-    return NearestNeighbors(
+    return planned(NearestNeighbors, _planner(case))(
         n_neighbors=case.k, algorithm=algorithm, metric=case.metric, metric_params=parameters
     )
 

@@ -94,7 +94,7 @@ def test_any_shape_precision_and_width_of_vector(seed):
 @pytest.mark.parametrize("kind", ["bands", "blank rows", "groups", "one row"])
 @pytest.mark.parametrize("memory_limit", ["auto", 2**22])
 def test_it_takes_what_the_product_leaves(kind, memory_limit):
-    X = rows_of(kind, 20_000, 60, "f4")
+    X = rows_of(kind, 16_000, 60, "f4")
     with config_context(memory_limit=memory_limit):
         check(X[:40], X, 4, NearestNeighbors)
 
@@ -135,7 +135,9 @@ def test_only_the_first_k_copies_are_needed(n_features, dtype):
     distinct[:, -1] += np.arange(6)
     kinds, k = rng.integers(6, size=640), 3
     X, needed = Tensor.from_numpy(distinct[kinds]), Tensor.empty(10, "int64")
-    program = load_program(resolve_device(), "search/copies_vector.cl", y_t=X.dtype, RUN=64)
+    program = load_program(
+        resolve_device(), "basic/hash_vector.cl", "search/copies_vector.cl", y_t=X.dtype, RUN=64
+    )
     program.launch("flag_needed_rows", 1, X, *X.shape, k, needed)
     flags = np.unpackbits(needed.numpy().view(np.uint8), bitorder="little")
     expected = [np.count_nonzero(kinds[:row] == kind) < k for row, kind in enumerate(kinds)]

@@ -11,20 +11,15 @@ from benchmark.untidy import CHANGES
 from sklearn_gpu import NearestNeighbors, Tensor
 from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN
 from sklearn_gpu.kernels.codecs import FLOAT64, Search, Segment, make_ladder
-from sklearn_gpu.kernels.codecs.islands import ISLANDS, islands_for
+from sklearn_gpu.kernels.codecs.islands import ISLANDS
 from sklearn_gpu.kernels.islands.blocks import block_encoder
+from sklearn_gpu.kernels.islands.look import has_islands
 from tests import hostile, reference
 from tests.conftest import FORMS
-from tests.plans import PLANNER, budget, planned
+from tests.plans import budget, planned, searching_with
 from tests.tools import assert_equal, on_host, poison
 
-
-def _with_islands(plan):
-    fits = plan.route != "tree" and plan.codecs[0].encodes
-    return plan._replace(codecs=(ISLANDS, FLOAT64)) if fits else plan
-
-
-WITH_ISLANDS = PLANNER.revised(_with_islands)
+WITH_ISLANDS = searching_with(ISLANDS)
 Model = planned(NearestNeighbors, WITH_ISLANDS)
 
 
@@ -186,22 +181,22 @@ def test_ties_that_overflow():
 
 @pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"normal", "ties among copies"}))
 def test_the_look_finds_untidy_rows(kind):
-    assert islands_for(rows_of(kind, (10_000, 100))[:255], 10**5) is ISLANDS
+    assert has_islands(rows_of(kind, (10_000, 100))[:255])
 
 
 def test_the_look_tells_blobs_from_a_continuum():
-    assert islands_for(make_blobs(255, 16, centers=100, random_state=0)[0], 10**6) is ISLANDS
+    assert has_islands(make_blobs(255, 16, centers=100, random_state=0)[0])
     on_a_plane = rows_of("normal", (255, 3)) @ rows_of("normal", (3, 100))
-    assert islands_for(on_a_plane, 10**6) is None
+    assert not has_islands(on_a_plane)
 
 
 @pytest.mark.parametrize("n_features", [1, 2, 3, 5, 8, 16, 384])
 def test_the_look_passes_normal_rows(n_features):
     points = rows_of("normal", (255, n_features))
-    assert islands_for(points, 10**6) is None
-    assert islands_for(points, 10**6, greatest=1e30) is ISLANDS
+    assert not has_islands(points)
+    assert has_islands(points, greatest=1e30)
     points[0] *= 1e6
-    assert islands_for(points, 10**6) is None
+    assert not has_islands(points)
 
 
 def test_groups_too_rare_for_the_first_sample_get_blocks():

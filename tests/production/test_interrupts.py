@@ -89,7 +89,7 @@ def test_a_fit_stops_and_leaves_the_last_one(large):
 def test_short_launches_change_no_bit(name, monkeypatch):
     with launches() as long:
         expected = JOBS[name]()
-    monkeypatch.setattr(pacing, "_LAUNCH_NANOSECONDS", 1e4 / resolve_device().compute_units)
+    monkeypatch.setattr(pacing, "LAUNCH_NANOSECONDS", 1e4 / resolve_device().compute_units)
     clear_caches()
     try:
         with launches() as short:
@@ -106,7 +106,7 @@ def test_short_launches_order_a_trees_rows_the_same(monkeypatch):
     rows = Tensor.from_numpy(random((50_001, 3)), device=variant(compute_units=2))
     with launches() as long:
         expected = tree.spatial_order(rows, 16, Budget.of(rows.device)).numpy()
-    monkeypatch.setattr(pacing, "_LAUNCH_NANOSECONDS", 1e4)
+    monkeypatch.setattr(pacing, "LAUNCH_NANOSECONDS", 1e4)
     monkeypatch.setattr(tree, "_MOST_ROWS_FINISHED", 512)
     with launches() as short:
         assert_same(tree.spatial_order(rows, 16, Budget.of(rows.device)).numpy(), expected)

@@ -6,7 +6,7 @@ Work is in nanoseconds of one CPU core. A *step* of a walk measures one leaf, or
 from typing import NamedTuple
 
 from ...kernels.basic.metrics import Metric
-from ...kernels.codecs import ladder_for
+from ...kernels.codecs import Codec, ladder_for
 from ...runtime import Device
 from ..rows import Storage
 
@@ -72,6 +72,7 @@ class Costs(NamedTuple):
     n_features: int
     metric: Metric
     device: Device
+    fitted: Codec | None = None  # What takes the place of the usual ladder's first.
 
     @property
     def pace(self) -> Pace:
@@ -101,7 +102,8 @@ class Costs(NamedTuple):
 
     def comparing(self, n_queries: int, k: int) -> float:
         """Without a tree."""
-        codec = ladder_for(self.metric, self.device, (self.n_rows, self.n_features), max(1, k))[0]
+        shape = self.n_rows, self.n_features
+        codec = self.fitted or ladder_for(self.metric, self.device, shape, max(1, k))[0]
         pairs = self.n_rows * codec.pair_time(self.metric, self.n_features)
         selecting = min(self.pace.selecting, 4 * self.n_rows) + 150 * k
         return arithmetic_time(n_queries * (pairs + selecting), self.device)

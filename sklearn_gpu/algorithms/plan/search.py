@@ -2,7 +2,7 @@
 
 from ...kernels.basic.extent import MAX_MAGNITUDE
 from ...kernels.budget import Budget
-from ...kernels.codecs import Product, ladder_for, queries_per_slice
+from ...kernels.codecs import FLOAT64, Codec, Product, ladder_for
 from ...kernels.screen.frame import scale_for
 from ...kernels.search.improve import improving_room
 from ...kernels.search.radius import LEAST_ROOM
@@ -11,6 +11,7 @@ from ..rows import Placement
 from ..rows.placement import place_queries, place_rows
 from . import tree
 from .costs import LAUNCHES, Costs, arithmetic_time, reading_time
+from .layout import fitted_codec, is_worth_a_look
 from .values import Facts, Job, Plan
 
 _MOST_REPLAYED = 2**19  # Entries in the lists of all queries, and in the queries themselves.
@@ -18,8 +19,9 @@ _OUT_OF_RANGE = 2.0**64  # In the frame's units.
 _REPLAYED_LAUNCHES = LAUNCHES / 5
 
 
-def costs_of(job: Job, budget: Budget) -> Costs:
-    return Costs(job.rows.n_rows, job.rows.n_features, job.metric, budget.device)
+def costs_of(job: Job, budget: Budget, facts: Facts) -> Costs:
+    shape = job.rows.n_rows, job.rows.n_features
+    return Costs(*shape, job.metric, budget.device, fitted_codec(job, facts))
 
 
 def _readings(job: Job) -> int:
@@ -29,7 +31,7 @@ def _readings(job: Job) -> int:
 
 def plan_index(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Place the rows, with the codes that any search of them could use."""
-    device, metric, costs = budget.device, job.metric, costs_of(job, budget)
+    device, metric, costs = budget.device, job.metric, costs_of(job, budget, facts)
     n_rows, width = costs.n_rows, costs.n_features
     if metric.name == "precomputed":
         rows, time = Placement(True, n_rows), 0.0
@@ -39,26 +41,36 @@ def plan_index(job: Job, budget: Budget, facts: Facts) -> Plan:
         rows = facts.placement or place_rows(job.rows, coded, budget, facts.room)
         time = 0.0 if facts.placement and rows.stays else _readings(job) * reading_time(job.rows)
     codecs = ladder_for(metric, device, (rows.slice_rows, width), k=1)
+    codecs = (costs.fitted, FLOAT64) if costs.fitted else codecs
     objection = tree.objection(job, costs, rows, budget, facts)
     if objection is None and tree.is_asked_for(job):
         return Plan(job, "tree", f"algorithm={job.algorithm!r}", codecs, rows, nanoseconds=time)
     why = objection or "a tree waits for searches that pay for it"
-    return Plan(job, "pairs", why, codecs, rows, nanoseconds=time)
+    plan = Plan(job, "pairs", why, codecs, rows, nanoseconds=time)
+    looks = facts.structure is None and is_worth_a_look(job, rows, device)
+    return plan._replace(needs="look") if looks else plan
+
+
+def _ladder(job: Job, costs: Costs, rows: Placement) -> tuple[Codec, ...]:
+    k, fitted = _n_searched(job), costs.fitted
+    if fitted and fitted.pays(costs.n_rows, k):
+        return fitted, FLOAT64
+    shape = rows.slice_rows, costs.n_features
+    return ladder_for(job.metric, costs.device, shape, k, job.queries.n_rows)
 
 
 def plan_search(job: Job, budget: Budget, facts: Facts) -> Plan:
-    index, costs = plan_index(job, budget, facts), costs_of(job, budget)
+    index, costs = plan_index(job, budget, facts), costs_of(job, budget, facts)
     n_queries, k = job.queries.n_rows, job.k or tree.USUAL_BALL
     objection = tree.objection(job, costs, index.rows, budget, facts)
     verdict = tree.Verdict(False, objection, is_open=False) if objection else None
     walks, why, needs, is_open = verdict or tree.verdict(job, costs, facts)
     rescored = 0 if job.metric.name == "precomputed" else 2 * n_queries * k * costs.n_features
     either_way = _readings(job) * reading_time(job.queries) + 10 * n_queries * k
-    segment_shape = index.rows.slice_rows, costs.n_features
     plan = index._replace(
         why=why,
         needs=needs,
-        codecs=ladder_for(job.metric, budget.device, segment_shape, _n_searched(job), n_queries),
+        codecs=_ladder(job, costs, index.rows),
         nanoseconds=index.nanoseconds + either_way + arithmetic_time(rescored, budget.device),
     )
     if walks:
@@ -99,7 +111,9 @@ def _comparing(plan: Plan, time: float, budget: Budget, facts: Facts) -> Plan:
     if not k:
         slice_rows = budget.rows_per_slice(n_queries, 8 * max(n_features, LEAST_ROOM))
     elif is_one_segment or not codec.improves(k):
-        slice_rows = queries_per_slice(n_queries, n_features, k, budget)
+        slice_rows = budget.rows_per_slice(
+            n_queries, 8 * max(n_features, codec.list_room(k, budget))
+        )
     else:  # After the first segment, a query's limit lets few rows pass.
         slice_rows = budget.rows_per_slice(n_queries, 8 * max(n_features, improving_room(k)))
     queries = place_queries(job.queries, slice_rows, budget)
@@ -115,7 +129,15 @@ def _comparing(plan: Plan, time: float, budget: Budget, facts: Facts) -> Plan:
         work_bytes=min(lists, 2 * budget.slice_bytes()) + 32 * k * slice_rows,
         nanoseconds=plan.nanoseconds + time + LAUNCHES,
     )
-    if is_one_segment and plan.rows.stays and _can_replay(plan, budget, facts):
+    if not (is_one_segment and plan.rows.stays):
+        return plan
+    if k and job.queries[:2] == job.rows[:2] and codec.halves(budget.device, n_queries, k):
+        if job.skips_own or facts.are_the_rows:
+            why = f"the queries are the rows, and {plan.why}"
+            return plan._replace(route="mutual", why=why, nanoseconds=plan.nanoseconds - time / 2)
+        if facts.are_the_rows is None:
+            plan = plan._replace(needs=plan.needs or "comparison")
+    if _can_replay(plan, budget, facts):
         time = plan.nanoseconds - LAUNCHES + _REPLAYED_LAUNCHES
         return plan._replace(route="replay", why=f"few queries, and {plan.why}", nanoseconds=time)
     return plan
@@ -126,7 +148,7 @@ def _can_replay(plan: Plan, budget: Budget, facts: Facts) -> bool:
     job, room = plan.job, list_capacity(plan.job.k, budget)
     return (
         job.task == "nearest"
-        and isinstance(plan.codecs[0], Product)
+        and (isinstance(plan.codecs[0], Product) or plan.codecs[0] == fitted_codec(job, facts))
         and not (job.skips_own or job.queries.layout == "sparse")
         and job.queries.n_rows * max(room, job.queries.n_features) <= _MOST_REPLAYED
         and job.queries.n_rows <= plan.queries.slice_rows

@@ -3,11 +3,14 @@
 from typing import Literal, NamedTuple
 
 from ...kernels.basic.metrics import EUCLIDEAN, Metric
+from ...kernels.blocks.forms import ByteForm
+from ...kernels.blocks.look import Structure
 from ...kernels.codecs import Codec
 from ..rows import Placement, Storage
 
 Task = Literal["index", "nearest", "within", "label", "distances", "kmeans", "minibatch"]
-Route = Literal["pairs", "replay", "tree", "pruned", "gathered", "host"]
+Route = Literal["pairs", "replay", "mutual", "tree", "pruned", "gathered", "host"]
+Measurement = Literal["look", "comparison", "sample", "trial"]
 Seeding = Literal["screened", "filtered", "streamed", "host"]
 
 
@@ -36,6 +39,9 @@ class Facts(NamedTuple):
     room: int  # Bytes that may stay on the device.
     placement: Placement | None = None  # Where the rows already are.
     greatest: float = 1.0  # Their greatest magnitude.
+    structure: Structure | None = None  # What a look at a sample of them showed.
+    byte_form: ByteForm | None = None  # The fastest that the CPU runs, once there has been a look.
+    are_the_rows: bool | None = None  # Whether the queries have the rows' values.
     writes_in_place: bool = False  # Kernels can write the results where they belong.
     has_tree: bool = False
     forgone: float = 0.0  # The sum of the earlier plans', until the tree was built.
@@ -48,8 +54,9 @@ class Plan(NamedTuple):
     """What will run, and why. No field changes a result.
 
     The route ``pairs`` takes all of them down the ladder, and ``replay`` repeats a recording of
-    that. ``tree`` skips rows by their boxes. In k-means, ``pruned`` skips centres by a CPU's bounds
-    and ``gathered`` rows by a GPU's, and ``host`` does the float64 steps in NumPy.
+    that. ``mutual`` scores each pair of the rows once, and ``tree`` skips rows by their boxes. In
+    k-means, ``pruned`` skips centres by a CPU's bounds and ``gathered`` rows by a GPU's, and
+    ``host`` does the float64 steps in NumPy.
     """
 
     job: Job
@@ -61,7 +68,7 @@ class Plan(NamedTuple):
     work_bytes: int = 0  # A guess, of the memory beside the two placements'.
     nanoseconds: float = 0.0  # Another guess.
     queries_per_pass: int | None = None  # Over the rows, unless it is all of them.
-    needs: Literal["sample", "trial"] | None = None  # What to measure, before asking again.
+    needs: Measurement | None = None  # What to take, before asking again.
     forgone: float = 0.0  # The time of all pairs, if a tree might have been quicker.
     launch_queries: int = 0  # The most that walk a tree in one launch.
     n_groups: int = 0  # Of centres, for each of which a CPU keeps a row's bound.

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from ...kernels.basic.extent import Extent
 from ...kernels.basic.metrics import EUCLIDEAN, Metric
+from ...kernels.blocks.look import Look
 from ...kernels.budget import Budget, Outcome, within_memory
 from ...kernels.codecs import Codec
 from ...kernels.no_float64.closures import check_metric
@@ -15,7 +16,9 @@ from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.values import Task
 from ..rows import Matrix, Rows, Storage
 from ..rows.matrix import Shaped
+from .look import looked_at
 from .replay import Neighbours, Recordings
+from .same import are_the_rows
 from .tree import LazyTree
 
 
@@ -31,23 +34,32 @@ class Resident:
             storage = Storage.of(X, budget.device)
         self.job = Job("index", storage, metric=index.metric, algorithm=index.algorithm)
         facts = Facts(budget.room(storage.most_bytes()))
-        self.plan = plan = planner.decide(self.job, budget, facts)
+        plan = planner.decide(self.job, budget, facts)
         rows = Rows(X, plan.rows, budget, index.extent)
         index.extent = extent = rows.extent()
         self.facts = facts._replace(placement=plan.rows, greatest=extent.greatest)
         self._rows, self._encoders = rows, dict[Codec, Callable[[Tensor], object]]()
-        self.rows(plan)
+        look = None
+        if plan.needs == "look":
+            self.facts, look = looked_at(rows, index.metric, self.facts)
+            plan = planner.decide(self.job, budget, self.facts)._replace(
+                nanoseconds=plan.nanoseconds
+            )
+        self.plan = plan
+        self.rows(plan, look)
         self.tree, self.recordings = LazyTree(rows, index.metric), Recordings(budget)
         if plan.route == "tree":
             self.tree.build()
 
-    def rows(self, plan: Plan) -> Rows:
+    def rows(self, plan: Plan, look: Look | None = None) -> Rows:
         """Return the rows with the codes that the plan reads. Rows that stay keep them."""
         rows, codecs = self._rows, [codec for codec in plan.codecs if codec.encodes]
         if rows.kept and all(codec in rows.kept[0].codes for codec in codecs):
             return rows
         for codec in set(codecs) - self._encoders.keys():
-            sample = rows.sample(self.facts.greatest, self.job.metric.directions)
+            sample = rows.sample(self.facts.greatest, self.job.metric.directions)._replace(
+                look=look
+            )
             sizes = rows.slice_shape, rows.dtype, sample
             self._encoders[codec] = codec.encoder(*sizes, not rows.kept, self.budget)
         self._rows = rows = rows.encoded({codec: self._encoders[codec] for codec in codecs})
@@ -68,18 +80,19 @@ class Resident:
         """Return the plan, having measured what it asked for, and built its tree."""
         device = self.budget.device
         job = self.job._replace(task=task, queries=Storage.of(X, device), k=k, skips_own=skips_own)
-        writes_in_place, is_tried = isinstance(X, Tensor) or writes_to_host(device), False
+        known = self.facts._replace(writes_in_place=isinstance(X, Tensor) or writes_to_host(device))
         while True:
-            facts = self.tree.facts(self.facts, k, balls)
-            facts = facts._replace(writes_in_place=writes_in_place, is_tried=is_tried)
+            facts = self.tree.facts(known, k, balls)
             plan = planner.decide(job, self.budget, facts)
             if plan.route == "tree" and not facts.has_tree:
                 self.tree.build()
+            elif plan.needs == "comparison":
+                known = known._replace(are_the_rows=are_the_rows(X, self._rows))
             elif plan.needs == "sample":
-                self.tree.try_sample(X, job)
+                self.tree.try_sample(X, job, facts)
             elif plan.needs == "trial":
-                self.tree.try_queries(X, job, balls)
-                is_tried = True
+                self.tree.try_queries(X, job, facts, balls)
+                known = known._replace(is_tried=True)
             else:
                 self.tree.forgo(plan.forgone)
                 planner.announce(plan)

@@ -62,9 +62,9 @@ class LazyTree:
     def _queries(self, X: Matrix, numbers: np.ndarray) -> Tensor:
         return self._on_device(Rows(X, Placement(False, 1), self._budget), numbers)
 
-    def try_sample(self, X: Matrix, job: Job) -> None:
+    def try_sample(self, X: Matrix, job: Job, facts: Facts) -> None:
         """See whether queries skip much of a small tree, and so would skip more of the whole."""
-        n_sampled, most_steps = sample_sizes(costs_of(job, self._budget))
+        n_sampled, most_steps = sample_sizes(costs_of(job, self._budget, facts))
         sample = self._on_device(self._rows, _spread(self._rows.shape[0], n_sampled))
         x = self._queries(X, _spread(X.shape[0], TRIED_QUERIES))
         tree = build_tree(sample, self._budget, self._metric.directions)
@@ -72,9 +72,9 @@ class LazyTree:
         steps = search.try_nearest(min(2, n_sampled), most_steps)
         self._has_few_dimensions = bool(steps.mean() < 0.8 * most_steps)
 
-    def try_queries(self, X: Matrix, job: Job, balls: Balls | None) -> None:
+    def try_queries(self, X: Matrix, job: Job, facts: Facts, balls: Balls | None) -> None:
         """Count the steps that a few of the queries take."""
-        costs, k = costs_of(job, self._budget), job.k or USUAL_BALL
+        costs, k = costs_of(job, self._budget, facts), job.k or USUAL_BALL
         numbers = _spread(X.shape[0], self._budget.rows_per_slice(TRIED_QUERIES, 16 * job.k))
         search, most_steps = self.search(self._queries(X, numbers)), costs.most_steps(k)
         if balls is None:

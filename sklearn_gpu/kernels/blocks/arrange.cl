@@ -1,6 +1,7 @@
 // Gives each row a block, unless it is a later copy of another.
 
 #define MOST_PROBES 16
+#define NO_DIRECTION 0  // The hash of such rows, which count as copies: they have the same keys.
 
 // It takes the rows from `first` to `stop`. Only a map with a head writes `heads`.
 kernel void locate_rows(global const x_t* rows, long first, long stop, global const double* numbers,
@@ -16,7 +17,10 @@ kernel void locate_rows(global const x_t* rows, long first, long stop, global co
         locate(map, rows, ids, scratch, found);
         for (int t = 0; t < LOCATED; t++) {
             homes[ids[t]] = found[t].home;
-            hashes[ids[t]] = hash_of((global const uint*)rows + ids[t] * n_words, n_words);
+            global const x_t* row = rows + ids[t] * n_features;
+            hashes[ids[t]] = direction_of_x(row, n_features).exists
+                                 ? hash_of((global const uint*)row, n_words) | 1
+                                 : NO_DIRECTION;
             for (int j = 0; j < width && has_head(map); j += 8)
                 vstore8(convert_float8(vload8(0, found[t].point + j)), 0,
                         heads + ids[t] * width + j);
@@ -39,7 +43,8 @@ kernel void link_copies(global const x_t* rows, int first, int stop, int n_featu
             const int later = slots[probe] - 1;
             if (later >= 0) {
                 if (hashes[later] != hashes[row] ||
-                    !have_same_bits(words + row * n_words, words + later * n_words, n_words))
+                    (hashes[row] != NO_DIRECTION &&
+                     !have_same_bits(words + row * n_words, words + later * n_words, n_words)))
                     continue;
                 next_copies[row] = later;
                 homes[later] = -1;

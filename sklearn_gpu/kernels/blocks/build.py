@@ -97,8 +97,8 @@ def _arrange(
         step = max(1, items_per_launch(device, packing_time(device.compute_units, n_features)))
         for stop in range(n_rows, 0, -step):
             part = max(0, stop - step), stop
-            outputs = table, 2 * n_rows, homes, next_copies
-            program.launch("link_copies", 1, rows, *part, n_features, hashes, *outputs)
+            links_to = table, 2 * n_rows, homes, next_copies
+            program.launch("link_copies", 1, rows, *part, n_features, hashes, *links_to)
     order = budget.empty(n_rows + map.n_blocks * form.panel_rows, "int32")
     starts = budget.empty(map.n_blocks + 1, "int32")
     program.launch("sort_by_home", 1, homes, n_rows, map.n_blocks, form.panel_rows, starts, order)

@@ -32,8 +32,9 @@ def make_nearest_kernel(
     It leaves out only the queries that aren't valid.
     """
     search, n_queries = BlockSearch(x_shape, kind, "nearest", budget), x_shape[0]
-    buffers = _per_place(n_queries) | {"ids": ((n_queries, k), "i4"), "left": (n_queries, "i4")}
-    workspace = Workspace(budget, False, **buffers)
+    workspace = Workspace(
+        budget, False, **_per_place(n_queries), ids=((n_queries, k), "i4"), left=(n_queries, "i4")
+    )
 
     def nearest(x: Tensor, y: BlockRows, top: Top) -> Overflow:
         work = workspace.get()
@@ -64,7 +65,7 @@ def make_within_kernel(
     search = BlockSearch(x_shape, kind, "within", budget)
     program = load_program(
         device,
-        *(*KEY_SOURCES, "screen/bound.cl", "search/radius.cl"),
+        *(*KEY_SOURCES, "basic/team_distance.cl", "screen/bound.cl", "search/radius.cl"),
         DIRECTIONS=kind.directions,
         x_t=kind.dtype,
         y_t=kind.y_dtype,

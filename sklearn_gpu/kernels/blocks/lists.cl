@@ -4,6 +4,10 @@ ALWAYS_INLINE double key_to_beat(const Queries* all, long query) { return all->k
 
 ALWAYS_INLINE void take_pair(const Queries* all, long query, long position, bool serves_both) {
     int row = all->order[position], n_copies = 1;
+    // The point of a row without a direction is only 1 from a query's.
+    if (DIRECTIONS && all->keys[query] > 0.99 && all->keys[query] < KEY_WITHOUT_DIRECTION &&
+        !direction_of_y(all->rows + (long)row * all->n_features, all->n_features).exists)
+        return;
     for (int copy = all->next_copies[row]; copy; copy = all->next_copies[copy]) n_copies++;
     const int first = atomic_add(all->counts + query, n_copies);
     if (first + n_copies > all->room) return;

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from ...runtime.locks import lasting_lock
 
 _GLANCED_ROWS, _GLANCED_VALUES = 192, 2**18
-_SAMPLED_ROWS, _SAMPLED_VALUES = 2048, 2**22
+_SAMPLED_ROWS = 2048
 _N_PROBES = 64
 _HEAD_WIDTHS = 16, 32, 48, 64, 96, 128, 192, 256
 _WIDEST_HEAD = 0.4  # Of the features, so that float32 heads and codes take two bytes for each.
@@ -114,7 +114,7 @@ def _survival(points: np.ndarray, axes: np.ndarray, widths: list[int]) -> Iterat
         yield float(np.maximum(n_within - 1, 0).mean() / (~is_probe).sum())
 
 
-def look_at(take: Callable[[int], np.ndarray], shape: tuple[int, int]) -> Look:
+def look_at(take: Callable[[int], np.ndarray], shape: tuple[int, int], most_values: int) -> Look:
     """`take` gives that many rows' points. Rows without structure get only a glance."""
     n_rows, n_features = shape
     glanced = take(max(32, min(_GLANCED_ROWS, _GLANCED_VALUES // n_features)))
@@ -129,7 +129,7 @@ def look_at(take: Callable[[int], np.ndarray], shape: tuple[int, int]) -> Look:
     if not widths and not is_clustered:
         return Look(Structure(has_copies), origin, scale, points)
 
-    rows = _distinct(take(max(64, min(_SAMPLED_ROWS, n_rows // 16, _SAMPLED_VALUES // n_features))))
+    rows = _distinct(take(max(64, min(_SAMPLED_ROWS, n_rows // 16, most_values // n_features))))
     widths = [width for width in widths if 4 * width <= len(rows)]
     with small_algebra():
         points = _in_frame(rows, origin, scale)

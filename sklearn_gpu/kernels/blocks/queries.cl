@@ -55,14 +55,16 @@ kernel void locate_queries(global const x_t* values, global const int* order, lo
             slacks[place] = is_valid ? blur * scale + 2 * head_error * found[t].length : NAN;
             limits[place] = -INFINITY;
             if (!is_valid) continue;
+            const bool has_direction = direction_of_x(own, n_features).exists;
 #if IS_WITHIN
-            limits[place] = limit_for(keys[query], scale, slacks[place], growth);
+            if (has_direction || keys[query] >= KEY_WITHOUT_DIRECTION)
+                limits[place] = limit_for(keys[query], scale, slacks[place], growth);
 #else
             for (long j = query * room; j < (query + 1) * room; j++) {
                 ((global key_t*)keys)[j] = key_of(INFINITY);
                 ids[j] = NO_ID;
             }
-            if (direction_of_x(own, n_features).exists) limits[place] = INFINITY;
+            if (has_direction) limits[place] = INFINITY;
 #endif
         }
     }

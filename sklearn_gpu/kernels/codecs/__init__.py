@@ -9,6 +9,8 @@ Codec        Bounds                    Runs as
 int16        Squared Euclidean keys    The vector form of ``screen``
 float32      The same                  Its tiled form
 float16      The same                  Its tensor forms
+islands      The same                  Those two, block by block: ``islands``
+blocks       The same                  Products of bytes, on x86: ``blocks``
 differences  The same                  ``search/differences_vector.cl``
 bytes        Manhattan distances       ``search/manhattan_vector.cl``
 float64      Nothing: it measures      The pairwise kernel, in either form
@@ -22,9 +24,11 @@ from ...runtime import Device
 from ..basic.metrics import Metric
 from ..screen.screens import fastest_format
 from .base import Codec, Search, Segment
+from .blocks import Blocks
 from .differences import DIFFERENCES
 from .float64 import FLOAT64, PRECOMPUTED
 from .host import ON_HOST
+from .islands import ISLANDS
 from .ladder import lists_within, make_ladder, queries_per_slice
 from .manhattan import BYTES
 from .products import PRODUCTS, Product
@@ -32,8 +36,10 @@ from .products import PRODUCTS, Product
 __all__ = [
     "DIFFERENCES",
     "FLOAT64",
+    "ISLANDS",
     "ON_HOST",
     "PRODUCTS",
+    "Blocks",
     "Codec",
     "Product",
     "Search",

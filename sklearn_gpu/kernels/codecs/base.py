@@ -15,7 +15,7 @@ from ..budget import Budget
 from ..screen.frame import Sample
 from ..search.balls import Balls, Lists
 from ..search.direct import Top
-from ..search.screened import Overflow
+from ..search.screened import Overflow, list_capacity
 
 Codes = TypeVar("Codes")
 
@@ -82,6 +82,10 @@ class Codec(ABC, Generic[Codes]):
     def query_bytes(self, n_rows: int, k: int, budget: Budget) -> int:
         """Return the work memory for each query."""
         return 8 * n_rows
+
+    def list_room(self, k: int, budget: Budget) -> int:
+        """Return the entries that a query needs, by which the queries are sliced."""
+        return list_capacity(k, budget)
 
     @abstractmethod
     def pair_time(self, metric: Metric, n_features: int) -> float:

@@ -9,7 +9,6 @@ from ...runtime.layout import Shape
 from ..basic.metrics import Metric
 from ..budget import Budget
 from ..islands.blocks import Blocks, block_encoder
-from ..islands.look import has_islands
 from ..islands.nearest import make_block_search_kernel
 from ..islands.within import make_block_radius_kernel
 from ..screen.formats import FLOAT32
@@ -25,7 +24,6 @@ from .listing import screened_within
 from .products import PRODUCTS
 
 _PLAIN = PRODUCTS[FLOAT32]
-_FEWEST_ROWS = 4096  # Fewer hardly overflow a plain product's lists.
 _PAIRS_PER_CANDIDATE = 16  # That float64 goes through in the same time.
 _ENCODING_BYTES = 24  # For each row, while copies are found.
 
@@ -89,8 +87,3 @@ def _form(y: Blocks) -> tuple[object, ...]:
 
 
 ISLANDS = _Islands()
-
-
-def islands_for(points: np.ndarray, n_rows: int, greatest: float = 0.0) -> Codec | None:
-    """Return the codec, unless a sample's points show that a plain product is as good."""
-    return ISLANDS if n_rows >= _FEWEST_ROWS and has_islands(points, greatest) else None

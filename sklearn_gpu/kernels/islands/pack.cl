@@ -2,9 +2,9 @@
 
 // Returns the squared length before rounding. The team's leader describes the row.
 ALWAYS_INLINE double pack_row(global const x_t* values, int n_features, global const double* origin,
-                              double scale, long position, int n_words, global word_t* words,
-                              global float* units, global float* norms, global float* residual,
-                              Extremes* seen) {
+                              double scale, bool is_query, long position, int n_words,
+                              global word_t* words, global float* units, global float* norms,
+                              global float* residual, Extremes* seen) {
     const Shifted row = {values, team_direction_of_x(values, n_features), origin, scale,
                          n_features};
     double squares = 0;
@@ -19,11 +19,12 @@ ALWAYS_INLINE double pack_row(global const x_t* values, int n_features, global c
     ADD_OVER_TEAM(rounded.squared_residual);
     if (!LEADS_TEAM) return squares;
     units[position] = rounded.unit;
+    const double mark = is_query ? 0 : mark_of(row.direction, false, scale);
     if (stored)
-        describe_stored(rounded.squared_norm, rounded.squared_residual, norms + position, residual,
-                        seen);
+        describe_stored(rounded.squared_norm + mark, rounded.squared_residual, norms + position,
+                        residual, seen);
     else
-        describe_unstored(false, squares, norms + position, residual);
+        describe_unstored_with_mark(false, squares, mark, norms + position, residual, seen);
     return squares;
 }
 
@@ -47,7 +48,7 @@ kernel void pack_rows(global const x_t* rows, int n_features, global const int* 
         const long row = distinct[i], block = labels[row], position = starts[block] + ranks[row];
         Extremes seen = {0, 0};
         pack_row(rows + row * n_features, n_features, origins + block * n_features, scales[block],
-                 position, n_words, words, units, norms, residuals + position, &seen);
+                 false, position, n_words, words, units, norms, residuals + position, &seen);
         if (!LEADS_TEAM) continue;
         order[position] = row;
         publish(seen, extremes + 2 * block);
@@ -65,7 +66,7 @@ kernel void pack_visits(global const x_t* queries, int n_features, global const 
         const long position = starts[block] + visits[3 * i + 2];
         Extremes seen = {0, 0};
         const double squares = pack_row(queries + query * n_features, n_features,
-                                        origins + block * n_features, scales[block], position,
+                                        origins + block * n_features, scales[block], true, position,
                                         n_words, words, units, norms, residuals + position, &seen);
         if (!LEADS_TEAM) continue;
         squared_lengths[position] = squares;

@@ -2,8 +2,7 @@
 
 #define TOP_EXPONENT 15
 #define UNIT_STEP 12
-#define USUAL_EXPONENT 10   // Suits the rows that are from 2^-12 of their block's radius to all.
-#define LEAST_CODE 0x1p-14  // Lesser codes would be subnormal, and are stored as zero.
+#define USUAL_EXPONENT 10  // Suits the rows that are from 2^-12 of their block's radius to all.
 
 // Units come in steps, so that a tile's rows mostly share one.
 ALWAYS_INLINE double unit_for(double squared_length) {
@@ -23,12 +22,7 @@ ALWAYS_INLINE Rounded round_row(Shifted row, double squared_length, bool stored,
             const double value = shifted(row, 8 * piece + j) * inverse,
                          exact = stored ? value : 0.0;
             float code = exact;
-            ushort bits;
-            asm("cvt.rn.f16.f32 %0, %1;"
-                : "=h"(bits)
-                : "f"(fabs(code) < (float)LEAST_CODE ? 0.0f : code));
-            asm("cvt.f32.f16 %0, %1;" : "=f"(code) : "h"(bits));
-            pairs[j / 2] |= (uint)bits << j % 2 * 16;
+            pairs[j / 2] |= round_to_half(&code) << j % 2 * 16;
             code_squares = fma((double)code, (double)code, code_squares);
             error_squares = fma(exact - code, exact - code, error_squares);
         }

@@ -8,8 +8,11 @@ kernel void start_search(global const x_t* queries, long n_queries, global const
     local double gaps[MOST_BLOCKS];
     for (long query = GROUP_ID; query < n_queries; query += N_GROUPS) {
         measure_centres(queries + query * n_features, rows, n_features, centres, n_blocks, gaps);
-        list_visits(query, cutoffs[query], gaps, radii, starts, n_blocks, n_features, blur, tallies,
-                    visits);
+        // A query without a direction has every row in its ball or none.
+        const bool has_none = !direction_of_x(queries + query * n_features, n_features).exists &&
+                              cutoffs[query] * cutoffs[query] < KEY_WITHOUT_DIRECTION;
+        list_visits(query, has_none ? (double)NAN : cutoffs[query], gaps, radii, starts, n_blocks,
+                    n_features, blur, tallies, visits);
         if (ITEM == 0) counts[query] = 0;
     }
 }

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...runtime import Tensor
 from ..basic.direction import key_blur, points_of
+from ..blocks.look import Look
 
 _SAMPLE_ROWS = 255
 _SAMPLE_VALUES = 2**20
@@ -34,13 +35,15 @@ class Sample(NamedTuple):
     """What codes are fitted to: some of the rows, and the greatest magnitude among them all.
 
     The codec writes its origin to `origin`, a float64 tensor of :func:`origin_size`. With
-    `directions`, which is the metric's, `rows` and `greatest` are those of the rows' points.
+    `directions`, which is the metric's, `rows` and `greatest` are those of the rows' points. Blocks
+    are fitted to the `look` that their plan was made from.
     """
 
     rows: np.ndarray
     greatest: float
     origin: Tensor
     directions: int = 0
+    look: Look | None = None
 
     @classmethod
     def of(cls, rows: np.ndarray, greatest: float, origin: Tensor, directions: int) -> "Sample":

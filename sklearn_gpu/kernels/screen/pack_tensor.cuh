@@ -7,7 +7,6 @@
 #define TOP_EXPONENT 15
 #define UNIT_STEP 12
 #define USUAL_EXPONENT 34
-#define LEAST_CODE 0x1p-14  // Lesser codes would be subnormal, and are stored as zero.
 
 ALWAYS_INLINE double add_over_row(double value, int n_sharers) {
     value += __shfl_xor_sync(0xffffffffu, value, 1);
@@ -28,16 +27,6 @@ ALWAYS_INLINE double add_over_row(double value, int n_sharers) {
         total = add_over_row(total, 4);                                   \
     }
 DEFINE_DIRECTION_OF(direction_by_four, x_t, ADD_UP_BY_FOUR)
-
-// Returns the float16 bits, and replaces the value by what they hold.
-ALWAYS_INLINE uint round_to_half(float* value) {
-    ushort bits;
-    asm("cvt.rn.f16.f32 %0, %1;"
-        : "=h"(bits)
-        : "f"(fabs(*value) < (float)LEAST_CODE ? 0.0f : *value));
-    asm("cvt.f32.f16 %0, %1;" : "=f"(*value) : "h"(bits));
-    return bits;
-}
 
 kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                  global const double* origin, double scale, int are_queries, int panel_rows,

@@ -47,7 +47,12 @@ def make_difference_search_kernel(
     program = load_program(
         device,
         *(*KEY_SOURCES, "basic/topk_keys.cl", "basic/heap_vector.cl"),
-        *("search/copies_vector.cl", "search/differences_vector.cl"),
+        *(
+            "basic/hash_vector.cl",
+            "basic/rough_vector.cl",
+            "search/copies_vector.cl",
+            "search/differences_vector.cl",
+        ),
         x_t=dtype,
         y_t=y_dtype,
         real_t=real,
@@ -62,9 +67,8 @@ def make_difference_search_kernel(
         DIRECTIONS=directions,
         MOST_PANELS=_MOST_PANELS,
     )
-    blur = key_blur(directions, n_features) + 4 * float(
-        np.finfo(real).epsneg
-    )  # Points are rounded.
+    rounding_of_points = 4 * float(np.finfo(real).epsneg)
+    blur = key_blur(directions, n_features) + rounding_of_points
     in_cache = _QUERY_BYTES_IN_L2 // panel_bytes(device, max(1, n_features))
     panels_per_task = min(_MOST_PANELS, max(1, in_cache))
     block, n_tasks = panels_per_task * panel, _TASKS_PER_CORE * device.compute_units
