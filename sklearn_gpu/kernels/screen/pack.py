@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -87,8 +87,8 @@ def scattering_step(n_rows: int) -> int:
     return step
 
 
-@cache
-def pack_program(device: Device, dtype: np.dtype, screen: Screen, directions: int) -> Program:
+@kernel_factory
+def pack_program(dtype: np.dtype, screen: Screen, directions: int, *, device: Device) -> Program:
     return load_program(
         device,
         *(*KEY_SOURCES, "screen/bound.cl", "screen/packing.cl", screen.source("screen/pack")),
@@ -138,7 +138,7 @@ def make_pack_kernel(
 
     def pack(rows: Tensor, frame: Frame) -> PackedRows:
         step = scattering_step(len(rows)) if role == "scattered" else 1
-        program = pack_program(device, dtype, screen, frame.directions)
+        program = pack_program(dtype, screen, frame.directions, device=device)
         tensors = [result.get() for result in results]
         tensors[-1]._zero()
         for part in parts(ceil_div(len(rows), panel_rows)):
