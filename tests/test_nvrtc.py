@@ -73,7 +73,7 @@ def use_every_portable_kernel():
 def make_tensor_core_kernels(device):
     screen, budget = screen_for(device), Budget.of(device)
     for directions, dtype in enumerate(map(np.dtype, ["f4", "f4", "f8"])):
-        pack_program(dtype, screen, directions, device=device)
+        pack_program(dtype, screen, directions, (2, 4, 32)[directions], device=device)
         make_screened_search_kernel((8, 8), dtype, "f8", 3, screen, 2048, directions, budget=budget)
     make_block_search_kernel((8, 8), "f4", "f8", 3, 2048, 2, screen, 0, budget=budget)
     make_screened_search_kernel((8, 384), "f4", "f8", 3, screen, 2048, budget=budget)

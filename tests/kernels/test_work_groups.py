@@ -96,6 +96,12 @@ def test_search_in_blocks():
     assert [rows.tolist() for rows in model.radius_neighbors(X[:2])[1]] == [[0, 800], [1, 801]]
 
 
+def test_search_of_wide_rows():
+    X = random((256, 130))
+    found = NearestNeighbors(n_neighbors=3).fit(X).kneighbors(X[:3])
+    assert_equal(found, reference.nearest(X[:3], X, 3))
+
+
 def test_search_of_all_rows():
     X = random((260, 3))
     model = planned(NearestNeighbors, forcing("nearest", route="mutual"))(n_neighbors=5).fit(X)

@@ -14,11 +14,12 @@ from ..budget import Budget
 from ..factory import Result, kernel_factory
 from ..pacing import items_per_launch, packing_time
 from ..sources import load_program
-from ..tuning import ceil_div, groups_for
+from ..tuning import ceil_div, groups_for, round_up, tuning_for
 from .frame import Frame
 from .screens import Screen
 
 _GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
+_FEW_ROWS, _WIDE_ROW = 4096, 128
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,18 @@ def scattering_step(n_rows: int) -> int:
     return step
 
 
+def _sharers(screen: Screen, shape: Shape) -> int:
+    """Return how many items take a row together. With few rows, a GPU has many to spare."""
+    n_rows, n_features = shape
+    if screen.form != "vector" and n_rows <= _FEW_ROWS and n_features >= _WIDE_ROW:
+        return 32
+    return 1 if screen.form != "tensor" else 4 if n_features > 16 else 2
+
+
 @kernel_factory
-def pack_program(dtype: np.dtype, screen: Screen, directions: int, *, device: Device) -> Program:
+def pack_program(
+    dtype: np.dtype, screen: Screen, directions: int, n_sharers: int, *, device: Device
+) -> Program:
     return load_program(
         device,
         *(*KEY_SOURCES, "screen/bound.cl", "screen/packing.cl", screen.source("screen/pack")),
@@ -97,6 +108,7 @@ def pack_program(dtype: np.dtype, screen: Screen, directions: int, *, device: De
         word_t=screen.format.word_dtype,
         BOUND_LANES=1,
         DIRECTIONS=directions,
+        N_SHARERS=n_sharers,
     )
 
 
@@ -127,7 +139,10 @@ def make_pack_kernel(
             ((2,), "float32"),
         ]
     ]
-    rows_per_group = max(64, 16384 // (n_features + 16)) if screen.form == "vector" else 64
+    n_sharers = _sharers(screen, shape)
+    rows_per_group = min(64, tuning_for(device).group_size // n_sharers)
+    if screen.form == "vector":
+        rows_per_group = max(64, 16384 // (n_features + 16))
 
     def parts(count: int) -> list[tuple[int, ...]]:
         """Return each launch's first panel and number of panels. A GPU's one launch takes all."""
@@ -138,13 +153,13 @@ def make_pack_kernel(
 
     def pack(rows: Tensor, frame: Frame) -> PackedRows:
         step = scattering_step(len(rows)) if role == "scattered" else 1
-        program = pack_program(dtype, screen, frame.directions, device=device)
+        program = pack_program(dtype, screen, frame.directions, n_sharers, device=device)
         tensors = [result.get() for result in results]
         tensors[-1]._zero()
         for part in parts(ceil_div(len(rows), panel_rows)):
             program.launch(
                 "pack",
-                groups_for(device, len(rows), rows_per_group),
+                groups_for(device, round_up(len(rows), panel_rows), rows_per_group),
                 *(rows, len(rows), n_features, step, frame.origin, frame.scale),
                 *(role == "tiles", panel_rows, n_words, *tensors, *part),
             )

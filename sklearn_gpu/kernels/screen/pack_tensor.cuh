@@ -1,5 +1,5 @@
-// Packs each row as float16 codes times a power of two, in pieces of 8 features. Four threads take
-// a row, or two if it has only two pieces.
+// Packs each row as float16 codes times a power of two, in pieces of 8 features.
+//   N_SHARERS  threads that take a row together, up to a warp
 //
 // A row's greatest code is from 2^3 to 2^15, so units come in steps of 2^12. Most rows then have
 // the usual unit, which suits the frame's greatest values, and a tile of them is cheaper to score.
@@ -8,25 +8,26 @@
 #define UNIT_STEP 12
 #define USUAL_EXPONENT 34
 
-ALWAYS_INLINE double add_over_row(double value, int n_sharers) {
-    value += __shfl_xor_sync(0xffffffffu, value, 1);
-    return n_sharers == 2 ? value : value + __shfl_xor_sync(0xffffffffu, value, 2);
+ALWAYS_INLINE double add_over_row(double value) {
+#pragma unroll
+    for (int gap = 1; gap < N_SHARERS; gap *= 2) value += __shfl_xor_sync(0xffffffffu, value, gap);
+    return value;
 }
 
-// A point needs no particular order of summation, so four threads share the sums of a wide row.
-#define ADD_UP_BY_FOUR(total, TERM)                                       \
-    {                                                                     \
-        total = 0;                                                        \
-        for (int first = ITEM % 4 * 8; first < n_features; first += 32) { \
-            _Pragma("unroll") for (int i = 0; i < 8; i++) {               \
-                const int j = min(first + i, n_features - 1);             \
-                const double term = TERM(VALUE_AT);                       \
-                total += j == first + i ? term : 0.0;                     \
-            }                                                             \
-        }                                                                 \
-        total = add_over_row(total, 4);                                   \
+// A point needs no particular order of summation, so the threads share its sums too.
+#define ADD_UP_BY_SHARERS(total, TERM)                                                       \
+    {                                                                                        \
+        total = 0;                                                                           \
+        for (int first = ITEM % N_SHARERS * 8; first < n_features; first += 8 * N_SHARERS) { \
+            _Pragma("unroll") for (int i = 0; i < 8; i++) {                                  \
+                const int j = min(first + i, n_features - 1);                                \
+                const double term = TERM(VALUE_AT);                                          \
+                total += j == first + i ? term : 0.0;                                        \
+            }                                                                                \
+        }                                                                                    \
+        total = add_over_row(total);                                                         \
     }
-DEFINE_DIRECTION_OF(direction_by_four, x_t, ADD_UP_BY_FOUR)
+DEFINE_DIRECTION_OF(shared_direction_of, x_t, ADD_UP_BY_SHARERS)
 
 kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                  global const double* origin, double scale, int are_queries, int panel_rows,
@@ -34,14 +35,13 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                  global float* residuals, global float* extremes) {
     Extremes seen = {0, 0};
     const long n_positions = CEIL_DIV(n_rows, panel_rows) * panel_rows;
-    const int shift = n_words > 8 ? 2 : 1, n_sharers = 1 << shift, share = ITEM & n_sharers - 1;
-    for (long position = get_global_id(0) >> shift; position < n_positions;
-         position += get_global_size(0) >> shift) {
+    const int share = ITEM % N_SHARERS;
+    for (long position = get_global_id(0) / N_SHARERS; position < n_positions;
+         position += get_global_size(0) / N_SHARERS) {
         const bool is_padding = position >= n_rows;
         global const x_t* row =
             rows + (step == 1 ? min(position, n_rows - 1) : position * step % n_rows) * n_features;
-        const Direction direction =
-            n_sharers == 4 ? direction_by_four(row, n_features) : direction_of_x(row, n_features);
+        const Direction direction = shared_direction_of(row, n_features);
         const double mark = mark_of(direction, are_queries, scale);
         // Without a branch around them, a piece's loads are all in flight together.
         const auto shifted = [&](int j) {
@@ -51,16 +51,17 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         };
 
         double squares = 0, peak = 0;
-        for (int first = 8 * share; first < n_features; first += 8 * n_sharers)
+        for (int first = 8 * share; first < n_features; first += 8 * N_SHARERS)
 #pragma unroll
             for (int j = first; j < first + 8; j++) {
                 const double value = shifted(j);
                 squares = fma(value, value, squares);
                 peak = fmax(peak, fabs(value));
             }
-        squares = add_over_row(squares, n_sharers);
-        peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, 1));
-        peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, n_sharers / 2));
+        squares = add_over_row(squares);
+#pragma unroll
+        for (int gap = 1; gap < N_SHARERS; gap *= 2)
+            peak = fmax(peak, __shfl_xor_sync(0xffffffffu, peak, gap));
         const bool stored = is_stored(squares);
         const int room = USUAL_EXPONENT + TOP_EXPONENT - ((int)(as_long(peak) >> 52) - 1022);
         const int n_steps =
@@ -72,7 +73,7 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         const int lane = position & (panel_rows - 1);
         uint4* pieces = (uint4*)(words + (position - lane) * n_words) + lane;
         double code_squares = 0, error_squares = 0;
-        for (int piece = share; piece < n_words / 4; piece += n_sharers) {
+        for (int piece = share; piece < n_words / 4; piece += N_SHARERS) {
             uint pairs[4] = {0};
 #pragma unroll
             for (int j = 0; j < 8; j++) {
@@ -85,8 +86,8 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
             }
             pieces[(long)piece * panel_rows] = make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
         }
-        code_squares = add_over_row(code_squares, n_sharers);
-        error_squares = add_over_row(error_squares, n_sharers);
+        code_squares = add_over_row(code_squares);
+        error_squares = add_over_row(error_squares);
         if (share != 0) continue;
         units[position] = unit;
         if (stored)

@@ -1,12 +1,33 @@
-// Packs each row as float32. An item takes a row, so that a panel's stores are adjacent.
+// Packs each row as float32. Adjacent teams take adjacent rows, so that a panel's stores are close.
+//   N_SHARERS  items that take a row together
+
+#define ROWS_PER_GROUP (GROUP / N_SHARERS)
+
+ALWAYS_INLINE double add_over_row(double value, local double* parts) {
+#if N_SHARERS > 1
+    sync_group();
+    parts[ITEM] = value;
+    sync_group();
+    value = 0;
+    for (int i = 0; i < N_SHARERS; i++) value += parts[ITEM - ITEM % N_SHARERS + i];
+#endif
+    return value;
+}
 
 kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                  global const double* origin, double scale, int are_queries, int panel_rows,
                  int n_words, global word_t* words, global float* units, global float* norms,
                  global float* residuals, global float* extremes) {
+    local double parts[GROUP];
     Extremes seen = {0, 0};
+    const int share = ITEM % N_SHARERS;
     const long n_positions = CEIL_DIV(n_rows, panel_rows) * panel_rows;
-    for (long position = get_global_id(0); position < n_positions; position += get_global_size(0)) {
+    for (long first = GROUP_ID * ROWS_PER_GROUP; first < n_positions;
+         first += N_GROUPS * ROWS_PER_GROUP) {
+        const long position = first + ITEM / N_SHARERS;
+#if N_SHARERS == 1
+        if (position >= n_positions) break;  // The group takes two panels, and may lack one.
+#endif
         global const x_t* row = rows + position * step % n_rows * n_features;
         const int lane = position % panel_rows;
         global word_t* column = words + (position - lane) * n_words + lane;
@@ -14,19 +35,23 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         const double mark = mark_of(direction, are_queries, scale);
         double squared_norm = 0, squared_residual = 0;
 #pragma unroll 8
-        for (int j = 0; j < n_features; j++) {
+        for (int j = share; j < n_features; j += N_SHARERS) {
             const double exact = (coordinate(direction, row[j]) - origin[j]) * scale;
             const float rounded = exact;
             column[(long)j * panel_rows] = rounded;
             squared_norm += (double)rounded * rounded;
             squared_residual += (exact - rounded) * (exact - rounded);
         }
-        units[position] = 1;
-        if (position < n_rows && is_stored(squared_norm)) {
+        squared_norm = add_over_row(squared_norm, parts);
+        squared_residual = add_over_row(squared_residual, parts);
+        const bool stored = position < n_rows && is_stored(squared_norm);
+        if (!stored)
+            for (int j = share; j < n_features; j += N_SHARERS) column[(long)j * panel_rows] = 0;
+        if (share == 0) units[position] = 1;
+        if (share == 0 && stored) {
             describe_stored(squared_norm + mark, squared_residual, norms + position,
                             residuals + position, &seen);
-        } else {
-            for (int j = 0; j < n_features; j++) column[(long)j * panel_rows] = 0;
+        } else if (share == 0) {
             describe_unstored_with_mark(position >= n_rows, squared_norm, mark, norms + position,
                                         residuals + position, &seen);
         }
