@@ -20,7 +20,7 @@ class AnyBlocks(Blocks):
     careless: bool = False
 
     def encoder(self, shape, dtype, sample, reuses, budget):
-        look = look_at(lambda n: sample.rows[:n], shape, 2**20)
+        look = look_at(lambda n: sample.rows[:n], shape, 1000, 2**20)
         noise = np.random.default_rng(0).normal(size=(shape[1], shape[1]))
         if self.head and self.careless:
             look = look._replace(axes=np.linalg.qr(noise)[0])

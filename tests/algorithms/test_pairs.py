@@ -73,7 +73,7 @@ def test_a_new_reduction_gets_an_index_and_its_screen(every_form, placement):
     def search(resident):
         plan = resident.plan_search("within", Q, planner)
         count = ScreenedCount(len(Q), plan, resident.budget)
-        reduce_pairs(resident.queries(Q, plan), resident.rows(plan), count)
+        reduce_pairs(resident.queries(Q, plan), resident.codes.rows(plan), count)
         return count.counts
 
     with launches() as seen:

@@ -1,4 +1,8 @@
-"""The codec that is fitted to the rows' structure: a CPU's blocks, or a GPU's islands."""
+"""The codec that is fitted to the rows' structure: a CPU's blocks, or a GPU's islands.
+
+A CPU's blocks can cost as much as a thousand queries. So they wait for searches, are as fine as the
+queries so far pay for, and are made again once there have been several times as many.
+"""
 
 from ...kernels.blocks.forms import ByteForm
 from ...kernels.blocks.look import Structure
@@ -11,35 +15,35 @@ from .values import Facts, Job
 
 _FEWEST_ROWS = {"cpu": 16_384, "gpu": 4096}  # Fewer hardly overflow a plain product's lists.
 _BLOCK_FEATURES = range(16, 2**16 + 1)  # Narrower rows have the tree.
-_ROWS_PER_BLOCK = 768
-_ROWS_PER_QUERY = 6  # An index can't know how much it will be searched.
-_VISITED_SHARE = 0.4  # Of the blocks.
+_FEWEST_BLOCKS, _ROWS_PER_BLOCK, _QUERIES_PER_BLOCK = 16, 768, 32
+_VISITED_SHARE = 0.5  # Of the blocks.
 _PROJECTING = 0.03  # Nanoseconds for each of a head's products.
 _USUAL_K = 10
+_ROWS_PER_NEIGHBOUR = 2000  # With fewer, measuring what bytes let pass takes longer than int16.
+_QUERIES_TO_RECODE = 512
 
 
 def is_worth_a_look(job: Job, rows: Placement, device: Device) -> bool:
     n_rows, n_features = job.rows.n_rows, job.rows.n_features
-    is_vector = screen_for(device).form == "vector"
     has_bytes = device.is_x86 and device.vector_width >= 8 and n_features in _BLOCK_FEATURES
     return (
         job.metric.is_screened
         and device.has_float64
-        and (has_bytes or not is_vector)
+        and (has_bytes or screen_for(device).form != "vector")
         and rows.stays
         and rows.slice_rows >= n_rows >= _FEWEST_ROWS[device.kind]
     )
 
 
-def _head_width(job: Job, structure: Structure, form: ByteForm) -> int:
+def _head_width(job: Job, structure: Structure, form: ByteForm, n_queries: int) -> int:
     """Weigh a narrower product against projecting the rows, and measuring more of the pairs."""
     n_rows, n_features = job.rows.n_rows, job.rows.n_features
-    visited, measuring = _VISITED_SHARE if structure.is_clustered else 1, 20 + 0.04 * n_features
+    visited, measuring = _VISITED_SHARE if structure.is_clustered else 1, 35 + 0.01 * n_features
     # The k-th of all rows is nearer than the sample's nearest. Without blocks, limits fall slowly.
     passing = (_USUAL_K * 1000 / n_rows) ** 0.4 * (1.3 if structure.is_clustered else 4)
 
     def pair_time(width: int, survival: float) -> float:
-        projecting = _PROJECTING * n_features * width * (_ROWS_PER_QUERY + 1) / n_rows
+        projecting = _PROJECTING * n_features * width * (1 / n_rows + 1 / n_queries)
         return visited * width / form.speed + survival * passing * measuring + projecting
 
     times = {width: pair_time(width, survival) for width, survival in structure.survival}
@@ -47,13 +51,23 @@ def _head_width(job: Job, structure: Structure, form: ByteForm) -> int:
     return min(times, key=times.__getitem__)
 
 
+def _bytes_pay(job: Job, facts: Facts) -> bool:
+    """Judge rows without structure. An index holds one codec, which few queries don't replace."""
+    if facts.holds_blocks is not None and job.queries.n_rows < _QUERIES_TO_RECODE:
+        return facts.holds_blocks
+    return job.k * _ROWS_PER_NEIGHBOUR <= job.rows.n_rows
+
+
 def fitted_codec(job: Job, facts: Facts) -> Codec | None:
     """Return the codec that replaces a plain product, if the look has found a use for one."""
-    structure, form = facts.structure, facts.byte_form
-    if structure is None:
+    structure, form, n_rows = facts.structure, facts.byte_form, job.rows.n_rows
+    if structure is None or job.k > n_rows // 8:
         return None
     if form is None:
         return ISLANDS if structure.is_clustered else None
-    n_blocks = min(MOST_BLOCKS, job.rows.n_rows // _ROWS_PER_BLOCK) if structure.is_clustered else 1
-    links_copies = structure.has_copies or structure.is_clustered
-    return Blocks(form, _head_width(job, structure, form), n_blocks, links_copies)
+    head = _head_width(job, structure, form, facts.n_expected)
+    if structure.is_clustered:
+        affordable = max(_FEWEST_BLOCKS, facts.n_expected // _QUERIES_PER_BLOCK)
+        return Blocks(form, head, min(MOST_BLOCKS, n_rows // _ROWS_PER_BLOCK, affordable))
+    pays = head or structure.has_copies or _bytes_pay(job, facts)
+    return Blocks(form, head, 1, structure.has_copies) if pays else None

@@ -14,7 +14,8 @@ from .costs import LAUNCHES, Costs, arithmetic_time, reading_time
 from .layout import fitted_codec, is_worth_a_look
 from .values import Facts, Job, Plan
 
-_MOST_REPLAYED = 2**19  # Entries in the lists of all queries, and in the queries themselves.
+# Entries in the lists of all queries, and in the queries themselves.
+_MOST_REPLAYED = {"cpu": 2**19, "gpu": 2**22}
 _OUT_OF_RANGE = 2.0**64  # In the frame's units.
 _REPLAYED_LAUNCHES = LAUNCHES / 5
 
@@ -47,13 +48,16 @@ def plan_index(job: Job, budget: Budget, facts: Facts) -> Plan:
         return Plan(job, "tree", f"algorithm={job.algorithm!r}", codecs, rows, nanoseconds=time)
     why = objection or "a tree waits for searches that pay for it"
     plan = Plan(job, "pairs", why, codecs, rows, nanoseconds=time)
-    looks = facts.structure is None and is_worth_a_look(job, rows, device)
-    return plan._replace(needs="look") if looks else plan
+    if job.task != "index" or facts.structure is not None or not is_worth_a_look(job, rows, device):
+        return plan
+    if device.kind == "cpu":
+        plan = plan._replace(codecs=(FLOAT64,), why=f"codes wait for a search, and {why}")
+    return plan._replace(needs="look")
 
 
 def _ladder(job: Job, costs: Costs, rows: Placement) -> tuple[Codec, ...]:
     k, fitted = _n_searched(job), costs.fitted
-    if fitted and fitted.pays(costs.n_rows, k):
+    if fitted:
         return fitted, FLOAT64
     shape = rows.slice_rows, costs.n_features
     return ladder_for(job.metric, costs.device, shape, k, job.queries.n_rows)
@@ -69,7 +73,7 @@ def plan_search(job: Job, budget: Budget, facts: Facts) -> Plan:
     either_way = _readings(job) * reading_time(job.queries) + 10 * n_queries * k
     plan = index._replace(
         why=why,
-        needs=needs,
+        needs="look" if facts.is_look_due else needs,
         codecs=_ladder(job, costs, index.rows),
         nanoseconds=index.nanoseconds + either_way + arithmetic_time(rescored, budget.device),
     )
@@ -97,6 +101,7 @@ def _walking(plan: Plan, costs: Costs, budget: Budget, facts: Facts) -> Plan:
     building = 0 if facts.has_tree else LAUNCHES + costs.building()
     return plan._replace(
         route="tree",
+        codecs=(FLOAT64,),
         queries=place_queries(job.queries, slice_rows, budget),
         launch_queries=tree.queries_per_launch(costs, k, steps),
         work_bytes=tree.bytes_of(job, costs) + 2 * slice_rows * query_bytes,
@@ -111,9 +116,9 @@ def _comparing(plan: Plan, time: float, budget: Budget, facts: Facts) -> Plan:
     if not k:
         slice_rows = budget.rows_per_slice(n_queries, 8 * max(n_features, LEAST_ROOM))
     elif is_one_segment or not codec.improves(k):
-        slice_rows = budget.rows_per_slice(
-            n_queries, 8 * max(n_features, codec.list_room(k, budget))
-        )
+        brought = 0 if job.queries.layout == "in place" else n_features
+        entries = max(brought, codec.query_entries(n_features, k, budget))
+        slice_rows = budget.rows_per_slice(n_queries, 8 * entries)
     else:  # After the first segment, a query's limit lets few rows pass.
         slice_rows = budget.rows_per_slice(n_queries, 8 * max(n_features, improving_room(k)))
     queries = place_queries(job.queries, slice_rows, budget)
@@ -150,7 +155,8 @@ def _can_replay(plan: Plan, budget: Budget, facts: Facts) -> bool:
         job.task == "nearest"
         and (isinstance(plan.codecs[0], Product) or plan.codecs[0] == fitted_codec(job, facts))
         and not (job.skips_own or job.queries.layout == "sparse")
-        and job.queries.n_rows * max(room, job.queries.n_features) <= _MOST_REPLAYED
+        and job.queries.n_rows * max(room, job.queries.n_features)
+        <= _MOST_REPLAYED[budget.device.kind]
         and job.queries.n_rows <= plan.queries.slice_rows
         and job.rows.n_rows > room
         and MAX_MAGNITUDE * scale_for(facts.greatest) > _OUT_OF_RANGE

@@ -39,8 +39,13 @@ class Facts(NamedTuple):
     room: int  # Bytes that may stay on the device.
     placement: Placement | None = None  # Where the rows already are.
     greatest: float = 1.0  # Their greatest magnitude.
-    structure: Structure | None = None  # What a look at a sample of them showed.
+    is_look_due: bool = (
+        False  # At a sample of them: there has been none, or one for far fewer queries.
+    )
+    structure: Structure | None = None  # What the last showed.
     byte_form: ByteForm | None = None  # The fastest that the CPU runs, once there has been a look.
+    n_expected: int = 0  # The queries that the look was taken for.
+    holds_blocks: bool | None = None  # Whether the codes are a CPU's blocks, if there are any.
     are_the_rows: bool | None = None  # Whether the queries have the rows' values.
     writes_in_place: bool = False  # Kernels can write the results where they belong.
     has_tree: bool = False

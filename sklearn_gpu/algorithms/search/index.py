@@ -5,9 +5,7 @@ from contextlib import suppress
 
 from ...kernels.basic.extent import Extent
 from ...kernels.basic.metrics import EUCLIDEAN, Metric
-from ...kernels.blocks.look import Look
 from ...kernels.budget import Budget, Outcome, within_memory
-from ...kernels.codecs import Codec
 from ...kernels.no_float64.closures import check_metric
 from ...kernels.search.balls import Balls
 from ...runtime import Device, OutOfMemoryError, Tensor
@@ -16,8 +14,8 @@ from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.values import Task
 from ..rows import Matrix, Rows, Storage
 from ..rows.matrix import Shaped
-from .look import looked_at
-from .replay import Neighbours, Recordings
+from .coding import LazyCodes
+from .replay import Neighbours
 from .same import are_the_rows
 from .tree import LazyTree
 
@@ -37,33 +35,16 @@ class Resident:
         plan = planner.decide(self.job, budget, facts)
         rows = Rows(X, plan.rows, budget, index.extent)
         index.extent = extent = rows.extent()
-        self.facts = facts._replace(placement=plan.rows, greatest=extent.greatest)
-        self._rows, self._encoders = rows, dict[Codec, Callable[[Tensor], object]]()
-        look = None
-        if plan.needs == "look":
-            self.facts, look = looked_at(rows, index.metric, self.facts)
-            plan = planner.decide(self.job, budget, self.facts)._replace(
-                nanoseconds=plan.nanoseconds
-            )
-        self.plan = plan
-        self.rows(plan, look)
-        self.tree, self.recordings = LazyTree(rows, index.metric), Recordings(budget)
+        facts = facts._replace(placement=plan.rows, greatest=extent.greatest)
+        self._rows, self.codes = rows, LazyCodes(rows, index.metric, facts, plan.needs == "look")
+        if self.codes.is_look_due:
+            self.codes.look()
+            fitted = planner.decide(self.job, budget, self.codes.facts)
+            plan = plan._replace(codecs=fitted.codecs)
+        self.plan, self.tree = plan, LazyTree(rows, index.metric)
+        self.codes.rows(plan)
         if plan.route == "tree":
             self.tree.build()
-
-    def rows(self, plan: Plan, look: Look | None = None) -> Rows:
-        """Return the rows with the codes that the plan reads. Rows that stay keep them."""
-        rows, codecs = self._rows, [codec for codec in plan.codecs if codec.encodes]
-        if rows.kept and all(codec in rows.kept[0].codes for codec in codecs):
-            return rows
-        for codec in set(codecs) - self._encoders.keys():
-            sample = rows.sample(self.facts.greatest, self.job.metric.directions)._replace(
-                look=look
-            )
-            sizes = rows.slice_shape, rows.dtype, sample
-            self._encoders[codec] = codec.encoder(*sizes, not rows.kept, self.budget)
-        self._rows = rows = rows.encoded({codec: self._encoders[codec] for codec in codecs})
-        return rows
 
     def queries(self, X: Matrix, plan: Plan) -> Rows:
         return Rows(X, plan.queries, self.budget)
@@ -80,19 +61,26 @@ class Resident:
         """Return the plan, having measured what it asked for, and built its tree."""
         device = self.budget.device
         job = self.job._replace(task=task, queries=Storage.of(X, device), k=k, skips_own=skips_own)
-        known = self.facts._replace(writes_in_place=isinstance(X, Tensor) or writes_to_host(device))
+        writes_in_place = isinstance(X, Tensor) or writes_to_host(device)
+        is_same, is_tried = None, False
+        self.codes.count(X.shape[0])
         while True:
-            facts = self.tree.facts(known, k, balls)
+            facts = self.tree.facts(self.codes.facts, k, balls)
+            facts = facts._replace(
+                writes_in_place=writes_in_place, are_the_rows=is_same, is_tried=is_tried
+            )
             plan = planner.decide(job, self.budget, facts)
-            if plan.route == "tree" and not facts.has_tree:
+            if plan.needs == "look":
+                self.codes.look()
+            elif plan.route == "tree" and not facts.has_tree:
                 self.tree.build()
             elif plan.needs == "comparison":
-                known = known._replace(are_the_rows=are_the_rows(X, self._rows))
+                is_same = are_the_rows(X, self._rows)
             elif plan.needs == "sample":
                 self.tree.try_sample(X, job, facts)
             elif plan.needs == "trial":
                 self.tree.try_queries(X, job, facts, balls)
-                known = known._replace(is_tried=True)
+                is_tried = True
             else:
                 self.tree.forgo(plan.forgone)
                 planner.announce(plan)
@@ -143,7 +131,14 @@ class Index:
     def search_again(self, array: Shaped, k: int, planner: Planner) -> Neighbours | None:
         """Repeat this thread's last recorded search, if the array is like its queries."""
         resident = self._resident
-        if resident is not None and resident.budget.limit == memory_limit():
-            with suppress(OutOfMemoryError):
-                return resident.recordings.again(array, k, planner)
+        if (
+            resident is None
+            or resident.budget.limit != memory_limit()
+            or resident.codes.is_look_due
+        ):
+            return None
+        with suppress(OutOfMemoryError):
+            if found := resident.codes.recordings.again(array, k, planner):
+                resident.codes.count(array.shape[0])
+                return found
         return None

@@ -137,9 +137,9 @@ def find_neighbours(
 
     def search(resident: Resident) -> Neighbours:
         plan = resident.plan_search("nearest", X, planner, k, queries is None)
-        rows = resident.rows(plan)
+        rows = resident.codes.rows(plan)
         if plan.route == "replay":
-            return resident.recordings.nearest(rows.kept[0], X, plan, export)
+            return resident.codes.recordings.nearest(rows.kept[0], X, plan, export)
         if plan.route == "mutual":
             outputs = nearest_of_all(rows, plan, isinstance(X, Tensor))
         else:

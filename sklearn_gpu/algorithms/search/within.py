@@ -76,7 +76,7 @@ def find_within(
         plan = resident.plan_search("within", X, planner, skips_own=balls.are_rows, balls=balls)
         with Progress("Searching", X.shape[0] * index.X.shape[0], "pairs") as progress:
             within = Within(balls, plan, resident.tree, resident.budget, progress)
-            reduce_pairs(resident.queries(X, plan), resident.rows(plan), within)
+            reduce_pairs(resident.queries(X, plan), resident.codes.rows(plan), within)
         return within.distances, within.indices
 
     distances, indices = index.run(search, 0, planner)

@@ -103,14 +103,18 @@ ALWAYS_INLINE double scale_for_size(double size) {
 DEFINE_DIRECTION_OF(direction_of_x, x_t, ADD_UP)
 DEFINE_DIRECTION_OF(direction_of_y, y_t, ADD_UP)
 
-// pair_key, for a row x that meets many others.
-ALWAYS_INLINE double key_from(Direction of_x, global const x_t* x, global const y_t* y,
-                              int n_features) {
+ALWAYS_INLINE double key_between(Direction of_x, global const x_t* x, Direction of_y,
+                                 global const y_t* y, int n_features) {
     if (!DIRECTIONS) return squared_distance(x, y, n_features);
-    const Direction of_y = direction_of_y(y, n_features);
     double product;
     ADD_UP(product, PRODUCT_TERM)
     return key_of_products(product, of_x.squared_length * of_y.squared_length);
+}
+
+// pair_key, for a row x that meets many others.
+ALWAYS_INLINE double key_from(Direction of_x, global const x_t* x, global const y_t* y,
+                              int n_features) {
+    return key_between(of_x, x, direction_of_y(y, n_features), y, n_features);
 }
 
 ALWAYS_INLINE double pair_key(global const x_t* x, global const y_t* y, int n_features) {

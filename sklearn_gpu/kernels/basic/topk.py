@@ -14,10 +14,12 @@ from ..tuning import groups_for, power_of_two_above, tuning_for
 from ..workspace import Workspace
 
 _ROUND = 1024
+_MOST_IN_A_HEAP = 100
 _SHORTEST_PART = 8192
 _MOST_LOCAL_BYTES = 40 * 2**10
 _SOURCES = {
     "vector": ("basic/heap_vector.cl", "basic/topk_vector.cl"),
+    "long vector": ("basic/topk_long_vector.cl",),
     "tiled": ("basic/topk_tiled.cl",),
 }
 
@@ -36,6 +38,8 @@ class _Selection:
     ) -> None:
         form, entry_bytes = tuning_for(device).form, dtype.itemsize + 4
         self._k, self._capacity, local_capacity = k, k, 0
+        if form == "vector" and k > _MOST_IN_A_HEAP:
+            form, self._capacity = "long vector", min(2 * k, MAX_LENGTH) + 16
         if form == "tiled":
             self._capacity = max(2 * _ROUND, power_of_two_above(2 * k + _ROUND))
             if self._capacity * entry_bytes < min(_MOST_LOCAL_BYTES, device.local_memory):

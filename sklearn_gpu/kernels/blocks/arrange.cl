@@ -7,7 +7,7 @@
 kernel void locate_rows(global const x_t* rows, long first, long stop, global const double* numbers,
                         double scale, int n_features, int width, int n_blocks,
                         global double* scratch, global float* heads, global int* homes,
-                        global uint* hashes) {
+                        global uint* hashes, global double* directions) {
     const Map map = map_of(numbers, scale, n_features, width, n_blocks);
     const long n_words = n_features * (sizeof(x_t) / 4);
     FOR_EACH(task, CEIL_DIV(stop - first, LOCATED)) {
@@ -17,8 +17,9 @@ kernel void locate_rows(global const x_t* rows, long first, long stop, global co
         locate(map, rows, ids, scratch, found);
         for (int t = 0; t < LOCATED; t++) {
             homes[ids[t]] = found[t].home;
+            keep_direction(directions, ids[t], found[t].direction);
             global const x_t* row = rows + ids[t] * n_features;
-            hashes[ids[t]] = direction_of_x(row, n_features).exists
+            hashes[ids[t]] = found[t].direction.exists
                                  ? hash_of((global const uint*)row, n_words) | 1
                                  : NO_DIRECTION;
             for (int j = 0; j < width && has_head(map); j += 8)

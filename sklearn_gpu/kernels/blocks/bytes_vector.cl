@@ -2,28 +2,20 @@
 //
 // x86 multiplies unsigned bytes by signed ones. So a query's codes are stored with BIAS added, and
 // each run of a panel's words follows a word that cancels it.
-//   MULTIPLY  LLVM's name for vpdpbusd or, with WIDEN for pmaddwd, for pmaddubsw
-//   RUN       words in a run
+//   HAS_SHORT_SUMS  whether it adds in 16 bits, by pmaddubsw, or else in 32, by VNNI's vpdpbusd
+//   RUN             words in a run
 
-typedef char bytes __attribute__((ext_vector_type(4 * LANES)));
-#define as_bytes(words) __builtin_astype(words, bytes)
-
-#ifdef WIDEN
-// Sums are kept in 16 bits. They may wrap, since codes are scaled for a run's true sums to fit.
-typedef ushort sums_t __attribute__((ext_vector_type(2 * LANES)));
-sums_t multiply_pairs(bytes a, bytes b) __asm__(MULTIPLY);
-ints add_pairs(sums_t a, sums_t b) __asm__(WIDEN);
+#if HAS_SHORT_SUMS
+// They may wrap, since codes are scaled for a run's true sums to fit.
+typedef shorts sums_t;
 #define multiply_add(sums, a, b) ((sums) + multiply_pairs(as_bytes(a), as_bytes(b)))
-#define widened(sums) add_pairs(sums, (sums_t)1)
-#else
+#elif __clang_major__ >= 22
 typedef ints sums_t;
-#define widened(sums) (sums)
-#if __clang_major__ >= 22
-ints multiply_quads(ints sums, bytes a, bytes b) __asm__(MULTIPLY);
+ints multiply_quads(ints sums, bytes a, bytes b) __asm__("llvm.x86.avx512.vpdpbusd.512");
 #define multiply_add(sums, a, b) multiply_quads(sums, as_bytes(a), as_bytes(b))
 #else
-ints multiply_add(ints sums, ints a, ints b) __asm__(MULTIPLY);
-#endif
+typedef ints sums_t;
+ints multiply_add(ints sums, ints a, ints b) __asm__("llvm.x86.avx512.vpdpbusd.512");
 #endif
 
 #define begin_products(n_words)
@@ -57,14 +49,14 @@ ALWAYS_INLINE void multiply_run(global const int* tile, long stride, global cons
 // The tile's queries are `stride` words apart.
 ALWAYS_INLINE void multiply_tile(global const int* tile, long stride, global const int* panel,
                                  int n_words, ints dots[TILE][2]) {
-#ifdef WIDEN
+#if HAS_SHORT_SUMS
     UNROLLED(t, TILE)
         UNROLLED(v, 2) dots[t][v] = 0;
     for (int first = 0; first < n_words; first += RUN, panel += (RUN + 1) * PANEL) {
         sums_t sums[TILE][2];
         multiply_run(tile + first, stride, panel + PANEL, min(RUN, n_words - first), sums);
         UNROLLED(t, TILE)
-            UNROLLED(v, 2) dots[t][v] += widened(sums[t][v]);
+            UNROLLED(v, 2) dots[t][v] += add_pairs(sums[t][v], (shorts)1);
     }
 #else
     multiply_run(tile, stride, panel + PANEL, n_words, dots);

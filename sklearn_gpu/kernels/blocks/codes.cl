@@ -1,6 +1,7 @@
 // Rounds a point to bytes around a centre. docs/exactness.md has the bound, and its symbols.
 
 #define GREATEST_OFFSET 0x1p50
+#define ROW_BIAS 128
 #define LEAST_UNIT 0x1p-56f
 #define UNDERFLOW_ERROR 0x1p-80  // eta
 #define ROUNDER 0x1.8p23f        // Adding and subtracting it rounds to an integer.
@@ -40,23 +41,30 @@ enum { RADIUS, LONGEST, MOST_MOVED, HIGHS = 16 };
 #define LOWS(width) (HIGHS + PADDED(width))
 #define EXTENT_SIZE(width) (HIGHS + 2L * PADDED(width))
 
-// A panel's row of `numbers` has these for each of its rows.
+// A panel's row of `numbers` has these for each of its rows. Units are stored times -2.
 enum { UNITS, NORMS, LENGTHS, RESIDUALS, N_NUMBERS };
+#define numbers_at(numbers, position) \
+    ((numbers) + (position) / PANEL * (N_NUMBERS - 1) * PANEL + (position))
 
 // The codes' length, and their distance from the offsets, are in units and rounded up.
 typedef struct {
     float unit, length, residual;
 } Rounded;
 
-// No code exceeds `greatest`. Where sums have 16 bits, neither the first two codes of each word of
-// a run nor the last two are together longer than `longest`.
-ALWAYS_INLINE float unit_for(global const float* offsets, int width, float greatest,
-                             float longest) {
+// Returns the unit in which no code exceeds `greatest`.
+ALWAYS_INLINE float unit_for(global const float* offsets, int width, float greatest) {
     float16 peaks = 0;
     for (long j = 0; j < width; j += 16)
         peaks = GREATER(peaks, as_float16(as_int16(vload16(0, offsets + j)) & INT_MAX));
-    float unit = greatest_of(peaks) * (1 / greatest);
-#ifdef WIDEN
+    return max(greatest_of(peaks) * (1 / greatest), LEAST_UNIT);
+}
+
+// The same for a tile or a panel. Where sums have 16 bits, neither the first two codes of each word
+// of a run nor the last two are together longer than `longest`.
+ALWAYS_INLINE float unit_for_runs(global const float* offsets, int width, float greatest,
+                                  float longest) {
+    const float unit = unit_for(offsets, width, greatest);
+    if (!HAS_SHORT_SUMS) return unit;
     float2 most = 0;
     for (int first = 0; first < width; first += 4 * RUN) {
         float16 squares = 0;
@@ -65,9 +73,7 @@ ALWAYS_INLINE float unit_for(global const float* offsets, int width, float great
         const float4 four = sum_by_fours(squares);
         most = GREATER(most, four.even + four.odd);
     }
-    unit = max(unit, sqrt(GREATER(most.x, most.y)) * (1 / longest));
-#endif
-    return GREATER(unit, LEAST_UNIT);
+    return max(unit, sqrt(GREATER(most.x, most.y)) * (1 / longest));
 }
 
 ALWAYS_INLINE Rounded round_to_bytes(global const float* offsets, int width, float unit, int bias,
@@ -85,4 +91,23 @@ ALWAYS_INLINE Rounded round_to_bytes(global const float* offsets, int width, flo
     const Rounded rounded = {unit, length,
                              (sqrt(sum_of(error_squares)) + length * 0x1p-20f) * growth};
     return rounded;
+}
+
+// A query's unit, a squared and rounded down, a rounded up, and r.
+typedef struct {
+    float unit, norm, length, residual;
+} Coded;
+
+ALWAYS_INLINE Coded coded_query(float norm, Rounded rounded, int width) {
+    const float share = rounding_share(width);
+    const Coded coded = {rounded.unit, norm * (1 - share), sqrt(norm) * (1 + share),
+                         rounded.residual * rounded.unit};
+    return coded;
+}
+
+// At most the squared distance between the points of a query and of the row with these numbers.
+ALWAYS_INLINE float bound_of(Coded query, int dot, global const float* numbers) {
+    const float most = dot * query.unit + query.residual * numbers[LENGTHS * PANEL] +
+                       query.length * numbers[RESIDUALS * PANEL];
+    return fma(most, numbers[UNITS * PANEL], numbers[NORMS * PANEL]) + query.norm;
 }

@@ -1,11 +1,13 @@
 // Finds each block's centre, and codes its rows. `order` has each position's row, or -1.
+//   IS_BY_ROWS  whether the codes are for whole.cl, and not in panels
 
 #define LEVELS 4  // Of medians of three, so 81 rows decide a centre.
 #define N_SAMPLED 81
 
 // A median of medians, which no outlier drags away from the other rows.
-kernel void find_centres(global const x_t* rows, global const double* origin, double scale,
-                         int width, global const int* order, global const int* starts, int n_blocks,
+kernel void find_centres(global const x_t* rows, global const double* directions,
+                         global const double* origin, double scale, int width,
+                         global const int* order, global const int* starts, int n_blocks,
                          global double* scratch, global double* centres) {
     const long size = PADDED(width);
     global double* trios = scratch + GROUP_ID * 3 * LEVELS * size;
@@ -15,7 +17,8 @@ kernel void find_centres(global const x_t* rows, global const double* origin, do
         while (count && members[count - 1] < 0) count--;
         for (int i = 0; i < N_SAMPLED && count; i++) {
             const long row = members[i * 31 % N_SAMPLED * count / N_SAMPLED];
-            load_point(rows + row * width, width, origin, scale, trios + i % 3 * size);
+            load_point(rows + row * width, kept_direction(directions, row), width, origin, scale,
+                       trios + i % 3 * size);
             for (int level = 0, place = i; place % 3 == 2; level++, place /= 3) {
                 global const double* trio = trios + 3 * level * size;
                 global double* median = level + 1 < LEVELS
@@ -45,11 +48,11 @@ ALWAYS_INLINE void publish_extent(global float* seen, global float* extent, int 
 }
 
 // A padding row has a NaN norm, so it passes no limit.
-kernel void encode(global const x_t* rows, global const double* origin, double scale, int width,
-                   global const int* order, global const int* starts, global const double* centres,
-                   int first_panel, int n_panels, int n_words, long panel_size,
-                   global double* scratch, global int* all_words, global float* all_numbers,
-                   global float* extents) {
+kernel void encode(global const x_t* rows, global const double* directions,
+                   global const double* origin, double scale, int width, global const int* order,
+                   global const int* starts, global const double* centres, int first_panel,
+                   int n_panels, int n_words, long panel_size, global double* scratch,
+                   global int* all_words, global float* all_numbers, global float* extents) {
     const long size = PADDED(width);
     global double* point = scratch + GROUP_ID * 3 * LEVELS * size;
     global float *offsets = (global float*)(point + size), *seen = offsets + size;
@@ -68,19 +71,28 @@ kernel void encode(global const x_t* rows, global const double* origin, double s
             for (int j = 0; j < min(width, 256); j += 64 / sizeof(x_t))
                 __builtin_prefetch(rows + later * width + j);
             const long row = members[lane] < 0 ? members[0] : members[lane];
-            load_point(rows + row * width, width, origin, scale, point);
+            load_point(rows + row * width, kept_direction(directions, row), width, origin, scale,
+                       point);
             float16 squares = 0;
             for (long j = 0; j < size; j += 16) {
                 const float16 own = offsets_at(point, centres + block * size, j);
                 vstore16(own, 0, offsets + j);
                 squares = fma(own, own, squares);
+                if (IS_BY_ROWS) continue;
                 raise_all(seen + HIGHS + j, own);
                 raise_all(seen + LOWS(width) + j, -own);
             }
-            const float norm = sum_of(squares), unit = unit_for(offsets, width, 127, LONGEST_ROW);
+            const float norm = sum_of(squares);
+#if IS_BY_ROWS
+            const float unit = unit_for(offsets, width, 127);
+            global int* own = words + lane * n_words;
+            const Rounded rounded = round_to_bytes(offsets, width, unit, ROW_BIAS, own);
+#else
+            const float unit = unit_for_runs(offsets, width, 127, LONGEST_ROW);
             const Rounded rounded = round_to_bytes(offsets, width, unit, 0, codes);
             for (int word = 0; word < n_words; word++)
                 words[(long)PLACE_OF_WORD(word) * PANEL + lane] = codes[word];
+#endif
             numbers[UNITS * PANEL + lane] = -2 * unit;
             numbers[NORMS * PANEL + lane] =
                 members[lane] < 0 ? NAN : norm * (1 - rounding_share(width));
@@ -90,6 +102,7 @@ kernel void encode(global const x_t* rows, global const double* origin, double s
             seen[LONGEST] = max(seen[LONGEST], rounded.length);
             seen[MOST_MOVED] = max(seen[MOST_MOVED], rounded.residual);
         }
+        if (IS_BY_ROWS) continue;
         complete_panel(words, n_words);
         if (panel + 1 == starts[block + 1] || task + 1 == task_stop)
             publish_extent(seen, extents + block * EXTENT_SIZE(width), width);

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from ..sources import Macros
 from ..tuning import ceil_div, round_up
 
-_PAIRS_RUN = 16  # Words whose products are added in 16 bits.
-_AMX_RUN = 16  # Words in a row of a matrix register.
-_ONE_RUN = 2**20
+# By lanes: LLVM's names for pmaddubsw and pmaddwd.
+_PAIR_INTRINSICS = {
+    8: ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
+    16: ("llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
+}
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,10 @@ class ByteForm:
         Queries that are multiplied with a panel at once.
     speed : float
         Rough products of bytes in a nanosecond of one core.
-    multiply, widen : str
-        LLVM's names for the instruction and, if its sums have 16 bits, for the one that adds them.
+    run : int
+        Words whose products are added in one go.
+    bias : int
+        What is added to a query's codes, to make them unsigned. 64 leaves room for sums in 16 bits.
     features : tuple of str
         What it needs beyond the device's vectors, as LLVM names it.
     flags : tuple of str
@@ -35,8 +39,8 @@ class ByteForm:
     lanes: int
     tile_rows: int
     speed: float
-    multiply: str = ""
-    widen: str = ""
+    run: int
+    bias: int
     features: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
 
@@ -46,58 +50,41 @@ class ByteForm:
 
     @property
     def sources(self) -> tuple[str, ...]:
-        return "blocks/lanes.cl", f"blocks/bytes_{'vector' if self.multiply else 'amx'}.cl"
-
-    @property
-    def _run(self) -> int:
-        return _PAIRS_RUN if self.widen else _ONE_RUN if self.multiply else _AMX_RUN
-
-    @property
-    def bias(self) -> int:
-        """What is added to a query's codes, to make them unsigned."""
-        return 64 if self.widen else 128 if self.multiply else 0
+        return "blocks/lanes.cl", f"blocks/bytes_{'vector' if self.bias else 'amx'}.cl"
 
     def n_words(self, width: int) -> int:
         """Return the words of a row's codes. Matrix registers need runs of equal length."""
         n_words = ceil_div(width, 4)
-        return n_words if self.multiply else round_up(n_words, ceil_div(n_words, _AMX_RUN))
+        return n_words if self.bias else round_up(n_words, ceil_div(n_words, self.run))
 
     def panel_size(self, width: int) -> int:
         """Return the words of a panel, with those that cancel the bias."""
         n_words = self.n_words(width)
-        return self.panel_rows * (n_words + (ceil_div(n_words, self._run) if self.bias else 0))
+        return self.panel_rows * (n_words + (ceil_div(n_words, self.run) if self.bias else 0))
 
     def macros(self) -> Macros:
         target = f'__attribute__((target("{",".join(self.features)}")))' if self.features else ""
-        # Rounding lengthens 32 codes by under 3, and 144 * 226 fits a short.
-        return ({"WIDEN": f'"{self.widen}"'} if self.widen else {}) | {
-            "MULTIPLY": f'"{self.multiply}"',
+        multiply_pairs, add_pairs = _PAIR_INTRINSICS[self.lanes]
+        has_short_sums = self.bias == 64
+        return {
+            "MULTIPLY_PAIRS": f'"{multiply_pairs}"',
+            "ADD_PAIRS": f'"{add_pairs}"',
+            "HAS_SHORT_SUMS": int(has_short_sums),
             "TARGET": target,
             "LANES": self.lanes,
             "PANEL": self.panel_rows,
             "TILE": self.tile_rows,
-            "RUN": self._run,
+            "RUN": self.run,
             "BIAS": self.bias,
-            "GREATEST_QUERY_CODE": 64 if self.widen else 127,
+            "GREATEST_QUERY_CODE": 64 if has_short_sums else 127,
+            # Rounding lengthens 32 codes by under 3, and 144 * 226 fits a short.
             "LONGEST_QUERY": 141,
             "LONGEST_ROW": 223,
         }
 
 
-AVX2 = ByteForm("AVX2", 8, 6, 100, "llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd")
-AVX512 = ByteForm(
-    "AVX-512", 16, 8, 150, "llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"
-)
-VNNI = ByteForm(
-    "VNNI",
-    16,
-    8,
-    250,
-    "llvm.x86.avx512.vpdpbusd.512",
-    features=("avx512vnni",),
-    flags=("avx512_vnni",),
-)
-AMX = ByteForm(
-    "AMX", 16, 32, 800, features=("amx-tile", "amx-int8"), flags=("amx_tile", "amx_int8")
-)
+AVX2 = ByteForm("AVX2", lanes=8, tile_rows=6, speed=100, run=16, bias=64)
+AVX512 = ByteForm("AVX-512", lanes=16, tile_rows=8, speed=150, run=16, bias=64)
+VNNI = ByteForm("VNNI", 16, 8, 250, 2**20, 128, ("avx512vnni",), ("avx512_vnni",))
+AMX = ByteForm("AMX", 16, 32, 800, 16, 0, ("amx-tile", "amx-int8"), ("amx_tile", "amx_int8"))
 FORMS = AMX, VNNI, AVX512, AVX2  # The fastest first.

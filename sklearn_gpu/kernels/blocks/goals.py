@@ -15,7 +15,7 @@ from ..search.screened import Overflow
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for
 from ..workspace import Buffer, Workspace
-from .build import BlockRows
+from .build import BlockRows, directions_buffer
 from .search import BlockSearch, Finds, Kind
 
 
@@ -33,27 +33,32 @@ def make_nearest_kernel(
     """
     search, n_queries = BlockSearch(x_shape, kind, "nearest", budget), x_shape[0]
     workspace = Workspace(
-        budget, False, **_per_place(n_queries), ids=((n_queries, k), "i4"), left=(n_queries, "i4")
+        budget,
+        False,
+        **_per_place(n_queries),
+        directions=directions_buffer(n_queries, kind.directions),
+        ids=((n_queries, k), "i4"),
+        left=(n_queries, "i4"),
     )
 
     def nearest(x: Tensor, y: BlockRows, top: Top) -> Overflow:
         work = workspace.get()
-        finds = Finds(work.slacks, work.limits, top[0], work.ids, work.counts, k)
-        search.search(x, y, finds)
-        return search.finish(x, y, finds, top, work.left)
+        finds = Finds(work.directions, work.slacks, work.limits, top[0], work.ids, work.counts, k)
+        return search.nearest(x, y, finds, top[1], work.left)
 
     return nearest
 
 
 def nearest_mutually(y: BlockRows, kind: Kind, top: Top, budget: Budget) -> None:
     """Write the k nearest of each row. The heaps, like the results, are as long as the rows."""
-    (n_rows, k), n_places = top[0].shape, y.n_panels * y.form.panel_rows
-    capacity = budget.rows_per_slice(n_places, 8 * y.map.width)
+    (n_rows, k), n_places = top[0].shape, y.n_positions
+    capacity = budget.rows_per_slice(n_places, 8 * max(y.map.width, 1024))
     search = BlockSearch((capacity, y.rows.shape[1]), kind, "mutual", budget)
     slacks, limits, counts = (budget.per_row(*each) for each in _per_place(n_places).values())
-    finds = Finds(slacks, limits, top[0], budget.per_row((n_rows, k), "int32"), counts, k)
-    search.search_mutually(y, finds)
-    search.finish(y.rows, y, finds, top, counts)
+    finds = Finds(
+        y.order.directions, slacks, limits, top[0], budget.per_row((n_rows, k), "int32"), counts, k
+    )
+    search.mutual(y, finds, top[1])
 
 
 @kernel_factory
@@ -77,6 +82,7 @@ def make_within_kernel(
         budget,
         False,
         **_per_place(capacity),
+        directions=directions_buffer(capacity, kind.directions),
         squared_radii=(capacity, "float64"),
         ids=((capacity, room), "int32"),
         distances=((capacity, room), "float64"),
@@ -87,8 +93,16 @@ def make_within_kernel(
         work, n_queries = workspace.get(), len(x)
         with np.errstate(over="ignore", under="ignore"):
             work.squared_radii[:n_queries].upload(np.nextafter(radii * radii, np.inf))
-        finds = Finds(work.slacks, work.limits, work.squared_radii, work.ids, work.counts, room)
-        search.search(x, y, finds)
+        finds = Finds(
+            work.directions,
+            work.slacks,
+            work.limits,
+            work.squared_radii,
+            work.ids,
+            work.counts,
+            room,
+        )
+        search.within(x, y, finds)
         program.launch(
             "rescore",
             min(n_bitmaps, n_queries),

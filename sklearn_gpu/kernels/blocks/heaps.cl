@@ -6,17 +6,13 @@ ALWAYS_INLINE global key_t* heap_of(global double* keys, long query, int k) {
     return (global key_t*)keys + query * k;
 }
 
-ALWAYS_INLINE double key_to_beat(const Queries* all, long query) {
-    return value_of(__atomic_load_n(heap_of(all->keys, query, all->room), __ATOMIC_RELAXED));
-}
-
 // Offers a row and its copies, in the order of their indices, until one is refused.
 ALWAYS_INLINE void offer(const Queries* all, long place, int row, double distance) {
     const long query = query_at(all->order, place);
-    if (distance > key_to_beat(all, query) || all->limits[place] == -INFINITY) return;
     global key_t* keys = heap_of(all->keys, query, all->room);
     global int* ids = all->ids + query * all->room;
     const key_t key = key_of(distance);
+    if (key > __atomic_load_n(keys, __ATOMIC_RELAXED) || all->limits[place] == -INFINITY) return;
     while (__atomic_exchange_n(all->counts + place, 1, __ATOMIC_ACQUIRE)) {
     }
     while (precedes(key, row, keys[0], ids[0])) {
@@ -29,16 +25,15 @@ ALWAYS_INLINE void offer(const Queries* all, long place, int row, double distanc
 
 ALWAYS_INLINE void take_pair(const Queries* all, long place, long position, bool serves_both) {
     const int query = query_at(all->order, place), row = all->order[position];
-    const double key = pair_key(all->values + (long)query * all->n_features,
-                                all->rows + (long)row * all->n_features, all->n_features);
+    const Pair pair = pair_of(all, query, row);
+    const double key = key_between(pair.of_x, pair.x, pair.of_y, pair.y, all->n_features);
     offer(all, place, row, key);
     if (serves_both) offer(all, position, query, key);
 }
 
 // Sorts each heap where it lies, and lists the queries that aren't valid. All rows tie for a query
 // without a direction. In a mutual search, a row's copies get its neighbours.
-kernel void finish_heaps(global const x_t* values, global const y_t* rows, int n_features,
-                         global const int* order, global const int* next_copies, long n_places,
+kernel void finish_heaps(global const int* order, global const int* next_copies, long n_places,
                          global const float* slacks, global const float* limits, int k,
                          global double* all_keys, global int* all_ids, global long* indices,
                          global int* left, global int* n_left) {
@@ -52,9 +47,8 @@ kernel void finish_heaps(global const x_t* values, global const y_t* rows, int n
         global key_t* keys = heap_of(all_keys, query, k);
         global int* ids = all_ids + query * k;
         const bool is_tied = limits[place] == -INFINITY;
-        const double tie = is_tied ? pair_key(values + query * n_features, rows, n_features) : 0;
         for (int last = k - 1; last >= 0; last--) {
-            const double key = is_tied ? tie : value_of(keys[0]);
+            const double key = is_tied ? KEY_WITHOUT_DIRECTION : value_of(keys[0]);
             indices[query * k + last] = is_tied ? last : ids[0];
             sift_down(keys, ids, last, 0, keys[last], ids[last]);
             keys[last] = as_ulong(key);

@@ -1,12 +1,10 @@
 // Each query's candidates for a radius, in any order. Those that it has no room for are counted.
 
-ALWAYS_INLINE double key_to_beat(const Queries* all, long query) { return all->keys[query]; }
-
 ALWAYS_INLINE void take_pair(const Queries* all, long query, long position, bool serves_both) {
     int row = all->order[position], n_copies = 1;
     // The point of a row without a direction is only 1 from a query's.
-    if (DIRECTIONS && all->keys[query] > 0.99 && all->keys[query] < KEY_WITHOUT_DIRECTION &&
-        !direction_of_y(all->rows + (long)row * all->n_features, all->n_features).exists)
+    if (!kept_direction(all->row_directions, row).exists &&
+        all->keys[query] < KEY_WITHOUT_DIRECTION)
         return;
     for (int copy = all->next_copies[row]; copy; copy = all->next_copies[copy]) n_copies++;
     const int first = atomic_add(all->counts + query, n_copies);

@@ -66,6 +66,7 @@ typedef struct {
     global const double* point;
     double length;  // Of the whole row about the origin, if the point is its head and tail.
     int home;
+    Direction direction;
 } Located;
 
 // The points last until the group's next call.
@@ -75,7 +76,9 @@ ALWAYS_INLINE void locate(Map map, global const x_t* rows, const long ids[LOCATE
     global double* points = scratch + GROUP_ID * LOCATED * (row_size + size + PADDED(map.n_blocks));
     global double *heads = points + LOCATED * row_size, *products = heads + LOCATED * size;
     for (int t = 0; t < LOCATED; t++) {
-        load_point(rows + ids[t] * map.n_features, map.n_features, map.origin, map.scale,
+        global const x_t* row = rows + ids[t] * map.n_features;
+        found[t].direction = direction_of_x(row, map.n_features);
+        load_point(row, found[t].direction, map.n_features, map.origin, map.scale,
                    points + t * row_size);
         found[t].length = found[t].home = 0;
     }

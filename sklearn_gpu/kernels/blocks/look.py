@@ -7,15 +7,18 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 from threadpoolctl import ThreadpoolController
 
 from ...runtime.locks import lasting_lock
 
 _GLANCED_ROWS, _GLANCED_VALUES = 192, 2**18
+_PRODUCTS_PER_GLANCED_PAIR = 10**6  # Of the search. It holds a glance to a fiftieth of the time.
 _SAMPLED_ROWS = 2048
 _N_PROBES = 64
 _HEAD_WIDTHS = 16, 32, 48, 64, 96, 128, 192, 256
 _WIDEST_HEAD = 0.4  # Of the features, so that float32 heads and codes take two bytes for each.
+_ROWS_PER_AXIS, _QUERIES_PER_AXIS = 400, 40  # With fewer, projecting costs more than it saves.
 _GREATEST_COORDINATE = 2.0**100  # As in points.cl.
 
 _blas_lock = lasting_lock()
@@ -52,12 +55,16 @@ def small_algebra() -> Iterator[None]:
 
 
 def _distinct(rows: np.ndarray) -> np.ndarray:
-    return rows[list({row.tobytes(): i for i, row in enumerate(rows)}.values())]
+    """Rows with the same hash count as copies. A rare mistake only costs the sample a row."""
+    words = np.ascontiguousarray(rows).view(np.uint32)
+    weights = np.full(words.shape[1], 0x9E3779B97F4A7C15, np.uint64).cumprod()
+    firsts = np.unique(np.einsum("ij,j->i", words, weights), return_index=True)[1]
+    return rows if len(firsts) == len(rows) else rows[np.sort(firsts)]
 
 
 def _usual_scale(rows: np.ndarray) -> float:
     """Return the power of two that brings a usual difference near 1, whatever the outliers."""
-    gaps = np.abs(np.diff(rows[:: max(1, len(rows) // 32)].astype(np.float64), axis=0))
+    gaps = np.abs(np.diff(rows[:: max(1, len(rows) // 12)].astype(np.float64), axis=0))
     usual = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
     return math.ldexp(1.0, min(max(-math.frexp(usual)[1], -500), 500))
 
@@ -72,27 +79,29 @@ def squared_distances(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", x, x)[:, None] + np.einsum("ij,ij->i", y, y) - 2 * x @ y.T
 
 
-def _shape_of(points: np.ndarray) -> tuple[bool, bool]:
-    """Tell whether a few axes hold most of the variance, and whether rows have close neighbours."""
+def _shape_of(points: np.ndarray) -> tuple[float, bool]:
+    """Return how many axes the variance is spread over, and whether rows have close neighbours."""
     (n_points, n_features), centred = points.shape, points - points.mean(axis=0)
     products = centred @ centred.T
     norms = products.diagonal().copy()
     # The participation ratio, without the share that any small sample adds to its inverse.
-    is_flat = np.vdot(products, products) / norms.sum() ** 2 - 1 / n_points > 2 / n_features
+    n_axes = 1 / max(np.vdot(products, products) / norms.sum() ** 2 - 1 / n_points, 1 / n_features)
     np.fill_diagonal(products, -np.inf)
     contrast = np.median(norms + (norms - 2 * products).min(axis=1)) / (2 * norms.mean())
-    of_gaussians = math.exp(-4 / math.sqrt(n_features))
-    return bool(is_flat), bool(contrast < (0.5 if is_flat else 0.5 * of_gaussians))
+    of_gaussians = 1 if 2 * n_axes < n_features else math.exp(-4 / math.sqrt(n_features))
+    return float(n_axes), bool(contrast < 0.5 * of_gaussians)
+
+
+def orthonormal(columns: np.ndarray) -> np.ndarray:
+    return linalg.qr(columns, mode="economic", check_finite=False)[0]
 
 
 def _principal_axes(points: np.ndarray, n_axes: int) -> np.ndarray:
-    """Return orthonormal columns, from a round and a half of subspace iteration."""
-    rough = (points / np.abs(points).max()).astype(np.float32)
-    rough -= rough.mean(axis=0)
-    basis = np.linalg.qr(rough.T @ (rough @ rough[:n_axes].T))[0]
-    projected = rough @ basis
+    """Return columns that are orthonormal in float32, by subspace iteration from some points."""
+    basis = orthonormal(points.T @ (points @ points[:n_axes].T))
+    projected = points @ basis
     turned = projected @ np.linalg.eigh(projected.T @ projected)[1][:, ::-1]
-    return np.linalg.qr((rough.T @ turned).astype(np.float64))[0]
+    return orthonormal(points.T @ turned)
 
 
 def heads_of(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -114,27 +123,44 @@ def _survival(points: np.ndarray, axes: np.ndarray, widths: list[int]) -> Iterat
         yield float(np.maximum(n_within - 1, 0).mean() / (~is_probe).sum())
 
 
-def look_at(take: Callable[[int], np.ndarray], shape: tuple[int, int], most_values: int) -> Look:
+def look_at(
+    take: Callable[[int], np.ndarray], shape: tuple[int, int], n_queries: int, most_values: int
+) -> Look:
     """`take` gives that many rows' points. Rows without structure get only a glance."""
     n_rows, n_features = shape
-    glanced = take(max(32, min(_GLANCED_ROWS, _GLANCED_VALUES // n_features)))
+    affordable = math.isqrt(n_queries * n_rows * n_features // _PRODUCTS_PER_GLANCED_PAIR)
+    glanced = take(max(48, min(_GLANCED_ROWS, _GLANCED_VALUES // n_features, affordable)))
     rows = _distinct(glanced)
     origin, scale = np.sort(rows.T.copy())[:, len(rows) // 2].astype(np.float64), _usual_scale(rows)
     with small_algebra():
         points, has_copies = _in_frame(rows, origin, scale), len(rows) < len(glanced)
-        is_flat, is_clustered = (
-            _shape_of(points) if 8 * len(rows) > len(glanced) else (False, False)
-        )
-    widths = [width for width in _HEAD_WIDTHS if is_flat and width <= _WIDEST_HEAD * n_features]
+        is_varied = 8 * len(rows) > len(glanced)
+        n_axes, is_clustered = _shape_of(points) if is_varied else (n_features, False)
+    widest = min(_WIDEST_HEAD * n_features, n_rows / _ROWS_PER_AXIS, n_queries / _QUERIES_PER_AXIS)
+    widths = [width for width in _HEAD_WIDTHS if width <= widest and 2 * n_axes < widest]
     if not widths and not is_clustered:
         return Look(Structure(has_copies), origin, scale, points)
 
-    rows = _distinct(take(max(64, min(_SAMPLED_ROWS, n_rows // 16, most_values // n_features))))
+    rows = _distinct(
+        take(
+            max(
+                64,
+                min(
+                    _SAMPLED_ROWS,
+                    n_rows // 16,
+                    max(_GLANCED_ROWS, n_queries // 2),
+                    most_values // n_features,
+                ),
+            )
+        )
+    )
     widths = [width for width in widths if 4 * width <= len(rows)]
     with small_algebra():
         points = _in_frame(rows, origin, scale)
+        rough = (points / max(points.max(), -points.min(), 1)).astype(np.float32)
+        rough -= rough.mean(axis=0)
         # Axes fit the rows that they come from too well, so other rows judge them.
-        axes = _principal_axes(points[::2], widths[-1] - 1) if widths else None
-        shares = [] if axes is None else list(_survival(points[1::2], axes, widths))
+        axes = _principal_axes(rough[::2], widths[-1] - 1) if widths else None
+        shares = [] if axes is None else list(_survival(rough[1::2], axes, widths))
     survival = tuple(zip(widths, shares, strict=True))
     return Look(Structure(has_copies, is_clustered, survival), origin, scale, points, axes)

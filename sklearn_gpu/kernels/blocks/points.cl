@@ -15,10 +15,21 @@ ALWAYS_INLINE double sum_of_doubles(double8 eight) {
     return (four.x + four.z) + (four.y + four.w);
 }
 
+// Directions are kept, in tensors of float64, since a key would take several passes to find them.
+ALWAYS_INLINE void keep_direction(global double* directions, long i, Direction direction) {
+    if (DIRECTIONS) ((global Direction*)directions)[i] = direction;
+}
+
+ALWAYS_INLINE Direction kept_direction(global const double* directions, long i) {
+    Direction kept = {1, 0, 0, 1, 1, true};
+    if (DIRECTIONS) kept = ((global const Direction*)directions)[i];
+    if (sizeof(x_t) == 4 && sizeof(y_t) == 4) kept.scale = 1;  // So the compiler knows it.
+    return kept;
+}
+
 // Writes the row's values or its direction, less the origin, and scaled.
-ALWAYS_INLINE void load_point(global const x_t* row, int n_features, global const double* origin,
-                              double scale, global double* point) {
-    const Direction direction = direction_of_x(row, n_features);
+ALWAYS_INLINE void load_point(global const x_t* row, Direction direction, int n_features,
+                              global const double* origin, double scale, global double* point) {
     const int whole = n_features / 8 * 8;
     for (long j = 0; j < whole; j += 8) {
         const double8 values = coordinates(direction, convert_double8(vload8(0, row + j)));

@@ -4,7 +4,8 @@
 typedef struct {
     global const x_t* values;
     global const y_t* rows;
-    global const int *order, *next_copies;  // Of the rows. No row is followed by row 0.
+    global const int *order, *next_copies;             // Of the rows. No row is followed by row 0.
+    global const double *directions, *row_directions;  // By the query's number, and the row's.
     global const float* slacks;
     global float* limits;  // On the squared distance between points.
     global double* keys;   // A heap for each query, or its squared radius.
@@ -16,6 +17,19 @@ typedef struct {
 
 ALWAYS_INLINE long query_at(global const int* order, long place) {
     return IS_MUTUAL ? order[place] : place;
+}
+
+typedef struct {
+    global const x_t* x;
+    global const y_t* y;
+    Direction of_x, of_y;
+} Pair;
+
+ALWAYS_INLINE Pair pair_of(const Queries* all, long query, long row) {
+    const Pair pair = {all->values + query * all->n_features, all->rows + row * all->n_features,
+                       kept_direction(all->directions, query),
+                       kept_direction(all->row_directions, row)};
+    return pair;
 }
 
 // No row that float64 puts at `key` or nearer has a point beyond this squared distance.
@@ -30,9 +44,9 @@ kernel void locate_queries(global const x_t* values, global const int* order, lo
                            long count, int starts, global const double* numbers, double scale,
                            int n_features, int width, int n_blocks, double blur, double head_error,
                            double growth, global double* scratch, global double* points,
-                           global int* homes, global float* slacks, global float* limits,
-                           global double* keys, global int* ids, global int* counts, int room,
-                           global int* counters) {
+                           global int* homes, global double* directions, global float* slacks,
+                           global float* limits, global double* keys, global int* ids,
+                           global int* counts, int room, global int* counters) {
     const Map map = map_of(numbers, scale, n_features, width, n_blocks);
     if (GROUP_ID == 0) counters[0] = counters[1] = counters[2] = 0;
     FOR_EACH(task, CEIL_DIV(count, LOCATED)) {
@@ -55,7 +69,8 @@ kernel void locate_queries(global const x_t* values, global const int* order, lo
             slacks[place] = is_valid ? blur * scale + 2 * head_error * found[t].length : NAN;
             limits[place] = -INFINITY;
             if (!is_valid) continue;
-            const bool has_direction = direction_of_x(own, n_features).exists;
+            const bool has_direction = found[t].direction.exists;
+            if (!IS_MUTUAL) keep_direction(directions, query, found[t].direction);
 #if IS_WITHIN
             if (has_direction || keys[query] >= KEY_WITHOUT_DIRECTION)
                 limits[place] = limit_for(keys[query], scale, slacks[place], growth);

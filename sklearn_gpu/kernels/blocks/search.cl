@@ -83,20 +83,30 @@ ALWAYS_INLINE void visit_following(Visit* visit, const Blocks* blocks, const Que
 
 kernel void visit_blocks(
     global const x_t* values, global const y_t* rows, int n_features, global const int* order,
-    global const int* next_copies, global const int* words, global const float* numbers,
-    global const int* starts, global const double* centres, global const float* extents,
-    global const int* near, int width, int n_words, long panel_size, int n_blocks, double scale,
+    global const int* next_copies, global const double* row_directions, global const int* starts,
+    global const float* extents, global const int* words, global const float* numbers,
+    global const double* centres, int n_words, long panel_size, global const int* whole_words,
+    global const float* whole_numbers, global const double* whole_centres, int n_whole_words,
+    global const double* origin, global const int* near, int width, int n_blocks, double scale,
     double growth, global const double* points, global const int* homes, global const int* sorted,
-    long first, int count, global const float* slacks, global float* limits, global double* keys,
-    global int* ids, global int* counts, int room, global int* scratch, long stride, int batch_size,
-    int is_first_pass, int n_parts, float most_work, global int* next_task) {
-    const Blocks blocks = {words, starts, numbers, extents, centres, width, n_words, panel_size};
-    const Queries all = {values, rows,   order, next_copies, slacks, limits, keys,
-                         ids,    counts, room,  n_features,  scale,  growth};
+    long first, int count, global const double* directions, global const float* slacks,
+    global float* limits, global double* keys, global int* ids, global int* counts, int room,
+    global double* scratch, global int* codes, long stride, int batch_size, int is_first_pass,
+    int n_parts, float most_work, global int* next_task) {
+    const Whole whole = {whole_words, whole_numbers, whole_centres, origin, n_whole_words};
+    const Blocks blocks = {words, starts,  numbers,    extents, centres,
+                           width, n_words, panel_size, whole};
+    const Queries all = {values,         rows,   order,      next_copies, directions,
+                         row_directions, slacks, limits,     keys,        ids,
+                         counts,         room,   n_features, scale,       growth};
     const int n_panels = starts[n_blocks], n_tasks = CEIL_DIV(count, batch_size) * n_parts;
     const bool is_sorted = !IS_MUTUAL && n_blocks > 1;
-    global int* own = scratch + GROUP_ID * (4 + CEIL_DIV(batch_size, TILE) * TILE) * stride;
-    Visit visit = {(global float*)own, own + 4 * stride, stride, !is_first_pass};
+    const long n_slots = CEIL_DIV(batch_size, TILE) * TILE;
+    scratch += GROUP_ID * 2 * PADDED(n_features);
+    codes += GROUP_ID * n_slots * (stride + HAS_WHOLE * n_whole_words);
+    Visit visit = {scratch, (global float*)(scratch + PADDED(n_features)),
+                   codes,   codes + n_slots * stride,
+                   stride,  !is_first_pass};
     begin_products(n_words);
     for (int task; visit.work < most_work && (task = atomic_inc(next_task)) < n_tasks;) {
         const int start = task / n_parts * batch_size, part = task % n_parts;

@@ -1,33 +1,33 @@
 """Searching blocks: for the k nearest, for those of all the rows at once, or within a radius."""
 
 import math
+from types import SimpleNamespace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ...runtime import Tensor
+from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
-from ...runtime.progress import keep_alive
+from ...runtime.progress import keep_alive, tracked
 from ...runtime.threads import within_thread_limit
 from ..basic.direction import KEY_SOURCES, key_blur
 from ..budget import Budget
 from ..pacing import LAUNCH_NANOSECONDS, measuring_time
 from ..screen.frame import underflow_blur
-from ..search.direct import Top
 from ..search.screened import Overflow
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up
 from ..workspace import Workspace
 from .build import BlockRows
 from .forms import ByteForm
-from .points import MOST_BLOCKS, NEAR, locating_macros, locating_size, padded
+from .points import MOST_BLOCKS, NEAR, PointMap, locating_macros, locating_size, padded
 
 Goal = Literal["nearest", "mutual", "within"]
 
-MOST_RECORDED = 256  # So many queries may be recorded, so their search never waits.
+_MOST_RECORDED = 256  # So many queries may be recorded, so their search never waits.
 
 _MOST_BATCHED = 256
-_CODE_BYTES_IN_L2 = 192 * 2**10
+_CODE_BYTES_IN_L2 = 256 * 2**10
 _TASKS_PER_CORE = 4
 _LEAST_TASK_NANOSECONDS = 2e4
 
@@ -40,11 +40,13 @@ class Kind(NamedTuple):
     directions: int
     form: ByteForm
     width: int
+    whole_words: int
 
 
 class Finds(NamedTuple):
     """A search's state, by place: see ``queries.cl``. There is `room` in each row of `ids`."""
 
+    directions: Tensor
     slacks: Tensor
     limits: Tensor
     keys: Tensor
@@ -53,47 +55,70 @@ class Finds(NamedTuple):
     room: int
 
 
+def _program(kind: Kind, goal: Goal, device: Device) -> Program:
+    return load_program(
+        device,
+        *(*KEY_SOURCES, "basic/topk_keys.cl", "basic/heap_vector.cl", *kind.form.sources),
+        *("blocks/points.cl", "blocks/codes.cl", "blocks/locate.cl", "blocks/queries.cl"),
+        "blocks/lists.cl" if goal == "within" else "blocks/heaps.cl",
+        *("blocks/whole.cl", "blocks/visit.cl", "blocks/search.cl"),
+        x_t=kind.dtype,
+        y_t=kind.y_dtype,
+        DIRECTIONS=kind.directions,
+        value_t="double",
+        key_t="ulong",
+        IS_FLOAT=1,
+        LARGEST=0,
+        IS_MUTUAL=int(goal == "mutual"),
+        IS_WITHIN=int(goal == "within"),
+        HAS_WHOLE=int(kind.whole_words > 0),
+        MOST_BATCHED=_MOST_BATCHED,
+        NEAR=NEAR,
+        **locating_macros(kind.form),
+    )
+
+
+def _growth(map: PointMap) -> float:
+    """Return what a squared limit grows by, for the rounding of keys, heads and scores."""
+    of_keys = (map.n_features + 8) * 2.0**-50
+    return (1 + of_keys + 2 * map.head_error) ** 2 * (1 + 2.0**-18)
+
+
+class _Call(NamedTuple):
+    """The queries at some places, and all that their search works on."""
+
+    x: Tensor
+    y: BlockRows
+    places: range
+    finds: Finds
+    work: SimpleNamespace
+
+
 class BlockSearch:
     """The kernels and buffers of a search, for up to ``x_shape[0]`` queries at a time."""
 
     def __init__(self, x_shape: Shape, kind: Kind, goal: Goal, budget: Budget) -> None:
-        device, (capacity, n_features) = budget.device, x_shape
-        *dtypes, directions, form, width = kind
-        self._goal, self._directions, self._budget, self._form = goal, directions, budget, form
-        has_rough = not directions and set(dtypes) == {np.dtype("float32")}
-        self._program = load_program(
-            device,
-            *(*KEY_SOURCES, "basic/topk_keys.cl", "basic/heap_vector.cl", "basic/rough_vector.cl"),
-            *(*form.sources, "blocks/points.cl", "blocks/codes.cl", "blocks/locate.cl"),
-            *("blocks/queries.cl", "blocks/lists.cl" if goal == "within" else "blocks/heaps.cl"),
-            *("blocks/visit.cl", "blocks/search.cl"),
-            x_t=dtypes[0],
-            y_t=dtypes[1],
-            DIRECTIONS=directions,
-            value_t="double",
-            key_t="ulong",
-            IS_FLOAT=1,
-            LARGEST=0,
-            IS_MUTUAL=int(goal == "mutual"),
-            IS_WITHIN=int(goal == "within"),
-            HAS_ROUGH_DISTANCE=int(has_rough),
-            MOST_BATCHED=_MOST_BATCHED,
-            NEAR=NEAR,
-            **locating_macros(form),
+        (capacity, n_features), form, width = x_shape, kind.form, kind.width
+        self._goal, self._device, self._program = (
+            goal,
+            budget.device,
+            _program(kind, goal, budget.device),
         )
-        self._n_cores = within_thread_limit(device, device.compute_units)
+        self._blur = underflow_blur(1, n_features) + key_blur(kind.directions, n_features)
+        self._n_cores = n_cores = within_thread_limit(budget.device, budget.device.compute_units)
         self._stride = round_up(max(form.n_words(width), padded(width) // 4), 16)
-        fitting = budget.buffer_bytes(self._n_cores * _CODE_BYTES_IN_L2) // (4 * self._stride)
+        n_words = self._stride + kind.whole_words
+        fitting = budget.buffer_bytes(n_cores * _CODE_BYTES_IN_L2) // (4 * n_words * n_cores)
         # A mutual search's batches are whole panels, and its slices whole batches.
-        self._batch_size = max(
-            form.panel_rows, 1 << min(_MOST_BATCHED, fitting // self._n_cores).bit_length() >> 1
+        most = max(
+            form.panel_rows, min(_MOST_BATCHED, fitting) // form.panel_rows * form.panel_rows
         )
-        self._capacity = round_up(capacity, self._batch_size) if goal == "mutual" else capacity
-        n_slots = 4 + round_up(min(self._batch_size, self._capacity), form.tile_rows)
+        self._capacity = round_up(capacity, most) if goal == "mutual" else capacity
+        self._batch_size = min(most, self._capacity)
         self._workspace = Workspace(
             budget,
-            located=((self._n_cores, locating_size(form, n_features, width, MOST_BLOCKS)), "f8"),
-            codes=((self._n_cores, n_slots * self._stride), "int32"),
+            scratch=((n_cores, locating_size(form, n_features, width, MOST_BLOCKS)), "float64"),
+            codes=((n_cores, round_up(self._batch_size, form.tile_rows), n_words), "int32"),
             points=((self._capacity, padded(width)), "float64"),
             homes=(self._capacity, "int32"),
             sorted=(self._capacity, "int32"),
@@ -101,88 +126,94 @@ class BlockSearch:
             counters=(3, "int32"),  # Of the tasks of each pass, and of the queries that are left.
         )
 
-    def _growth(self, y: BlockRows) -> float:
-        """Return what a squared limit grows by, for the rounding of keys, heads and scores."""
-        of_keys = (y.map.n_features + 8) * 2.0**-50
-        return (1 + of_keys + 2 * y.map.head_error) ** 2 * (1 + 2.0**-18)
-
-    def _locate(self, x: Tensor, y: BlockRows, places: range, starts: bool, finds: Finds) -> None:
-        work, n_features = self._workspace.get(), x.shape[1]
-        blur = underflow_blur(1, n_features) + key_blur(self._directions, n_features)
+    def _locate(self, call: _Call, starts: bool) -> None:
+        x, y, places, finds, work = call
         self._program.launch(
             "locate_queries",
             min(self._n_cores, ceil_div(len(places), 16)),
-            *(x, y.order, places.start, len(places), starts, *y.map.arguments),
-            *(blur, y.map.head_error, self._growth(y), work.located, work.points, work.homes),
+            *(x, y.order.rows, places.start, len(places), starts, *y.map.arguments),
+            *(self._blur, y.map.head_error, _growth(y.map), work.scratch, work.points, work.homes),
             *(*finds, work.counters),
         )
 
-    def _visit(self, x: Tensor, y: BlockRows, places: range, is_first: bool, finds: Finds) -> None:
-        """Make a pass, in launches that are short enough to interrupt."""
-        work, form, map = self._workspace.get(), self._form, y.map
-        n_queries, batch_size = len(places), min(self._batch_size, self._capacity)
-        n_panels = y.n_panels // 2 if self._goal == "mutual" else y.n_panels
+    def _sizes(self, call: _Call, is_first: bool, may_wait: bool) -> tuple[int, int]:
+        """Return a pass's parts for each batch, and the most launches that it may take."""
+        y, n_queries, is_mutual = call.y, len(call.places), self._goal == "mutual"
+        n_rows = y.n_positions // 2 if is_mutual else y.n_positions
         if is_first:
-            n_panels = (
-                batch_size // form.panel_rows if self._goal == "mutual" else NEAR * y.most_panels
-            )
-        n_rows, n_batches = n_panels * form.panel_rows, ceil_div(n_queries, batch_size)
-        batch_time = (
-            n_rows
-            * round_up(min(batch_size, n_queries), form.tile_rows)
-            * (map.width + 16)
-            / form.speed
+            n_rows = self._batch_size if is_mutual else NEAR * y.most_positions
+        n_batches, n_batched = (
+            ceil_div(n_queries, self._batch_size),
+            min(self._batch_size, n_queries),
         )
-        # If all its pairs tie, a task must measure them.
-        worst_time = measuring_time(n_rows * min(batch_size, n_queries), x.shape[1], False)
-        n_shared = min(
-            _TASKS_PER_CORE * self._n_cores / n_batches, batch_time / _LEAST_TASK_NANOSECONDS
+        usual = n_rows * max(n_batched, 8) * (y.map.width + 16) / y.form.speed
+        if_all_tie = measuring_time(n_rows * n_batched, y.map.n_features, calls_functions=False)
+        for_cores = min(
+            _TASKS_PER_CORE * self._n_cores / n_batches, usual / _LEAST_TASK_NANOSECONDS
         )
-        n_parts = max(1, math.ceil(min(n_panels, max(n_shared, worst_time / LAUNCH_NANOSECONDS))))
-        next_task, waits = work.counters[int(is_first) :], len(x) > MOST_RECORDED
-        time = n_batches * (worst_time if waits else batch_time) / self._n_cores
-        for n_left in reversed(range(math.ceil(max(time, 1) / LAUNCH_NANOSECONDS))):
+        n_parts = min(n_rows / y.form.panel_rows, max(for_cores, if_all_tie / LAUNCH_NANOSECONDS))
+        time = n_batches * (if_all_tie if may_wait else usual) / self._n_cores
+        return math.ceil(n_parts), math.ceil(time / LAUNCH_NANOSECONDS)
+
+    def _visit(self, call: _Call, is_first: bool) -> None:
+        """Make a pass, in launches that are short enough to interrupt."""
+        x, y, places, finds, work = call
+        next_task, may_wait = work.counters[int(is_first) :], len(x) > _MOST_RECORDED
+        n_parts, n_launches = self._sizes(call, is_first, may_wait)
+        n_tasks, map = n_parts * ceil_div(len(places), self._batch_size), y.map
+        for n_left in reversed(range(n_launches)):
             self._program.launch(
                 "visit_blocks",
-                min(self._n_cores, n_batches * n_parts),
-                *(x, y.rows, x.shape[1], y.order, y.next_copies, y.words, y.numbers, y.starts),
-                *(y.centres, y.extents, map.near, map.width, form.n_words(map.width)),
-                *(y.words.shape[1], map.n_blocks, map.scale, self._growth(y), work.points),
-                *(work.homes, work.sorted, places.start, n_queries, *finds, work.codes),
-                *(self._stride, batch_size, is_first, n_parts),
-                *(LAUNCH_NANOSECONDS if n_left else math.inf, next_task),
+                min(self._n_cores, n_tasks),
+                *(x, y.rows, x.shape[1], *y.order, y.extents, *y.codes, y.codes.words.shape[1]),
+                *(*(y.whole or y.codes), map.numbers, map.near, map.width, map.n_blocks, map.scale),
+                *(_growth(map), work.points, work.homes, work.sorted, places.start, len(places)),
+                *(*finds, work.scratch, work.codes, self._stride, self._batch_size, is_first),
+                *(n_parts, LAUNCH_NANOSECONDS if n_left else math.inf, next_task),
             )
-            if waits and n_left and next_task.numpy()[0] >= n_batches * n_parts:
+            if may_wait and n_left and next_task.numpy()[0] >= n_tasks:
                 return
             keep_alive()
 
-    def search(self, x: Tensor, y: BlockRows, finds: Finds) -> None:
-        """Fill the heaps or the lists, of up to a slice of queries."""
-        places, work = range(len(x)), self._workspace.get()
-        self._locate(x, y, places, True, finds)
+    def _finish(self, call: _Call, indices: Tensor, left: Tensor) -> Overflow:
+        finds, order, n_left = call.finds, call.y.order, call.work.counters[2:]
+        self._program.launch(
+            "finish_heaps",
+            groups_for(self._device, call.places.stop * finds.room, 1024),
+            *(order.rows, order.next_copies, call.places.stop, finds.slacks, finds.limits),
+            *(finds.room, finds.keys, finds.ids, indices, left, n_left),
+        )
+        return Overflow(left, n_left)
+
+    def _begin(self, x: Tensor, y: BlockRows, finds: Finds) -> _Call:
+        call = _Call(x, y, range(len(x)), finds, work := self._workspace.get())
+        self._locate(call, starts=True)
         if y.map.n_blocks > 1:
             sizes = len(x), y.map.n_blocks, 1
             self._program.launch("sort_by_home", 1, work.homes, *sizes, work.starts, work.sorted)
-            if self._goal == "nearest":
-                self._visit(x, y, places, True, finds)
-        self._visit(x, y, places, False, finds)
+        return call
 
-    def search_mutually(self, y: BlockRows, finds: Finds) -> None:
-        n_places = y.n_panels * self._form.panel_rows
+    def within(self, x: Tensor, y: BlockRows, finds: Finds) -> None:
+        self._visit(self._begin(x, y, finds), is_first=False)
+
+    def nearest(
+        self, x: Tensor, y: BlockRows, finds: Finds, indices: Tensor, left: Tensor
+    ) -> Overflow:
+        """Leave the keys sorted where the heaps were. Queries that aren't valid are `left`."""
+        call = self._begin(x, y, finds)
+        if y.map.n_blocks > 1:
+            self._visit(call, is_first=True)
+        self._visit(call, is_first=False)
+        return self._finish(call, indices, left)
+
+    def mutual(self, y: BlockRows, finds: Finds, indices: Tensor) -> None:
+        every, work = range(y.n_positions), self._workspace.get()
         for is_first in (True, False):
-            for first in range(0, n_places, self._capacity):
-                places = range(first, min(first + self._capacity, n_places))
-                self._locate(y.rows, y, places, is_first, finds)
-                self._visit(y.rows, y, places, is_first, finds)
-
-    def finish(self, x: Tensor, y: BlockRows, finds: Finds, top: Top, left: Tensor) -> Overflow:
-        """Sort the heaps, whose keys are `top`'s."""
-        n_places = y.n_panels * self._form.panel_rows if self._goal == "mutual" else len(x)
-        n_left = self._workspace.get().counters[2:]
-        self._program.launch(
-            "finish_heaps",
-            groups_for(self._budget.device, n_places * finds.room, 1024),
-            *(x, y.rows, x.shape[1], y.order, y.next_copies, n_places, finds.slacks, finds.limits),
-            *(finds.room, finds.keys, finds.ids, top[1], left, n_left),
-        )
-        return Overflow(left, n_left)
+            firsts = every[:: self._capacity]
+            for first in (
+                firsts if is_first else tracked(firsts, "Searching", "slices", self._device)
+            ):
+                call = _Call(y.rows, y, every[first : first + self._capacity], finds, work)
+                self._locate(call, starts=is_first)
+                self._visit(call, is_first)
+        self._finish(call, indices, finds.counts)

@@ -5,7 +5,7 @@
 
 #define SIFTED (TILE < 8 ? TILE : 8)  // Queries whose scores one branch rules out.
 #define SLOTS (MOST_BATCHED + TILE)
-#define RING 8
+#define RING 16
 #define PREFETCHED_BYTES 512
 
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
     global const double* centres;
     int width, n_words;
     long panel_size;
+    Whole whole;
 } Blocks;
 
 typedef struct {
@@ -23,14 +24,17 @@ typedef struct {
 
 // The queries that the block's box and ball don't turn away have a slot each.
 typedef struct {
+    global double* point;
     global float* offsets;
-    global int* codes;
+    global int *codes, *whole_codes;
     long stride;
     bool serves_both;
     float work;  // Rough nanoseconds so far.
-    int n_slots, n_hits;
+    int block, n_slots, n_hits;
     int places[SLOTS];
-    float units[SLOTS], norms[SLOTS], lengths[SLOTS], residuals[SLOTS], margins[SLOTS];
+    Coded coded[SLOTS];
+    WholeQuery whole[HAS_WHOLE ? SLOTS : 1];  // A unit of 0 until it is needed.
+    float margins[SLOTS];
     float limits[SLOTS];  // Less the norms.
     Hit hits[RING];
 } Visit;
@@ -51,23 +55,21 @@ ALWAYS_INLINE void admit(Visit* visit, const Blocks* blocks, int block, const Qu
         squares = fma(own, own, squares);
         gap_squares = fma(gaps, gaps, gap_squares);
     }
-    const float share = rounding_share(width), norm = sum_of(squares), length = sqrt(norm);
-    const float past_ball = max(length - extent[RADIUS], 0.0f), limit = all->limits[place];
+    const float share = rounding_share(width), norm = sum_of(squares);
+    const float past_ball = max(sqrt(norm) - extent[RADIUS], 0.0f), limit = all->limits[place];
     if (max(sum_of(gap_squares), past_ball * past_ball) - 2 * share * norm >
         GREATER(limit, least_limit))
         return;
 
-    const float unit = unit_for(visit->offsets, width, GREATEST_QUERY_CODE, LONGEST_QUERY);
+    const float unit = unit_for_runs(visit->offsets, width, GREATEST_QUERY_CODE, LONGEST_QUERY);
     const Rounded rounded =
         round_to_bytes(visit->offsets, width, unit, BIAS, visit->codes + slot * visit->stride);
+    const Coded coded = visit->coded[slot] = coded_query(norm, rounded, width);
     visit->places[slot] = place;
-    visit->units[slot] = unit;
-    visit->norms[slot] = norm * (1 - share);
-    visit->lengths[slot] = length * (1 + share);
-    visit->residuals[slot] = rounded.residual * unit;
-    visit->margins[slot] =
-        visit->residuals[slot] * extent[LONGEST] + visit->lengths[slot] * extent[MOST_MOVED];
-    visit->limits[slot] = limit - visit->norms[slot];
+    visit->margins[slot] = coded.residual * extent[LONGEST] + coded.length * extent[MOST_MOVED];
+    visit->limits[slot] = limit - coded.norm;
+    if (HAS_WHOLE) visit->whole[slot].coded.unit = 0;
+    visit->block = block;
     visit->n_slots++;
 }
 
@@ -81,31 +83,37 @@ static __attribute__((noinline)) void judge(Visit* visit, const Queries* all, Hi
     const int place = visit->places[hit.slot];
     const bool serves_both = IS_MUTUAL && visit->serves_both;
     visit->work += 30 + 0.15f * all->n_features;
-#if HAS_ROUGH_DISTANCE
-    const long query = query_at(all->order, place), row = all->order[hit.position];
-    const double key = max(key_to_beat(all, query), serves_both ? key_to_beat(all, row) : 0);
-    if (rough_distance(all->values + query * all->n_features, all->rows + row * all->n_features,
-                       all->n_features) > (float)rough_limit(key, all->n_features, true))
-        return;
-#endif
     take_pair(all, place, hit.position, serves_both);
-    visit->limits[hit.slot] = all->limits[place] - visit->norms[hit.slot];
+    visit->limits[hit.slot] = all->limits[place] - visit->coded[hit.slot].norm;
+}
+
+ALWAYS_INLINE float bound_at_full_width(Visit* visit, const Whole* whole, const Queries* all,
+                                        Hit hit) {
+    global int* codes = visit->whole_codes + hit.slot * whole->n_words;
+    if (visit->whole[hit.slot].coded.unit == 0)
+        visit->whole[hit.slot] =
+            code_whole_query(whole, visit->block, all,
+                             query_at(all->order, visit->places[hit.slot]), visit->point, codes);
+    visit->work += 10 + 0.03f * all->n_features;
+    return whole_bound(whole, hit.position, visit->whole[hit.slot], codes);
 }
 
 // The block's margin let this pair pass. Its row's own is tighter.
-ALWAYS_INLINE void add_hit(Visit* visit, const Queries* all, int slot, int position,
-                           global const float* numbers, int dot) {
-    const float most = dot * visit->units[slot] +
-                       visit->residuals[slot] * numbers[LENGTHS * PANEL] +
-                       visit->lengths[slot] * numbers[RESIDUALS * PANEL];
-    const Hit hit = {
-        slot, position,
-        fma(most, numbers[UNITS * PANEL], numbers[NORMS * PANEL]) + visit->norms[slot]};
+ALWAYS_INLINE void add_hit(Visit* visit, const Blocks* blocks, const Queries* all, int slot,
+                           long position, int dot) {
+    Hit hit = {slot, position,
+               bound_of(visit->coded[slot], dot, numbers_at(blocks->numbers, position))};
     if (!may_matter(visit, all, hit)) return;
+    if (HAS_WHOLE) {
+        hit.bound = bound_at_full_width(visit, &blocks->whole, all, hit);
+        if (!may_matter(visit, all, hit)) return;
+    }
     global const char* row =
         (global const char*)(all->rows + (long)all->order[position] * all->n_features);
     for (int i = 0; i < min(all->n_features * (int)sizeof(y_t), PREFETCHED_BYTES); i += 64)
         __builtin_prefetch(row + i);
+    if (DIRECTIONS)
+        __builtin_prefetch((global const Direction*)all->row_directions + all->order[position]);
     Hit* oldest = visit->hits + visit->n_hits % RING;
     if (visit->n_hits >= RING) judge(visit, all, *oldest);
     *oldest = hit;
@@ -123,8 +131,9 @@ ALWAYS_INLINE uint lane_bits(ints low, ints high) {
 }
 
 // Adds the hits among the products of SIFTED queries, from slot `first`, with a panel.
-ALWAYS_INLINE void sift(Visit* visit, const Queries* all, int first, long panel,
-                        global const float* numbers, const ints dots[SIFTED][2]) {
+ALWAYS_INLINE void sift(Visit* visit, const Blocks* blocks, const Queries* all, int first,
+                        long panel, const ints dots[SIFTED][2]) {
+    global const float* numbers = blocks->numbers + panel * N_NUMBERS * PANEL;
     floats row_limits[2];
     UNROLLED(v, 2)
         row_limits[v] = IS_MUTUAL && visit->serves_both ? load_lanes(v, all->limits + panel * PANEL)
@@ -134,11 +143,11 @@ ALWAYS_INLINE void sift(Visit* visit, const Queries* all, int first, long panel,
         UNROLLED(v, 2) {
             const int slot = first + t;
             const floats most =
-                fma(to_floats(dots[t][v]), visit->units[slot], visit->margins[slot]);
+                fma(to_floats(dots[t][v]), visit->coded[slot].unit, visit->margins[slot]);
             const floats score = fma(most, load_lanes(v, numbers + UNITS * PANEL),
                                      load_lanes(v, numbers + NORMS * PANEL));
             floats limit = visit->limits[slot];
-            if (IS_MUTUAL) limit = GREATER(row_limits[v] - visit->norms[slot], limit);
+            if (IS_MUTUAL) limit = GREATER(row_limits[v] - visit->coded[slot].norm, limit);
             any_passed |= passed[t][v] = score <= limit;
         }
     if (__builtin_expect(!lane_bits(any_passed, any_passed), 1)) return;
@@ -154,7 +163,7 @@ ALWAYS_INLINE void sift(Visit* visit, const Queries* all, int first, long panel,
         const int t = __builtin_ctz(with_hits);
         for (uint hits = hits_of[t]; hits; hits &= hits - 1) {
             const int lane = __builtin_ctz(hits);
-            add_hit(visit, all, first + t, panel * PANEL + lane, numbers + lane, spilled[t][lane]);
+            add_hit(visit, blocks, all, first + t, panel * PANEL + lane, spilled[t][lane]);
         }
     }
 }
@@ -165,15 +174,15 @@ ALWAYS_INLINE void scan(Visit* visit, const Blocks* blocks, const Queries* all, 
     const int n_slots = visit->n_slots;
     if (!n_slots) return;
     for (int slot = n_slots; slot % TILE; slot++)
-        visit->units[slot] = visit->margins[slot] = visit->norms[slot] = visit->limits[slot] = NAN;
+        visit->coded[slot].unit = visit->coded[slot].norm = visit->margins[slot] =
+            visit->limits[slot] = NAN;
     for (long panel = first_panel; panel < stop_panel; panel++)
         for (int first = 0; first < n_slots; first += TILE) {
             ints dots[TILE][2];
             multiply_tile(visit->codes + first * visit->stride, visit->stride,
                           blocks->words + panel * blocks->panel_size, blocks->n_words, dots);
             for (int t = 0; t < TILE; t += SIFTED)
-                sift(visit, all, first + t, panel, blocks->numbers + panel * N_NUMBERS * PANEL,
-                     dots + t);
+                sift(visit, blocks, all, first + t, panel, dots + t);
         }
     for (int i = 0; i < min(visit->n_hits, RING); i++) judge(visit, all, visit->hits[i]);
     visit->work += (float)(stop_panel - first_panel) * PANEL * (n_slots + TILE) *

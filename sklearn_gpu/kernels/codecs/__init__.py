@@ -20,6 +20,8 @@ Two more stand in for a whole ladder: one for precomputed distances, and one for
 no float64.
 """
 
+import math
+
 from ...runtime import Device
 from ..basic.metrics import Metric
 from ..screen.screens import fastest_format
@@ -51,6 +53,8 @@ __all__ = [
 ]
 
 _MANY_QUERIES = 16
+_FEW_ROWS = 1024
+_SMALL_JOB = {"cpu": 2e7, "gpu": 7e8}  # Terms that float64 adds before a screen has started.
 
 
 def ladder_for(
@@ -63,6 +67,8 @@ def ladder_for(
         return (PRECOMPUTED,)
     screens = BYTES, PRODUCTS[fastest_format(device, shape[1])], DIFFERENCES
     paying = [c for c in screens if c.bounds(metric, device) and c.pays(shape[0], k)]
+    if shape[0] < _FEW_ROWS and n_queries * math.prod(shape) < _SMALL_JOB[device.kind]:
+        return (FLOAT64,)
     if paying == [DIFFERENCES] and n_queries < _MANY_QUERIES:  # Its launches would cost more.
         return (FLOAT64,)
     return *paying, FLOAT64

@@ -83,9 +83,9 @@ class Codec(ABC, Generic[Codes]):
         """Return the work memory for each query."""
         return 8 * n_rows
 
-    def list_room(self, k: int, budget: Budget) -> int:
-        """Return the entries that a query needs, by which the queries are sliced."""
-        return list_capacity(k, budget)
+    def query_entries(self, n_features: int, k: int, budget: Budget) -> int:
+        """Return a query's share of the largest work buffer, by which the queries are sliced."""
+        return max(n_features, list_capacity(k, budget))
 
     @abstractmethod
     def pair_time(self, metric: Metric, n_features: int) -> float:

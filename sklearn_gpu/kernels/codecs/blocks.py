@@ -56,9 +56,9 @@ class Blocks(Codec[BlockRows]):
     def query_bytes(self, n_rows: int, k: int, budget: Budget) -> int:
         return 8 * self.head + (4 * k if k else 32 * LEAST_ROOM)
 
-    def list_room(self, k: int, budget: Budget) -> int:
+    def query_entries(self, n_features: int, k: int, budget: Budget) -> int:
         """The more queries are sorted by block together, the fuller the tiles of a visit."""
-        return max(256, 4 * k)
+        return max(self.head or n_features, 256, 4 * k)
 
     def pair_time(self, metric: Metric, n_features: int) -> float:
         return 0.06 + (self.head or n_features) / self.form.speed
@@ -74,7 +74,8 @@ class Blocks(Codec[BlockRows]):
         )
 
     def _kind(self, dtype: np.dtype, y: BlockRows, metric: Metric) -> Kind:
-        return Kind(dtype, y.rows.dtype, metric.directions, self.form, y.map.width)
+        sizes = y.map.width, y.whole.n_words if y.whole else 0
+        return Kind(dtype, y.rows.dtype, metric.directions, self.form, *sizes)
 
     def nearest(self, search: Search, budget: Budget) -> list[Rung]:
         def run(x: Tensor, segment: Segment, top: Top) -> Overflow:

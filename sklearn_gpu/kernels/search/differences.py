@@ -49,7 +49,6 @@ def make_difference_search_kernel(
         *(*KEY_SOURCES, "basic/topk_keys.cl", "basic/heap_vector.cl"),
         *(
             "basic/hash_vector.cl",
-            "basic/rough_vector.cl",
             "search/copies_vector.cl",
             "search/differences_vector.cl",
         ),

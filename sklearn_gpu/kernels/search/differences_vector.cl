@@ -24,9 +24,12 @@ kernel void transpose_queries(global const x_t* queries, long n_queries, int n_f
     }
 }
 
-ALWAYS_INLINE real_t limit_for(double key, double blur, int n_features) {
+// Float64 puts a pair whose rough distance exceeds this beyond `key`: see docs/exactness.md.
+ALWAYS_INLINE real_t rough_limit(double key, double blur, int n_features) {
     if (DIRECTIONS) key = (sqrt(key) + blur) * (sqrt(key) + blur);
-    return rough_limit(key, n_features, sizeof(real_t) == 4);
+    const double least = sizeof(real_t) == 4 ? 0x1p-126 : 0x1p-1022;
+    const double epsilon = sizeof(real_t) == 4 ? 0x1p-23 : 0x1p-52;
+    return (key + least * n_features) / (1 - (n_features + 16) * epsilon);
 }
 
 // Returns whether any pair is within its query's limit, and if so leaves a bit for each in `hits`.
@@ -123,7 +126,7 @@ kernel void search_differences(global const x_t* queries, long n_queries,
                             const long heap = HEAP(held);
                             if (!precedes(key, id, keys[heap], indices[heap])) continue;
                             sift_down(keys + heap, indices + heap, k, 0, key, id);
-                            limits[held] = limit_for(value_of(keys[heap]), blur, n_features);
+                            limits[held] = rough_limit(value_of(keys[heap]), blur, n_features);
                         }
                 }
         }
