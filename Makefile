@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DPEX_VENV := .venv-dpex
 CUDA_IF_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo $(VENV)/installed-cuda)
 
-.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-real bench-dask bench-gpu bench-toolkit bench-streaming bench-spatial lint
+.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-real bench-dask bench-gpu bench-gpu-real bench-toolkit bench-streaming bench-spatial lint
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -37,6 +37,9 @@ test-gpu: $(VENV)/installed-test
 
 bench-gpu: $(VENV)/installed-peers $(VENV)/installed-cuda
 	$(BIN)/python -m benchmark.gpu $(ARGS)
+
+bench-gpu-real: $(VENV)/installed-peers $(VENV)/installed-cuda
+	$(BIN)/python -m benchmark.gpu.real $(ARGS)
 
 bench-toolkit: $(VENV)/installed-bench $(CUDA_IF_GPU)
 	$(BIN)/python -m benchmark.toolkit $(ARGS)

@@ -185,11 +185,11 @@ def test_replayed_queries_are_refused_if_unusable(metric, value):
 @either_metric
 @pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
 def test_an_index_holds_no_more_than_a_euclidean_one(metric, algorithm):
-    X, held = random((50_000, 43)), []
+    X, held = random((16_000, 43)), []
     for name in ("euclidean", metric):
         clear_caches()
         before = stat("in_use")
         index = Index(X, resolve_device(), Metric(name), algorithm)
         held.append(stat("in_use") - before)
         del index
-    assert X.nbytes / 4 < held[1] < 1.02 * held[0]
+    assert X.nbytes / 2 < held[1] < 1.02 * held[0]

@@ -51,6 +51,15 @@ def test_misleading_rows(form, name):
             assert_equal(searched(model_of(X, 6, form, *layout), Q), expected)
 
 
+@every_byte_form
+@pytest.mark.parametrize("name", ["gaussian", "outliers", "far_blobs", *hostile.MISLEADING])
+def test_long_rows_are_judged_by_their_whole_codes_after_their_heads(form, name):
+    X, Q = hostile.make_with_queries(name, 900, 50, 270, "float32")
+    expected = reference.nearest(Q, X, 6)
+    for careless in (False, True):
+        assert_equal(searched(model_of(X, 6, form, 16, 5, careless=careless), Q), expected)
+
+
 @pytest.mark.parametrize(
     "name", ["gaussian", "duplicates", "grid", "outliers", *hostile.MISLEADING]
 )
@@ -106,7 +115,7 @@ def test_a_radius_that_ends_on_a_row(name, layout):
     "name", ["gaussian", "offset", "mixed_rows", "near_duplicates", "tail_only"]
 )
 def test_directions(metric, name):
-    X = hostile.make(name, 600, 40, "float32")
+    X = hostile.make(name, 600, 260, "float32")
     X[::7], X[3::50] = 0, 2.5  # These have no direction, or no centred one.
     Q, measured = X[:60] * np.float32(1.01), Measured(n_neighbors=8, metric=metric).fit(X)
     for layout in (LAYOUTS[0], LAYOUTS[-1]):

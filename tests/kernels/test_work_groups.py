@@ -13,6 +13,8 @@ from sklearn import cluster
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, config_context, kernels
 from sklearn_gpu.algorithms.search import Index, find_neighbours
 from sklearn_gpu.kernels.basic.metrics import Metric
+from sklearn_gpu.kernels.codecs import FLOAT64, PRODUCTS
+from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.runtime import build_program, resolve_device
 from tests import reference
 from tests.kernels.test_islands import Model as InBlocks
@@ -104,7 +106,9 @@ def test_search_of_wide_rows():
 
 def test_search_of_all_rows():
     X = random((260, 3))
-    model = planned(NearestNeighbors, forcing("nearest", route="mutual"))(n_neighbors=5).fit(X)
+    codecs = PRODUCTS[screen_for(resolve_device()).format], FLOAT64
+    planner = forcing("nearest", route="mutual", codecs=codecs)
+    model = planned(NearestNeighbors, planner)(n_neighbors=5).fit(X)
     assert_equal(model.kneighbors(), reference.nearest_others(X, 5))
 
 

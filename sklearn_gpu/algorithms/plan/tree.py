@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from ...kernels.budget import Budget
+from ...kernels.codecs import Blocks
 from ...kernels.spatial.search import MAX_TREE_FEATURES
 from ...kernels.spatial.tree import tree_bytes
 from ..rows import Placement
@@ -73,7 +74,9 @@ def _whether_to_build(costs: Costs, n_queries: int, k: int, facts: Facts) -> Ver
     if costs.walking_pays(n_queries, k, costs.usual_steps(k)):
         return Verdict(True, _LIKELY)
     # Rows with many features often have few dimensions. Finding out may take a small share.
-    if time < max(_LEAST_GAMBLE, 20 * costs.walking(TRIED_QUERIES, 2, sample_sizes(costs)[1])):
+    is_promising = isinstance(costs.fitted, Blocks) and costs.fitted.n_blocks > 1
+    least = _LEAST_GAMBLE / 5 if is_promising else _LEAST_GAMBLE
+    if time < max(least, 20 * costs.walking(TRIED_QUERIES, 2, sample_sizes(costs)[1])):
         return Verdict(False, "too short to try a tree")
     if time > 50 * (costs.building() + _trial_time(costs, k)) or facts.has_few_dimensions:
         return Verdict(True, "the rows may have few dimensions")

@@ -19,6 +19,7 @@ _N_PROBES = 64
 _HEAD_WIDTHS = 16, 32, 48, 64, 96, 128, 192, 256
 _WIDEST_HEAD = 0.4  # Of the features, so that float32 heads and codes take two bytes for each.
 _ROWS_PER_AXIS, _QUERIES_PER_AXIS = 400, 40  # With fewer, projecting costs more than it saves.
+_HEAD_BLUR = 2e-5  # About what rounding adds to a limit, as a share of the query's length.
 _GREATEST_COORDINATE = 2.0**100  # As in points.cl.
 
 _blas_lock = lasting_lock()
@@ -92,16 +93,18 @@ def _shape_of(points: np.ndarray) -> tuple[float, bool]:
     return float(n_axes), bool(contrast < 0.5 * of_gaussians)
 
 
-def orthonormal(columns: np.ndarray) -> np.ndarray:
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
     return linalg.qr(columns, mode="economic", check_finite=False)[0]
 
 
 def _principal_axes(points: np.ndarray, n_axes: int) -> np.ndarray:
-    """Return columns that are orthonormal in float32, by subspace iteration from some points."""
-    basis = orthonormal(points.T @ (points @ points[:n_axes].T))
-    projected = points @ basis
+    """Return orthonormal columns, by subspace iteration from some of the points."""
+    rough = (points / max(points.max(), -points.min(), 1)).astype(np.float32)
+    rough -= rough.mean(axis=0)
+    basis = _orthonormal(rough.T @ (rough @ rough[:n_axes].T))
+    projected = rough @ basis
     turned = projected @ np.linalg.eigh(projected.T @ projected)[1][:, ::-1]
-    return orthonormal(points.T @ turned)
+    return _orthonormal((rough.T @ turned).astype(np.float64))
 
 
 def heads_of(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -114,7 +117,8 @@ def heads_of(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
 def _survival(points: np.ndarray, axes: np.ndarray, widths: list[int]) -> Iterator[float]:
     is_probe = np.arange(len(points)) % max(2, len(points) // _N_PROBES) == 0
     nearest = squared_distances(points[is_probe], points[~is_probe]).min(axis=1, keepdims=True)
-    whole = heads_of(points, axes)
+    blur = _HEAD_BLUR * np.linalg.norm(points[is_probe], axis=1, keepdims=True)
+    nearest, whole = (np.sqrt(np.maximum(nearest, 0)) + blur) ** 2, heads_of(points, axes)
     for width in widths:
         heads = np.column_stack(
             [whole[:, : width - 1], np.linalg.norm(whole[:, width - 1 :], axis=1)]
@@ -157,10 +161,8 @@ def look_at(
     widths = [width for width in widths if 4 * width <= len(rows)]
     with small_algebra():
         points = _in_frame(rows, origin, scale)
-        rough = (points / max(points.max(), -points.min(), 1)).astype(np.float32)
-        rough -= rough.mean(axis=0)
         # Axes fit the rows that they come from too well, so other rows judge them.
-        axes = _principal_axes(rough[::2], widths[-1] - 1) if widths else None
-        shares = [] if axes is None else list(_survival(rough[1::2], axes, widths))
+        axes = _principal_axes(points[::2], widths[-1] - 1) if widths else None
+        shares = [] if axes is None else list(_survival(points[1::2], axes, widths))
     survival = tuple(zip(widths, shares, strict=True))
     return Look(Structure(has_copies, is_clustered, survival), origin, scale, points, axes)

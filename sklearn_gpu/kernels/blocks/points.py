@@ -10,7 +10,7 @@ from ..budget import Budget
 from ..sources import Macros
 from ..tuning import round_up
 from .forms import ByteForm
-from .look import Look, heads_of, orthonormal, small_algebra, squared_distances
+from .look import Look, heads_of, small_algebra, squared_distances
 
 MOST_BLOCKS = 256
 NEAR = 4  # Blocks that a query visits first.
@@ -105,7 +105,7 @@ def point_map(look: Look, width: int, n_blocks: int, form: ByteForm, budget: Bud
     with small_algebra():
         if width < n_features:
             assert look.axes is not None
-            own = orthonormal(look.axes[:, : width - 1].astype(np.float64))
+            own = look.axes[:, : width - 1]
             origin, shift, head_error = look.origin, np.zeros(width), _head_error(own)
             points, axes = heads_of(points, own), [_by_panels(own, width, form)]
         seeds = _seeds(points, n_blocks) if n_blocks > 1 else np.zeros((1, width))
