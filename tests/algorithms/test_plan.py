@@ -136,7 +136,7 @@ def test_the_plugin_runs_the_estimators_plans_and_reports_them(caplog):
     def lines(search, kmeans):
         model = search().fit(X)
         caplog.clear()
-        model.kneighbors(Q), model.kneighbors(Q[:1]), kmeans(4, max_iter=2).fit(X).predict(Q)
+        model.kneighbors(X[:2500]), model.kneighbors(Q[:1]), kmeans(4, max_iter=2).fit(X).predict(Q)
         return caplog.messages.copy()
 
     engine.report(clear=True)

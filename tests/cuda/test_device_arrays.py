@@ -74,7 +74,7 @@ def test_host_only_results(library):
 
 
 def test_rows_are_read_in_place(library):
-    rows = library.put(np.tile(X, (20, 1)))
+    rows = library.put(np.random.default_rng(0).standard_normal((20 * len(X), X.shape[1]), X.dtype))
     before = sklearn_gpu.memory_stats()
     NearestNeighbors().fit(rows).kneighbors(rows[:1000])
     KMeans(5, max_iter=3).fit(rows)

@@ -287,7 +287,7 @@ def test_single_queries_are_replayed_once_a_model_has_its_index():
     rows = hostile.make("gaussian", 200_000, 70, "float32")
     with engine.enabled():
         model = neighbors.NearestNeighbors().fit(rows)
-        for queries in (rows[:1], rows[:500], rows[:2]):
+        for queries in (rows[:1], rows[:2500], rows[:2]):
             found = model.kneighbors(queries)
     assert [(call.plan or "stock").split()[0] for call in engine.report().calls] == [
         "stock",

@@ -28,8 +28,11 @@ def model_of(X, k, form=FASTEST, head=0, n_blocks=1, mutual=False, metric="eucli
 
 
 def searched(model, Q):
+    """Search twice, the second time in buffers that are full of rubbish."""
     with launches() as seen:
         found = model.kneighbors(Q)
+    poison(0x7B)
+    np.testing.assert_equal(model.kneighbors(Q), found)
     assert "visit_blocks" in [name for name, _, _ in seen]
     return found
 
@@ -91,10 +94,7 @@ def test_any_shape(seed):
     k, head = int(rng.integers(1, min(n_rows, 90) + 1)), 16 * (n_features > 16) * (seed % 2)
     layout = head, int(rng.choice([1, 4, 256]))
     model = model_of(X, k, FASTEST, *layout, careless=True, links_copies=seed % 3 > 0)
-    expected = reference.nearest(Q, X, k)
-    assert_equal(searched(model, Q), expected)
-    poison(0xFF)
-    assert_equal(model.kneighbors(Q), expected)
+    assert_equal(searched(model, Q), reference.nearest(Q, X, k))
 
 
 @pytest.mark.parametrize("name", ["gaussian", "duplicates", "far_blobs", *hostile.MISLEADING])
@@ -137,7 +137,7 @@ def test_a_recorded_search_refuses_bad_queries_and_goes_on(bad):
 
 @pytest.mark.parametrize("n_queries", [100, 600])
 def test_a_long_pass_is_cut_into_launches(n_queries, monkeypatch):
-    monkeypatch.setattr(search, "LAUNCH_NANOSECONDS", 1e4)
+    monkeypatch.setattr(search, "LAUNCH_NANOSECONDS", 2e3)
     X, Q = hostile.make_with_queries("grid", 4000, n_queries, 30, "float32")
     with launches() as seen, config_context(n_threads=1):
         found = model_of(X, 5).kneighbors(Q)

@@ -86,5 +86,5 @@ class ByteForm:
 AVX2 = ByteForm("AVX2", lanes=8, tile_rows=6, speed=100, run=16, bias=64)
 AVX512 = ByteForm("AVX-512", lanes=16, tile_rows=8, speed=150, run=16, bias=64)
 VNNI = ByteForm("VNNI", 16, 8, 250, 2**20, 128, ("avx512vnni",), ("avx512_vnni",))
-AMX = ByteForm("AMX", 16, 32, 800, 16, 0, ("amx-tile", "amx-int8"), ("amx_tile", "amx_int8"))
+AMX = ByteForm("AMX", 16, 32, 400, 16, 0, ("amx-tile", "amx-int8"), ("amx_tile", "amx_int8"))
 FORMS = AMX, VNNI, AVX512, AVX2  # The fastest first.

@@ -41,7 +41,7 @@ static __attribute__((noinline)) WholeQuery code_whole_query(const Whole* whole,
         vstore16(own, 0, offsets + j);
         squares = fma(own, own, squares);
     }
-    store_lanes((ints)0, 0, codes + whole->n_words - LANES);
+    for (long word = PADDED(width) / 4; word < whole->n_words; word++) codes[word] = 0;
     const Rounded rounded = round_to_bytes(offsets, width, unit_for(offsets, width, 64), 0, codes);
     ints excess = 0;
     for (long word = 0; word < whole->n_words; word += LANES)
