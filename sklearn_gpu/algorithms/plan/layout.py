@@ -4,10 +4,12 @@ A CPU's blocks can cost as much as a thousand queries. So they wait for searches
 queries so far pay for, and are made again once there have been several times as many.
 """
 
+from ...kernels.blocks.build import LONGEST_MEASURED_BYTES
 from ...kernels.blocks.forms import ByteForm
 from ...kernels.blocks.look import Structure
 from ...kernels.blocks.points import MOST_BLOCKS
 from ...kernels.codecs import ISLANDS, Blocks, Codec
+from ...kernels.codecs.blocks import VISITED_SHARE
 from ...kernels.screen.screens import screen_for
 from ...runtime import Device
 from ..rows import Placement
@@ -16,7 +18,6 @@ from .values import Facts, Job
 _FEWEST_ROWS = {"cpu": 16_384, "gpu": 4096}  # Fewer hardly overflow a plain product's lists.
 _BLOCK_FEATURES = range(16, 2**16 + 1)  # Narrower rows have the tree.
 _FEWEST_BLOCKS, _ROWS_PER_BLOCK, _QUERIES_PER_BLOCK = 16, 768, 32
-_VISITED_SHARE = 0.5  # Of the blocks.
 _PROJECTING = 0.03  # Nanoseconds for each of a head's products.
 _USUAL_K = 10
 _ROWS_PER_NEIGHBOUR = 2000  # With fewer, measuring what bytes let pass takes longer than int16.
@@ -38,7 +39,8 @@ def is_worth_a_look(job: Job, rows: Placement, device: Device) -> bool:
 def _head_width(job: Job, structure: Structure, form: ByteForm, n_queries: int) -> int:
     """Weigh a narrower product against projecting the rows, and measuring more of the pairs."""
     n_rows, n_features = job.rows.n_rows, job.rows.n_features
-    visited, measuring = _VISITED_SHARE if structure.is_clustered else 1, 35 + 0.01 * n_features
+    visited = VISITED_SHARE if structure.is_clustered else 1
+    measuring = 35 + n_features * (0.01 if job.rows.row_bytes > LONGEST_MEASURED_BYTES else 0.1)
     # The k-th of all rows is nearer than the sample's nearest. Without blocks, limits fall slowly.
     passing = (_USUAL_K * 1000 / n_rows) ** 0.4 * (1.3 if structure.is_clustered else 4)
 

@@ -17,7 +17,7 @@ from .points import PointMap, locating_macros, locating_size, padded
 _NUMBERS_PER_ROW = 4
 _ENCODING_POINTS = 12  # The scratch of a work-group, in points.
 _DIRECTION_SIZE = 6  # Of ``direction.cl``'s struct, in float64.
-_LONGEST_MEASURED_BYTES = 1024  # A key of shorter rows costs no more than their codes would.
+LONGEST_MEASURED_BYTES = 1024  # A key of shorter rows costs no more than their codes would.
 _PROBED_SLOTS = 16
 _VALUES_PER_GROUP = 2**16
 
@@ -194,7 +194,7 @@ def build_blocks(
         codes = encode(heads, _zeros(map.width, "float64", budget), 1, 0, by_rows=False)
     del heads
     whole = None
-    if map.width < map.n_features and rows.shape[1] * rows.dtype.itemsize > _LONGEST_MEASURED_BYTES:
+    if map.width < map.n_features and rows.shape[1] * rows.dtype.itemsize > LONGEST_MEASURED_BYTES:
         whole = encode(rows, map.numbers, map.scale, directions, by_rows=True)
     return BlockRows(
         rows, form, map, order, codes, extents, whole, int(lengths.max()) * form.panel_rows

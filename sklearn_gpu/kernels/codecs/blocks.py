@@ -22,6 +22,8 @@ from ..search.screened import Overflow
 from .base import Codec, RadiusSearch, Rung, Search, Segment
 from .listing import screened_within
 
+VISITED_SHARE = 0.5  # Of the blocks, by a usual query.
+
 
 @dataclass(frozen=True, repr=False)
 class Blocks(Codec[BlockRows]):
@@ -61,7 +63,8 @@ class Blocks(Codec[BlockRows]):
         return max(self.head or n_features, 256, 4 * k)
 
     def pair_time(self, metric: Metric, n_features: int) -> float:
-        return 0.06 + (self.head or n_features) / self.form.speed
+        visited = VISITED_SHARE if self.n_blocks > 1 else 1
+        return visited * (0.06 + (self.head or n_features) / self.form.speed)
 
     def encoder(
         self, shape: Shape, dtype: np.dtype, sample: Sample, reuses: bool, budget: Budget

@@ -42,9 +42,8 @@ class Product(Codec[PackedRows]):
         return metric.is_screened
 
     def pays(self, n_rows: int, k: int) -> bool:
-        if self.format is INT16 and k > _GREATEST_K_ON_A_CPU:
-            return False
-        return n_rows >= _FEWEST_ROWS and k <= n_rows // 8
+        greatest = min(_GREATEST_K_ON_A_CPU, n_rows // 5) if self.format is INT16 else n_rows // 8
+        return n_rows >= _FEWEST_ROWS and k <= greatest
 
     def row_bytes(self, device: Device, n_features: int) -> int:
         return 4 * screen_of(self.format, device).n_words(n_features) + 28
