@@ -33,6 +33,10 @@ class _State(threading.local):
 _state = _State()
 
 
+def is_recording() -> bool:
+    return _state.recorded is not None
+
+
 def submit(command: Command) -> None:
     """Queue work on the device, and note it if this thread is recording."""
     if _state.recorded is not None:

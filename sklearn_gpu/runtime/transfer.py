@@ -13,7 +13,7 @@ from .layout import merge_axes, span
 from .memory import ForeignMemory, pool_of
 from .program import build_program
 from .regions import CopyRegion, Regions, checked_regions
-from .replay import Command, submit
+from .replay import Command, is_recording, submit
 from .threads import within_thread_limit
 from .view import StridedView
 
@@ -142,6 +142,7 @@ def write_in_pieces(target: StridedView, rows: np.ndarray, step: int) -> Generat
 
 def read(source: StridedView, start: int, values: np.ndarray) -> None:
     """Fill a flat array from a contiguous tensor of its dtype."""
+    assert not is_recording(), "A replay would act on what was read the first time."
     source.device.queue.read(source._at(start), values)
     pool_of(source.device).count(bytes_downloaded=values.nbytes)
 

@@ -17,7 +17,7 @@ from sklearn_gpu.runtime import resolve_device
 from tests import hostile, reference
 from tests.algorithms.test_plan import CPU
 from tests.blocks import BYTE_FORMS
-from tests.plans import planned, recording
+from tests.plans import planned, recording, searching_with
 from tests.tools import assert_equal, random, stat
 
 needs_bytes = pytest.mark.skipif(not BYTE_FORMS, reason="It needs an x86 CPU with AVX2.")
@@ -176,3 +176,11 @@ def test_a_form_that_fails_its_trial_is_off(fault, n_children, tmp_path, monkeyp
 @needs_bytes
 def test_a_child_finds_that_a_form_runs():
     assert trial._ask_child(AVX2, resolve_device()) is True
+
+
+@needs_bytes
+def test_a_plan_may_want_a_head_that_a_later_look_lacks():
+    X = random((N_ROWS, 64), "f4")
+    planner = searching_with(Blocks(AVX2, head=16))
+    model = planned(NearestNeighbors, planner)(algorithm="brute").fit(X)
+    assert_equal(model.kneighbors(X[:70] + 1), reference.nearest(X[:70] + 1, X, 5))

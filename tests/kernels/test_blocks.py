@@ -5,7 +5,7 @@ import pytest
 
 from sklearn_gpu import NearestNeighbors, config_context
 from sklearn_gpu.kernels.blocks import search
-from sklearn_gpu.kernels.blocks.trial import multiplies_rightly
+from sklearn_gpu.kernels.blocks.trial import multiplies_rightly, searches_rightly
 from sklearn_gpu.kernels.codecs import FLOAT64
 from sklearn_gpu.runtime import resolve_device
 from tests import hostile, reference
@@ -41,6 +41,11 @@ def searched(model, Q):
 @pytest.mark.parametrize("width", [1, 4, 27, 64, 65, 130, 300])
 def test_products_are_exact(form, width):
     assert multiplies_rightly(form, resolve_device(), width)
+
+
+@every_byte_form
+def test_the_trial_of_a_form_passes(form):
+    assert searches_rightly(form, resolve_device())
 
 
 @every_byte_form
@@ -143,3 +148,32 @@ def test_a_long_pass_is_cut_into_launches(n_queries, monkeypatch):
         found = model_of(X, 5).kneighbors(Q)
     assert [name for name, _, _ in seen].count("visit_blocks") > 3
     assert_equal(found, reference.nearest(Q, X, 5))
+
+
+@pytest.mark.parametrize("n_blocks", [1, 9])
+@pytest.mark.parametrize("n_queries", [100, 500])
+def test_a_recording_meets_ties_without_a_long_launch(n_queries, n_blocks, monkeypatch):
+    """All rows are about as far from zero, so every pair has to be measured."""
+    monkeypatch.setattr(search, "LAUNCH_NANOSECONDS", 2e5)
+    X = random((4000, 40), "f4")
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    easy, blank = X[:n_queries].copy(), np.zeros((n_queries, 40), "f4")
+    planner = searching_with(AnyBlocks(FASTEST, 0, n_blocks)).revised(
+        lambda plan: plan._replace(route="replay") if plan.job.task == "nearest" else plan
+    )
+    with config_context(n_threads=1):
+        model = planned(NearestNeighbors, planner)(algorithm="brute").fit(X)
+        assert_equal(model.kneighbors(easy), reference.nearest(easy, X, 5))
+        with launches() as seen:
+            assert_equal(model.kneighbors(blank), reference.nearest(blank, X, 5))
+    names = [name for name, _, _ in seen]
+    assert "visit_blocks" not in names  # It was replayed,
+    assert "pairwise" in names  # and stopped at its quota.
+
+
+@pytest.mark.parametrize("name", ["subnormal", "mixed_rows", "mixed_values"])
+def test_a_look_is_quiet_whatever_numpy_is_told(name):
+    X, Q = hostile.make_with_queries(name, 900, 20, 30, "float64")
+    with np.errstate(all="raise"):
+        found = model_of(X, 3, n_blocks=4).kneighbors(Q)
+    assert_equal(found, reference.nearest(Q, X, 3))

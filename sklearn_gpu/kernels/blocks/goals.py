@@ -29,7 +29,7 @@ def make_nearest_kernel(
 ) -> Callable[[Tensor, BlockRows, Top], Overflow]:
     """Return ``f(x, y, top)``, which writes the keys and indices of the k nearest.
 
-    It leaves out only the queries that aren't valid.
+    It leaves out the queries that aren't valid, and all of a recorded search that takes too long.
     """
     search, n_queries = BlockSearch(x_shape, kind, "nearest", budget), x_shape[0]
     workspace = Workspace(

@@ -31,17 +31,19 @@ ALWAYS_INLINE void take_pair(const Queries* all, long place, long position, bool
     if (serves_both) offer(all, position, query, key);
 }
 
-// Sorts each heap where it lies, and lists the queries that aren't valid. All rows tie for a query
-// without a direction. In a mutual search, a row's copies get its neighbours.
+// Sorts each heap where it lies, and lists the queries that aren't valid, or all if a pass has
+// tasks left. All rows tie for a query without a direction. In a mutual search, a row's copies get
+// its neighbours. `counters` has the tasks that each pass has taken, and the queries that are left.
 kernel void finish_heaps(global const int* order, global const int* next_copies, long n_places,
                          global const float* slacks, global const float* limits, int k,
                          global double* all_keys, global int* all_ids, global long* indices,
-                         global int* left, global int* n_left) {
+                         const int n_tasks[2], global int* counters, global int* left) {
+    const bool is_cut_short = counters[0] < n_tasks[0] || counters[1] < n_tasks[1];
     FOR_EACH(place, n_places) {
         const long query = query_at(order, place);
         if (query < 0) continue;
-        if (isnan(slacks[place])) {
-            left[atomic_inc(n_left)] = query;
+        if (is_cut_short || isnan(slacks[place])) {
+            left[atomic_inc(counters + 2)] = query;
             continue;
         }
         global key_t* keys = heap_of(all_keys, query, k);

@@ -135,8 +135,9 @@ def look_at(
     affordable = math.isqrt(n_queries * n_rows * n_features // _PRODUCTS_PER_GLANCED_PAIR)
     glanced = take(max(48, min(_GLANCED_ROWS, _GLANCED_VALUES // n_features, affordable)))
     rows = _distinct(glanced)
-    origin, scale = np.sort(rows.T.copy())[:, len(rows) // 2].astype(np.float64), _usual_scale(rows)
     with small_algebra():
+        origin = np.sort(rows.T.copy())[:, len(rows) // 2].astype(np.float64)
+        scale = _usual_scale(rows)
         points, has_copies = _in_frame(rows, origin, scale), len(rows) < len(glanced)
         is_varied = 8 * len(rows) > len(glanced)
         n_axes, is_clustered = _shape_of(points) if is_varied else (n_features, False)
@@ -145,19 +146,8 @@ def look_at(
     if not widths and not is_clustered:
         return Look(Structure(has_copies), origin, scale, points)
 
-    rows = _distinct(
-        take(
-            max(
-                64,
-                min(
-                    _SAMPLED_ROWS,
-                    n_rows // 16,
-                    max(_GLANCED_ROWS, n_queries // 2),
-                    most_values // n_features,
-                ),
-            )
-        )
-    )
+    repaid = min(_SAMPLED_ROWS, n_rows // 16, max(_GLANCED_ROWS, n_queries // 2))
+    rows = _distinct(take(max(64, min(repaid, most_values // n_features))))
     widths = [width for width in widths if 4 * width <= len(rows)]
     with small_algebra():
         points = _in_frame(rows, origin, scale)

@@ -101,10 +101,11 @@ def _head_error(axes: np.ndarray) -> float:
 def point_map(look: Look, width: int, n_blocks: int, form: ByteForm, budget: Budget) -> PointMap:
     """Without a head, points stay about zero, since subtracting an origin would round them."""
     points, n_features = look.points, len(look.origin)
-    origin, shift, axes, head_error = np.zeros(n_features), look.origin * look.scale, [], 0.0
+    if look.axes is None or look.axes.shape[1] < width - 1:  # Another thread has looked again.
+        width = n_features
     with small_algebra():
-        if width < n_features:
-            assert look.axes is not None
+        origin, shift, axes, head_error = np.zeros(n_features), look.origin * look.scale, [], 0.0
+        if look.axes is not None and width < n_features:
             own = look.axes[:, : width - 1]
             origin, shift, head_error = look.origin, np.zeros(width), _head_error(own)
             points, axes = heads_of(points, own), [_by_panels(own, width, form)]

@@ -9,6 +9,7 @@ import numpy as np
 from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
 from ...runtime.progress import keep_alive, tracked
+from ...runtime.replay import is_recording
 from ...runtime.threads import within_thread_limit
 from ..basic.direction import KEY_SOURCES, key_blur
 from ..budget import Budget
@@ -24,8 +25,7 @@ from .points import MOST_BLOCKS, NEAR, PointMap, locating_macros, locating_size,
 
 Goal = Literal["nearest", "mutual", "within"]
 
-_MOST_RECORDED = 256  # So many queries may be recorded, so their search never waits.
-
+_RECORDED_SPARE = 3  # A recording has launches for so many times the usual work.
 _MOST_BATCHED = 256
 _CODE_BYTES_IN_L2 = 256 * 2**10
 _TASKS_PER_CORE = 4
@@ -136,8 +136,8 @@ class BlockSearch:
             *(*finds, work.counters),
         )
 
-    def _sizes(self, call: _Call, is_first: bool, may_wait: bool) -> tuple[int, int]:
-        """Return a pass's parts for each batch, and the most launches that it may take."""
+    def _sizes(self, call: _Call, is_first: bool) -> tuple[int, int, int]:
+        """Return a pass's parts for each batch, the launches to record, and the most it needs."""
         y, n_queries, is_mutual = call.y, len(call.places), self._goal == "mutual"
         n_rows = y.n_positions // 2 if is_mutual else y.n_positions
         if is_first:
@@ -152,16 +152,23 @@ class BlockSearch:
             _TASKS_PER_CORE * self._n_cores / n_batches, usual / _LEAST_TASK_NANOSECONDS
         )
         n_parts = min(n_rows / y.form.panel_rows, max(for_cores, if_all_tie / LAUNCH_NANOSECONDS))
-        time = n_batches * (if_all_tie if may_wait else usual) / self._n_cores
-        return math.ceil(n_parts), math.ceil(time / LAUNCH_NANOSECONDS)
+        n_recorded, n_most = (
+            math.ceil(n_batches * time / self._n_cores / LAUNCH_NANOSECONDS)
+            for time in (min(_RECORDED_SPARE * usual, if_all_tie), if_all_tie)
+        )
+        return math.ceil(n_parts), n_recorded, n_most
 
-    def _visit(self, call: _Call, is_first: bool) -> None:
-        """Make a pass, in launches that are short enough to interrupt."""
+    def _visit(self, call: _Call, is_first: bool) -> int:
+        """Make a pass, in launches that are short enough to interrupt. Return its tasks' number.
+
+        A recording can't ask whether they are all done, so it may leave some.
+        """
         x, y, places, finds, work = call
-        next_task, may_wait = work.counters[int(is_first) :], len(x) > _MOST_RECORDED
-        n_parts, n_launches = self._sizes(call, is_first, may_wait)
+        next_task, may_wait = work.counters[int(is_first) :], not is_recording()
+        n_parts, n_recorded, n_most = self._sizes(call, is_first)
         n_tasks, map = n_parts * ceil_div(len(places), self._batch_size), y.map
-        for n_left in reversed(range(n_launches)):
+        for number in range(n_most if may_wait else n_recorded):
+            is_last = number == n_most - 1
             self._program.launch(
                 "visit_blocks",
                 min(self._n_cores, n_tasks),
@@ -169,21 +176,24 @@ class BlockSearch:
                 *(*(y.whole or y.codes), map.numbers, map.near, map.width, map.n_blocks, map.scale),
                 *(_growth(map), work.points, work.homes, work.sorted, places.start, len(places)),
                 *(*finds, work.scratch, work.codes, self._stride, self._batch_size, is_first),
-                *(n_parts, LAUNCH_NANOSECONDS if n_left else math.inf, next_task),
+                *(n_parts, math.inf if is_last else LAUNCH_NANOSECONDS, next_task),
             )
-            if may_wait and n_left and next_task.numpy()[0] >= n_tasks:
-                return
+            if may_wait and not is_last and next_task.numpy()[0] >= n_tasks:
+                break
             keep_alive()
+        return n_tasks
 
-    def _finish(self, call: _Call, indices: Tensor, left: Tensor) -> Overflow:
-        finds, order, n_left = call.finds, call.y.order, call.work.counters[2:]
+    def _finish(
+        self, call: _Call, indices: Tensor, left: Tensor, n_tasks: tuple[int, int] = (0, 0)
+    ) -> Overflow:
+        finds, order, counters = call.finds, call.y.order, call.work.counters
         self._program.launch(
             "finish_heaps",
             groups_for(self._device, call.places.stop * finds.room, 1024),
             *(order.rows, order.next_copies, call.places.stop, finds.slacks, finds.limits),
-            *(finds.room, finds.keys, finds.ids, indices, left, n_left),
+            *(finds.room, finds.keys, finds.ids, indices, n_tasks, counters, left),
         )
-        return Overflow(left, n_left)
+        return Overflow(left, counters[2:])
 
     def _begin(self, x: Tensor, y: BlockRows, finds: Finds) -> _Call:
         call = _Call(x, y, range(len(x)), finds, work := self._workspace.get())
@@ -199,12 +209,13 @@ class BlockSearch:
     def nearest(
         self, x: Tensor, y: BlockRows, finds: Finds, indices: Tensor, left: Tensor
     ) -> Overflow:
-        """Leave the keys sorted where the heaps were. Queries that aren't valid are `left`."""
+        """Leave the keys sorted where the heaps were.
+
+        Queries that aren't valid are `left`, and so are all if ties cut a recorded search short.
+        """
         call = self._begin(x, y, finds)
-        if y.map.n_blocks > 1:
-            self._visit(call, is_first=True)
-        self._visit(call, is_first=False)
-        return self._finish(call, indices, left)
+        n_first = self._visit(call, is_first=True) if y.map.n_blocks > 1 else 0
+        return self._finish(call, indices, left, (self._visit(call, is_first=False), n_first))
 
     def mutual(self, y: BlockRows, finds: Finds, indices: Tensor) -> None:
         every, work = range(y.n_positions), self._workspace.get()

@@ -15,10 +15,16 @@ import numpy as np
 
 from ...runtime import CompileError, Device, Tensor, resolve_device
 from ...runtime.backends.binary_cache import processor_flags, remembered
+from ..budget import Budget
 from ..sources import load_program
+from .build import build_blocks
 from .forms import AMX, FORMS, ByteForm
+from .goals import make_nearest_kernel
+from .look import look_at
+from .points import point_map
+from .search import Kind
 
-_WIDTH = 200
+_ROWS, _WIDTH = 100, 200
 _SECONDS = 60
 _WRONG = 3
 _REFUSALS = _WRONG, -4, -6, -11  # The others are SIGILL, SIGABRT and SIGSEGV.
@@ -45,12 +51,24 @@ def multiplies_rightly(form: ByteForm, device: Device, width: int = _WIDTH) -> b
     return np.array_equal(products.numpy(), tile @ rows.T)
 
 
+def searches_rightly(form: ByteForm, device: Device) -> bool:
+    """Build and run the kernels that a search would. Each row must be its own nearest."""
+    X, budget = np.random.default_rng(0).random((_ROWS, _WIDTH), np.float32), Budget.of(device)
+    map = point_map(look_at(lambda n: X[:n], X.shape, 1, X.size), _WIDTH, 1, form, budget)
+    y = build_blocks(Tensor.from_numpy(X, device=device), map, form, 0, True, budget)
+    top = budget.empty((_ROWS, 1), "float64"), budget.empty((_ROWS, 1), "int64")
+    kind = Kind(X.dtype, X.dtype, 0, form, _WIDTH, 0)
+    make_nearest_kernel(X.shape, kind, 1, budget=budget)(y.rows, y, top)
+    return np.array_equal(top[1].numpy()[:, 0], np.arange(_ROWS))
+
+
 def try_and_exit(form_name: str, device_name: str) -> None:
     form = next(form for form in FORMS if form.name == form_name)
     if not _is_permitted(form):
         sys.exit(1)  # Another process may be allowed.
     with suppress(CompileError):
-        if multiplies_rightly(form, resolve_device(device_name)):
+        device = resolve_device(device_name)
+        if multiplies_rightly(form, device) and searches_rightly(form, device):
             sys.exit(0)
     sys.exit(_WRONG)
 
@@ -58,7 +76,7 @@ def try_and_exit(form_name: str, device_name: str) -> None:
 def _ask_child(form: ByteForm, device: Device) -> bool | None:
     """Return None if the child failed for a reason that may pass."""
     code = f"import sys, {__name__} as trial; trial.try_and_exit(*sys.argv[1:])"
-    command = [sys.executable, "-c", code, form.name, f"{device.backend}:{device.index}"]
+    command = [sys.executable, "-P", "-c", code, form.name, f"{device.backend}:{device.index}"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     with suppress(OSError, subprocess.TimeoutExpired):
         status = subprocess.run(
@@ -80,7 +98,8 @@ def runs(form: ByteForm, device: Device) -> bool:
     if not form.features:
         return True
     # A frozen program's executable is the program itself, and no Python.
-    if not {*form.flags} <= {*processor_flags().split()} or hasattr(sys, "frozen"):
+    has_python = sys.executable and not hasattr(sys, "frozen")
+    if not (has_python and {*form.flags} <= {*processor_flags().split()}):
         return False
     question = f"{device.backend} {device.name} {device.driver}", repr(form)
     return remembered(*question, lambda: _ask_child(form, device)) and _is_permitted(form)
