@@ -9,11 +9,11 @@
     least = min(least, (((bits) & MAGNITUDE_MASK) - 1) & MAGNITUDE_MASK), \
     greatest = max(greatest, (bits) & MAGNITUDE_MASK)
 
-// Each group writes its least magnitude, less one, and its greatest.
-kernel void find_extent(global const bits_t* values, long size, global bits_t* extents) {
+// A group writes the least magnitude, less one, and the greatest.
+ALWAYS_INLINE void measure(global const bits_t* values, long start, long stop, local bits_t* leasts,
+                           local bits_t* greatests, global bits_t* extent) {
     bits_t least = MAGNITUDE_MASK, greatest = 0;
-    const long stop = share_stop(size);
-    long i = share_start(size) + ITEM;
+    long i = start + ITEM;
 #if GROUP == 1
     PASTE(bits_t, LANES) leasts_by_lane = least, greatests_by_lane = greatest;
     for (; i + LANES <= stop; i += LANES)
@@ -26,7 +26,7 @@ kernel void find_extent(global const bits_t* values, long size, global bits_t* e
 #pragma unroll 8
     for (; i < stop; i += GROUP) INCLUDE(least, greatest, values[i]);
 
-    local bits_t leasts[GROUP], greatests[GROUP];
+    sync_group();
     leasts[ITEM] = least;
     greatests[ITEM] = greatest;
     for (int gap = GROUP / 2; gap > 0; gap /= 2) {
@@ -37,7 +37,19 @@ kernel void find_extent(global const bits_t* values, long size, global bits_t* e
         }
     }
     if (ITEM == 0) {
-        extents[2 * GROUP_ID] = leasts[0];
-        extents[2 * GROUP_ID + 1] = greatests[0];
+        extent[0] = leasts[0];
+        extent[1] = greatests[0];
+    }
+}
+
+// Measures each part of each of some arrays of `size` values.
+kernel void find_extent(global const bits_t* values, long n_arrays, long size, long n_parts,
+                        global bits_t* extents) {
+    local bits_t leasts[GROUP], greatests[GROUP];
+    const long step = CEIL_DIV(size, n_parts);
+    for (long task = GROUP_ID; task < n_arrays * n_parts; task += N_GROUPS) {
+        const long start = task % n_parts * step;
+        measure(values + task / n_parts * size, start, min(start + step, size), leasts, greatests,
+                extents + 2 * task);
     }
 }

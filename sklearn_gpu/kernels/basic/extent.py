@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime import Device, Tensor
+from ...runtime import Device, Program, Tensor
 from ..factory import CONFIGURED, MAX_LENGTH, kernel_factory
 from ..sources import load_program
-from ..tuning import groups_for
+from ..tuning import ceil_div, groups_for
 from ..workspace import Workspace
 
 MAX_MAGNITUDE = 1e150  # Squared distances must not overflow float64.
+_VALUES_PER_GROUP = 16384
 
 
 class MagnitudeError(ValueError):
@@ -53,27 +54,44 @@ def checked_greatest(values: np.ndarray, name: str) -> float:
     return greatest
 
 
+def _program(bits_dtype: np.dtype, device: Device) -> Program:
+    return load_program(device, "basic/extent.cl", group_size=None, bits_t=bits_dtype)
+
+
+def _decoded(found: np.ndarray, name: str, dtype: np.dtype) -> list[Extent]:
+    """Read what the kernel wrote for each part of each array."""
+    greatests = found[..., 1].max(axis=1)
+    _check_magnitude(float(greatests.max().view(dtype)), name, dtype)
+    leasts = found[..., 0].min(axis=1) + 1  # The kernel took one off.
+    pairs = zip(leasts.view(dtype).tolist(), greatests.view(dtype).tolist(), strict=True)
+    return [Extent(least, greatest) if greatest else Extent() for least, greatest in pairs]
+
+
 @kernel_factory
 def make_extent_kernel(
     dtype: np.dtype, *, device: Device = CONFIGURED
 ) -> Callable[[Tensor, str], Extent]:
     """Return ``f(t, name)``, which measures a contiguous tensor, and refuses unusable values."""
-    bits_dtype = np.dtype(f"i{dtype.itemsize}")
-    program = load_program(device, "basic/extent.cl", group_size=None, bits_t=bits_dtype)
+    program = _program(bits_dtype := np.dtype(f"i{dtype.itemsize}"), device)
     work = Workspace(device, extents=((groups_for(device, MAX_LENGTH), 2), bits_dtype))
 
     def find_extent(tensor: Tensor, name: str) -> Extent:
         if tensor.size == 0:
             return Extent()
-        extents = work.get().extents[: groups_for(device, tensor.size, 16384)]
-        bits = tensor._reinterpret(bits_dtype)
-        program.launch("find_extent", len(extents), bits, tensor.size, extents)
-        found = extents.numpy()
-        greatest = float(found[:, 1].max().view(dtype))
-        _check_magnitude(greatest, name, dtype)
-        if not greatest:
-            return Extent()
-        least_bits = found[:, 0].min(keepdims=True) + 1  # The kernel took one off.
-        return Extent(float(least_bits.view(dtype)[0]), greatest)
+        n_parts = groups_for(device, tensor.size, _VALUES_PER_GROUP)
+        extents, bits = work.get().extents[:n_parts], tensor._reinterpret(bits_dtype)
+        program.launch("find_extent", n_parts, bits, 1, tensor.size, n_parts, extents)
+        return _decoded(extents.numpy()[None], name, dtype)[0]
 
     return find_extent
+
+
+def extents_of(arrays: Tensor, name: str) -> list[Extent]:
+    """The same for each array along the first axis of a tensor that isn't empty."""
+    device, bits = arrays.device, arrays._reinterpret(f"i{arrays.dtype.itemsize}")
+    n_groups = groups_for(device, arrays.size, _VALUES_PER_GROUP)
+    n_parts = ceil_div(n_groups, len(arrays))
+    found = Tensor.empty((len(arrays), n_parts, 2), bits.dtype, device=device)
+    sizes = len(arrays), arrays.size // len(arrays), n_parts
+    _program(bits.dtype, device).launch("find_extent", n_groups, bits, *sizes, found)
+    return _decoded(found.numpy(), name, arrays.dtype)

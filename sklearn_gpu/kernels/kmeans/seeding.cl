@@ -1,7 +1,4 @@
 // A step of greedy k-means++: draw trial centres, total what each would leave, keep the best.
-//
-// A row's potential is its weight times its squared distance to the nearest centre so far. They add
-// in row order within blocks of BLOCK rows, so every device gets the same bits.
 //   BLOCK   rows of a block
 //   TRIALS  trial centres that a launch takes
 
@@ -95,35 +92,6 @@ kernel void keep_trial(global const x_t* rows, long n_rows, int n_features,
         }
 }
 
-// Finds the first of `size` terms at which the running sum reaches the target, and leaves `before`
-// as the sum of those before it. If rounding keeps the sum short, the last positive term serves.
-// It first strides to the last LEAP terms that it must look at, since plain sums are much quicker.
-#define FIND_TERM(found, size, TERM)                                                     \
-    long found = 0;                                                                      \
-    {                                                                                    \
-        double running = before;                                                         \
-        int resume = 0;                                                                  \
-        for (int start = 0; start + LEAP <= (size) && running < target; start += LEAP) { \
-            const double at_start = running;                                             \
-            bool has_positive = false;                                                   \
-            _Pragma("unroll") for (int j = 0; j < LEAP; j++) {                           \
-                const int i = start + j;                                                 \
-                const double term = TERM;                                                \
-                running += term;                                                         \
-                has_positive |= term > 0;                                                \
-            }                                                                            \
-            if (has_positive) resume = start, before = at_start;                         \
-        }                                                                                \
-        running = before;                                                                \
-        for (int i = resume; i < (size) && running < target; i++) {                      \
-            const double term = TERM;                                                    \
-            if (term > 0) found = i, before = running, running += term;                  \
-        }                                                                                \
-    }
-
-#define LEAP 16
-#define SEGMENTS 256
-
 // Records the winner's row, then draws the next trials, each row in proportion to its potential.
 // One group runs it.
 kernel void draw_trials(global const double* all_totals, long n_blocks, global const long* winner,
@@ -132,25 +100,9 @@ kernel void draw_trials(global const double* all_totals, long n_blocks, global c
                         int n_trials, global int* trial_rows, global int* kept_row) {
     local double segments[SEGMENTS];
     global const double* totals = all_totals + *winner * n_blocks;
-    const long length = CEIL_DIV(n_blocks, SEGMENTS), n_segments = CEIL_DIV(n_blocks, length);
     if (ITEM == 0) *kept_row = trial_rows[*winner];
-    for (int segment = ITEM; segment < n_segments; segment += GROUP) {
-        double sum = 0;
-        IN_ORDER for (long i = segment * length; i < min((segment + 1) * length, n_blocks); i++)
-            sum += totals[i];
-        segments[segment] = sum;
-    }
-    sync_group();
-    for (int t = ITEM; t < n_trials; t += GROUP) {
-        double potential = 0, before = 0;
-        IN_ORDER for (int i = 0; i < n_segments; i++) potential += segments[i];
-        const double target = uniforms[t] * potential;
-        FIND_TERM(segment, n_segments, segments[i])
-        const long first_block = segment * length;
-        FIND_TERM(block, min(length, n_blocks - first_block), totals[first_block + i])
-        const long first = (first_block + block) * BLOCK;
-        FIND_TERM(row, min((long)BLOCK, n_rows - first),
-                  weights[(first + i) * weight_stride] * nearest[first + i])
-        trial_rows[t] = first + row;
-    }
+    sum_segments(totals, n_blocks, segments);
+    for (int t = ITEM; t < n_trials; t += GROUP)
+        trial_rows[t] = find_row(find_block(totals, n_blocks, segments, uniforms[t]), weights,
+                                 weight_stride, nearest, n_rows);
 }

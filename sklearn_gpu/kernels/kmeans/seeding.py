@@ -65,7 +65,7 @@ class Seeding:
         self._budget, device = budget, budget.device
         self._n_features, self._screen, self._device = n_features, screen, device
         distances = "basic/distance.cl", "basic/team_distance.cl", "screen/bound.cl"
-        exact = *distances, "kmeans/seeding.cl"
+        exact = *distances, "kmeans/draw.cl", "kmeans/seeding.cl"
         macros: Macros = {
             "x_t": dtype,
             "y_t": dtype,

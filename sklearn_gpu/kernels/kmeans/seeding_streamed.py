@@ -26,6 +26,15 @@ class Winner(NamedTuple):
     place: int
 
 
+def visit_sources(device: Device) -> tuple[str, ...]:
+    return "kmeans/visit.cl", f"kmeans/visit_{tuning_for(device).form}.cl"
+
+
+def visit_macros(dtype: np.dtype, device: Device) -> Macros:
+    n_rows = max(1, _SUM_REGISTERS * 4 * device.vector_width // (2 * TRIALS * dtype.itemsize))
+    return {"x_t": dtype, "y_t": dtype, "BLOCK": BLOCK, "TRIALS": TRIALS, "ROWS": n_rows}
+
+
 @kernel_factory
 def make_visit_kernel(
     trials_shape: tuple[int, int], dtype: np.dtype, *, device: Device = CONFIGURED
@@ -36,22 +45,16 @@ def make_visit_kernel(
     potentials that each trial would leave. There may be fewer trials than `trials_shape` has.
     """
     (most_trials, n_features), form = trials_shape, tuning_for(device).form
-    macros: Macros = {"x_t": dtype, "y_t": dtype, "BLOCK": BLOCK, "TRIALS": TRIALS}
-    if form == "vector":
-        row_sums_bytes = 2 * TRIALS * dtype.itemsize
-        macros["ROWS"] = max(1, _SUM_REGISTERS * 4 * device.vector_width // row_sums_bytes)
-    program = load_program(device, "basic/distance.cl", f"kmeans/visit_{form}.cl", **macros)
+    paths = "basic/distance.cl", *visit_sources(device), "kmeans/visit_rows.cl"
+    program = load_program(device, *paths, **visit_macros(dtype, device))
     pairs_shape = ceil_div(most_trials, TRIALS), round_up(n_features, 2) * TRIALS
     workspace = Workspace(device, pairs=(pairs_shape, dtype))
 
-    def paired(batch: Tensor, number: int) -> tuple[Tensor, ...]:
-        """Return the argument that only the vector form takes."""
-        if form != "vector":
-            return ()
+    def paired(batch: Tensor, number: int) -> Tensor:
         pairs = workspace.get().pairs[number]
-        if len(batch):
+        if len(batch) and form == "vector":
             program.launch("pair_trials", 1, batch, *batch.shape, pairs)
-        return (pairs,)
+        return pairs
 
     def visit(state: SeedingState, slices: Slices, winner: Winner | None, trials: Tensor) -> None:
         weights, totals = state.weights, state.totals
@@ -70,7 +73,7 @@ def make_visit_kernel(
                     *(rows, start, *rows.shape, weights[start:], weights.strides[0]),
                     *(state.nearest[start:], *lowering),
                     *(batch, len(batch), masks, totals.shape[1], totals[number * TRIALS]),
-                    *pairs[number],
+                    pairs[number],
                 )
 
     return visit

@@ -52,7 +52,8 @@ class Update:
         self._budget, device = budget, budget.device
         self._shape, self._device = shape, device
         self._is_vector = tuning_for(device).form == "vector"
-        paths = ("kmeans/limbs.cl", f"kmeans/move_{tuning_for(device).form}.cl", "kmeans/means.cl")
+        moving = ("move_row_vector", "move_vector") if self._is_vector else ("move_tiled",)
+        paths = [f"kmeans/{stem}.cl" for stem in ("limbs", *moving, "means")]
         self._program = load_program(
             device, *paths, x_t=dtype, WINDOW=_WINDOW, MAX_MAGNITUDE=MAX_MAGNITUDE
         )

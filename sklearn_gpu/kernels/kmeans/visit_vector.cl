@@ -1,21 +1,14 @@
-// The step of `visit_tiled.cl`, with lanes for each trial. Few trials are nearer to a row than its
+// A core visits a block, with lanes for each trial. Few trials are nearer to a row than its
 // centre is, and a rough distance in the rows' own precision rules out the others.
 //   ROWS  rows whose rough distances are taken together, as many as have room in the registers
 
+#define VISIT_SCRATCH 1
 #define FETCH_AHEAD 512  // Values past the end of these rows, where fetching starts.
 #define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 
 typedef PASTE(x_t, 2) x2;
 typedef PASTE(x_t, 8) x8;
 typedef PASTE(x_t, 16) x16;
-
-// Lays the trials out as [pair of features][trial][2], with zeros past the last of either.
-kernel void pair_trials(global const y_t* trials, int n_trials, int n_features, global x_t* pairs) {
-    FOR_EACH(j, CEIL_DIV((long)n_features, 2) * 2)
-        for (long t = 0; t < TRIALS; t++)
-            pairs[(j / 2 * TRIALS + t) * 2 + j % 2] =
-                t < n_trials && j < n_features ? trials[t * n_features + j] : 0;
-}
 
 ALWAYS_INLINE x16 add_squared_gaps(x16 sums, x2 pair, x16 trials) {
     const x16 gaps = pair.s0101010101010101 - trials;
@@ -46,47 +39,39 @@ ALWAYS_INLINE uint lanes_at_most(x8 values, x_t limit) {
     return halves.s0 | halves.s1 | halves.s2 | halves.s3;
 }
 
-kernel void visit_rows(global const x_t* rows, long first_row, long n_rows, int n_features,
-                       global const double* weights, long weight_stride, global double* nearest,
-                       global const y_t* centre, global const int* centre_masks, int centre_bit,
-                       global const y_t* trials, int n_trials, global int* masks, long n_blocks,
-                       global double* totals, global const x_t* pairs) {
+ALWAYS_INLINE void visit_block(Visit v, long block, local double* unused) {
+    const int n_features = v.n_features;
     // What rounding and underflow can add to a rough distance: see docs/exactness.md.
     const double stretch = 1 / fmax(1 - (n_features + 16.0) * 0x1p-23, 0.0);
     const double underflow = n_features * 0x1p-126;
-    const long n_touched = (first_row + n_rows - 1) / BLOCK - first_row / BLOCK + 1;
-    FOR_EACH(task, n_touched) {
-        const long block = first_row / BLOCK + task;
-        const long stop = min((block + 1) * BLOCK - first_row, n_rows);
-        double by_trial[TRIALS] = {0};
-        if (block * BLOCK < first_row)
-            for (int t = 0; t < n_trials; t++) by_trial[t] = totals[t * n_blocks + block];
-        double8 sums = vload8(0, by_trial);
-        for (long first = max(block * BLOCK - first_row, (long)0); first < stop; first += ROWS) {
-            x8 rough[ROWS];
-            if (n_trials)
-                rough_distances(rows + first * n_features, stop - first, n_features, pairs, rough);
-            for (long row = first; row < min(first + ROWS, stop); row++) {
-                global const x_t* x = rows + row * n_features;
-                if (centre_masks[row] & centre_bit)
-                    nearest[row] = squared_distance(x, centre, n_features);
-                if (!n_trials) continue;
-                const double known = nearest[row];
-                double8 left = known;
-                int mask = 0;
-                uint may_win = lanes_at_most(rough[row - first], (known + underflow) * stretch);
-                for (may_win &= (1 << n_trials) - 1; may_win; may_win &= may_win - 1) {
-                    const long t = __builtin_ctz(may_win);
-                    const double distance =
-                        squared_distance(x, trials + t * n_features, n_features);
-                    if (distance >= known) continue;
-                    left = (long8)(0, 1, 2, 3, 4, 5, 6, 7) == t ? (double8)distance : left;
-                    mask |= 1 << t;
-                }
-                masks[row] = mask;
-                sums += weights[row * weight_stride] * left;
+    const long stop = min((block + 1) * BLOCK - v.first_row, v.n_rows);
+    double by_trial[TRIALS] = {0};
+    if (block * BLOCK < v.first_row)
+        for (int t = 0; t < v.n_trials; t++) by_trial[t] = v.totals[t * v.n_blocks + block];
+    double8 sums = vload8(0, by_trial);
+    for (long first = max(block * BLOCK - v.first_row, (long)0); first < stop; first += ROWS) {
+        x8 rough[ROWS];
+        if (v.n_trials)
+            rough_distances(v.rows + first * n_features, stop - first, n_features, v.pairs, rough);
+        for (long row = first; row < min(first + ROWS, stop); row++) {
+            global const x_t* x = v.rows + row * n_features;
+            if (v.centre_masks[row] & v.centre_bit)
+                v.nearest[row] = squared_distance(x, v.centre, n_features);
+            if (!v.n_trials) continue;
+            const double known = v.nearest[row];
+            double8 left = known;
+            int mask = 0;
+            uint may_win = lanes_at_most(rough[row - first], (known + underflow) * stretch);
+            for (may_win &= (1 << v.n_trials) - 1; may_win; may_win &= may_win - 1) {
+                const long t = __builtin_ctz(may_win);
+                const double distance = squared_distance(x, v.trials + t * n_features, n_features);
+                if (distance >= known) continue;
+                left = (long8)(0, 1, 2, 3, 4, 5, 6, 7) == t ? (double8)distance : left;
+                mask |= 1 << t;
             }
+            v.masks[row] = mask;
+            sums += v.weights[row * v.weight_stride] * left;
         }
-        for (int t = 0; t < n_trials; t++) totals[t * n_blocks + block] = sums[t];
     }
+    for (int t = 0; t < v.n_trials; t++) v.totals[t * v.n_blocks + block] = sums[t];
 }
