@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DPEX_VENV := .venv-dpex
 CUDA_IF_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo $(VENV)/installed-cuda)
 
-.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-real bench-dask bench-gpu bench-gpu-real bench-toolkit bench-streaming bench-spatial lint
+.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-real bench-kmeans bench-dask bench-gpu bench-gpu-real bench-toolkit bench-streaming bench-spatial lint
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -55,6 +55,9 @@ bench-dask: $(VENV)/installed-bench-dask
 
 bench-real: $(VENV)/installed-bench-real
 	$(BIN)/python -m benchmark.real $(ARGS)
+
+bench-kmeans: $(VENV)/installed-bench-real
+	$(BIN)/python -m benchmark.kmeans $(ARGS)
 
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmark.cpu $(ARGS)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.cluster import kmeans_plusplus
 
-from benchmark.contenders import Answer, unit_rows
+from benchmark.contenders import Answer, sliced, unit_rows
 from benchmark.workloads import SEED, Workload
 
 SAMPLED_QUERIES = 256
@@ -103,6 +103,17 @@ class LloydCheck:
         return float(np.mean(~nearest.right_queries(labels[self.sample, None], strict)))
 
 
+class CodebooksCheck:
+    """The same for the first and the last slice of the features."""
+
+    def __init__(self, X: np.ndarray) -> None:
+        self.checks = {i: LloydCheck(sliced(X)[i]) for i in (0, -1)}
+
+    def wrong_share(self, answer: Answer, strict: bool) -> float:
+        each = self.checks.items()
+        return max(check.wrong_share((answer[0][i], answer[1][i]), strict) for i, check in each)
+
+
 class SeedingCheck:
     """The centres must be those that scikit-learn picks from the same values in float64."""
 
@@ -129,6 +140,6 @@ def make_check(workload: Workload, X: np.ndarray) -> Check:
     if workload.task == "knn":
         check = CosineCheck if workload.metric == "cosine" else NearestCheck
         return check(X, workload.make_queries(X)[:SAMPLED_QUERIES], workload.k)
-    if workload.task in ("lloyd", "fit"):
-        return LloydCheck(X)
-    return SeedingCheck(X, workload.k)
+    if workload.task == "seeding":
+        return SeedingCheck(X, workload.k)
+    return CodebooksCheck(X) if workload.task == "codebooks" else LloydCheck(X)

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
-from benchmark.workloads import SEED
+from benchmark.workloads import CODEBOOK_FEATURES, N_TINY_FITS, SEED
 
 Answer = tuple[np.ndarray, ...]
 Search = Callable[[np.ndarray], Answer]
@@ -21,6 +21,8 @@ class Contender:
     CPU table also take ``metric="cosine"``.
     `lloyd(X, centres, n_iterations)` and `seeding(X, k)` return (centres, labels or indices).
     `fit(X, k, max_iter)` returns (centres, labels, number of iterations).
+    `minibatch(X, k, n_passes)` and `tiny(X, k)` return (centres, labels), and
+    `codebooks(X, centres, n_iterations)` those of each slice of the features.
     """
 
     name: str
@@ -29,6 +31,9 @@ class Contender:
     lloyd: Callable[[np.ndarray, np.ndarray, int], Answer] | None = None
     seeding: Callable[[np.ndarray, int], Answer] | None = None
     fit: Callable[[np.ndarray, int, int], Answer] | None = None
+    minibatch: Callable[[np.ndarray, int, int], Answer] | None = None
+    codebooks: Callable[[np.ndarray, np.ndarray, int], Answer] | None = None
+    tiny: Callable[[np.ndarray, int], Answer] | None = None
     probe_first: bool = False  # It may take minutes: try a few queries before all of them.
 
 
@@ -59,6 +64,39 @@ def estimator_seeding(module: str, X: np.ndarray, k: int) -> Answer:
 def estimator_fit(module: str, X: np.ndarray, k: int, max_iter: int) -> Answer:
     model = import_module(module).KMeans(k, max_iter=max_iter, random_state=SEED).fit(X)
     return model.cluster_centers_, model.labels_, np.array(model.n_iter_)
+
+
+def estimator_minibatch(module: str, X: np.ndarray, k: int, n_passes: int) -> Answer:
+    cls = import_module(module).MiniBatchKMeans
+    model = cls(k, max_iter=n_passes, max_no_improvement=None, random_state=SEED).fit(X)
+    return model.cluster_centers_, model.labels_
+
+
+def estimator_tiny(module: str, X: np.ndarray, k: int) -> Answer:
+    for seed in range(N_TINY_FITS):
+        model = import_module(module).KMeans(k, random_state=seed).fit(X)
+        model.predict(X[:1])
+    return model.cluster_centers_, model.labels_
+
+
+def sliced(X: np.ndarray) -> np.ndarray:
+    return X.reshape(len(X), -1, CODEBOOK_FEATURES).swapaxes(0, 1)
+
+
+def in_a_loop(
+    lloyd: Callable[..., Answer], X: np.ndarray, centres: np.ndarray, n_iterations: int
+) -> Answer:
+    pairs = zip(sliced(X), sliced(centres), strict=True)
+    answers = [lloyd(rows.copy(), own.copy(), n_iterations) for rows, own in pairs]
+    return tuple(map(np.array, zip(*answers, strict=True)))
+
+
+def our_codebooks(X: np.ndarray, centres: np.ndarray, n_iterations: int) -> Answer:
+    from sklearn_gpu import batched_kmeans
+
+    return batched_kmeans(
+        sliced(X), len(centres), init=sliced(centres), max_iter=n_iterations, tol=0
+    )[:2]
 
 
 def on_unit_rows(knn: Callable[[np.ndarray, int], Search], X: np.ndarray, k: int) -> Search:
@@ -103,6 +141,17 @@ def faiss_lloyd(X: np.ndarray, centres: np.ndarray, n_iterations: int) -> Answer
     return model.centroids, labels
 
 
+def faiss_tiny(X: np.ndarray, k: int) -> Answer:
+    import faiss
+
+    for seed in range(N_TINY_FITS):
+        model = faiss.Kmeans(X.shape[1], k, seed=seed, min_points_per_centroid=1)
+        model.train(X)
+        _, labels = model.assign(X)
+        model.assign(X[:1])
+    return model.centroids, labels
+
+
 def scipy_knn(X: np.ndarray, k: int, metric: str = "euclidean") -> Search:
     from scipy.spatial import cKDTree
 
@@ -118,6 +167,9 @@ OURS = Contender(
     lloyd=partial(estimator_lloyd, "sklearn_gpu"),
     seeding=partial(estimator_seeding, "sklearn_gpu"),
     fit=partial(estimator_fit, "sklearn_gpu"),
+    minibatch=partial(estimator_minibatch, "sklearn_gpu"),
+    codebooks=our_codebooks,
+    tiny=partial(estimator_tiny, "sklearn_gpu"),
 )
 CPU_PEERS = (
     Contender(
@@ -127,6 +179,9 @@ CPU_PEERS = (
         lloyd=partial(estimator_lloyd, "sklearn.cluster"),
         seeding=partial(estimator_seeding, "sklearn.cluster"),
         fit=partial(estimator_fit, "sklearn.cluster"),
+        minibatch=partial(estimator_minibatch, "sklearn.cluster"),
+        codebooks=partial(in_a_loop, partial(estimator_lloyd, "sklearn.cluster")),
+        tiny=partial(estimator_tiny, "sklearn.cluster"),
     ),
     Contender(
         "intelex",
@@ -134,7 +189,16 @@ CPU_PEERS = (
         knn=partial(estimator_knn, "sklearnex.neighbors"),
         lloyd=partial(estimator_lloyd, "sklearnex.cluster"),
         fit=partial(estimator_fit, "sklearnex.cluster"),
+        codebooks=partial(in_a_loop, partial(estimator_lloyd, "sklearnex.cluster")),
+        tiny=partial(estimator_tiny, "sklearnex.cluster"),
     ),
-    Contender("faiss", module="faiss", knn=faiss_knn, lloyd=faiss_lloyd),
+    Contender(
+        "faiss",
+        module="faiss",
+        knn=faiss_knn,
+        lloyd=faiss_lloyd,
+        codebooks=partial(in_a_loop, faiss_lloyd),
+        tiny=faiss_tiny,
+    ),
     Contender("cKDTree", module="scipy", knn=scipy_knn, probe_first=True),
 )

@@ -13,14 +13,15 @@ from benchmark.workloads import PATCHES_SHAPE, Workload
 
 @dataclass(frozen=True, kw_only=True)
 class Loaded(Workload):
-    """A search whose queries are the rows that follow the fitted ones, or else those themselves."""
+    """Rows that are loaded. A search's queries follow the fitted ones, or else are those."""
 
-    title: str
     load: Callable[[], np.ndarray]
     holds_out: bool = True
 
     @property
     def name(self) -> str:
+        if self.task != "knn":
+            return super().name
         queries = f"{self.n_queries:,} queries" if self.holds_out else "all rows"
         return "KNN {}, {:,} x {}, {}, k={}".format(self.title, *self.shape, queries, self.k)
 

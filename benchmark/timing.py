@@ -58,10 +58,10 @@ def make_job(contender: Contender, workload: Workload, X: np.ndarray) -> Callabl
     if workload.task == "knn":
         Q = workload.make_queries(X)
         return lambda: fit_search(contender, workload, X)(Q)
-    if workload.task == "lloyd":
+    if workload.task in ("lloyd", "codebooks"):
         centres = workload.make_centres(X)
         return lambda: solve(X, centres.copy(), workload.n_iterations)
-    if workload.task == "fit":
+    if workload.task in ("fit", "minibatch"):
         return lambda: solve(X, workload.k, workload.n_iterations)
     return lambda: solve(X, workload.k)
 

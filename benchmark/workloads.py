@@ -12,6 +12,8 @@ PATCHES_SHAPE = (265_860, 192)
 PIXELS_SHAPE = (273_280, 3)
 SEED = 0
 PATCH_NOISE = 1 / 255
+CODEBOOK_FEATURES = 8
+N_TINY_FITS = 100
 
 
 def noisy_copies(rows: np.ndarray, n_rows: int, spread: float) -> np.ndarray:
@@ -30,10 +32,11 @@ def noisy_copies(rows: np.ndarray, n_rows: int, spread: float) -> np.ndarray:
 class Workload:
     """One row of a table. `k` counts neighbours for "knn", and centres for the other tasks.
 
-    "fit" is a default KMeans, seeding included, of at most `n_iterations`.
+    "fit" is a default KMeans, seeding included, of at most `n_iterations`. For "minibatch" those
+    are passes. "codebooks" is Lloyd on each slice of the features, and "tiny" many default fits.
     """
 
-    task: Literal["knn", "lloyd", "seeding", "fit"]
+    task: Literal["knn", "lloyd", "seeding", "fit", "minibatch", "codebooks", "tiny"]
     shape: tuple[int, int]
     k: int
     target_ratio: float
@@ -41,15 +44,20 @@ class Workload:
     n_queries: int = 0
     n_iterations: int = 20
     metric: str = "euclidean"
+    title: str = ""
 
     @property
     def name(self) -> str:
         size = "{:,} x {}".format(*self.shape) if self.data == "normal" else self.data
+        size = f"{self.title}, {size}" if self.title else size
         return {
             "knn": f"KNN {size}, {self.n_queries:,} queries, k={self.k}",
             "lloyd": f"Lloyd {size}, {self.k} centres",
             "seeding": f"k-means++ {size}, {self.k} centres",
             "fit": f"KMeans {size}, {self.k} centres",
+            "minibatch": f"MiniBatchKMeans {size}, {self.k} centres, {self.n_iterations} passes",
+            "codebooks": f"Codebooks {size} by {CODEBOOK_FEATURES}, {self.k} centres",
+            "tiny": f"{N_TINY_FITS} fits of {size}, {self.k} centres, each with a one-row predict",
         }[self.task]
 
     @property
@@ -58,10 +66,9 @@ class Workload:
         trials = 2 + int(math.log(self.k))  # Candidates tried per centre.
         passes = {
             "knn": self.n_queries,
-            "lloyd": self.k * self.n_iterations,
             "seeding": self.k * trials,
             "fit": self.k * (trials + self.n_iterations),
-        }[self.task]
+        }.get(self.task, self.k * self.n_iterations)
         return 2 * math.prod(self.shape) * passes
 
     def make_rows(self) -> np.ndarray:

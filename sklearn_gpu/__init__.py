@@ -12,6 +12,7 @@ touches no device. Each layer imports only those before it:
 """
 
 from . import engine, kernels
+from .estimators.batched import batched_kmeans
 from .estimators.kmeans import KMeans, kmeans_plusplus
 from .estimators.minibatch import MiniBatchKMeans
 from .estimators.neighbors import (
@@ -61,6 +62,7 @@ __all__ = [
     "RadiusNeighborsRegressor",
     "Tensor",
     "as_tensor",
+    "batched_kmeans",
     "clear_caches",
     "config_context",
     "devices",

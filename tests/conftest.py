@@ -6,9 +6,11 @@ import gc
 import pytest
 
 import sklearn_gpu
+from sklearn_gpu.estimators.base import PlannedMixin
 from sklearn_gpu.kernels import tuning
 from sklearn_gpu.runtime import resolve_device
 from sklearn_gpu.runtime.memory import pool_of
+from tests.plans import IN_TURN
 
 
 def _forms():
@@ -46,6 +48,12 @@ def pytest_collection_finish():
 def every_form(request):
     with sklearn_gpu.config_context(device=FORMS[request.param]):
         yield FORMS[request.param]
+
+
+@pytest.fixture
+def in_turn(monkeypatch):
+    """Gives even small fits of k-means the tuned kernels, which a batch would replace."""
+    monkeypatch.setattr(PlannedMixin, "_planner", IN_TURN)
 
 
 @pytest.fixture

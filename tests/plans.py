@@ -3,8 +3,8 @@
 import numpy as np
 
 from sklearn_gpu.algorithms.kmeans.dataset import Dataset
-from sklearn_gpu.algorithms.kmeans.seeding import choose_seeds
-from sklearn_gpu.algorithms.plan import PLANNER, Facts, Job, make_plan
+from sklearn_gpu.algorithms.kmeans.seeding import Draws, choose_seeds
+from sklearn_gpu.algorithms.plan import PLANNER, Facts, Job, Planner, make_plan
 from sklearn_gpu.algorithms.rows import Placement, Rows, Storage
 from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.codecs import FLOAT64, ISLANDS
@@ -49,13 +49,24 @@ def _pruned(plan):
 
 
 def _unpruned(plan):
-    route = "pairs" if plan.route in ("pruned", "gathered") else plan.route
+    route = "pairs" if plan.route in ("pruned", "gathered", "blocks") else plan.route
     return plan._replace(route=route, seeding=plan.seeding.replace("filtered", "screened"))
 
 
-WHERE_BOUNDS_GAIN = PLANNER.revised(_pruned)
+# Fits take the tuned kernels, however small they are.
+IN_TURN = Planner(lambda job, *more: make_plan(job._replace(n_runs=0), *more))
+WHERE_BOUNDS_GAIN = IN_TURN.revised(_pruned)
 PRUNED = WHERE_BOUNDS_GAIN.revised(lambda plan: plan._replace(always_prunes=True))
-UNPRUNED = PLANNER.revised(_unpruned)
+UNPRUNED = IN_TURN.revised(_unpruned)
+
+
+def _batched(plan):
+    if plan.job.task == "kmeans" and plan.job.n_runs and plan.route != "host":
+        return plan._replace(route="batched", n_at_once=plan.n_at_once or plan.job.n_runs)
+    return plan
+
+
+BATCHED = PLANNER.revised(_batched)
 
 
 def recording(planner=PLANNER):
@@ -83,10 +94,21 @@ def seeds(X, k, planner=PLANNER, weights=None, n_trials=None):
     """The indices that ``kmeans_plusplus(X, k, random_state=0)`` gives."""
     weights = None if weights is None else weights.astype(np.float64)
     data = Dataset(X, weights, resolve_device(), planner)
-    return choose_seeds(data, k, np.random.RandomState(0), n_trials)
+    return choose_seeds(data, Draws.of(X.shape[0], weights, k, np.random.RandomState(0), n_trials))
 
 
 def packed_rows(data, greatest=0.0):
     """A dataset's one segment, as the screen reads it."""
     ((_, _, codes),) = data.packed(data.plan(1), greatest)[0].kept
     return next(iter(codes.values()))
+
+
+def on_blocks(codec):
+    """A planner whose fits label rows in these blocks."""
+
+    def revise(plan):
+        if plan.job.task != "kmeans" or not (plan.job.n_passes and plan.rows.stays):
+            return plan
+        return plan._replace(route="blocks", codecs=(plan.codecs[0], codec, FLOAT64), needs=None)
+
+    return IN_TURN.revised(revise)

@@ -13,6 +13,7 @@ from sklearn_gpu import KMeans, NearestNeighbors, Tensor, kernels, pairwise_dist
 from sklearn_gpu.algorithms.search import Index, find_neighbours, find_within
 from sklearn_gpu.kernels import sources
 from sklearn_gpu.kernels.basic.metrics import FORMULAS, Metric
+from sklearn_gpu.kernels.batch.stages import stage_program
 from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.islands.blocks import block_encoder
 from sklearn_gpu.kernels.islands.nearest import make_block_search_kernel
@@ -29,6 +30,7 @@ from sklearn_gpu.kernels.search.screened import make_screened_search_kernel
 from sklearn_gpu.runtime import CompileError, program, resolve_device
 from sklearn_gpu.runtime.backends import cuda_compiler
 from tests.plans import (
+    IN_TURN,
     PRUNED,
     forcing,
     planned,
@@ -42,6 +44,7 @@ def use_every_portable_kernel():
     for rows in (X.astype(np.float32), Tensor.from_numpy((100 * X).astype(np.int32))):
         NearestNeighbors().fit(rows).kneighbors(X[:2])
         KMeans(3, max_iter=1).fit(rows).transform(X[:2])
+    planned(KMeans, IN_TURN)(3, max_iter=1).fit(X)
     planned(KMeans, PRUNED)(3, max_iter=1).fit(X.astype(np.float32))
     planned(NearestNeighbors, forcing("nearest", route="mutual"))().fit(X).kneighbors()
     NearestNeighbors(metric="correlation").fit(X).radius_neighbors(X[:2])
@@ -81,6 +84,8 @@ def make_tensor_core_kernels(device):
         band_screening(device, screen, n_features)
     make_assign_kernel((8, 8), "f4", "f4", screen, budget=budget)
     bounds_program(screen, device)
+    for dtype in ("f4", "f8"):
+        stage_program("iterate", dtype, device=device)
     for keeps_scores in (False, True):
         deciding_program(device, keeps_scores)
     make_seeding_kernels(8, "f8", screen, budget=budget)

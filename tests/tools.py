@@ -65,6 +65,12 @@ def assert_equal(actual, expected):
         np.testing.assert_array_equal(np.asarray(one), np.asarray(other), strict=True)
 
 
+def outcome_of(model):
+    """All that a fit of k-means found."""
+    numbers = np.float64(model.inertia_), np.int64(model.n_iter_)
+    return model.cluster_centers_, model.labels_, *numbers
+
+
 def poison(byte):
     """Fill every closure's work buffers with one byte."""
     for tensor in work_buffers():

@@ -2,7 +2,6 @@
 
 from copy import deepcopy
 from functools import partial
-from types import SimpleNamespace
 
 import dask.array as da
 import numpy as np
@@ -14,7 +13,6 @@ from ..algorithms.kmeans.distances import all_distances
 from ..algorithms.kmeans.labelling import label_rows
 from ..algorithms.rows.matrix import Matrix, float_dtype
 from ..estimators import kmeans as local
-from ..estimators import private
 from ..estimators.arrays import MatrixLike, ValuesLike
 from ..estimators.base import all_or_nothing
 from ..estimators.kmeans_base import (
@@ -23,7 +21,7 @@ from ..estimators.kmeans_base import (
     read_weights,
     resolve_parameters,
 )
-from ..estimators.kmeans_fit import finish_fit, set_tolerance
+from ..estimators.kmeans_fit import finish_fit, fit_of, set_tolerance
 from ..runtime import resolve_device
 from . import shard_clustering as tasks
 from .arrays import GatheringPickleMixin, gathered, map_rows, read_column, read_rows
@@ -57,29 +55,16 @@ def _weighted_shards(
     return shards, read_weights(extremes, extremes)
 
 
-class _Constraints:
-    """Reads as a dictionary on the class too. It is made late, since it needs a private name."""
-
-    def __get__(self, model: object, owner: type) -> dict[str, list]:
-        names = private.string_options({"k-means++", "k-means||", "random"})
-        return local.KMeans._parameter_constraints | {"init": [names, callable, "array-like"]}
-
-
 class KMeans(GatheringPickleMixin, local.KMeans):
     """K-means of a Dask array, on the current client's workers.
 
     It has the parameters, attributes and methods of :class:`sklearn_gpu.KMeans`, and from the same
     initial centres it gives the same bits. ``init="k-means++"`` stands for its scalable form,
-    k-means‖, which may also be spelled ``"k-means||"``. `labels_`, and the results of `predict`
-    and `transform`, are Dask arrays.
+    ``"k-means||"``, which also gives the bits of one device. `labels_`, and the results of
+    `predict` and `transform`, are Dask arrays.
     """
 
     _dask_attributes = ("labels_",)
-    _parameter_constraints = _Constraints()
-
-    def _local_parameters(self) -> dict[str, object]:
-        is_alias = isinstance(self.init, str) and self.init == "k-means||"
-        return self.get_params(deep=False) | ({"init": "k-means++"} if is_alias else {})
 
     def fit(
         self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
@@ -90,13 +75,12 @@ class KMeans(GatheringPickleMixin, local.KMeans):
             rows = read_rows(X, self, reset=True)
             if rows.shape[0] > MAX_ROWS:
                 raise ValueError(f"KMeans takes up to {MAX_ROWS:,} rows. Got {rows.shape[0]:,}.")
-            rules = SimpleNamespace(**self._local_parameters())
-            resolve_parameters(rules, rows)
-            self._n_init, self._algorithm = rules._n_init, rules._algorithm
+            resolve_parameters(self, rows)
             data = ClusterDataset(*_weighted_shards(rows, sample_weight))
             set_tolerance(self, data)
             random_state = check_random_state(self.random_state)
-            best = finish_fit(self, data, partial(self._initial_centres, data, rows, random_state))
+            starts = (self._initial_centres(data, rows, random_state) for _ in range(self._n_init))
+            best = finish_fit(self, fit_of(self, data).runs(starts))
             self.labels_, self.cluster_centers_ = best.labels(), best.centres.copy()
         return self
 
@@ -138,7 +122,7 @@ class KMeans(GatheringPickleMixin, local.KMeans):
         With ``labels=False`` it has no `labels_`, and nothing is fetched from the workers.
         """
         check_is_fitted(self)
-        state = vars(self) | self._local_parameters()
+        state = dict(vars(self))
         if not labels:
             del state["labels_"]
         model: BaseEstimator = local.KMeans()

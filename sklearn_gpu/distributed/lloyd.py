@@ -121,7 +121,7 @@ class Clustering(NamedTuple):
 
     def is_relabelling_of(self, other: "Clustering") -> bool:
         pairs = self.shards.reduce(_set_union, tasks.label_pairs, self.published, other.published)
-        return len(pairs) == len(dict(pairs))
+        return len(pairs) == len(dict(pairs)) == len({label for _, label in pairs})
 
     def labels(self) -> da.Array:
         """Return the labels, which stay on the workers when the shards are gone."""

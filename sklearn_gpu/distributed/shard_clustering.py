@@ -11,6 +11,7 @@ import numpy as np
 from ..algorithms.kmeans.dataset import Dataset
 from ..algorithms.kmeans.labelling import labels_and_distances
 from ..algorithms.kmeans.lloyd import start_run
+from ..algorithms.kmeans.race import greatest_positions
 from ..algorithms.rows.matrix import Matrix, dense, taken
 from ..kernels.basic.extent import Extent
 from ..runtime import Device, resolve_device
@@ -127,8 +128,12 @@ def used_clusters(shard: Shard, centres: Centres) -> set[int]:
 
 
 def label_pairs(shard: Shard, centres: Centres, others: Centres) -> set[tuple[int, int]]:
-    """Return, for each cluster, the least and the greatest label that its rows get from others."""
-    own, other = labels(shard, centres), labels(shard, others)
+    """Return, for each cluster, the least and the greatest label that its rows get from others.
+
+    Rows without weight don't count.
+    """
+    counted = slice(None) if (weights := weights_of(shard)) is None else weights > 0
+    own, other = labels(shard, centres)[counted], labels(shard, others)[counted]
     used, pairs = np.flatnonzero(np.bincount(own)), set()
     for extreme, start in ((np.minimum, len(others.values)), (np.maximum, 0)):
         found = np.full(len(centres.values), start, np.int32)
@@ -152,16 +157,6 @@ def inertia(shard: Shard, centres: Centres, share: float | None) -> PartialTotal
 def inertia_in_one_pass(shard: Shard, centres: np.ndarray) -> PartialTotal:
     _, distances = labels_and_distances(shard.rows, centres, resolve_device())
     return _total(shard, distances.numpy(), None)
-
-
-def greatest_positions(values: np.ndarray, n: int) -> np.ndarray:
-    """Return the positions of the n greatest values, greatest first. Ties go to the lower."""
-    if n >= len(values):
-        return np.argsort(-values, kind="stable")
-    least = np.partition(values, -n)[-n]
-    above = np.flatnonzero(values > least)
-    tied = np.flatnonzero(values == least)[: n - len(above)]
-    return np.concatenate([above[np.argsort(-values[above], kind="stable")], tied])
 
 
 class Ranking(NamedTuple):

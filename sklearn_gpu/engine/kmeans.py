@@ -14,7 +14,7 @@ from ..algorithms.rows.matrix import taken
 from ..estimators import private
 from ..estimators.arrays import MatrixLike
 from ..estimators.base import all_or_nothing
-from ..estimators.kmeans_fit import aims_of, finish_fit
+from ..estimators.kmeans_fit import aims_of, finish_fit, runs_of
 from ..kernels.basic.metrics import EUCLIDEAN
 from ..kernels.basic.pairwise import MAX_FEATURES
 from ..runtime import Device
@@ -56,8 +56,9 @@ def _fit(model: KMeans, X: MatrixLike, weights: Weights, planner: Planner, verif
     engine = _engine(model, planner, weights)
     if getattr(model._init_centroids, "__func__", None) is not KMeans._init_centroids:
         raise UnsupportedError("a subclass chooses its own initial centres")
-    X, _, weights = engine.prepare_fit(X, None, weights)
-    best = finish_fit(model, engine._rows, partial(engine.init_centroids, X, weights))
+    X = engine._place(X, weights, batches=True)
+    start = partial(engine.init_centroids, X, weights)
+    best = finish_fit(model, runs_of(model, engine._rows.data, start))
     model.labels_, model.cluster_centers_ = best.labels.numpy(), best.centres.numpy()
     model._n_threads = private.n_threads()
     if verify:

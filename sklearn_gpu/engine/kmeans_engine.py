@@ -10,13 +10,13 @@ from sklearn.utils import check_random_state
 
 from ..algorithms.kmeans.distances import all_distances
 from ..algorithms.kmeans.labelling import label_rows, labels_and_inertia
-from ..algorithms.kmeans.lloyd import is_same_clustering
+from ..algorithms.kmeans.lloyd import Lloyd, is_same_clustering
 from ..algorithms.rows import Matrix
 from ..estimators import private
 from ..estimators.arrays import MatrixLike, on_host, read_on_host
 from ..estimators.base import PlannedMixin
 from ..estimators.kmeans_base import initial_centres, read_centres, read_weights
-from ..estimators.kmeans_fit import fit_of, place_rows
+from ..estimators.kmeans_fit import fit_of, place_rows, set_tolerance
 from ..runtime import resolve_device
 
 Weights: TypeAlias = ArrayLike | None
@@ -50,13 +50,18 @@ class KMeansEngine(PlannedMixin):
     def _read(self, X: MatrixLike, reset: bool) -> Matrix:
         return read_on_host(X, self.estimator, reset, accept_large_sparse=False)
 
+    def _place(self, X: MatrixLike, sample_weight: Weights, batches: bool) -> Matrix:
+        estimator, X = self.estimator, self._read(X, reset=True)
+        self._rows = Lloyd(place_rows(estimator, X, sample_weight, self._planner, batches))
+        self._random_state = check_random_state(estimator.random_state)
+        return X
+
     def prepare_fit(
         self, X: MatrixLike, y: object = None, sample_weight: Weights = None
     ) -> tuple[Matrix, object, np.ndarray]:
         """Validate the input, and bring it to the device for the calls that follow."""
-        estimator, X = self.estimator, self._read(X, reset=True)
-        self._rows = place_rows(estimator, X, sample_weight, self._planner)
-        self._random_state = check_random_state(estimator.random_state)
+        X = self._place(X, sample_weight, batches=False)
+        set_tolerance(self.estimator, self._rows)
         return X, y, private.check_sample_weight(sample_weight, X, dtype=X.dtype)
 
     def init_centroids(self, X: Matrix, sample_weight: Weights) -> np.ndarray:

@@ -146,6 +146,20 @@ def read_matrix(
     return as_contiguous_floats(tensor)
 
 
+def read_stack(X: ValuesLike) -> Converted | Tensor:
+    """Return matrices of one shape, along the first axis. Those on the host aren't copied."""
+    stack: Any = X if (device := device_of(X)) else np.asarray(as_printed(X))
+    if len(shape := tuple(stack.shape)) != 3 or 0 in shape:
+        raise ValueError(
+            "Expected a 3D array that is not empty, of shape (n_problems, n_rows, n_features). "
+            f"Got shape {shape}."
+        )
+    check_pair(shape[1:], shape[1:])
+    if device:
+        return as_contiguous_floats(_view(X, device))
+    return Converted(check_array(stack, allow_nd=True, ensure_all_finite=False, input_name="X"))
+
+
 def _is_in_host_memory(result: Array) -> bool:
     """Numbers per row are, if a GPU had no room for them."""
     return isinstance(result, Tensor) and result._memory.host_visible

@@ -1,47 +1,35 @@
 """K-means, and its seeding."""
 
-import numbers
-from collections.abc import Callable
-from functools import cache, partial, wraps
-from typing import Any, ParamSpec, TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn import cluster
 from sklearn.utils import check_array, check_random_state
 
 from ..algorithms.kmeans.dataset import Dataset
-from ..algorithms.kmeans.seeding import choose_seeds
+from ..algorithms.kmeans.seeding import Draws, choose_seeds
 from ..runtime.exchange import device_of
 from . import private
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
-from .kmeans_base import NearestCentreMixin, initial_centres, read_weights
-from .kmeans_fit import finish_fit, place_rows
-
-P = ParamSpec("P")
-Result = TypeVar("Result")
+from .kmeans_base import NearestCentreMixin, next_start, read_weights
+from .kmeans_fit import finish_fit, place_rows, runs_of
+from .parameters import positive_integers, with_checks
 
 
-def _with_seeding_checks(function: Callable[P, Result]) -> Callable[P, Result]:
-    """Apply scikit-learn's checks of the parameters, which are looked up at the first call."""
-
-    @cache
-    def checked() -> Callable[P, Result]:
-        positive = private.interval(numbers.Integral, 1, None, closed="left")
-        constraints = {
-            "X": ["array-like", "sparse matrix"],
-            "n_clusters": [positive],
-            "sample_weight": ["array-like", None],
-            "x_squared_norms": ["array-like", None],
-            "random_state": ["random_state"],
-            "n_local_trials": [positive, None],
-        }
-        return private.validate_params(constraints, prefer_skip_nested_validation=True)(function)
-
-    return wraps(function)(lambda *args, **kwargs: checked()(*args, **kwargs))
+def _seeding_constraints() -> dict[str, list]:
+    return {
+        "X": ["array-like", "sparse matrix"],
+        "n_clusters": [positive_integers()],
+        "sample_weight": ["array-like", None],
+        "x_squared_norms": ["array-like", None],
+        "random_state": ["random_state"],
+        "n_local_trials": [positive_integers(), None],
+    }
 
 
-@_with_seeding_checks
+@with_checks(_seeding_constraints)
 def kmeans_plusplus(
     X: MatrixLike,
     n_clusters: int,
@@ -77,10 +65,20 @@ def kmeans_plusplus(
                 f"n_samples {X.shape[0]}."
             )
     data = Dataset(X, weights, device_for(X), k=int(n_clusters), n_passes=0, seeds=True)
-    seeds = choose_seeds(data, int(n_clusters), check_random_state(random_state), n_local_trials)
+    generator = check_random_state(random_state)
+    draws = Draws.of(X.shape[0], weights, int(n_clusters), generator, n_local_trials)
+    seeds = choose_seeds(data, draws)
     if isinstance(given, np.ndarray) and given.dtype.kind in "biuf":  # Integers stay integers.
         return np.asarray(given[seeds]), seeds
     return beside(given, data.rows.host_rows(seeds)), beside(given, seeds)
+
+
+class _Constraints:
+    """Reads as a dictionary on the class too. It is made late, since it needs a private name."""
+
+    def __get__(self, model: object, owner: type) -> dict[str, list]:
+        names = private.string_options({"k-means++", "k-means||", "random"})
+        return cluster.KMeans._parameter_constraints | {"init": [names, callable, "array-like"]}
 
 
 class KMeans(NearestCentreMixin, cluster.KMeans):
@@ -88,7 +86,8 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
 
     It has the parameters, attributes and methods of :class:`sklearn.cluster.KMeans`. `algorithm`
     and `copy_x` are checked, and change nothing: both algorithms define the same result, and X is
-    never modified. Weights may not be negative.
+    never modified. Weights may not be negative. `init` may also be ``"k-means||"``, which takes
+    a few passes over the rows for any number of centres.
 
     Examples
     --------
@@ -98,6 +97,8 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
            [ 0.5]])
     """
 
+    _parameter_constraints = _Constraints()
+
     def fit(
         self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
     ) -> "KMeans":
@@ -105,11 +106,10 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
         self._validate_params()
         with all_or_nothing(self):
             given, X = X, read_matrix(X, self, reset=True)
-            rows = place_rows(self, X, sample_weight, self._planner)
             shown = given if device_of(given) else X  # To a callable `init`.
-            random_state = check_random_state(self.random_state)
-            start = partial(initial_centres, self, rows.data, shown, random_state)
-            best = finish_fit(self, rows, start)
+            data = place_rows(self, X, sample_weight, self._planner)
+            start = partial(next_start, self, data, shown, check_random_state(self.random_state))
+            best = finish_fit(self, runs_of(self, data, start))
             self.labels_ = beside(given, best.labels)
             self.cluster_centers_ = beside(given, best.centres)
         return self

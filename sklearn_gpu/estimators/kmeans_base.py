@@ -1,6 +1,5 @@
 """Reading weights, parameters and centres, and the queries: what all k-means models share."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from ..algorithms.kmeans.dataset import Dataset
 from ..algorithms.kmeans.distances import all_distances
 from ..algorithms.kmeans.labelling import label_rows, labels_and_inertia
-from ..algorithms.kmeans.seeding import choose_seeds
+from ..algorithms.kmeans.parallel_seeding import new_seed, parallel_seeds
+from ..algorithms.kmeans.seeding import Draws, Start, centres_from
+from ..algorithms.kmeans.weights import probabilities
 from ..algorithms.rows.matrix import Matrix, Shaped
 from ..kernels.basic.extent import checked_greatest
 from . import private
@@ -50,7 +51,7 @@ def read_weights(sample_weight: ValuesLike | None, X: Shaped) -> np.ndarray | No
     return np.asarray(weights)
 
 
-def resolve_parameters(model: cluster.KMeans | SimpleNamespace, X: Shaped) -> None:
+def resolve_parameters(model: cluster.KMeans, X: Shaped) -> None:
     """Apply scikit-learn's rules for n_clusters, n_init and algorithm, but not yet for tol."""
     rules = cluster.KMeans(
         model.n_clusters, init=model.init, n_init=model.n_init, algorithm=model.algorithm, tol=0
@@ -59,18 +60,30 @@ def resolve_parameters(model: cluster.KMeans | SimpleNamespace, X: Shaped) -> No
     model._n_init, model._algorithm = rules._n_init, rules._algorithm
 
 
-def initial_centres(
-    model: BaseEstimator, data: Dataset, X: MatrixLike | None, random_state: np.random.RandomState
+def random_seeds(
+    n_rows: int, weights: np.ndarray | None, n_clusters: int, random_state: np.random.RandomState
 ) -> np.ndarray:
+    return random_state.choice(n_rows, n_clusters, False, probabilities(n_rows, weights))
+
+
+def next_start(
+    model: BaseEstimator, data: Dataset, X: MatrixLike | None, random_state: np.random.RandomState
+) -> Start:
     """Follow the model's `init`. A callable one is given X."""
     if not isinstance(model.init, str):
         return given_centres(model, data.X, X, random_state)
+    n_rows, n_clusters = data.rows.shape[0], int(model.n_clusters)
     if model.init == "k-means++":
-        seeds = choose_seeds(data, int(model.n_clusters), random_state)
-    else:
-        chances = data.probabilities()
-        seeds = random_state.choice(len(chances), int(model.n_clusters), False, chances)
-    return data.rows.host_rows(seeds)  # Only now: a seeding that runs out of memory frees the rows.
+        return Draws.of(n_rows, data.weights, n_clusters, random_state)
+    if model.init == "k-means||":
+        return parallel_seeds(data, n_clusters, new_seed(random_state))
+    return data.rows.host_rows(random_seeds(n_rows, data.weights, n_clusters, random_state))
+
+
+def initial_centres(
+    model: BaseEstimator, data: Dataset, X: MatrixLike | None, random_state: np.random.RandomState
+) -> np.ndarray:
+    return centres_from(data, next_start(model, data, X, random_state))
 
 
 def _as_centres(given: ValuesLike, dtypes: list[DTypeLike]) -> np.ndarray:

@@ -1,15 +1,17 @@
 """Fitting a ``KMeans``: ours, scikit-learn's under the plugin or the engine class, or Dask's."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 
-import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from ..algorithms.kmeans.batch import Fits, fit_together
 from ..algorithms.kmeans.dataset import Dataset
-from ..algorithms.kmeans.fit import Clusterer, Fit, Outcome
-from ..algorithms.kmeans.lloyd import Lloyd
+from ..algorithms.kmeans.fit import Clusterer, Fit, Outcome, best_of
+from ..algorithms.kmeans.lloyd import Clustering, Lloyd
+from ..algorithms.kmeans.seeding import Start, centres_from
 from ..algorithms.plan import Planner
 from ..algorithms.plan.kmeans import LIKELY_PASSES
 from ..algorithms.rows import Matrix
@@ -24,15 +26,21 @@ def aims_of(model: KMeans) -> tuple[int, int, bool]:
 
 
 def place_rows(
-    model: KMeans, X: Matrix, sample_weight: ValuesLike | None, planner: Planner
-) -> Lloyd:
+    model: KMeans,
+    X: Matrix,
+    sample_weight: ValuesLike | None,
+    planner: Planner,
+    batches: bool = True,
+) -> Dataset:
     """Check the parameters against the rows, and bring those to a device."""
     resolve_parameters(model, X)
-    weights = read_weights(sample_weight, X)
-    rows = Lloyd(Dataset(X, weights, device_for(X), planner, "kmeans", *aims_of(model)))
-    rows.check_room_for_sums(int(model.n_clusters))
-    set_tolerance(model, rows)
-    return rows
+    weights, n_runs = (
+        read_weights(sample_weight, X),
+        int(model._n_init) * (batches and not model.verbose),
+    )
+    data = Dataset(X, weights, device_for(X), planner, "kmeans", *aims_of(model), n_runs)
+    Lloyd(data).check_room_for_sums(int(model.n_clusters))
+    return data
 
 
 def set_tolerance(model: KMeans, rows: Clusterer[Outcome]) -> None:
@@ -43,9 +51,32 @@ def fit_of(model: KMeans, rows: Clusterer[Outcome]) -> Fit[Outcome]:
     return Fit(rows, model.max_iter, model._tol, bool(model.verbose))
 
 
-def finish_fit(model: KMeans, rows: Clusterer[Outcome], start: Callable[[], np.ndarray]) -> Outcome:
-    """Return the best run from what `start` gives, having set all but labels and centres."""
-    best, n_clusters = fit_of(model, rows).best_of(model._n_init, start), int(model.n_clusters)
+def runs_of(model: KMeans, data: Dataset, next_start: Callable[[], Start]) -> Iterator[Clustering]:
+    """Yield the runs: in batches while the plan has those, and then in turn."""
+    k, n_left, waiting = int(model.n_clusters), int(model._n_init), list[Start]()
+
+    def together() -> Fits | None:
+        if not data.n_at_once:  # Memory has run out.
+            return None
+        rows = data.rows.kept[0].rows[None], [data.extent]
+        weights = None if data.weights is None else data.weights[None]
+        return fit_together(*rows, weights, waiting, model.max_iter, model.tol, data.budget)
+
+    while n_left and data.n_at_once:
+        waiting = [next_start() for _ in range(min(n_left, data.n_at_once))]
+        n_left -= len(waiting)
+        if fits := data.within_memory(together, k):
+            model._tol, waiting = model.tol and float(fits.states["tolerance"][0]), []
+            yield from fits.runs(data.weights)
+    if waiting or n_left:
+        set_tolerance(model, Lloyd(data))
+        starts = chain(waiting, (next_start() for _ in range(n_left)))
+        yield from fit_of(model, Lloyd(data)).runs(centres_from(data, each) for each in starts)
+
+
+def finish_fit(model: KMeans, runs: Iterator[Outcome]) -> Outcome:
+    """Return the best of the runs, having set all but labels and centres."""
+    best, n_clusters = best_of(runs), int(model.n_clusters)
     if (n_found := best.n_clusters_found()) < n_clusters:
         warnings.warn(
             f"Number of distinct clusters ({n_found}) found smaller than n_clusters "

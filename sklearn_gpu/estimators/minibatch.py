@@ -15,6 +15,7 @@ from ..algorithms.kmeans.minibatch import (
     squared_shift,
     subset,
 )
+from ..algorithms.kmeans.weights import probabilities
 from ..algorithms.rows.matrix import Converted, Matrix
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.tuning import ceil_div
@@ -132,7 +133,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
     ) -> np.ndarray:
         n_rows, weights = data.rows.shape[0], np.ones(self._batch_size)
         n_steps = self.max_iter * n_rows // self._batch_size
-        batches = draw_batches(data.probabilities(), self._batch_size, random_state)
+        batches = draw_batches(probabilities(n_rows, data.weights), self._batch_size, random_state)
         for step in tracked(range(n_steps), "Mini-batch k-means", "steps"):
             batch, previous = subset(data.rows, next(batches)), centres
             centres, inertia = self._step(batch, weights, centres, data.device, random_state)

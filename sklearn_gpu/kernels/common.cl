@@ -25,6 +25,7 @@
 #define PASTE_TOKENS(a, b) a##b
 #define PASTE(a, b) PASTE_TOKENS(a, b)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 
 // This group's share of n tasks is the range from share_start(n) to share_stop(n).
 ALWAYS_INLINE long share_start(long n) { return min(n, CEIL_DIV(n, N_GROUPS) * GROUP_ID); }

@@ -34,6 +34,8 @@ from tests.plans import (
 )
 from tests.tools import assert_equal, launches, left_open_by_interrupt, random, stat
 
+pytestmark = pytest.mark.usefixtures("in_turn")
+
 PIECE = 700  # Rows, and no whole number of panels.
 X = random((4 * PIECE + 77, 19))
 CENTRES = X[:40].copy()

@@ -7,6 +7,8 @@ from sklearn_gpu import KMeans, Tensor, config_context, kmeans_plusplus
 from tests.conftest import FORMS
 from tests.tools import random, stat
 
+pytestmark = pytest.mark.usefixtures("in_turn")
+
 
 @pytest.fixture(params=[form for form in FORMS if form != "vector"])
 def X(request):

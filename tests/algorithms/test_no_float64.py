@@ -22,7 +22,11 @@ from tests.algorithms.test_slices import SMALL_SLICE, X, every_job
 from tests.estimators.common import allow_few_clusters
 from tests.tools import assert_equal, host_peak, on_host, random, strided, variant
 
-pytestmark = [allow_few_clusters, pytest.mark.filterwarnings("error::RuntimeWarning")]
+pytestmark = [
+    allow_few_clusters,
+    pytest.mark.usefixtures("in_turn"),
+    pytest.mark.filterwarnings("error::RuntimeWarning"),
+]
 
 
 def without_float64():

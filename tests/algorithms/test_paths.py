@@ -8,6 +8,8 @@ from sklearn_gpu.kernels import make_pairwise_distance_kernel, make_topk_kernel
 from tests import reference
 from tests.tools import assert_equal, cpu_only, launches, random, variant
 
+pytestmark = pytest.mark.usefixtures("in_turn")
+
 X = random((3000, 5), "f8")
 
 

@@ -145,7 +145,12 @@ def test_the_plugin_runs_the_estimators_plans_and_reports_them(caplog):
         with engine.enabled(force=True):
             assert lines(neighbors.NearestNeighbors, cluster.KMeans) == ours
     report = engine.report(clear=True)
-    assert [call.plan.split()[0] for call in report.calls] == ["pairs", "replay", "pairs", "pairs"]
+    assert [call.plan.split()[0] for call in report.calls] == [
+        "pairs",
+        "replay",
+        "batched",
+        "pairs",
+    ]
     for call, line in zip(report.calls, ours, strict=True):
         assert call.plan in line and call.plan in str(report) and len(call) == 6
 

@@ -28,7 +28,11 @@ from tests.plans import (
 )
 from tests.tools import assert_equal, cpu_only, launches, random, variant
 
-pytestmark = [cpu_only, pytest.mark.filterwarnings("ignore:Number of distinct clusters")]
+pytestmark = [
+    cpu_only,
+    pytest.mark.usefixtures("in_turn"),
+    pytest.mark.filterwarnings("ignore:Number of distinct clusters"),
+]
 
 
 def blobs(n_rows, n_features, n_blobs, spread=4):

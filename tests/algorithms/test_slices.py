@@ -23,6 +23,8 @@ from tests.tools import (
     variant,
 )
 
+pytestmark = pytest.mark.usefixtures("in_turn")
+
 X = random((5300, 8)).round(1)  # Rounded, so that distances tie across slices.
 WEIGHTS = np.random.default_rng(1).uniform(size=len(X))
 # No row is near the last two, so their clusters start empty.

@@ -7,6 +7,8 @@ from sklearn_gpu import KMeans
 from tests import hostile
 from tests.reference import nearest
 
+pytestmark = pytest.mark.usefixtures("in_turn")
+
 both_step_counts = pytest.mark.parametrize("n_features", [1, 16, 17, 32])
 
 

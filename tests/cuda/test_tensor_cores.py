@@ -15,7 +15,7 @@ from tests.plans import (
 )
 from tests.reference import assert_same, nearest
 
-pytestmark = pytest.mark.usefixtures("every_form")
+pytestmark = pytest.mark.usefixtures("every_form", "in_turn")
 every_width = pytest.mark.parametrize("n_features", [5, 24, 80, 192, 330])
 
 

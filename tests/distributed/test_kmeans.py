@@ -95,6 +95,17 @@ def test_the_best_of_several_runs(client):
     fit_both(X, spread(client, X), init=init, n_init=4, random_state=1, max_iter=2)
 
 
+def test_rows_of_no_weight_do_not_decide_the_best_run():
+    rows, starts = np.float32([[2], [2], [8], [8], [900], [901]]), iter([[5, 900], [2, 8]])
+    model = KMeans(2, init=lambda *_, **__: np.reshape(next(starts), (2, 1)), n_init=2)
+    assert model.fit(chunked(rows), sample_weight=[1, 1, 1, 1, 0, 0]).inertia_ == 0
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(len(X)) % 3])
+def test_parallel_seeding_has_the_bits_of_one_device(client, weights):
+    fit_both(X, spread(client, X), weights, init="k-means||", random_state=0)
+
+
 def test_shards_stream_under_a_memory_limit(client):
     rows = hostile.make("gaussian", 40_000, 32, "float32")
     local = sklearn_gpu.KMeans(40, init=rows[:40], max_iter=3).fit(rows)

@@ -6,8 +6,8 @@ import pytest
 pytest.importorskip("distributed")
 
 from sklearn_gpu import Tensor
+from sklearn_gpu.algorithms.kmeans.race import greatest_positions
 from sklearn_gpu.distributed.arrays import spans_of
-from sklearn_gpu.distributed.shard_clustering import greatest_positions
 from sklearn_gpu.distributed.shards import Shard, group_chunks
 from sklearn_gpu.distributed.totals import PartialTotal
 from sklearn_gpu.kernels import make_sum_kernel

@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 
 import sklearn_gpu
 from sklearn_gpu import engine
-from sklearn_gpu.algorithms.kmeans.fit import Fit
 from sklearn_gpu.engine import argmin, costs, kmeans_engine, reporting
+from sklearn_gpu.engine import kmeans as hooked_kmeans
 from sklearn_gpu.engine import neighbors as hooked
 from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN, Metric
 from sklearn_gpu.runtime import resolve_device
@@ -243,7 +243,12 @@ def drop_first(found):
         ("tree", hooked, "find_neighbours", lambda found: (found[0], found[1] // 2)),
         ("argmin", argmin, "find_neighbours", lambda found: (found[0] * (1 + 1e-9), found[1])),
         ("DBSCAN", hooked, "find_within", drop_first),
-        ("KMeans", Fit, "run", lambda run: run._replace(centres=run.centres[::-1])),
+        (
+            "KMeans",
+            hooked_kmeans,
+            "finish_fit",
+            lambda run: run._replace(centres=run.centres[::-1]),
+        ),
         ("predict", kmeans_engine, "label_rows", lambda labels: labels // 2),
         ("transform", kmeans_engine, "all_distances", lambda distances: distances * np.nan),
         ("score", kmeans_engine, "labels_and_inertia", lambda found: (found[0], found[1] + 1)),

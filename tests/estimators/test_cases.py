@@ -23,6 +23,8 @@ from tests.marks import every_form
 from tests.reference import assert_exact_clustering, assert_same, nearest
 from tests.tools import variant
 
+pytestmark = pytest.mark.usefixtures("in_turn")
+
 padded = pytest.mark.parametrize("n_extra", [0, TUNED_ROWS], ids=["alone", "embedded"])
 repeated = pytest.mark.parametrize("copies", [1, 500], ids=["alone", "embedded"])
 both_ways = pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])

@@ -18,6 +18,8 @@ from tests.reference import (
     squared_distances,
 )
 
+pytestmark = pytest.mark.usefixtures("in_turn")
+
 every_data_set = pytest.mark.parametrize("name", hostile.NAMES)
 
 

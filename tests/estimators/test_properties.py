@@ -11,7 +11,7 @@ from tests import hostile
 from tests.estimators.common import TUNED_ROWS, allow_few_clusters
 from tests.reference import assert_exact_clustering, assert_same, assign, nearest, nearest_others
 
-pytestmark = [pytest.mark.usefixtures("every_form"), allow_few_clusters]
+pytestmark = [pytest.mark.usefixtures("every_form", "in_turn"), allow_few_clusters]
 
 quick = settings(
     max_examples=30,

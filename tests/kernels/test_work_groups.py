@@ -19,6 +19,8 @@ from sklearn_gpu.runtime import build_program, resolve_device
 from tests import reference
 from tests.kernels.test_islands import Model as InBlocks
 from tests.plans import (
+    BATCHED,
+    IN_TURN,
     PRUNED,
     forcing,
     planned,
@@ -112,9 +114,17 @@ def test_search_of_all_rows():
     assert_equal(model.kneighbors(), reference.nearest_others(X, 5))
 
 
-def test_seeding_and_lloyd():
+@pytest.mark.parametrize("planner", [IN_TURN, BATCHED], ids=["tuned", "batched"])
+def test_seeding_and_lloyd(planner):
     X = random((270, 9)).round()
-    reference.assert_exact_clustering(KMeans(3, max_iter=2, random_state=0).fit(X), X)
+    model = planned(KMeans, planner)(3, max_iter=2, random_state=0)
+    reference.assert_exact_clustering(model.fit(X), X)
+
+
+def test_a_batch_with_empty_clusters():
+    X = random((270, 3))
+    model = planned(KMeans, BATCHED)(3, init=[[0] * 3, [50] * 3, [90] * 3], max_iter=2, tol=0)
+    reference.assert_exact_clustering(model.fit(X), X)
 
 
 def test_seeding_that_skips():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol, cast
 
 from ...kernels.basic.extent import Extent
+from ...kernels.blocks.labelling import BlockLabelling
 from ...kernels.budget import Budget
 from ...kernels.codecs import Product, Segment
 from ...kernels.kmeans.assign import make_assign_kernel
@@ -110,3 +111,22 @@ class PrunedCentres(NearestCentre):
         pair, bounds = (x.codes[self._codec], y.codes[self._codec]), self.bounds[x.start]
         self._kernels.assign(*pair, self.grouped, bounds, self._always, labels, self._n_changed)
         yield labels
+
+
+class CentresOnBlocks(NearestCentre):
+    """For a CPU: once rows have labels, the centres search the rows' blocks for those they win."""
+
+    is_repeatable = False
+
+    def _prepare(self, centres: Tensor, frame: Frame) -> None:
+        y = self._rows.kept[0].codes[self._plan.codecs[1]]
+        self._labelling = BlockLabelling(y, len(centres), frame.directions, self._budget)
+        self._has_labels = False
+
+    def insert(self, x: Segment, y: Segment, labels: Tensor) -> Iterator[Tensor]:
+        if self._has_labels:
+            self._labelling.assign(y.rows, labels, self._n_changed)
+            yield labels
+        else:
+            yield from super().insert(x, y, labels)
+        self._has_labels = True

@@ -6,8 +6,10 @@ from typing import cast
 import numpy as np
 
 from ...kernels.basic.extent import Extent
+from ...kernels.blocks.look import Look
+from ...kernels.blocks.trial import fastest_form
 from ...kernels.budget import Budget, Outcome, within_memory
-from ...kernels.codecs import Product
+from ...kernels.codecs import Blocks, Product
 from ...kernels.kmeans.update import Limbs
 from ...kernels.screen.frame import Frame
 from ...runtime import Device
@@ -27,10 +29,11 @@ def packed_in(frame: Frame, rows: Rows, codec: Product, role: str, reuses: bool)
 class Dataset:
     """Rows, validated and packed once for every seeding and every run of Lloyd's algorithm.
 
-    `weights` are float64, none negative and not all zero, or None. `k`, `n_passes` and `seeds` are
-    those of the :class:`Job`, whose plan is announced if `k` is known.
+    `weights` are float64, none negative and not all zero, or None. The parameters from `task` on
+    are those of the :class:`Job`, whose plan is announced if `k` is known.
     The two extents fix the format of the clusters' sums: parts of one matrix that are given the
-    whole's have sums that add. `budget` is that of the attempt in progress.
+    whole's have sums that add. `budget` is that of the attempt in progress, and `n_at_once` the
+    runs that may share a batch.
     """
 
     def __init__(
@@ -43,10 +46,13 @@ class Dataset:
         k: int = 0,
         n_passes: int = LIKELY_PASSES,
         seeds: bool = False,
+        n_runs: int = 0,
     ) -> None:
         self.X, self.weights, self.device, self.planner = X, weights, device, planner
-        self._job = Job(task, Storage.of(X, device), k=k, n_passes=n_passes, seeds=seeds)
+        job = Job(task, Storage.of(X, device), k=k)
+        self._job = job._replace(n_passes=n_passes, seeds=seeds, n_runs=n_runs)
         self._rows: Rows | None = None
+        self._look: Look | None = None
         self._packed: tuple[Rows, Frame] | None = None
         self.extent = within_memory(lambda budget: self._place(budget, None), device, X.shape[1], 0)
         self.weight_extent = unequal_extent(weights)
@@ -55,19 +61,32 @@ class Dataset:
         self.budget, self._packed, self._rows = budget, None, None  # Frees the old copies first.
         self._room = budget.room(self._job.rows.most_bytes() + budget.slice_bytes())
         plan = self.planner.decide(self._job, budget, Facts(self._room))
-        if self._job.k:
-            self.planner.announce(plan)
         self._rows = Rows(self.X, plan.rows, budget, extent)
-        return self._rows.extent()
+        extent = self._rows.extent()
+        if self._job.k:
+            self.planner.announce(self._decide(self._job) if plan.needs else plan)
+        self.n_at_once = plan.n_at_once if plan.route == "batched" else 0
+        return extent
+
+    def _decide(self, job: Job) -> Plan:
+        """Return a plan for the rows as they are placed, after a look at them if it wants one."""
+        facts = Facts(0 if self.budget.halvings else self._room, self.rows.placement)
+        if (plan := self.planner.decide(job, self.budget, facts)).needs is None:
+            return plan
+        if self._look is None:
+            self._look = self.rows.look(job.k * job.n_passes, n_centres=job.k)
+        facts = facts._replace(structure=self._look.structure, byte_form=fastest_form(self.device))
+        return self.planner.decide(job, self.budget, facts)
 
     @property
     def rows(self) -> Rows:
         assert self._rows is not None
         return self._rows
 
-    def plan(self, n_centres: int) -> Plan:
-        facts = Facts(0 if self.budget.halvings else self._room, self.rows.placement)
-        return self.planner.decide(self._job._replace(k=n_centres), self.budget, facts)
+    def plan(self, n_centres: int, iterates: bool = True) -> Plan:
+        """Return the plan of one run, or of one assignment, that the host takes step by step."""
+        n_passes = self._job.n_passes * iterates
+        return self._decide(self._job._replace(k=n_centres, n_passes=n_passes, n_runs=0))
 
     def within_memory(self, job: Callable[[], Outcome], n_centres: int) -> Outcome:
         """Run a job on the rows. Whenever memory runs out, cut them smaller and run it again."""
@@ -88,22 +107,9 @@ class Dataset:
             self._packed = None  # Frees the old copy first.
             frame, codec = Frame.around(self.rows.sample(greatest)), cast(Product, plan.codecs[0])
             self._packed = packed_in(frame, self.rows, codec, "panels", not self.rows.kept), frame
+        (rows, frame), blocks = self._packed, plan.codecs[1]
+        if isinstance(blocks, Blocks) and blocks not in rows.kept[0].codes:
+            sample = rows.sample(greatest)._replace(look=self._look)
+            encode = blocks.encoder(rows.shape, rows.dtype, sample, False, self.budget)
+            self._packed = rows.encoded({blocks: encode}), frame
         return self._packed
-
-    def probabilities(self) -> np.ndarray:
-        """Return each row's chance in a draw by weight."""
-        if self.weights is None:
-            return np.full(self.X.shape[0], 1 / self.X.shape[0])
-        return self.weights / self.weights.sum()
-
-    def draw_row(self, random_state: np.random.RandomState) -> int:
-        """Draw the row that ``random_state.choice`` would, without its copy of the chances."""
-        uniform, n_rows = random_state.random_sample(), self.X.shape[0]
-        # Rounding in the running sum of equal chances moves each row's border by less than this.
-        slack = n_rows**2 * 2.0**-51
-        if self.weights is None and slack < uniform * n_rows % 1 < 1 - slack:
-            return int(uniform * n_rows)
-        chances = self.probabilities()
-        np.cumsum(chances, out=chances)
-        chances /= chances[-1]
-        return int(chances.searchsorted(uniform, side="right"))

@@ -1,6 +1,6 @@
 """The one k-means fit, with scikit-learn's rules for stopping and for the best of several runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -85,21 +85,20 @@ class Fit(Generic[Outcome]):
             initial, lambda steps: iterate(steps, self._max_iter, self._tol, self._verbose)
         )
 
-    def best_of(self, n_runs: int, start: Callable[[], np.ndarray]) -> Outcome:
-        """Return the first run of least inertia, each from the centres that `start` gives.
-
-        As in scikit-learn, one that only renumbers the best one's clusters doesn't replace it.
-        """
-
-        def run() -> Outcome:
-            initial = start()
+    def runs(self, starts: Iterable[np.ndarray]) -> Iterator[Outcome]:
+        for initial in starts:
             if self._verbose:
                 print("Initialization complete")
-            return self.run(initial)
+            yield self.run(initial)
 
-        best = run()
-        for _ in range(n_runs - 1):
-            other = run()
-            if other.inertia < best.inertia and not other.is_relabelling_of(best):
-                best = other
-        return best
+
+def best_of(runs: Iterator[Outcome]) -> Outcome:
+    """Return the first run of least inertia.
+
+    As in scikit-learn, one that only renumbers the best one's clusters doesn't replace it.
+    """
+    best = next(runs)
+    for other in runs:
+        if other.inertia < best.inertia and not other.is_relabelling_of(best):
+            best = other
+    return best

@@ -6,17 +6,18 @@ import numpy as np
 
 from ...kernels.basic.extent import Extent, checked_greatest
 from ...kernels.budget import Budget, within_memory
-from ...kernels.codecs import Product, Segment
+from ...kernels.codecs import FLOAT64, Product, Segment
 from ...kernels.kmeans.assign import make_own_distances_kernel
 from ...kernels.screen.frame import Frame
 from ...runtime import Device, Tensor
 from ...runtime.progress import Progress
 from ..plan import PLANNER, Facts, Job, Planner
 from ..rows import Matrix, Rows, Storage
+from ..rows.matrix import dense
 from ..rows.output import Array, Output
 from .assignment import NearestCentre
 from .dataset import packed_in
-from .on_host import nearest_centres, weighted_total
+from .on_host import measured_centres, nearest_centres, weighted_total
 from .weights import device_weights, weighted_sum
 
 
@@ -48,12 +49,15 @@ def label_rows(
 
     def label(budget: Budget) -> Array:
         planner.announce(plan := planner.decide(job, budget, Facts(room=0)))
-        rows = Rows(X, plan.queries, budget)
         if plan.route == "host":
-            squared, found = nearest_centres(rows, centres)
+            if plan.codecs[0] is FLOAT64:
+                squared, found = measured_centres(dense(X), centres)
+            else:
+                squared, found = nearest_centres(Rows(X, plan.queries, budget), centres)
             if distances is not None:
                 distances.upload(squared)
-            return Tensor.from_numpy(found, device=device) if rows.is_on_device else found
+            return Tensor.from_numpy(found, device=device) if isinstance(X, Tensor) else found
+        rows = Rows(X, plan.queries, budget)
         kept = Rows(centres, plan.rows, budget, Extent(greatest=greatest))
         frame, on_device = Frame.around(kept.sample(greatest)), kept.kept[0].rows
         packed = packed_in(frame, rows, cast(Product, plan.codecs[0]), "panels", reuses=True)

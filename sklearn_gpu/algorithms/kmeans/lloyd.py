@@ -19,7 +19,7 @@ from ...runtime import CopyRegion, Tensor
 from ...runtime.replay import Replayed
 from ...runtime.transfer import download_later
 from ..plan import Plan
-from .assignment import NearestCentre, PrunedCentres
+from .assignment import CentresOnBlocks, NearestCentre, PrunedCentres
 from .dataset import Dataset
 from .fit import Steps
 from .gathering import GatheredRows
@@ -28,7 +28,12 @@ from .on_host import HostRun, host_mean_variance
 from .weights import device_weights, uniform_weights, weighted_sum
 
 _OUTCOME = struct.Struct("iid")  # Changed labels, empty clusters, and the shift.
-_REDUCTIONS = {"pairs": NearestCentre, "pruned": PrunedCentres, "gathered": GatheredRows}
+_REDUCTIONS = {
+    "pairs": NearestCentre,
+    "pruned": PrunedCentres,
+    "gathered": GatheredRows,
+    "blocks": CentresOnBlocks,
+}
 
 
 class Clustering(NamedTuple):
@@ -38,20 +43,28 @@ class Clustering(NamedTuple):
     inertia: float
     centres: Tensor
     n_iter: int
-    n_distinct_labels: Tensor
+    n_distinct_labels: Tensor | int
+    weights: np.ndarray | None
 
     def n_clusters_found(self) -> int:
-        return int(self.n_distinct_labels.numpy())
+        return int(np.asarray(self.n_distinct_labels))
 
     def is_relabelling_of(self, other: "Clustering") -> bool:
-        return is_same_clustering(self.labels.numpy(), other.labels.numpy(), len(self.centres))
+        """Rows without weight don't count."""
+        counted = slice(None) if self.weights is None else self.weights > 0
+        own, others = self.labels.numpy()[counted], other.labels.numpy()[counted]
+        return is_same_clustering(own, others, len(self.centres))
 
 
 def is_same_clustering(labels: np.ndarray, other_labels: np.ndarray, n_clusters: int) -> bool:
-    """Tell whether renumbering the clusters of `labels` gives `other_labels`."""
-    renamed = np.zeros(n_clusters, other_labels.dtype)
-    renamed[labels] = other_labels
-    return np.array_equal(renamed[labels], other_labels)
+    """Tell whether both divide the rows alike, whatever numbers they give the clusters."""
+
+    def determines(first: np.ndarray, second: np.ndarray) -> bool:
+        renamed = np.zeros(n_clusters, second.dtype)
+        renamed[first] = second
+        return np.array_equal(renamed[first], second)
+
+    return determines(labels, other_labels) and determines(other_labels, labels)
 
 
 def _measure(data: Dataset, centres: Tensor, labels: Tensor, distances: Tensor) -> Tensor:
@@ -189,8 +202,8 @@ class DeviceRun:
         return weighted_sum(distances, self._weights, self._total)
 
 
-def start_run(data: Dataset, initial: np.ndarray) -> DeviceRun | HostRun:
-    plan = data.plan(len(initial))
+def start_run(data: Dataset, initial: np.ndarray, iterates: bool = True) -> DeviceRun | HostRun:
+    plan = data.plan(len(initial), iterates)
     return HostRun(data, initial) if plan.route == "host" else DeviceRun(data, initial, plan)
 
 
@@ -213,6 +226,7 @@ class Lloyd(NamedTuple):
         def attempt() -> Clustering:
             n_iter = iterate(run := start_run(self.data, initial))
             n_found = count_distinct_labels(run.labels, len(initial))
-            return Clustering(run.labels, run.inertia(), run.centres, n_iter, n_found)
+            outcome = run.labels, run.inertia(), run.centres, n_iter, n_found
+            return Clustering(*outcome, self.data.weights)
 
         return self.data.within_memory(attempt, len(initial))

@@ -10,7 +10,7 @@ import numpy as np
 from ...kernels.basic.extent import checked_greatest
 from ...kernels.basic.summation import sum_on_host
 from ...kernels.codecs import ON_HOST
-from ...kernels.no_float64.distance import VALUES_PER_STEP, listed_distances
+from ...kernels.no_float64.distance import VALUES_PER_STEP, listed_distances, paired_distances
 from ...kernels.no_float64.draws import best_trial, draw_rows
 from ...kernels.no_float64.means import HostSums
 from ...kernels.no_float64.screen import Float32Screen, Neighbours
@@ -35,6 +35,13 @@ def nearest_centres(rows: Rows, centres: np.ndarray) -> Neighbours:
     found = [screen.nearest(x, 1) for _, x in _slices(rows)]
     squared, labels = (np.concatenate(parts)[:, 0] for parts in zip(*found, strict=True))
     return squared, labels.astype(np.int32)
+
+
+def measured_centres(X: np.ndarray, centres: np.ndarray) -> Neighbours:
+    """The same for a few rows, with no device."""
+    checked_greatest(X, "X")
+    squared = paired_distances(X[:, None], centres)
+    return squared.min(axis=1), squared.argmin(axis=1).astype(np.int32)
 
 
 def weighted_total(distances: np.ndarray, weights: np.ndarray | float | None) -> float:

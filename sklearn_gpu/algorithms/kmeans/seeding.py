@@ -2,40 +2,69 @@
 
 import math
 from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...kernels.basic.extent import Extent
 from ...kernels.basic.rows import take_rows
-from ...kernels.kmeans.seeding import SeedingState, make_seeding_kernels
+from ...kernels.kmeans.seeding import SeedingState, make_seeding_kernels, usual_trials
 from ...runtime import Tensor
 from ...runtime.progress import tracked
 from ...runtime.replay import Replayed
 from .dataset import Dataset
 from .on_host import host_seeds
 from .streamed_seeding import stream_seeds
-from .weights import device_weights, rescaled, uniform_weights
+from .weights import device_weights, draw_row, rescaled, uniform_weights
+
+
+class Draws(NamedTuple):
+    """A seeding's random numbers: its first row, and a row of uniforms for each later centre."""
+
+    first: int
+    uniforms: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        n_rows: int,
+        weights: np.ndarray | None,
+        n_clusters: int,
+        random_state: np.random.RandomState,
+        n_trials: int | None = None,
+    ) -> "Draws":
+        first = draw_row(n_rows, weights, random_state)
+        shape = n_clusters - 1, n_trials or usual_trials(n_clusters)
+        return cls(first, random_state.uniform(size=shape))
+
+
+Start: TypeAlias = np.ndarray | Draws  # Of a run: its centres, or what chooses them.
+
+
+def seeding_exponent(extent: Extent, n_values: int) -> int:
+    """Only ratios matter, so weights are scaled to where potentials neither overflow nor vanish."""
+    return min(0, 1020 - 2 * math.frexp(2 * extent.greatest)[1] - n_values.bit_length())
 
 
 def _seeding_weights(data: Dataset) -> Tensor:
-    """Only ratios matter, so scale the weights to where potentials neither overflow nor vanish."""
-    n_rows, n_features = data.rows.shape
-    potential_exponent = 2 * math.frexp(2 * data.extent.greatest)[1]
-    top = min(0, 1020 - potential_exponent - (n_rows * n_features).bit_length())
+    n_rows, top = data.rows.shape[0], seeding_exponent(data.extent, math.prod(data.rows.shape))
     if data.weights is None:
         return uniform_weights(2.0**top, n_rows, data.device)
     return device_weights(rescaled(data.weights, top), n_rows, data.budget)
 
 
-def choose_seeds(
-    data: Dataset, n_clusters: int, random_state: np.random.RandomState, n_trials: int | None = None
-) -> np.ndarray:
+def choose_seeds(data: Dataset, draws: Draws) -> np.ndarray:
     """Return the row numbers of the seeds. For rows that stay on the device, so does the loop."""
-    n_trials = n_trials or 2 + int(np.log(n_clusters))
-    first = data.draw_row(random_state)
-    if n_clusters == 1:
-        return np.array([first], np.int64)
-    draws = random_state.uniform(size=(n_clusters - 1, n_trials))
-    return data.within_memory(partial(_follow_draws, data, first, draws), n_clusters)
+    if len(draws.uniforms) == 0:
+        return np.array([draws.first], np.int64)
+    return data.within_memory(partial(_follow_draws, data, *draws), len(draws.uniforms) + 1)
+
+
+def centres_from(data: Dataset, start: Start) -> np.ndarray:
+    if not isinstance(start, Draws):
+        return start
+    seeds = choose_seeds(data, start)
+    return data.rows.host_rows(seeds)  # Only now: a seeding that runs out of memory frees the rows.
 
 
 def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Sample weights on the device."""
+"""Sample weights: on the device, and as the chances of a draw."""
 
 import math
 
@@ -40,3 +40,21 @@ def weighted_sum(values: Tensor, weights: Tensor, total: Tensor) -> float:
     shape, device = values.shape, values.device
     make_binary_kernel(shape, shape, "f8", "multiply", device=device)(values, weights, out=values)
     return float(make_sum_kernel(shape, "f8", 0, device=device)(values, out=total).numpy())
+
+
+def probabilities(n_rows: int, weights: np.ndarray | None) -> np.ndarray:
+    """Return each row's chance in a draw by weight."""
+    return np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+
+
+def draw_row(n_rows: int, weights: np.ndarray | None, random_state: np.random.RandomState) -> int:
+    """Draw the row that ``random_state.choice`` would, without its copy of the chances."""
+    uniform = random_state.random_sample()
+    # Rounding in the running sum of equal chances moves each row's border by less than this.
+    slack = n_rows**2 * 2.0**-51
+    if weights is None and slack < uniform * n_rows % 1 < 1 - slack:
+        return int(uniform * n_rows)
+    chances = probabilities(n_rows, weights)
+    np.cumsum(chances, out=chances)
+    chances /= chances[-1]
+    return int(chances.searchsorted(uniform, side="right"))

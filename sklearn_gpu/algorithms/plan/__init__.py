@@ -1,8 +1,8 @@
 """The one function that decides what runs: route, codecs, slices, memory and cost.
 
 :func:`make_plan` is pure. It reads a job's shapes, a budget and measured facts, and no clock. The
-estimators, the plugin and Dask's workers all run its plans. ``search``, ``tree`` and ``kmeans`` are
-its rules, and ``costs`` their guesses.
+estimators, the plugin and Dask's workers all run its plans. The other modules hold its rules,
+and ``costs`` their guesses.
 """
 
 import logging
@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ...kernels.budget import Budget
+from .batch import plan_fits
 from .kmeans import plan_centres, plan_fit
 from .search import plan_index, plan_search
 from .values import Facts, Job, Plan
@@ -24,7 +25,7 @@ _RULES = {
     "within": plan_search,
     "label": plan_centres,
     "distances": plan_centres,
-    "kmeans": plan_fit,
+    "kmeans": plan_fits,
     "minibatch": plan_fit,
 }
 

@@ -8,14 +8,17 @@ from ...kernels.kmeans.row_bounds import BYTES_PER_ROW
 from ...kernels.screen.screens import fastest_format, screen_for
 from ...runtime import Device
 from ..rows import Placement, Storage
-from ..rows.placement import place_queries, place_rows, streamed_rows
+from ..rows.placement import leaves_room_to_work, place_queries, place_rows, streamed_rows
 from .costs import LAUNCHES, arithmetic_time, reading_time
+from .layout import codec_for_centres, is_worth_a_look_for_centres
 from .values import Facts, Job, Plan, Route, Seeding
 
 LIKELY_PASSES = 10
 
 _NO_FLOAT64 = "the device has no float64"
+_MOST_HOST_ROWS, _MOST_HOST_TERMS = 8, 2**17
 _SCRATCH_PER_UNIT = 2**18
+_BLOCK_NUMBERS = 160  # A row's bytes in blocks, besides its codes.
 _NUMBERS_PER_ROW = 4  # What a slice needs for each row besides its features.
 
 # With less, the bounds' setup and launches would show where they decide nothing.
@@ -56,6 +59,11 @@ def plan_centres(job: Job, budget: Budget, facts: Facts) -> Plan:
     X, centres, device = job.queries, job.rows, budget.device
     time = LAUNCHES + reading_time(X)
     route: Route = "pairs"
+    n_terms = X.n_rows * centres.n_rows * (X.n_features + 8)
+    if job.task == "label" and X.n_rows <= _MOST_HOST_ROWS and n_terms <= _MOST_HOST_TERMS:
+        queries, rows = Placement(False, X.n_rows), Placement(True, centres.n_rows)
+        why = "a launch takes longer than so few distances"
+        return Plan(job, "host", why, (FLOAT64,), rows, queries, 0, LAUNCHES / 4)
     if job.task == "label":
         codecs, rows = _ladder(device, X.n_features), Placement(True, centres.n_rows)
         route, why = ("pairs", "one pass") if device.has_float64 else ("host", _NO_FLOAT64)
@@ -118,6 +126,21 @@ def _seeding(X: Storage, k: int, rows: Placement, device: Device) -> Seeding:
     return "filtered" if device.kind == "cpu" and is_wide and is_long else "screened"
 
 
+def _on_blocks(plan: Plan, budget: Budget, facts: Facts) -> Plan:
+    """Revise a CPU's plan, if the rows' structure saves more than bounds would."""
+    X, (product, float64) = plan.job.rows, plan.codecs
+    more = X.n_rows * (2 * X.n_features + _BLOCK_NUMBERS)
+    has_room = leaves_room_to_work(plan.rows.n_bytes + more, budget, facts.room)
+    if not (has_room and is_worth_a_look_for_centres(plan.job, plan.rows, budget.device)):
+        return plan
+    if facts.structure is None:
+        return plan._replace(needs="look")
+    if (blocks := codec_for_centres(plan.job, facts)) is None:
+        return plan
+    why = "after the first pass, a row's own centre rules out most others"
+    return plan._replace(route="blocks", why=why, codecs=(product, blocks, float64))
+
+
 def plan_fit(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Plan Lloyd's algorithm, its seeding, or both."""
     X, k, device = job.rows, job.k, budget.device
@@ -138,4 +161,5 @@ def plan_fit(job: Job, budget: Budget, facts: Facts) -> Plan:
     scratch = min(budget.slice_bytes(), _SCRATCH_PER_UNIT * device.compute_units)
     work_bytes = X.n_rows * per_row + 48 * k * X.n_features + scratch
     plan = Plan(job, route, why, codecs, rows, work_bytes=work_bytes, nanoseconds=time)
-    return plan._replace(n_groups=n_groups, seeding=_seeding(X, k, rows, device))
+    plan = plan._replace(n_groups=n_groups, seeding=_seeding(X, k, rows, device))
+    return _on_blocks(plan, budget, facts) if route == "pruned" else plan

@@ -23,6 +23,14 @@ _USUAL_K = 10
 _ROWS_PER_NEIGHBOUR = 2000  # With fewer, measuring what bytes let pass takes longer than int16.
 _QUERIES_TO_RECODE = 512
 
+_FEWEST_ROW_PRODUCTS, _FEWEST_PRODUCTS, _FEWEST_PASSES = 2**15, 2**30, 5
+_LLOYD_PASSES = 20
+_ALWAYS_MEASURED = 3  # For reading a row from memory, and measuring its own centre.
+_UNKNOWN_SHARE = 0.6  # Of the rivals that a head leaves. A row remembers the others.
+_INT16_SPEED = 8  # Products in a nanosecond, for each lane.
+_PRUNED_SHARES = {False: 0.7, True: 0.33}  # Of int16's work, by whether rows are clustered.
+_MOST_LABELLED_BLOCKS, _ROWS_PER_LABELLED_BLOCK = 64, 1536
+
 
 def is_worth_a_look(job: Job, rows: Placement, device: Device) -> bool:
     n_rows, n_features = job.rows.n_rows, job.rows.n_features
@@ -58,6 +66,40 @@ def _bytes_pay(job: Job, facts: Facts) -> bool:
     if facts.holds_blocks is not None and job.queries.n_rows < _QUERIES_TO_RECODE:
         return facts.holds_blocks
     return job.k * _ROWS_PER_NEIGHBOUR <= job.rows.n_rows
+
+
+def _labelling_time(job: Job, form: ByteForm, width: int, survival: float) -> float:
+    """Return a row's nanoseconds in a pass of Lloyd's, with its share of making the blocks."""
+    n_features = job.rows.n_features
+    measuring = 30 + 0.03 * job.rows.row_bytes
+    making = 100 + 2 * n_features + (width < n_features) * _PROJECTING * n_features * width
+    n_measured = _ALWAYS_MEASURED + _UNKNOWN_SHARE * survival * job.k
+    return job.k * (width + 12) / form.speed + n_measured * measuring + making / _LLOYD_PASSES
+
+
+def is_worth_a_look_for_centres(job: Job, rows: Placement, device: Device) -> bool:
+    """Blocks save products, and cost each row a few reads of itself."""
+    n_products = job.k * job.rows.n_features
+    is_long = (
+        n_products >= _FEWEST_ROW_PRODUCTS and n_products * job.rows.n_rows >= _FEWEST_PRODUCTS
+    )
+    is_cpu = device.kind == "cpu" and job.n_passes >= _FEWEST_PASSES
+    return is_long and is_cpu and is_worth_a_look(job, rows, device)
+
+
+def codec_for_centres(job: Job, facts: Facts) -> Blocks | None:
+    """Return the blocks that label rows faster than int16 does with bounds, if any do."""
+    structure, form, (n_rows, n_features) = facts.structure, facts.byte_form, job.rows[:2]
+    if structure is None or form is None:
+        return None
+    widths = (*structure.survival, (n_features, 0.0))
+    time, width = min((_labelling_time(job, form, *each), each[0]) for each in widths)
+    unpruned = job.k * (n_features + 12) / (_INT16_SPEED * form.lanes)
+    if time > _PRUNED_SHARES[structure.is_clustered] * unpruned:
+        return None
+    n_blocks = min(_MOST_LABELLED_BLOCKS, n_rows // _ROWS_PER_LABELLED_BLOCK)
+    head, links = width * (width < n_features), structure.has_copies
+    return Blocks(form, head, n_blocks if structure.is_clustered else 1, links, refines=False)
 
 
 def fitted_codec(job: Job, facts: Facts) -> Codec | None:

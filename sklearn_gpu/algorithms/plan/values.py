@@ -9,7 +9,9 @@ from ...kernels.codecs import Codec
 from ..rows import Placement, Storage
 
 Task = Literal["index", "nearest", "within", "label", "distances", "kmeans", "minibatch"]
-Route = Literal["pairs", "replay", "mutual", "tree", "pruned", "gathered", "host"]
+Route = Literal[
+    "pairs", "replay", "mutual", "tree", "pruned", "gathered", "blocks", "batched", "host"
+]
 Measurement = Literal["look", "comparison", "sample", "trial"]
 Seeding = Literal["screened", "filtered", "streamed", "host"]
 
@@ -26,11 +28,14 @@ class Job(NamedTuple):
     skips_own: bool = False  # The queries are the rows, and none is its own neighbour.
     n_passes: int = 0  # The iterations that k-means is likely to take.
     seeds: bool = False  # k-means++ comes first.
+    n_runs: int = 0  # Fits that may share their launches. With none, the host takes each step.
+    are_apart: bool = False  # Each of those has rows of its own.
 
     def __str__(self) -> str:
         queries = f"{self.queries.n_rows} in " if self.queries.n_rows else ""
         k = ", radius" if self.task == "within" else f", k={self.k}" if self.k else ""
-        return f"{queries}{self.rows.n_rows} x {self.rows.n_features}{k}"
+        runs = f", {self.n_runs} {'problems' if self.are_apart else 'runs'}" * (self.n_runs > 1)
+        return f"{queries}{self.rows.n_rows} x {self.rows.n_features}{k}{runs}"
 
 
 class Facts(NamedTuple):
@@ -60,8 +65,9 @@ class Plan(NamedTuple):
 
     The route ``pairs`` takes all of them down the ladder, and ``replay`` repeats a recording of
     that. ``mutual`` scores each pair of the rows once, and ``tree`` skips rows by their boxes. In
-    k-means, ``pruned`` skips centres by a CPU's bounds and ``gathered`` rows by a GPU's, and
-    ``host`` does the float64 steps in NumPy.
+    k-means, ``pruned`` skips centres by a CPU's bounds, ``gathered`` rows by a GPU's, and
+    ``blocks`` pairs by the rows' structure. ``batched`` runs whole fits side by side, and ``host``
+    does the float64 steps in NumPy.
     """
 
     job: Job
@@ -76,6 +82,7 @@ class Plan(NamedTuple):
     needs: Measurement | None = None  # What to take, before asking again.
     forgone: float = 0.0  # The time of all pairs, if a tree might have been quicker.
     launch_queries: int = 0  # The most that walk a tree in one launch.
+    n_at_once: int = 0  # Fits in a batch.
     n_groups: int = 0  # Of centres, for each of which a CPU keeps a row's bound.
     always_prunes: bool = False  # Bounds are kept even where they show no gain.
     seeding: Seeding = "screened"  # How k-means++ finds the rows that a trial wins.
@@ -88,7 +95,9 @@ class Plan(NamedTuple):
     def outline(self) -> str:
         """The route and its reason, which calls that are alike share."""
         ladder = "float64" if self.route == "tree" else " > ".join(map(str, self.codecs))
-        seeding = f", after {self.seeding} seeding" if self.job.seeds else ""
+        if self.route == "batched":
+            ladder = f"{self.n_at_once} at once"
+        seeding = f", after {self.seeding} seeding" * (self.job.seeds and self.route != "batched")
         return f"{self.route} ({ladder}){seeding}: {self.why}"
 
     def __str__(self) -> str:

@@ -7,8 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from ...kernels.basic.direction import points_of
 from ...kernels.basic.extent import Extent, make_extent_kernel
 from ...kernels.basic.pairwise import check_pair
+from ...kernels.blocks.look import Look, look_at
 from ...kernels.budget import Budget
 from ...kernels.codecs.base import Codec, Segment, gathered
 from ...kernels.screen.frame import Sample, origin_size, sample_positions
@@ -142,3 +144,11 @@ class Rows:
         origin = self.budget.empty(origin_size(self.shape[1]), "float64")
         rows = self.host_rows(sample_positions(*self.shape, n_rows))
         return Sample.of(rows, greatest, origin, directions)
+
+    def look(self, n_queries: int, directions: int = 0, n_centres: int = 0) -> Look:
+        """Return what a sample shows a CPU of the rows' structure."""
+
+        def take(n_rows: int) -> np.ndarray:
+            return points_of(self.host_rows(sample_positions(*self.shape, n_rows)), directions)
+
+        return look_at(take, self.shape, n_queries, self.budget.slice_bytes() // 16, n_centres)

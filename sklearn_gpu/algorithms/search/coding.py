@@ -4,15 +4,11 @@ import math
 import threading
 from collections.abc import Callable
 
-import numpy as np
-
-from ...kernels.basic.direction import points_of
 from ...kernels.basic.metrics import Metric
-from ...kernels.blocks.look import Look, Structure, look_at
+from ...kernels.blocks.look import Look, Structure
 from ...kernels.blocks.trial import fastest_form
 from ...kernels.codecs import Blocks, Codec
 from ...kernels.islands.look import has_islands
-from ...kernels.screen.frame import sample_positions
 from ...kernels.screen.screens import screen_for
 from ...runtime import Tensor
 from ..plan import Facts, Plan
@@ -50,27 +46,21 @@ class LazyCodes:
     def facts(self) -> Facts:
         return self._facts._replace(is_look_due=True) if self.is_look_due else self._facts
 
-    def _take(self, n_rows: int | None = None) -> np.ndarray:
-        positions = sample_positions(*self._bare.shape, n_rows)
-        return points_of(self._bare.host_rows(positions), self._directions)
-
-    def _look_at_blocks(self, n_expected: int) -> Look:
-        most_values = self._bare.budget.slice_bytes() // 16
-        return look_at(self._take, self._bare.shape, n_expected, most_values)
-
     def look(self) -> None:
         with self._lock:
             if not self.is_look_due:  # Another thread has just looked.
                 return
             facts, n_expected = self._facts, self._n_queries
             if self._is_vector:
-                form, self._look = fastest_form(self._bare.device), self._look_at_blocks(n_expected)
+                form, self._look = (
+                    fastest_form(self._bare.device),
+                    self._bare.look(n_expected, self._directions),
+                )
                 facts = facts._replace(structure=self._look.structure, byte_form=form)
             else:
-                greatest = 1.0 if self._directions else facts.greatest
-                facts = facts._replace(
-                    structure=Structure(is_clustered=has_islands(self._take(), greatest))
-                )
+                sample = self._bare.sample(facts.greatest, self._directions)
+                is_clustered = has_islands(sample.rows, sample.greatest)
+                facts = facts._replace(structure=Structure(is_clustered=is_clustered))
             self._facts = facts._replace(n_expected=n_expected)
             looks_again = self._is_vector and _GROWTH * n_expected <= self._bare.shape[0]
             self._next_look = _GROWTH * n_expected if looks_again else math.inf
@@ -82,7 +72,7 @@ class LazyCodes:
         sample = rows.sample(self._facts.greatest, self._directions)
         if isinstance(codec, Blocks):
             sample = sample._replace(
-                look=self._look or self._look_at_blocks(self._facts.n_expected)
+                look=self._look or rows.look(self._facts.n_expected, self._directions)
             )
         return codec.encoder(rows.slice_shape, rows.dtype, sample, not rows.kept, rows.budget)
 

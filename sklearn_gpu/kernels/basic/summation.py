@@ -6,13 +6,13 @@ from ..tuning import ceil_div, round_up
 
 ROW_CHUNK = 16384
 COLUMN_CHUNK = 128
-_SHORTEST_ROW = 129
-_LANES = 256
+SHORTEST_ROW = 129
+LANES = 256
 
 
 def reduction_passes(length: int, n_inner: int) -> list[tuple[str, int, int]]:
     """List each pass's kernel, and the length of the axis before and after it."""
-    along_rows = n_inner == 1 and length >= _SHORTEST_ROW
+    along_rows = n_inner == 1 and length >= SHORTEST_ROW
     n_chunks = max(1, ceil_div(length, ROW_CHUNK if along_rows else COLUMN_CHUNK))
     first = ("reduce_rows" if along_rows else "reduce_columns", length, n_chunks)
     return [first] if n_chunks == 1 else [first, *reduction_passes(n_chunks, n_inner)]
@@ -39,6 +39,6 @@ def sum_on_host(values: np.ndarray, n_outer: int = 1, n_inner: int = 1) -> np.nd
     values = values.reshape(n_outer, length, n_inner)
     with np.errstate(over="ignore", invalid="ignore"):
         for kernel, _, _ in reduction_passes(length, n_inner):
-            sizes = (ROW_CHUNK, _LANES) if kernel == "reduce_rows" else (COLUMN_CHUNK, 1)
+            sizes = (ROW_CHUNK, LANES) if kernel == "reduce_rows" else (COLUMN_CHUNK, 1)
             values = _add_chunks(values, *sizes)
     return values.reshape(-1)

@@ -10,5 +10,6 @@ that block's centre too, and multiplied with its codes. The few pairs that this 
 measured in float64 at once, and go to the query's heap, so there is no list to overflow.
 
 ``look`` sees from a sample what structure the rows have, ``points`` maps rows to points, ``build``
-makes the blocks, and ``search`` visits them. ``forms`` knows the instructions that multiply bytes.
+makes the blocks, and ``search`` visits them. In ``labelling`` the centres of k-means do.
+``forms`` knows the instructions that multiply bytes.
 """

@@ -146,9 +146,18 @@ def _whole_words(n_features: int) -> int:
 
 
 def build_blocks(
-    rows: Tensor, map: PointMap, form: ByteForm, directions: int, links: bool, budget: Budget
+    rows: Tensor,
+    map: PointMap,
+    form: ByteForm,
+    directions: int,
+    links: bool,
+    budget: Budget,
+    refines: bool = True,
 ) -> BlockRows:
-    """Code valid, contiguous rows. If it `links` copies, only the first of each is coded."""
+    """Code valid, contiguous rows. If it `links` copies, only the first of each is coded.
+
+    If it `refines` heads, long rows get codes at full width too.
+    """
     heads, order = _arrange(rows, map, form, directions, links, budget)
     lengths = np.diff(order.starts.numpy())
     n_panels = int(lengths.sum())
@@ -194,7 +203,8 @@ def build_blocks(
         codes = encode(heads, _zeros(map.width, "float64", budget), 1, 0, by_rows=False)
     del heads
     whole = None
-    if map.width < map.n_features and rows.shape[1] * rows.dtype.itemsize > LONGEST_MEASURED_BYTES:
+    is_long = rows.shape[1] * rows.dtype.itemsize > LONGEST_MEASURED_BYTES
+    if refines and is_long and map.width < map.n_features:
         whole = encode(rows, map.numbers, map.scale, directions, by_rows=True)
     return BlockRows(
         rows, form, map, order, codes, extents, whole, int(lengths.max()) * form.panel_rows

@@ -18,7 +18,6 @@
 #define vload8(i, first) LOAD(8, i, first)
 #define vload16(i, first) LOAD(16, i, first)
 
-#define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 #define load_lanes PASTE(vload, LANES)
 #define store_lanes PASTE(vstore, LANES)
 #define to_floats PASTE(convert_float, LANES)
@@ -31,3 +30,4 @@ typedef ushort shorts __attribute__((ext_vector_type(2 * LANES)));
 
 shorts multiply_pairs(bytes unsigned_codes, bytes signed_codes) __asm__(MULTIPLY_PAIRS);
 ints add_pairs(shorts a, shorts b) __asm__(ADD_PAIRS);
+int sign_bits(char16 flags) __asm__("llvm.x86.sse2.pmovmskb.128");

@@ -16,6 +16,7 @@ _GLANCED_ROWS, _GLANCED_VALUES = 192, 2**18
 _PRODUCTS_PER_GLANCED_PAIR = 10**6  # Of the search. It holds a glance to a fiftieth of the time.
 _SAMPLED_ROWS = 2048
 _N_PROBES = 64
+_POINTS_PER_CENTRE = 16
 _HEAD_WIDTHS = 16, 32, 48, 64, 96, 128, 192, 256
 _WIDEST_HEAD = 0.4  # Of the features, so that float32 heads and codes take two bytes for each.
 _ROWS_PER_AXIS, _QUERIES_PER_AXIS = 400, 40  # With fewer, projecting costs more than it saves.
@@ -114,9 +115,24 @@ def heads_of(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return np.column_stack([heads, np.sqrt(np.maximum(tails, 0))])
 
 
-def _survival(points: np.ndarray, axes: np.ndarray, widths: list[int]) -> Iterator[float]:
+def _means_of(points: np.ndarray, n_centres: int) -> np.ndarray:
+    """Return centres like those of k-means, whose tails are far shorter than the points'."""
+    seeds = points[:: max(_POINTS_PER_CENTRE, len(points) // n_centres)]
+    members = squared_distances(seeds, points).argmin(axis=0) == np.arange(len(seeds))[:, None]
+    return members @ points / members.sum(axis=1, keepdims=True).clip(min=1)
+
+
+def _survival(
+    points: np.ndarray, axes: np.ndarray, widths: list[int], n_centres: int
+) -> Iterator[float]:
     is_probe = np.arange(len(points)) % max(2, len(points) // _N_PROBES) == 0
+    if n_centres:
+        points = np.concatenate([points[is_probe], _means_of(points[~is_probe], n_centres)])
+        is_probe = np.arange(len(points)) < is_probe.sum()
     nearest = squared_distances(points[is_probe], points[~is_probe]).min(axis=1, keepdims=True)
+    n_rivals = (~is_probe).sum()
+    if n_centres:  # More centres lie nearer, so the number that survive grows slowly.
+        n_rivals = n_rivals**0.25 * n_centres**0.75
     blur = _HEAD_BLUR * np.linalg.norm(points[is_probe], axis=1, keepdims=True)
     nearest, whole = (np.sqrt(np.maximum(nearest, 0)) + blur) ** 2, heads_of(points, axes)
     for width in widths:
@@ -124,13 +140,20 @@ def _survival(points: np.ndarray, axes: np.ndarray, widths: list[int]) -> Iterat
             [whole[:, : width - 1], np.linalg.norm(whole[:, width - 1 :], axis=1)]
         )
         n_within = (squared_distances(heads[is_probe], heads[~is_probe]) <= nearest).sum(axis=1)
-        yield float(np.maximum(n_within - 1, 0).mean() / (~is_probe).sum())
+        yield float(np.maximum(n_within - 1, 0).mean() / n_rivals)
 
 
 def look_at(
-    take: Callable[[int], np.ndarray], shape: tuple[int, int], n_queries: int, most_values: int
+    take: Callable[[int], np.ndarray],
+    shape: tuple[int, int],
+    n_queries: int,
+    most_values: int,
+    n_centres: int = 0,
 ) -> Look:
-    """`take` gives that many rows' points. Rows without structure get only a glance."""
+    """`take` gives that many rows' points. Rows without structure get only a glance.
+
+    With `n_centres`, the queries are those of k-means, in all its passes.
+    """
     n_rows, n_features = shape
     affordable = math.isqrt(n_queries * n_rows * n_features // _PRODUCTS_PER_GLANCED_PAIR)
     glanced = take(max(48, min(_GLANCED_ROWS, _GLANCED_VALUES // n_features, affordable)))
@@ -142,17 +165,20 @@ def look_at(
         is_varied = 8 * len(rows) > len(glanced)
         n_axes, is_clustered = _shape_of(points) if is_varied else (n_features, False)
     widest = min(_WIDEST_HEAD * n_features, n_rows / _ROWS_PER_AXIS, n_queries / _QUERIES_PER_AXIS)
-    widths = [width for width in _HEAD_WIDTHS if width <= widest and 2 * n_axes < widest]
+    has_few_axes = 2 * n_axes < (n_features if n_centres else widest)
+    widths = [width for width in _HEAD_WIDTHS if width <= widest and has_few_axes]
     if not widths and not is_clustered:
         return Look(Structure(has_copies), origin, scale, points)
 
-    repaid = min(_SAMPLED_ROWS, n_rows // 16, max(_GLANCED_ROWS, n_queries // 2))
+    repaid = min(
+        _SAMPLED_ROWS * (2 if n_centres else 1), n_rows // 16, max(_GLANCED_ROWS, n_queries // 2)
+    )
     rows = _distinct(take(max(64, min(repaid, most_values // n_features))))
     widths = [width for width in widths if 4 * width <= len(rows)]
     with small_algebra():
         points = _in_frame(rows, origin, scale)
         # Axes fit the rows that they come from too well, so other rows judge them.
         axes = _principal_axes(points[::2], widths[-1] - 1) if widths else None
-        shares = [] if axes is None else list(_survival(points[1::2], axes, widths))
+        shares = [] if axes is None else list(_survival(points[1::2], axes, widths, n_centres))
     survival = tuple(zip(widths, shares, strict=True))
     return Look(Structure(has_copies, is_clustered, survival), origin, scale, points, axes)

@@ -1,18 +1,22 @@
 // What a search keeps for each query, by its *place*: its number or, in a mutual search, its
 // position among the rows.
 
+// Whether rows may have limits of their own, by position.
+#define LIMITS_ROWS (IS_MUTUAL || IS_LABELLING)
+
 typedef struct {
     global const x_t* values;
     global const y_t* rows;
     global const int *order, *next_copies;             // Of the rows. No row is followed by row 0.
     global const double *directions, *row_directions;  // By the query's number, and the row's.
     global const float* slacks;
-    global float* limits;  // On the squared distance between points.
-    global double* keys;   // A heap for each query, or its squared radius.
-    global int* ids;       // The heap's rows, or a list of candidates.
-    global int* counts;    // The heap's lock, or the list's length.
+    global float *limits, *row_limits;  // On the squared distance between points.
+    global double* keys;                // A heap for each query, or its squared radius.
+    global int* ids;                    // The heap's rows, or a list of candidates.
+    global int* counts;                 // The heap's lock, or the list's length.
     int room, n_features;
     double scale, growth;
+    global const float* travels;  // Of centres: see owners.cl.
 } Queries;
 
 ALWAYS_INLINE long query_at(global const int* order, long place) {
@@ -74,7 +78,7 @@ kernel void locate_queries(global const x_t* values, global const int* order, lo
 #if IS_WITHIN
             if (has_direction || keys[query] >= KEY_WITHOUT_DIRECTION)
                 limits[place] = limit_for(keys[query], scale, slacks[place], growth);
-#else
+#elif !IS_LABELLING
             for (long j = query * room; j < (query + 1) * room; j++) {
                 ((global key_t*)keys)[j] = key_of(INFINITY);
                 ids[j] = NO_ID;

@@ -96,9 +96,9 @@ kernel void visit_blocks(
     const Whole whole = {whole_words, whole_numbers, whole_centres, origin, n_whole_words};
     const Blocks blocks = {words, starts,  numbers,    extents, centres,
                            width, n_words, panel_size, whole};
-    const Queries all = {values,         rows,   order,      next_copies, directions,
-                         row_directions, slacks, limits,     keys,        ids,
-                         counts,         room,   n_features, scale,       growth};
+    const Queries all = {values, rows,       order,  next_copies, directions, row_directions,
+                         slacks, limits,     limits, keys,        ids,        counts,
+                         room,   n_features, scale,  growth};
     const int n_panels = starts[n_blocks], n_tasks = CEIL_DIV(count, batch_size) * n_parts;
     const bool is_sorted = !IS_MUTUAL && n_blocks > 1;
     const long n_slots = CEIL_DIV(batch_size, TILE) * TILE;

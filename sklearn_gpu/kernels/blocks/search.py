@@ -23,10 +23,11 @@ from .build import BlockRows
 from .forms import ByteForm
 from .points import MOST_BLOCKS, NEAR, PointMap, locating_macros, locating_size, padded
 
-Goal = Literal["nearest", "mutual", "within"]
+Goal = Literal["nearest", "mutual", "within", "label"]
 
+_FINDS = {"nearest": "heaps", "mutual": "heaps", "within": "lists", "label": "owners"}
 _RECORDED_SPARE = 3  # A recording has launches for so many times the usual work.
-_MOST_BATCHED = 256
+MOST_BATCHED = 256
 _CODE_BYTES_IN_L2 = 256 * 2**10
 _TASKS_PER_CORE = 4
 _LEAST_TASK_NANOSECONDS = 2e4
@@ -55,13 +56,13 @@ class Finds(NamedTuple):
     room: int
 
 
-def _program(kind: Kind, goal: Goal, device: Device) -> Program:
+def program_for(kind: Kind, goal: Goal, device: Device) -> Program:
+    passes = "label" if goal == "label" else "search"
     return load_program(
         device,
         *(*KEY_SOURCES, "basic/topk_keys.cl", "basic/heap_vector.cl", *kind.form.sources),
         *("blocks/points.cl", "blocks/codes.cl", "blocks/locate.cl", "blocks/queries.cl"),
-        "blocks/lists.cl" if goal == "within" else "blocks/heaps.cl",
-        *("blocks/whole.cl", "blocks/visit.cl", "blocks/search.cl"),
+        *(f"blocks/{stem}.cl" for stem in (_FINDS[goal], "whole", "visit", passes)),
         x_t=kind.dtype,
         y_t=kind.y_dtype,
         DIRECTIONS=kind.directions,
@@ -71,17 +72,27 @@ def _program(kind: Kind, goal: Goal, device: Device) -> Program:
         LARGEST=0,
         IS_MUTUAL=int(goal == "mutual"),
         IS_WITHIN=int(goal == "within"),
+        IS_LABELLING=int(goal == "label"),
         HAS_WHOLE=int(kind.whole_words > 0),
-        MOST_BATCHED=_MOST_BATCHED,
+        MOST_BATCHED=MOST_BATCHED,
         NEAR=NEAR,
         **locating_macros(kind.form),
     )
 
 
-def _growth(map: PointMap) -> float:
+def growth_of(map: PointMap) -> float:
     """Return what a squared limit grows by, for the rounding of keys, heads and scores."""
     of_keys = (map.n_features + 8) * 2.0**-50
     return (1 + of_keys + 2 * map.head_error) ** 2 * (1 + 2.0**-18)
+
+
+def blur_of(directions: int, n_features: int) -> float:
+    return underflow_blur(1, n_features) + key_blur(directions, n_features)
+
+
+def code_stride(form: ByteForm, width: int) -> int:
+    """Return the words from one query's codes to the next's."""
+    return round_up(max(form.n_words(width), padded(width) // 4), 16)
 
 
 class _Call(NamedTuple):
@@ -102,17 +113,15 @@ class BlockSearch:
         self._goal, self._device, self._program = (
             goal,
             budget.device,
-            _program(kind, goal, budget.device),
+            program_for(kind, goal, budget.device),
         )
-        self._blur = underflow_blur(1, n_features) + key_blur(kind.directions, n_features)
+        self._blur = blur_of(kind.directions, n_features)
         self._n_cores = n_cores = within_thread_limit(budget.device, budget.device.compute_units)
-        self._stride = round_up(max(form.n_words(width), padded(width) // 4), 16)
+        self._stride = code_stride(form, width)
         n_words = self._stride + kind.whole_words
         fitting = budget.buffer_bytes(n_cores * _CODE_BYTES_IN_L2) // (4 * n_words * n_cores)
         # A mutual search's batches are whole panels, and its slices whole batches.
-        most = max(
-            form.panel_rows, min(_MOST_BATCHED, fitting) // form.panel_rows * form.panel_rows
-        )
+        most = max(form.panel_rows, min(MOST_BATCHED, fitting) // form.panel_rows * form.panel_rows)
         self._capacity = round_up(capacity, most) if goal == "mutual" else capacity
         self._batch_size = min(most, self._capacity)
         self._workspace = Workspace(
@@ -132,7 +141,14 @@ class BlockSearch:
             "locate_queries",
             min(self._n_cores, ceil_div(len(places), 16)),
             *(x, y.order.rows, places.start, len(places), starts, *y.map.arguments),
-            *(self._blur, y.map.head_error, _growth(y.map), work.scratch, work.points, work.homes),
+            *(
+                self._blur,
+                y.map.head_error,
+                growth_of(y.map),
+                work.scratch,
+                work.points,
+                work.homes,
+            ),
             *(*finds, work.counters),
         )
 
@@ -174,7 +190,7 @@ class BlockSearch:
                 min(self._n_cores, n_tasks),
                 *(x, y.rows, x.shape[1], *y.order, y.extents, *y.codes, y.codes.words.shape[1]),
                 *(*(y.whole or y.codes), map.numbers, map.near, map.width, map.n_blocks, map.scale),
-                *(_growth(map), work.points, work.homes, work.sorted, places.start, len(places)),
+                *(growth_of(map), work.points, work.homes, work.sorted, places.start, len(places)),
                 *(*finds, work.scratch, work.codes, self._stride, self._batch_size, is_first),
                 *(n_parts, math.inf if is_last else LAUNCH_NANOSECONDS, next_task),
             )

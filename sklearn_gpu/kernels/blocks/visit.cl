@@ -74,12 +74,20 @@ ALWAYS_INLINE void admit(Visit* visit, const Blocks* blocks, int block, const Qu
 }
 
 ALWAYS_INLINE bool may_matter(const Visit* visit, const Queries* all, Hit hit) {
+#if IS_LABELLING
+    return hit.bound <= all->row_limits[hit.position] &&
+           !is_known_to_lose(all, visit->places[hit.slot], hit.position);
+#endif
     return hit.bound <= all->limits[visit->places[hit.slot]] ||
-           (IS_MUTUAL && visit->serves_both && hit.bound <= all->limits[hit.position]);
+           (IS_MUTUAL && visit->serves_both && hit.bound <= all->row_limits[hit.position]);
 }
 
 static __attribute__((noinline)) void judge(Visit* visit, const Queries* all, Hit hit) {
     if (!may_matter(visit, all, hit)) return;
+#if IS_LABELLING
+    measure_owner(all, hit.position);
+    if (!may_matter(visit, all, hit)) return;
+#endif
     const int place = visit->places[hit.slot];
     const bool serves_both = IS_MUTUAL && visit->serves_both;
     visit->work += 30 + 0.15f * all->n_features;
@@ -120,8 +128,6 @@ ALWAYS_INLINE void add_hit(Visit* visit, const Blocks* blocks, const Queries* al
     visit->n_hits += visit->n_hits < 2 * RING - 1 ? 1 : 1 - RING;
 }
 
-int sign_bits(char16 flags) __asm__("llvm.x86.sse2.pmovmskb.128");
-
 ALWAYS_INLINE uint lane_bits(ints low, ints high) {
 #if LANES == 16
     return sign_bits(convert_char16(low)) | (uint)sign_bits(convert_char16(high)) << 16;
@@ -136,8 +142,9 @@ ALWAYS_INLINE void sift(Visit* visit, const Blocks* blocks, const Queries* all, 
     global const float* numbers = blocks->numbers + panel * N_NUMBERS * PANEL;
     floats row_limits[2];
     UNROLLED(v, 2)
-        row_limits[v] = IS_MUTUAL && visit->serves_both ? load_lanes(v, all->limits + panel * PANEL)
-                                                        : (floats)-INFINITY;
+        row_limits[v] = LIMITS_ROWS && visit->serves_both
+                            ? load_lanes(v, all->row_limits + panel * PANEL)
+                            : (floats)-INFINITY;
     ints passed[SIFTED][2], any_passed = 0;
     UNROLLED(t, SIFTED)
         UNROLLED(v, 2) {
@@ -147,7 +154,8 @@ ALWAYS_INLINE void sift(Visit* visit, const Blocks* blocks, const Queries* all, 
             const floats score = fma(most, load_lanes(v, numbers + UNITS * PANEL),
                                      load_lanes(v, numbers + NORMS * PANEL));
             floats limit = visit->limits[slot];
-            if (IS_MUTUAL) limit = GREATER(row_limits[v] - visit->coded[slot].norm, limit);
+            const floats of_rows = row_limits[v] - visit->coded[slot].norm;
+            if (LIMITS_ROWS) limit = IS_LABELLING ? of_rows : GREATER(of_rows, limit);
             any_passed |= passed[t][v] = score <= limit;
         }
     if (__builtin_expect(!lane_bits(any_passed, any_passed), 1)) return;

@@ -37,12 +37,15 @@ class Blocks(Codec[BlockRows]):
     n_blocks : int
     links_copies : bool
         Whether only the first of equal rows is coded and scored.
+    refines : bool
+        Whether long rows with a head are also coded whole.
     """
 
     form: ByteForm
     head: int = 0
     n_blocks: int = 1
     links_copies: bool = True
+    refines: bool = True
 
     def __post_init__(self) -> None:
         head = f" of a head of {self.head}" if self.head else ""
@@ -73,7 +76,7 @@ class Blocks(Codec[BlockRows]):
         map = point_map(sample.look, self.head or shape[1], self.n_blocks, self.form, budget)
         directions = sample.directions
         return lambda rows: build_blocks(
-            rows, map, self.form, directions, self.links_copies, budget
+            rows, map, self.form, directions, self.links_copies, budget, self.refines
         )
 
     def _kind(self, dtype: np.dtype, y: BlockRows, metric: Metric) -> Kind:

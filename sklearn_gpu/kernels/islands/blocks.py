@@ -77,7 +77,8 @@ def visit_bytes(screen: Screen, n_features: int) -> int:
 
 def packing_program(device: Device, dtype: np.dtype, screen: Screen, directions: int) -> Program:
     return program_for_rows(
-        *(device, (dtype, dtype), directions, "screen/bound.cl", "screen/packing.cl"),
+        *(device, (dtype, dtype), directions),
+        *screen.packing_sources,
         *("islands/shifted.cl", screen.source("islands/round"), "islands/pack.cl"),
         BOUND_LANES=1,
         **screen.macros(),

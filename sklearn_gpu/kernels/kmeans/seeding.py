@@ -18,6 +18,11 @@ from .triangle import TRIALS, TriangleFilter
 BLOCK = 256  # It fixes the order of summation, so it is the same on every device.
 
 
+def usual_trials(n_clusters: int) -> int:
+    """Return scikit-learn's number of trials for each centre."""
+    return 2 + int(np.log(n_clusters))
+
+
 class SeedingState:
     """What one run of k-means++ knows about its rows.
 

@@ -52,7 +52,11 @@ class Update:
         self._budget, device = budget, budget.device
         self._shape, self._device = shape, device
         self._is_vector = tuning_for(device).form == "vector"
-        moving = ("move_row_vector", "move_vector") if self._is_vector else ("move_tiled",)
+        moving = (
+            ["move_row_vector", "move_vector", "means_vector"]
+            if self._is_vector
+            else ["move_tiled"]
+        )
         paths = [f"kmeans/{stem}.cl" for stem in ("limbs", *moving, "means")]
         self._program = load_program(
             device, *paths, x_t=dtype, WINDOW=_WINDOW, MAX_MAGNITUDE=MAX_MAGNITUDE

@@ -4,7 +4,6 @@
 
 #define VISIT_SCRATCH 1
 #define FETCH_AHEAD 512  // Values past the end of these rows, where fetching starts.
-#define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 
 typedef PASTE(x_t, 2) x2;
 typedef PASTE(x_t, 8) x8;

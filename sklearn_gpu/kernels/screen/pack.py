@@ -102,7 +102,7 @@ def pack_program(
 ) -> Program:
     return load_program(
         device,
-        *(*KEY_SOURCES, "screen/bound.cl", "screen/packing.cl", screen.source("screen/pack")),
+        *(*KEY_SOURCES, *screen.packing_sources, screen.source("screen/pack")),
         x_t=dtype,
         y_t=dtype,
         word_t=screen.format.word_dtype,

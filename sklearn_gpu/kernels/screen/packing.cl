@@ -60,15 +60,3 @@ ALWAYS_INLINE void publish(Extremes seen, global float* extremes) {
         atomic_max((global int*)extremes, as_int(seen.residual_ratio));
     if (seen.norm > peek(extremes + 1)) atomic_max((global int*)extremes + 1, as_int(seen.norm));
 }
-
-#ifdef __CUDACC__
-#define LEAST_HALF 0x1p-14f  // Lesser codes would be subnormal, and are stored as zero.
-
-// Returns the float16 bits, and replaces the value by what they hold.
-ALWAYS_INLINE uint round_to_half(float* value) {
-    ushort bits;
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(fabs(*value) < LEAST_HALF ? 0.0f : *value));
-    asm("cvt.f32.f16 %0, %1;" : "=f"(*value) : "h"(bits));
-    return bits;
-}
-#endif

@@ -4,7 +4,6 @@
 #define OWN 8
 #define DEPTH 8  // Features in local memory at a time.
 #define STAGED (DEPTH * PANEL / GROUP)
-#define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 
 // An item's rows are two runs of four, which it reads as vectors without bank conflicts.
 #define OWN_ROW(place, i) ((i) / 4 * (PANEL / 2) + (place) * 4 + (i) % 4)

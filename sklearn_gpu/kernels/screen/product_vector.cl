@@ -3,7 +3,6 @@
 //   PANEL, TILE  rows of a panel, one per lane of VECTORS registers, and of a tile
 
 #define VECTORS (PANEL / LANES)
-#define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 #define load_lanes PASTE(vload, LANES)
 #define store_lanes PASTE(vstore, LANES)
 #define to_floats PASTE(convert_float, LANES)

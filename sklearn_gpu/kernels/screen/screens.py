@@ -49,6 +49,12 @@ class Screen:
         return f"{stem}_{self.form}.{'cuh' if self.form == 'tensor' else 'cl'}"
 
     @property
+    def packing_sources(self) -> tuple[str, ...]:
+        """The paths of the sources that the packing kernels share."""
+        halves = ["screen/halves.cuh"] if self.form == "tensor" else []
+        return "screen/bound.cl", "screen/packing.cl", *halves
+
+    @property
     def product_sources(self) -> tuple[str, ...]:
         """The paths of the sources that compute scores."""
         if self.form != "tensor":

@@ -11,7 +11,6 @@
 #define TILES_AT_ONCE (GROUP / 256)
 #define MIN_RESIDENT_GROUPS (2 / TILES_AT_ONCE)
 
-#define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 #define ALL_LANES 0xffffffffu
 #define STAGES 3
 #define QUERY_SLOTS (TILES_AT_ONCE == 1 ? STAGES : 7)

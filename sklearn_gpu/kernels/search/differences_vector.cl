@@ -8,7 +8,6 @@
 //   MOST_PANELS     in a task
 
 #define PANEL (2 * LANES)
-#define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 #define load_lanes PASTE(vload, LANES)
 
 typedef PASTE(real_t, LANES) reals;

@@ -14,7 +14,6 @@
 typedef uchar bytes_t __attribute__((ext_vector_type(32)));
 long4 sum_gaps(bytes_t a, bytes_t b) __asm__("llvm.x86.avx2.psad.bw");
 
-#define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 #define NO_LIMIT 0x1p61
 #define TILES_IN_CACHE 16
 #define ROUNDER 0x1.8p52  // Adding and subtracting it rounds to an integer.

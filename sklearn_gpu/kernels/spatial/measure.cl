@@ -1,8 +1,6 @@
 // The keys of a leaf's rows, and the bounds of a node's boxes.
 //   x_t, y_t
 
-#define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
-
 // Intel's loop vectoriser would reorder a sum of scalars.
 #ifdef __clang__
 #define ROLLED_IN_ORDER _Pragma("unroll 1") _Pragma("clang loop vectorize(disable)")

@@ -1,0 +1,128 @@
+"""Fitting many sets of rows: a batch at a time or, if the plan says so, one after another."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.basic.extent import extents_of
+from ...kernels.budget import Budget, within_memory
+from ...kernels.codecs.base import gathered
+from ...kernels.factory import MAX_LENGTH
+from ...runtime import Device, Tensor
+from ...runtime.progress import Progress
+from ..plan import Facts, Job, Planner
+from ..plan.kmeans import LIKELY_PASSES
+from ..rows import Matrix, Storage
+from ..rows.matrix import Converted, is_plain
+from ..rows.output import Array
+from ..rows.placement import in_place
+from .batch import fit_together
+from .dataset import Dataset
+from .fit import Fit
+from .lloyd import Lloyd
+from .seeding import Draws, Start, centres_from
+
+
+class Problems(NamedTuple):
+    """Matrices of one shape, along the first axis, and their rows' valid weights."""
+
+    X: Converted | Tensor
+    weights: np.ndarray | None
+    device: Device
+
+    def rows_of(self, i: int) -> Matrix:
+        if isinstance(self.X, Tensor):
+            return self.X[i]
+        return rows.source if is_plain(rows := Converted(self.X.source[i])) else rows
+
+    def weights_of(self, part: int | slice) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[part]
+
+    def on_device(self, part: slice, budget: Budget) -> Tensor:
+        if (rows := in_place(given := self.X[part], self.device)) is None:
+            rows = budget.empty(given.shape, given.dtype)
+            rows.upload(given)
+        return rows
+
+    def host_rows(self, row_numbers: np.ndarray) -> np.ndarray:
+        """Return some rows of each problem."""
+        n_problems, n_rows, n_features = self.X.shape
+        if isinstance(self.X, Converted):
+            return self.X.source[np.arange(n_problems)[:, None], row_numbers].astype(self.X.dtype)
+        parts, step = [], MAX_LENGTH // n_rows
+        for first in range(0, n_problems, step):
+            X, own = self.X[first : first + step], row_numbers[first : first + step]
+            numbers = (own + n_rows * np.arange(len(X))[:, None]).ravel()
+            rows = X.reshape((len(X) * n_rows, n_features))
+            parts.append(gathered(rows, numbers, Budget.of(self.device)).numpy())
+        return np.concatenate(parts).reshape(n_problems, -1, n_features)
+
+
+class Outcomes(NamedTuple):
+    """One for each problem along the first axis. The first two are tensors if the rows are."""
+
+    centres: Array
+    labels: Array
+    inertia: np.ndarray
+    n_iter: np.ndarray
+    n_found: np.ndarray
+
+
+def _store(found: Outcomes, outcomes: Outcomes, part: slice | int) -> None:
+    for source, target in zip(found, outcomes, strict=True):
+        if isinstance(target, Tensor):
+            assert isinstance(source, Tensor)
+            source.copy_to(target[part])
+        elif isinstance(source, Tensor):
+            source.download(target[part])
+        else:
+            target[part] = source
+
+
+def fit_problems(
+    problems: Problems, k: int, starts: Sequence[Start], max_iter: int, tol: float, planner: Planner
+) -> Outcomes:
+    X, device = problems.X, problems.device
+    n_problems, n_rows, n_features = X.shape
+    aims = k, min(max_iter, LIKELY_PASSES), isinstance(starts[0], Draws)
+    job = Job(
+        "kmeans", Storage.of(problems.rows_of(0), device), k=k, n_passes=aims[1], seeds=aims[2]
+    )
+    job = job._replace(n_runs=n_problems, are_apart=True)
+    empty = Budget.of(device).result if isinstance(X, Tensor) else np.empty
+    outcomes = Outcomes(
+        empty((n_problems, k, n_features), X.dtype),
+        empty((n_problems, n_rows), "int32"),
+        *(np.empty(n_problems, dtype) for dtype in ("float64", "int64", "int64")),
+    )
+    n_done = 0
+
+    def in_batches(budget: Budget) -> None:
+        nonlocal n_done
+        plan = planner.decide(job, budget, Facts(budget.room(n_problems * job.rows.most_bytes())))
+        planner.announce(plan)
+        while plan.route == "batched" and n_done < n_problems:
+            part = slice(n_done, n_done + plan.n_at_once)
+            rows, weights = problems.on_device(part, budget), problems.weights_of(part)
+            fits = fit_together(
+                rows, extents_of(rows, "X"), weights, starts[part], max_iter, tol, budget
+            )
+            numbers = fits.states["inertia"], fits.n_iter, fits.states["n_found"]
+            _store(Outcomes(fits.centres, fits.labels, *numbers), outcomes, part)
+            n_done += len(rows)
+            progress.advance(len(rows))
+            del rows, fits
+
+    with Progress("K-means", n_problems, "problems") as progress:
+        within_memory(in_batches, device, n_features, k)
+        for i in range(n_done, n_problems):
+            given = problems.rows_of(i), problems.weights_of(i), device, planner.quiet()
+            rows = Lloyd(Dataset(*given, "kmeans", *aims))
+            fit = Fit(rows, max_iter, tol and tol * rows.mean_variance())
+            run = fit.run(centres_from(rows.data, starts[i]))
+            numbers = map(np.asarray, (run.inertia, run.n_iter, run.n_clusters_found()))
+            _store(Outcomes(run.centres, run.labels, *numbers), outcomes, i)
+            progress.advance()
+            del rows, fit, run
+    return outcomes

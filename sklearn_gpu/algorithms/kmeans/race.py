@@ -1,0 +1,93 @@
+"""Drawing rows without replacement, by random numbers that belong to rows and not to slices.
+
+Each row divides its weight, times its squared distance to the nearest candidate so far, by an
+exponential variate of its own. The greatest quotients win, so no total has to be agreed on.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from ...kernels.basic.extent import Extent
+from .weights import rescaled
+
+_STREAM_ROWS = 2**14  # Each block of rows has a random stream of its own.
+_WEIGHT_BITS = 30  # Whole numbers this long add exactly, over any number of rows.
+_LEAST_VARIATE = 2.0**-60
+_SAMPLE_STEP = 16
+
+
+def _variates(span: range, seed: int) -> np.ndarray:
+    variates = np.empty(span.stop - span.start // _STREAM_ROWS * _STREAM_ROWS)
+    for block, first in enumerate(
+        range(0, len(variates), _STREAM_ROWS), span.start // _STREAM_ROWS
+    ):
+        generator = np.random.default_rng([seed, block])
+        generator.standard_exponential(out=variates[first : first + _STREAM_ROWS])
+    return variates[span.start % _STREAM_ROWS :].clip(min=_LEAST_VARIATE)
+
+
+def greatest_positions(values: np.ndarray, n: int) -> np.ndarray:
+    """Return the positions of the n greatest values, greatest first. Ties go to the lower."""
+    sample, n_sampled = values[::_SAMPLE_STEP], 2 * n // _SAMPLE_STEP + _SAMPLE_STEP
+    positions = np.empty(0, np.int64)
+    if n_sampled < len(sample):
+        positions = np.flatnonzero(values >= np.partition(sample, -n_sampled)[-n_sampled])
+    if len(positions) < n:
+        positions = np.arange(len(values))
+    return positions[np.argsort(-values[positions], kind="stable")[:n]]
+
+
+class Race:
+    """Some rows of a matrix, and each one's nearest candidate.
+
+    `spans` are their numbers. The extents are the whole matrix's: that of the weights is None if
+    they are all equal.
+    """
+
+    def __init__(
+        self,
+        spans: Iterable[range],
+        n_features: int,
+        extent: Extent,
+        weights: np.ndarray | None,
+        weight_extent: Extent | None,
+        seed: int,
+    ) -> None:
+        self._weights, self._weight_extent = weights, weight_extent
+        variates = np.concatenate([_variates(span, seed) for span in spans])
+        # Only ratios matter, so weights are scaled to where scores neither overflow nor vanish.
+        distance_exponent = 2 * math.frexp(2 * extent.greatest)[1] + n_features.bit_length()
+        with np.errstate(under="ignore"):
+            self._chances = self._scaled_weights(950 - max(distance_exponent, 0)) / variates
+        self._distances = np.full(len(variates), np.inf)
+        self._owners = np.zeros(len(variates), np.int32)
+        self.n_candidates = 0
+
+    def _scaled_weights(self, top_exponent: int) -> np.ndarray | float:
+        if self._weights is None or self._weight_extent is None:
+            return 2.0 ** (top_exponent - 1)
+        with np.errstate(under="ignore"):
+            return rescaled(self._weights, top_exponent, self._weight_extent.greatest)
+
+    def scores(self) -> np.ndarray:
+        with np.errstate(under="ignore"):
+            return self._chances * self._distances if self.n_candidates else self._chances
+
+    def add(self, n_candidates: int, labels: np.ndarray, distances: np.ndarray) -> None:
+        """Take each row's nearest among more candidates, and its squared distance to that."""
+        nearer = np.flatnonzero(distances < self._distances)
+        self._owners[nearer] = labels[nearer] + self.n_candidates
+        np.minimum(self._distances, distances, out=self._distances)
+        self.n_candidates += n_candidates
+
+    def totals(self) -> np.ndarray:
+        """Return the weight of each candidate's rows, in whole units."""
+        if self._weight_extent is None:
+            return np.bincount(self._owners, minlength=self.n_candidates)
+        totals = np.zeros(self.n_candidates, np.int64)
+        np.add.at(
+            totals, self._owners, np.ceil(self._scaled_weights(_WEIGHT_BITS)).astype(np.int64)
+        )
+        return totals

@@ -1,0 +1,144 @@
+"""K-means on many problems of one shape."""
+
+import numbers
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+
+from ..algorithms.kmeans.dataset import Dataset
+from ..algorithms.kmeans.parallel_seeding import new_seed, parallel_seeds
+from ..algorithms.kmeans.problems import Problems, fit_problems
+from ..algorithms.kmeans.seeding import Draws, Start
+from ..algorithms.plan import PLANNER
+from . import private
+from .arrays import ValuesLike, beside, device_for, on_host, read_stack
+from .kmeans_base import random_seeds, read_weights
+from .parameters import positive_integers, with_checks
+
+Seed = int | np.random.RandomState | None
+
+
+def _constraints() -> dict[str, list]:
+    return {
+        "X": ["array-like"],
+        "n_clusters": [positive_integers()],
+        "init": [private.string_options({"k-means++", "k-means||", "random"}), "array-like"],
+        "sample_weight": ["array-like", None],
+        "max_iter": [positive_integers()],
+        "tol": [private.interval(numbers.Real, 0, None, closed="left")],
+        "random_state": ["random_state", "array-like"],
+    }
+
+
+def _for_each(values: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarray:
+    """Return one item for each problem, given those or one for them all."""
+    if values.shape not in (shape, shape[1:]):
+        raise ValueError(f"{name} must have shape {shape} or {shape[1:]}. Got {values.shape}.")
+    return np.broadcast_to(values, shape)
+
+
+def _read_weights(sample_weight: ValuesLike | None, shape: tuple[int, ...]) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights = _for_each(np.asarray(on_host(sample_weight), np.float64), shape[:2], "sample_weight")
+    for own in weights if weights.strides[0] else weights[:1]:
+        read_weights(own, own)
+    return weights
+
+
+def _generators(random_state: Any, n_problems: int) -> Iterator[np.random.RandomState]:
+    """Seeding one generator again is twenty times as fast as making another."""
+    seeds = _for_each(np.asarray(on_host(random_state), object), (n_problems,), "random_state")
+    reused = np.random.RandomState(0)
+    for seed in seeds:
+        if isinstance(seed, numbers.Integral):
+            reused.seed(int(seed))
+        yield reused if isinstance(seed, numbers.Integral) else check_random_state(seed)
+
+
+def _starts(problems: Problems, k: int, init: object, random_state: object) -> Sequence[Start]:
+    n_problems, n_rows, n_features = problems.X.shape
+    if not isinstance(init, str):
+        rules = {"ensure_2d": False, "allow_nd": True, "ensure_all_finite": False}
+        centres = check_array(on_host(init), dtype=problems.X.dtype, input_name="init", **rules)
+        return list(_for_each(centres, (n_problems, k, n_features), "init"))
+    each = (
+        (i, problems.weights_of(i), generator)
+        for i, generator in enumerate(_generators(random_state, n_problems))
+    )
+    if init == "k-means++":
+        return [Draws.of(n_rows, weights, k, generator) for _, weights, generator in each]
+    if init == "random":
+        seeds = [random_seeds(n_rows, weights, k, generator) for _, weights, generator in each]
+        return list(problems.host_rows(np.array(seeds)))
+    return [
+        parallel_seeds(
+            Dataset(problems.rows_of(i), weights, problems.device), k, new_seed(generator)
+        )
+        for i, weights, generator in each
+    ]
+
+
+@with_checks(_constraints)
+def batched_kmeans(
+    X: ValuesLike,
+    n_clusters: int,
+    *,
+    init: str | ValuesLike = "k-means++",
+    sample_weight: ValuesLike | None = None,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    random_state: Seed | Sequence[Seed] | ValuesLike = None,
+) -> tuple[Any, Any, Any, Any]:
+    """Cluster many sets of rows at once.
+
+    Each gets the bits of its own :class:`KMeans` fit, with these parameters and ``n_init=1``.
+
+    Parameters
+    ----------
+    X : array-like or device array of shape (n_problems, n_rows, n_features)
+    n_clusters : int
+    init : {"k-means++", "k-means||", "random"} or array-like
+        Centres have shape (n_problems, n_clusters, n_features), or lack the first axis.
+    sample_weight : array-like of shape (n_problems, n_rows) or (n_rows,), optional
+    max_iter : int
+    tol : float
+    random_state : int, RandomState, None, or a sequence with one of those for each problem
+        One integer seeds every problem alike. One generator serves the problems in turn.
+
+    Returns
+    -------
+    centres : array of shape (n_problems, n_clusters, n_features)
+        Float32 if X is, and otherwise float64. Like the other results, it is where X is.
+    labels : int32 array of shape (n_problems, n_rows)
+    inertia : float64 array of shape (n_problems,)
+    n_iter : int64 array of shape (n_problems,)
+
+    Examples
+    --------
+    >>> from sklearn_gpu import batched_kmeans
+    >>> X = [[[0], [1], [10], [12]], [[5], [5], [6], [9]]]
+    >>> centres, labels, inertia, n_iter = batched_kmeans(X, 2, random_state=0)
+    >>> labels
+    array([[1, 1, 0, 0],
+           [0, 0, 0, 1]], dtype=int32)
+    """
+    stack, k = read_stack(X), int(n_clusters)
+    if stack.shape[1] < k:
+        raise ValueError(f"n_samples={stack.shape[1]} should be >= n_clusters={k}.")
+    problems = Problems(stack, _read_weights(sample_weight, stack.shape), device_for(stack))
+    starts = _starts(problems, k, init, random_state)
+    *results, n_found = fit_problems(problems, k, starts, int(max_iter), tol, PLANNER)
+    if len(short := np.flatnonzero(n_found < k)):
+        warnings.warn(
+            f"Number of distinct clusters found smaller than n_clusters ({k}) in {len(short)} of "
+            f"the problems, first in number {short[0]}. Possibly due to duplicate points in X.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+    centres, labels, inertia, n_iter = (beside(X, each) for each in results)
+    return centres, labels, inertia, n_iter

@@ -1,0 +1,160 @@
+"""Launching the stages of a batch's fits."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime import Device, Program, Tensor
+from ...runtime.progress import Progress
+from ...runtime.transfer import download_later
+from ..basic import summation
+from ..basic.extent import MAX_MAGNITUDE
+from ..factory import kernel_factory
+from ..kmeans.seeding import BLOCK
+from ..kmeans.seeding_streamed import visit_macros, visit_sources
+from ..pacing import items_per_launch
+from ..sources import load_program
+from ..tuning import ceil_div, groups_for
+from .problems import Sizes, form_of, work_places
+
+STEPS_PER_ITERATION = 3
+
+_CENTRE_RUN = 32  # As in lloyd.cl.
+_ITERATIONS_PER_LOOK = 4  # A GPU has so many queued while the host learns of those before.
+_NEAR_TIES = 4  # They are measured in float64, so a step may take several times its guess.
+
+
+class Batch(NamedTuple):
+    """The tensors of some problems, with one of each along the first axis.
+
+    Attributes
+    ----------
+    rows, weights : Tensor
+        These may be broadcast. A problem has three rows of weights, of one number if all are 1.
+    centres, labels : Tensor
+    states : Tensor
+        The words of a ``STATE``.
+    work : Tensor
+        Zeros, at first.
+    """
+
+    rows: Tensor
+    weights: Tensor
+    centres: Tensor
+    labels: Tensor
+    states: Tensor
+    work: Tensor
+
+
+def labelling_time(sizes: Sizes, device: Device) -> float:
+    """Return rough nanoseconds of one iteration of one problem, on one core."""
+    n_rows, n_features, k = sizes[:3]
+    each = 0.04 * sizes.itemsize * (n_features + 3) / max(device.vector_width, 4)
+    return n_rows * (15 + n_features + k * each) + 30 * k * n_features
+
+
+def seeding_time(sizes: Sizes) -> float:
+    """The same for choosing one centre."""
+    return 1000 + sizes.n_rows * (6 + 0.3 * sizes.n_features) * ceil_div(sizes.n_trials, 8)
+
+
+@kernel_factory
+def stage_program(stage: str, dtype: np.dtype, *, device: Device) -> Program:
+    """Seeding is apart from the other stages, since given centres need none of it."""
+    form, is_vector = form_of(device), form_of(device) == "vector"
+    paths = ["basic/distance.cl", "basic/team_distance.cl", "batch/problem.cl"]
+    paths += ["batch/reductions.cl"]
+    if stage == "seed":
+        paths += [*visit_sources(device), "kmeans/draw.cl", "batch/seeding.cl"]
+    else:
+        paths += ["kmeans/limbs.cl", *["kmeans/move_row_vector.cl"] * is_vector]
+        paths += ["batch/sums.cl", "batch/totals.cl"]
+        if form == "tensor":
+            paths += ["screen/halves.cuh", "batch/label_tensor.cuh", "batch/lloyd.cl"]
+        else:
+            paths += ["batch/leads.cl", f"batch/label_{form}.cl", "batch/lloyd.cl"]
+    return load_program(
+        device,
+        *paths,
+        **visit_macros(dtype, device),
+        bits_t=np.dtype(f"i{dtype.itemsize}"),
+        LANES=max(device.vector_width, 4) * 4 // dtype.itemsize,
+        ROW_CHUNK=summation.ROW_CHUNK,
+        SHORTEST_ROW=summation.SHORTEST_ROW,
+        SUM_LANES=summation.LANES,
+        MAX_MAGNITUDE=MAX_MAGNITUDE,
+    )
+
+
+class Stages:
+    """Queues the stages for one batch. A GPU's queue is never left empty by a wait."""
+
+    def __init__(self, batch: Batch, sizes: Sizes) -> None:
+        self._batch, self._sizes, self._device = batch, sizes, batch.rows.device
+        self._n_problems, self._is_vector = len(batch.rows), form_of(self._device) == "vector"
+        *places, work_size = work_places(sizes, self._device)
+        strides = batch.rows.strides[0], batch.weights.strides[0]
+        numbers = self._n_problems, *sizes[:4], *strides, batch.weights.shape[2], work_size
+        self._arguments = *batch, numbers, places
+        for_cores = ceil_div(groups_for(self._device, 2**31), self._n_problems)
+        self._row_parts = min(for_cores, ceil_div(sizes.n_rows, BLOCK))
+        self._centre_parts = min(for_cores, ceil_div(sizes.n_clusters, _CENTRE_RUN))
+
+    def _run(self, stage: str, steps: range, parts: Callable[[int], int], *more: Tensor) -> None:
+        """`parts` gives the work-groups that share a problem in a step, on a GPU."""
+        kind = "seed" if stage == "seed" else "iterate"
+        program = stage_program(kind, self._batch.rows.dtype, device=self._device)
+        launch = partial(program.launch, stage)
+        if self._is_vector:
+            n_groups = groups_for(self._device, self._n_problems)
+            launch(n_groups, *self._arguments, 1, steps.start, steps.stop, *more)
+            return
+        for step in steps:
+            n_parts = parts(step)
+            launch(self._n_problems * n_parts, *self._arguments, n_parts, step, step + 1, *more)
+
+    def _runs_of(self, steps: range, length: int, nanoseconds: float) -> Iterator[range]:
+        """Yield whole iterations of that length, as many as a CPU can take between interrupts."""
+        count = _ITERATIONS_PER_LOOK
+        if self._is_vector:
+            n_sharing = max(self._n_problems, self._device.compute_units)
+            count = items_per_launch(self._device, _NEAR_TIES * nanoseconds * n_sharing)
+        return (
+            steps[first : first + count * length] for first in range(0, len(steps), count * length)
+        )
+
+    def _over_rows_first(self, step: int) -> int:
+        return 1 if step % 2 else self._row_parts
+
+    def scale_tolerance(self) -> None:
+        self._run("scale_tolerance", range(4), self._over_rows_first)
+
+    def seed(self, uniforms: Tensor) -> None:
+        steps = range(2 * self._sizes.n_clusters + 1)
+        with Progress("Seeding", len(steps), "steps", self._device) as progress:
+            for run in self._runs_of(steps, 2, seeding_time(self._sizes)):
+                self._run("seed", run, lambda step: self._over_rows_first(step + 1), uniforms)
+                progress.advance(len(run))
+
+    def iterate(self, last_step: int) -> None:
+        """Go on until all have converged, or to that step."""
+        parts = self._centre_parts, 1, self._row_parts
+        steps, time = range(1, last_step + 1), labelling_time(self._sizes, self._device)
+        n_converged = Tensor.empty(1, "int32", device=self._device)
+        n_converged._zero()
+        looks: deque[Callable[[], np.ndarray]] = deque(maxlen=1 if self._is_vector else 2)
+        with Progress("K-means", len(steps), "steps") as progress:
+            for run in self._runs_of(steps, STEPS_PER_ITERATION, time):
+                self._run("iterate", run, lambda step: parts[step % len(parts)], n_converged)
+                if run.stop > last_step:
+                    return
+                looks.append(download_later(n_converged))
+                if len(looks) == looks.maxlen and looks[0]()[0] == self._n_problems:
+                    return
+                progress.advance(len(run))
+
+    def total_inertia(self) -> None:
+        self._run("total_inertia", range(2), self._over_rows_first)
