@@ -25,6 +25,7 @@ from .estimators.neighbors import (
     RadiusNeighborsRegressor,
 )
 from .estimators.pairwise import pairwise_distances_argmin_min
+from .estimators.spherical import SphericalKMeans
 from .kernels.factory import clear_caches
 from .runtime import (
     CompileError,
@@ -60,6 +61,7 @@ __all__ = [
     "PackedTensor",
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
+    "SphericalKMeans",
     "Tensor",
     "as_tensor",
     "batched_kmeans",

@@ -43,6 +43,8 @@ def searching_with(codec, mutual=False):
 def _pruned(plan):
     if plan.job.task != "kmeans" or plan.route == "host":
         return plan
+    if plan.job.metric.directions:  # Only a CPU's Lloyd keeps bounds on the sphere.
+        return plan._replace(route="pruned") if plan.codecs[0].name == "int16" else plan
     if plan.codecs[0].name != "int16":
         return plan._replace(route="gathered" if plan.rows.stays else "pairs")
     return plan._replace(route="pruned", seeding=plan.seeding.replace("screened", "filtered"))

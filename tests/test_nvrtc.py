@@ -45,6 +45,8 @@ def use_every_portable_kernel():
         NearestNeighbors().fit(rows).kneighbors(X[:2])
         KMeans(3, max_iter=1).fit(rows).transform(X[:2])
     planned(KMeans, IN_TURN)(3, max_iter=1).fit(X)
+    sklearn_gpu.SphericalKMeans(1100, max_iter=1).fit(X)
+    sklearn_gpu.MiniBatchKMeans(3, max_iter=1).fit(X)
     planned(KMeans, PRUNED)(3, max_iter=1).fit(X.astype(np.float32))
     planned(NearestNeighbors, forcing("nearest", route="mutual"))().fit(X).kneighbors()
     NearestNeighbors(metric="correlation").fit(X).radius_neighbors(X[:2])
@@ -88,7 +90,9 @@ def make_tensor_core_kernels(device):
         stage_program("iterate", dtype, device=device)
     for keeps_scores in (False, True):
         deciding_program(device, keeps_scores)
+    make_assign_kernel((8, 64), "f4", "f4", screen, 1, budget=budget)
     make_seeding_kernels(8, "f8", screen, budget=budget)
+    make_seeding_kernels(8, "f4", screen, 16, 1, budget=budget)
 
 
 def test_every_gpu_source_compiles(monkeypatch):

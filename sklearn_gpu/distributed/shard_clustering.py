@@ -60,7 +60,7 @@ class _Clustering:
     ) -> T:
         data, last = self._data, steps[-1]
         data.extent, data.weight_extent = last.extent, last.weight_extent
-        data.weights = None if last.weight_extent is None else weights
+        data.weights = data.given_weights = None if last.weight_extent is None else weights
 
         def attempt() -> T:
             try:

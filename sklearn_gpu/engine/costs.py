@@ -125,6 +125,18 @@ def kmeans_fit(X: Size, n_clusters: int, n_passes: int, seeds: bool) -> Estimate
 
 
 @_remembered
+def minibatch(X: Size, batch_size: int, n_clusters: int, n_steps: int, seeds: bool) -> Estimate:
+    """Estimate a fit or, without a batch size, one step on all the rows."""
+    batch = X._replace(n_rows=batch_size or X.n_rows)
+    step = 1e5 + _labelling(batch, n_clusters) + batch.n_rows * X.n_features * X.density
+    drawing = 5 * X.n_rows if batch_size else 0
+    stock = n_steps * (step + drawing) + _labelling(X, n_clusters) + n_clusters * seeds * 1e5
+    queries = Storage(batch_size, X.n_features)
+    job = Job("minibatch", X.storage, queries, n_clusters, n_passes=n_steps, seeds=seeds)
+    return _weigh(job, stock, X)
+
+
+@_remembered
 def kmeans_predict(X: Size, n_clusters: int) -> Estimate:
     job = Job("label", Storage(n_clusters, X.n_features), X.storage, k=1)
     return _weigh(job, _labelling(X, n_clusters), X)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..estimators import private
 from ..estimators.private import Private
-from . import argmin, kmeans, models, neighbors
+from . import argmin, kmeans, minibatch, models, neighbors
 from .routing import settings_in_force
 
 
@@ -30,6 +30,8 @@ _RADIUS_CLASSIFIER = Private("sklearn.neighbors:RadiusNeighborsClassifier")
 _PAIRWISE = Private("sklearn.metrics:pairwise")
 _FOR_SEARCHES = (private.check_precomputed,)
 _FOR_FITS = private.fit_context, private.n_threads, private.check_sample_weight, *private.fit_steps
+_MINIBATCH = Private("sklearn.cluster:MiniBatchKMeans")
+_FOR_MINIBATCHES = *_FOR_FITS, *private.minibatch_steps
 _FOR_ARGMIN = private.argmin_reduce, private.argmin_min_reduce
 HOOKS = (
     Hook(private.neighbors_base, "_fit", neighbors.fit, runs_in_fallbacks=True),
@@ -40,6 +42,8 @@ HOOKS = (
     Hook(private.argkmin, "compute", argmin.argkmin),
     Hook(_PAIRWISE, "pairwise_distances_chunked", argmin.chunked_argmin, _FOR_ARGMIN),
     Hook(Private("sklearn.cluster:KMeans"), "fit", kmeans.fit, _FOR_FITS),
+    Hook(_MINIBATCH, "fit", minibatch.fit, _FOR_MINIBATCHES),
+    Hook(_MINIBATCH, "partial_fit", minibatch.partial_fit, _FOR_MINIBATCHES),
     Hook(private.base_kmeans, "predict", kmeans.predict),
     Hook(private.base_kmeans, "score", kmeans.score, (private.check_sample_weight,)),
     Hook(private.base_kmeans, "_transform", kmeans.transform),

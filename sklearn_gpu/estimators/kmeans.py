@@ -107,7 +107,7 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
         with all_or_nothing(self):
             given, X = X, read_matrix(X, self, reset=True)
             shown = given if device_of(given) else X  # To a callable `init`.
-            data = place_rows(self, X, sample_weight, self._planner)
+            data = place_rows(self, X, sample_weight, self._planner, metric=self._metric)
             start = partial(next_start, self, data, shown, check_random_state(self.random_state))
             best = finish_fit(self, runs_of(self, data, start))
             self.labels_ = beside(given, best.labels)

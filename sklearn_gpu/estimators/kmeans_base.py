@@ -17,6 +17,7 @@ from ..algorithms.kmeans.seeding import Draws, Start, centres_from
 from ..algorithms.kmeans.weights import probabilities
 from ..algorithms.rows.matrix import Matrix, Shaped
 from ..kernels.basic.extent import checked_greatest
+from ..kernels.basic.metrics import EUCLIDEAN
 from . import private
 from .arrays import (
     MATRIX_RULES,
@@ -121,6 +122,8 @@ def read_centres(model: BaseEstimator, X: Shaped) -> np.ndarray:
 class NearestCentreMixin(PlannedMixin, VersionedPickleMixin, TransformerMixin, BaseEstimator):
     """What a fitted k-means model says about new rows."""
 
+    _metric = EUCLIDEAN
+
     def _read_query(self, X: MatrixLike) -> tuple[Matrix, np.ndarray]:
         check_is_fitted(self)
         X = read_matrix(X, self)
@@ -129,7 +132,9 @@ class NearestCentreMixin(PlannedMixin, VersionedPickleMixin, TransformerMixin, B
     def predict(self, X: MatrixLike) -> Any:
         """Return each row's nearest centre, as int32. Ties go to the lower index."""
         rows, centres = self._read_query(X)
-        return beside(X, label_rows(rows, centres, device_for(rows), self._planner))
+        return beside(
+            X, label_rows(rows, centres, device_for(rows), self._planner, None, self._metric)
+        )
 
     def transform(self, X: MatrixLike) -> Any:
         """Return the distance from each row to each centre."""
@@ -138,7 +143,9 @@ class NearestCentreMixin(PlannedMixin, VersionedPickleMixin, TransformerMixin, B
     def _transform(self, X: MatrixLike) -> Any:
         """scikit-learn's fit_transform calls this with X as the user gave it."""
         rows, centres = self._read_query(X)
-        return beside(X, all_distances(rows, centres, device_for(rows), self._planner))
+        return beside(
+            X, all_distances(rows, centres, device_for(rows), self._planner, self._metric)
+        )
 
     def score(
         self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
@@ -146,4 +153,5 @@ class NearestCentreMixin(PlannedMixin, VersionedPickleMixin, TransformerMixin, B
         """Return minus the weighted sum of the rows' squared distances to their nearest centres."""
         rows, centres = self._read_query(X)
         weights = read_weights(sample_weight, rows)
-        return -labels_and_inertia(rows, centres, weights, device_for(rows), self._planner)[1]
+        where = device_for(rows), self._planner
+        return -labels_and_inertia(rows, centres, weights, *where, self._metric)[1]

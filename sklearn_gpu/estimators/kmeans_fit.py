@@ -15,6 +15,7 @@ from ..algorithms.kmeans.seeding import Start, centres_from
 from ..algorithms.plan import Planner
 from ..algorithms.plan.kmeans import LIKELY_PASSES
 from ..algorithms.rows import Matrix
+from ..kernels.basic.metrics import EUCLIDEAN, Metric
 from .arrays import ValuesLike, device_for
 from .kmeans_base import read_weights, resolve_parameters
 
@@ -31,6 +32,7 @@ def place_rows(
     sample_weight: ValuesLike | None,
     planner: Planner,
     batches: bool = True,
+    metric: Metric = EUCLIDEAN,
 ) -> Dataset:
     """Check the parameters against the rows, and bring those to a device."""
     resolve_parameters(model, X)
@@ -38,7 +40,7 @@ def place_rows(
         read_weights(sample_weight, X),
         int(model._n_init) * (batches and not model.verbose),
     )
-    data = Dataset(X, weights, device_for(X), planner, "kmeans", *aims_of(model), n_runs)
+    data = Dataset(X, weights, device_for(X), planner, "kmeans", *aims_of(model), n_runs, metric)
     Lloyd(data).check_room_for_sums(int(model.n_clusters))
     return data
 

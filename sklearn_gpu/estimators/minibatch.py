@@ -5,25 +5,37 @@ from sklearn import cluster
 from sklearn.utils import check_random_state
 
 from ..algorithms.kmeans.dataset import Dataset
+from ..algorithms.kmeans.descent import Descent, DeviceDescent, HostDescent
 from ..algorithms.kmeans.labelling import labels_and_inertia
 from ..algorithms.kmeans.lloyd import Lloyd
 from ..algorithms.kmeans.minibatch import (
+    BatchDraws,
     absorb,
-    draw_batches,
     draw_sample,
+    light_centres,
     reassign,
     squared_shift,
     subset,
 )
-from ..algorithms.kmeans.weights import probabilities
 from ..algorithms.rows.matrix import Converted, Matrix
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.tuning import ceil_div
-from ..runtime import Device
-from ..runtime.progress import tracked
+from ..runtime.progress import Progress
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
 from .kmeans_base import NearestCentreMixin, initial_centres, read_centres, read_weights, stand_in
+
+_LIKELY_STEPS = 200  # Before the inertia stops improving.
+
+
+def aims_of(model: cluster.MiniBatchKMeans, n_rows: int, batch_size: int) -> tuple[int, int, bool]:
+    """Return a plan's `k`, `n_passes` and `seeds`. Without a batch size, it is for one step."""
+    n_steps = int(model.max_iter) * n_rows // batch_size if batch_size else 1
+    if model.max_no_improvement is not None:
+        n_steps = min(n_steps, _LIKELY_STEPS)
+    starts = batch_size or not hasattr(model, "cluster_centers_")
+    seeds = starts and isinstance(model.init, str) and model.init == "k-means++"
+    return int(model.n_clusters), n_steps, bool(seeds)
 
 
 class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
@@ -53,10 +65,18 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         with all_or_nothing(self):
             given, X = X, read_matrix(X, self, reset=True)
             self._start(X)
-            data = self._dataset(X, sample_weight)
+            data = self._dataset(X, sample_weight, int(self._batch_size))
             self._tol = self.tol and self.tol * Lloyd(data).mean_variance()
             random_state = check_random_state(self.random_state)
-            centres = self._descend(data, self._best_start(data, random_state), random_state)
+            start = self._best_start(data, random_state)
+            before = dict(vars(self)), random_state.get_state(legacy=False)
+
+            def attempt() -> np.ndarray:
+                self.__dict__.update(before[0])
+                random_state.set_state(before[1])
+                return self._descend(data, start, random_state)
+
+            centres = data.within_memory(attempt, len(start))
             self.n_iter_ = ceil_div(self.n_steps_ * self._batch_size, X.shape[0])
             if not self.compute_labels:
                 total_weight = X.shape[0] if data.weights is None else data.weights.sum()
@@ -83,13 +103,19 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
                 centres, self._counts = read_centres(self, X), self._counts.copy()
             weights = np.ones(X.shape[0]) if data.weights is None else data.weights
             batch = X[:] if isinstance(X, Converted) else on_host(X)
-            centres, _ = self._step(batch, weights, centres, data.device, self._random_state)
+            reassigns, where = self._random_reassign(), (data.device, self._planner.quiet())
+            centres, _ = absorb(batch, weights, centres, self._counts, *where)
+            if reassigns:
+                self._reassign(batch, centres, self._random_state)
+            self.n_steps_ += 1
             self._finish(given, data, centres)
         return self
 
-    def _dataset(self, X: Matrix, sample_weight: ValuesLike | None) -> Dataset:
-        weights, k = read_weights(sample_weight, X), int(self.n_clusters)
-        return Dataset(X, weights, device_for(X), self._planner, "minibatch", k, n_passes=1)
+    def _dataset(self, X: Matrix, sample_weight: ValuesLike | None, batch_size: int = 0) -> Dataset:
+        weights, aims = read_weights(sample_weight, X), aims_of(self, X.shape[0], batch_size)
+        return Dataset(
+            X, weights, device_for(X), self._planner, "minibatch", *aims, batch_size=batch_size
+        )
 
     def _start(self, X: Matrix) -> None:
         """Apply scikit-learn's rules for the parameters, but not yet for tol."""
@@ -131,37 +157,59 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
     def _descend(
         self, data: Dataset, centres: np.ndarray, random_state: np.random.RandomState
     ) -> np.ndarray:
-        n_rows, weights = data.rows.shape[0], np.ones(self._batch_size)
-        n_steps = self.max_iter * n_rows // self._batch_size
-        batches = draw_batches(probabilities(n_rows, data.weights), self._batch_size, random_state)
-        for step in tracked(range(n_steps), "Mini-batch k-means", "steps"):
-            batch, previous = subset(data.rows, next(batches)), centres
-            centres, inertia = self._step(batch, weights, centres, data.device, random_state)
+        n_rows, size = data.rows.shape[0], int(self._batch_size)
+        n_steps = int(self.max_iter) * n_rows // size
+        draws = BatchDraws(n_rows, data.weights, size, random_state)
+        plan, depth = data.plan(len(centres)), 1
+        state = data, centres, self._counts
+        descent: Descent = DeviceDescent(*state, plan) if plan.n_at_once else HostDescent(*state)
+        with Progress("Mini-batch k-means", n_steps, "steps") as progress:
+            while True:
+                batches = draws.draw(min(depth, n_steps - self.n_steps_))
+                n_taken, moved, stops = self._judge(descent, batches, draws, data, n_steps)
+                progress.advance(n_taken)
+                if stops or self.n_steps_ == n_steps:
+                    return descent.centres(n_taken) if moved is None else moved
+                if moved is None:
+                    descent.go_on_from(n_taken)
+                else:
+                    descent.restart(moved, self._counts)
+                depth = min(2 * depth, plan.n_at_once or 1) if moved is None else 1
+
+    def _judge(
+        self, descent: Descent, batches: np.ndarray, draws: BatchDraws, data: Dataset, n_steps: int
+    ) -> tuple[int, np.ndarray | None, bool]:
+        """Follow scikit-learn's rules through some steps, up to one that reassigns or converges.
+
+        Return how many count, the centres if any was reassigned, and whether to stop.
+        """
+        for n_taken, (counts, inertia) in enumerate(descent.take(batches), 1):
+            reassigns, moved = self._random_reassign(), None
+            self._counts, step = counts, self.n_steps_
+            if reassigns and light_centres(counts, self.reassignment_ratio).any():
+                draws.keep(n_taken)
+                moved = descent.centres(n_taken)
+                self._reassign(subset(data.rows, batches[n_taken - 1]), moved, draws.random_state)
             if step == 0:  # The running average starts at the second step, if there is one.
                 self._first_inertia = inertia / self._batch_size
-            shift = squared_shift(centres, previous)
-            if self._mini_batch_convergence(step, n_steps, n_rows, shift, inertia):
+            shift = 0.0
+            if self._tol:
+                after = descent.centres(n_taken) if moved is None else moved
+                shift = squared_shift(after, descent.centres(n_taken - 1))
+            self.n_steps_ += 1
+            stops = self._mini_batch_convergence(step, n_steps, data.rows.shape[0], shift, inertia)
+            if stops and moved is None:
+                draws.keep(n_taken)
+            if stops or moved is not None:
                 break
-        return centres
+        return n_taken, moved, stops
 
-    def _step(
-        self,
-        batch: Matrix,
-        weights: np.ndarray,
-        centres: np.ndarray,
-        device: Device,
-        random_state: np.random.RandomState,
-    ) -> tuple[np.ndarray, float]:
-        reassigns = self._random_reassign()
-        centres, inertia = absorb(
-            batch, weights, centres, self._counts, device, self._planner.quiet()
-        )
-        if reassigns:
-            n_moved = reassign(batch, centres, self._counts, self.reassignment_ratio, random_state)
-            if n_moved and self.verbose:
-                print(f"[MiniBatchKMeans] Reassigning {n_moved} cluster centers.")
-        self.n_steps_ += 1
-        return centres, inertia
+    def _reassign(
+        self, batch: Matrix, centres: np.ndarray, random_state: np.random.RandomState
+    ) -> None:
+        n_moved = reassign(batch, centres, self._counts, self.reassignment_ratio, random_state)
+        if n_moved and self.verbose:
+            print(f"[MiniBatchKMeans] Reassigning {n_moved} cluster centers.")
 
     def _finish(self, given: MatrixLike, data: Dataset, centres: np.ndarray) -> None:
         self.cluster_centers_, self._n_features_out = beside(given, centres), len(centres)

@@ -40,6 +40,10 @@ fit_steps = tuple(
     Private(f"sklearn.cluster:KMeans.{name}")
     for name in ("_check_params_vs_input", "_validate_center_shape", "_init_centroids")
 )
+minibatch_steps = tuple(
+    Private(f"sklearn.cluster:MiniBatchKMeans.{name}")
+    for name in ("_random_reassign", "_mini_batch_convergence")
+)
 
 # The classes whose methods the plugin replaces.
 neighbors_base = Private("sklearn.neighbors._base:NeighborsBase")

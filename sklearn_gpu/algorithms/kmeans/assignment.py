@@ -51,7 +51,7 @@ class NearestCentre(OneSegment[Tensor]):
         self._centres = Rows(centres, Placement(True, len(centres)), budget, Extent())
         self._screen = screen_of(self._codec.format, budget.device)
         self._pack = self._codec.packer(centres.shape, centres.dtype, frame, "tiles", True, budget)
-        sizes = centres.shape, rows.dtype, centres.dtype, self._screen
+        sizes = centres.shape, rows.dtype, centres.dtype, self._screen, frame.directions
         self._assign = make_assign_kernel(*sizes, budget=budget)
         self._plan, self._budget = plan, budget
         self._prepare(centres, frame)
@@ -96,7 +96,12 @@ class PrunedCentres(NearestCentre):
         order = grouping_order(initial, size)
         self.grouped = GroupedCentres(initial, order, size, screen, budget.device)
         self._kernels = make_pruning_kernels(
-            initial.shape, initial.dtype, self.grouped.n_groups, screen, budget=budget
+            initial.shape,
+            initial.dtype,
+            self.grouped.n_groups,
+            screen,
+            frame.directions,
+            budget=budget,
         )
         starts = range(0, rows.shape[0], rows.placement.slice_rows)
         bounds = self._kernels.allocate_bounds(len(starts), rows.placement.slice_rows)

@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from ...kernels.basic.extent import Extent
+from ...kernels.basic.metrics import EUCLIDEAN, Metric
 from ...kernels.blocks.look import Look
 from ...kernels.blocks.trial import fastest_form
 from ...kernels.budget import Budget, Outcome, within_memory
@@ -17,6 +18,7 @@ from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.kmeans import LIKELY_PASSES
 from ..plan.values import Task
 from ..rows import Matrix, Rows, Storage
+from .sphere import UNIT_EXTENT, Lengths
 from .weights import unequal_extent
 
 
@@ -33,7 +35,7 @@ class Dataset:
     are those of the :class:`Job`, whose plan is announced if `k` is known.
     The two extents fix the format of the clusters' sums: parts of one matrix that are given the
     whole's have sums that add. `budget` is that of the attempt in progress, and `n_at_once` the
-    runs that may share a batch.
+    runs that may share a batch. On the sphere, a row of zeros has only its `given_weights`.
     """
 
     def __init__(
@@ -47,15 +49,31 @@ class Dataset:
         n_passes: int = LIKELY_PASSES,
         seeds: bool = False,
         n_runs: int = 0,
+        metric: Metric = EUCLIDEAN,
+        batch_size: int = 0,
     ) -> None:
         self.X, self.weights, self.device, self.planner = X, weights, device, planner
-        job = Job(task, Storage.of(X, device), k=k)
+        job = Job(task, Storage.of(X, device), Storage(batch_size, X.shape[1]), k=k, metric=metric)
         self._job = job._replace(n_passes=n_passes, seeds=seeds, n_runs=n_runs)
         self._rows: Rows | None = None
         self._look: Look | None = None
+        self.directions, self.weight_extent = metric.directions, unequal_extent(weights)
         self._packed: tuple[Rows, Frame] | None = None
         self.extent = within_memory(lambda budget: self._place(budget, None), device, X.shape[1], 0)
-        self.weight_extent = unequal_extent(weights)
+        self.given_weights, self.lengths = weights, Lengths(None, None)
+        if self.directions:
+            self.lengths = self.within_memory(lambda: Lengths.of(self.rows), 1)
+            self.weights = self.lengths.weights_for(weights)
+        self.weight_extent = unequal_extent(self.weights)
+
+    @property
+    def point_extent(self) -> Extent:
+        """That of the rows, or of their unit vectors."""
+        return UNIT_EXTENT if self.directions else self.extent
+
+    @property
+    def point_dtype(self) -> np.dtype:
+        return np.dtype("float64") if self.directions else self.X.dtype
 
     def _place(self, budget: Budget, extent: Extent | None) -> Extent:
         self.budget, self._packed, self._rows = budget, None, None  # Frees the old copies first.
@@ -74,7 +92,7 @@ class Dataset:
         if (plan := self.planner.decide(job, self.budget, facts)).needs is None:
             return plan
         if self._look is None:
-            self._look = self.rows.look(job.k * job.n_passes, n_centres=job.k)
+            self._look = self.rows.look(job.k * job.n_passes, self.directions, job.k)
         facts = facts._replace(structure=self._look.structure, byte_form=fastest_form(self.device))
         return self.planner.decide(job, self.budget, facts)
 
@@ -97,19 +115,26 @@ class Dataset:
                 self._place(budget, self.extent)
             return job()
 
-        n_limbs = Limbs.spanning(self.extent, self.X.dtype, self.weight_extent).n_limbs + 1
+        n_limbs = (
+            Limbs.spanning(self.point_extent, self.point_dtype, self.weight_extent).n_limbs + 1
+        )
         return within_memory(attempt, self.device, self.X.shape[1], n_centres, n_limbs)
 
     def packed(self, plan: Plan, greatest: float = 0.0) -> tuple[Rows, Frame]:
         """Return the rows with their codes, and a frame that also holds this magnitude."""
-        greatest = max(greatest, self.extent.greatest)  # The whole's extent may have come since.
+        greatest = max(
+            greatest, self.point_extent.greatest
+        )  # The whole's extent may have come since.
         if self._packed is None or not self._packed[1].holds(greatest):
             self._packed = None  # Frees the old copy first.
-            frame, codec = Frame.around(self.rows.sample(greatest)), cast(Product, plan.codecs[0])
+            frame, codec = (
+                Frame.around(self.rows.sample(greatest, self.directions)),
+                cast(Product, plan.codecs[0]),
+            )
             self._packed = packed_in(frame, self.rows, codec, "panels", not self.rows.kept), frame
         (rows, frame), blocks = self._packed, plan.codecs[1]
         if isinstance(blocks, Blocks) and blocks not in rows.kept[0].codes:
-            sample = rows.sample(greatest)._replace(look=self._look)
+            sample = rows.sample(greatest, self.directions)._replace(look=self._look)
             encode = blocks.encoder(rows.shape, rows.dtype, sample, False, self.budget)
             self._packed = rows.encoded({blocks: encode}), frame
         return self._packed

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...kernels.basic.metrics import EUCLIDEAN, Metric
 from ...kernels.basic.pairwise import make_pairwise_distance_kernel
 from ...kernels.budget import Budget, within_memory
 from ...kernels.codecs import Segment
@@ -16,7 +17,8 @@ from ..rows.output import Array
 
 
 class _AllDistances(Reduction[Array, None, tuple[Segment, Tensor]]):
-    def __init__(self, queries: Rows, rows: Rows) -> None:
+    def __init__(self, queries: Rows, rows: Rows, metric: Metric) -> None:
+        self._metric = metric
         shape, budget = (queries.shape[0], rows.shape[0]), queries.budget
         self._x_shape, dtype = queries.slice_shape, np.result_type(queries.dtype, rows.dtype)
         self._block = budget.empty(queries.slice_shape[0] * rows.slice_shape[0], dtype)
@@ -35,6 +37,7 @@ class _AllDistances(Reduction[Array, None, tuple[Segment, Tensor]]):
             self._x_shape,
             y.rows.shape,
             x.rows.dtype,
+            self._metric,
             y_dtype=y.rows.dtype,
             result_dtype=self._block.dtype,
             device=self._block.device,
@@ -54,16 +57,18 @@ class _AllDistances(Reduction[Array, None, tuple[Segment, Tensor]]):
         """The blocks are in their places."""
 
 
-def all_distances(X: Matrix, Y: Matrix, device: Device, planner: Planner = PLANNER) -> Array:
-    """Return the Euclidean distances from the rows of X to those of Y, in float32 if both are."""
-    job = Job("distances", Storage.of(Y, device), Storage.of(X, device))
+def all_distances(
+    X: Matrix, Y: Matrix, device: Device, planner: Planner = PLANNER, metric: Metric = EUCLIDEAN
+) -> Array:
+    """Return the distances from the rows of X to those of Y, in float32 if both are."""
+    job = Job("distances", Storage.of(Y, device), Storage.of(X, device), metric=metric)
 
     def measure(budget: Budget) -> Array:
         planner.announce(
             plan := planner.decide(job, budget, Facts(budget.room(job.rows.most_bytes())))
         )
         queries, rows = Rows(X, plan.queries, budget), Rows(Y, plan.rows, budget)
-        distances = _AllDistances(queries, rows)
+        distances = _AllDistances(queries, rows, metric)
         with Progress("Distances", X.shape[0] * Y.shape[0], "pairs") as progress:
             reduce_pairs(queries, rows, distances, progress)
         return distances.values

@@ -5,6 +5,7 @@ from typing import cast
 import numpy as np
 
 from ...kernels.basic.extent import Extent, checked_greatest
+from ...kernels.basic.metrics import EUCLIDEAN, Metric
 from ...kernels.budget import Budget, within_memory
 from ...kernels.codecs import FLOAT64, Product, Segment
 from ...kernels.kmeans.assign import make_own_distances_kernel
@@ -24,14 +25,16 @@ from .weights import device_weights, weighted_sum
 class _MeasuredLabels(Output):
     """Also writes each row's squared distance to its centre, if there is a place for those."""
 
-    def __init__(self, rows: Rows, centres: Tensor, distances: Tensor | None) -> None:
+    def __init__(
+        self, rows: Rows, centres: Tensor, distances: Tensor | None, directions: int
+    ) -> None:
         super().__init__(rows, (), "int32")
-        self._centres, self._distances = centres, distances
+        self._centres, self._distances, self._directions = centres, distances, directions
 
     def collect(self, x: Segment) -> None:
         if self._distances is not None:
             dtypes = x.rows.dtype, self._centres.dtype
-            measure = make_own_distances_kernel(*dtypes, device=x.rows.device)
+            measure = make_own_distances_kernel(*dtypes, self._directions, device=x.rows.device)
             measure(x.rows, self._centres, self.place_for(x), self._distances[x.start :])
         super().collect(x)
 
@@ -42,27 +45,31 @@ def label_rows(
     device: Device,
     planner: Planner = PLANNER,
     distances: Tensor | None = None,
+    metric: Metric = EUCLIDEAN,
 ) -> Array:
     """Return each row's nearest centre, and write its squared distance to `distances`, if given."""
     greatest = checked_greatest(centres, "X")
-    job = Job("label", Storage(len(centres), centres.shape[1]), Storage.of(X, device), k=1)
+    directions = metric.directions
+    job = Job(
+        "label", Storage(len(centres), centres.shape[1]), Storage.of(X, device), k=1, metric=metric
+    )
 
     def label(budget: Budget) -> Array:
         planner.announce(plan := planner.decide(job, budget, Facts(room=0)))
         if plan.route == "host":
             if plan.codecs[0] is FLOAT64:
-                squared, found = measured_centres(dense(X), centres)
+                squared, found = measured_centres(dense(X), centres, directions)
             else:
-                squared, found = nearest_centres(Rows(X, plan.queries, budget), centres)
+                squared, found = nearest_centres(Rows(X, plan.queries, budget), centres, directions)
             if distances is not None:
                 distances.upload(squared)
             return Tensor.from_numpy(found, device=device) if isinstance(X, Tensor) else found
         rows = Rows(X, plan.queries, budget)
         kept = Rows(centres, plan.rows, budget, Extent(greatest=greatest))
-        frame, on_device = Frame.around(kept.sample(greatest)), kept.kept[0].rows
+        frame, on_device = Frame.around(kept.sample(greatest, directions)), kept.kept[0].rows
         packed = packed_in(frame, rows, cast(Product, plan.codecs[0]), "panels", reuses=True)
         nearest = NearestCentre(packed, frame, on_device, budget.empty(1, "int32"), plan, budget)
-        labels = _MeasuredLabels(rows, on_device, distances)
+        labels = _MeasuredLabels(rows, on_device, distances, directions)
         with Progress("Labelling", X.shape[0] * len(centres), "pairs") as progress:
             nearest.run(labels, progress)
         return labels.values
@@ -71,11 +78,15 @@ def label_rows(
 
 
 def labels_and_distances(
-    X: Matrix, centres: np.ndarray, device: Device, planner: Planner = PLANNER
+    X: Matrix,
+    centres: np.ndarray,
+    device: Device,
+    planner: Planner = PLANNER,
+    metric: Metric = EUCLIDEAN,
 ) -> tuple[Array, Tensor]:
     """Return each row's nearest centre, and its squared distance to that."""
     distances = Budget.of(device).per_row(X.shape[0], "float64")
-    return label_rows(X, centres, device, planner, distances), distances
+    return label_rows(X, centres, device, planner, distances, metric), distances
 
 
 def labels_and_inertia(
@@ -84,9 +95,10 @@ def labels_and_inertia(
     weights: np.ndarray | None,
     device: Device,
     planner: Planner = PLANNER,
+    metric: Metric = EUCLIDEAN,
 ) -> tuple[Array, float]:
     """Return each row's nearest centre, and the weighted sum of the squared distances to them."""
-    labels, distances = labels_and_distances(X, centres, device, planner)
+    labels, distances = labels_and_distances(X, centres, device, planner, metric)
     if not device.has_float64:
         return labels, weighted_total(distances.numpy(), weights)
     on_device = device_weights(weights, X.shape[0], Budget.of(device))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...kernels.basic.elementwise import make_binary_kernel
 from ...kernels.basic.extent import checked_greatest
 from ...kernels.basic.rows import fill, full
 from ...kernels.basic.topk import make_topk_kernel
@@ -25,6 +26,7 @@ from .fit import Steps
 from .gathering import GatheredRows
 from .means import ClusterMeans
 from .on_host import HostRun, host_mean_variance
+from .sphere import on_sphere
 from .weights import device_weights, uniform_weights, weighted_sum
 
 _OUTCOME = struct.Struct("iid")  # Changed labels, empty clusters, and the shift.
@@ -68,11 +70,22 @@ def is_same_clustering(labels: np.ndarray, other_labels: np.ndarray, n_clusters:
 
 
 def _measure(data: Dataset, centres: Tensor, labels: Tensor, distances: Tensor) -> Tensor:
-    """Write each row's squared distance to its own centre."""
-    own_distances = make_own_distances_kernel(centres.dtype, centres.dtype, device=data.device)
+    """Write each row's key to its own centre."""
+    own_distances = make_own_distances_kernel(
+        centres.dtype, centres.dtype, data.directions, device=data.device
+    )
     with data.rows.segments() as segments:
         for start, rows, _ in segments:
             own_distances(rows, centres, labels[start:], distances[start:])
+    return distances
+
+
+def _without_zero_rows(data: Dataset, distances: Tensor) -> Tensor:
+    """On the sphere such rows are far from every centre, and yet call for none."""
+    if data.lengths.has_direction is not None:
+        shape, mask = distances.shape, data.lengths.has_direction.astype(np.float64)
+        multiply = make_binary_kernel(shape, shape, "f8", "multiply", device=data.device)
+        multiply(distances, device_weights(mask, len(mask), data.budget), out=distances)
     return distances
 
 
@@ -83,11 +96,11 @@ def _mean_variance(data: Dataset) -> float:
     means.count_all(data.rows, labels)
     n_empty, total = full(1, 0, "int32", device), Tensor.empty((), "float64", device=device)
     means.weigh(n_empty)
-    mean = full((1, n_features), 0, data.rows.dtype, device)
+    mean = Tensor.from_numpy(np.eye(1, n_features, dtype=data.rows.dtype), device=device)
     means.move_centres(mean, n_empty, total)
     distances = _measure(data, mean, labels, data.budget.per_row(n_rows, "float64"))
     share = uniform_weights(1 / (n_rows * n_features), n_rows, device)
-    return weighted_sum(distances, share, total)
+    return weighted_sum(_without_zero_rows(data, distances), share, total)
 
 
 class DeviceRun:
@@ -117,7 +130,7 @@ class DeviceRun:
 
     @cached_property
     def _weights(self) -> Tensor:
-        return device_weights(self.data.weights, len(self.labels), self.data.budget)
+        return device_weights(self.data.given_weights, len(self.labels), self.data.budget)
 
     @cached_property
     def _distances(self) -> Tensor:
@@ -185,7 +198,9 @@ class DeviceRun:
         distances = _measure(self.data, self.centres, self.labels, self._distances)
         k = min(power_of_two_above(len(empty)), len(self.centres))
         topk = make_topk_kernel(distances.shape, "f8", k, largest=True, device=self.data.device)
-        greatest, farthest = topk(distances, out=tuple(top[:k] for top in self._farthest))
+        greatest, farthest = topk(
+            _without_zero_rows(self.data, distances), out=tuple(top[:k] for top in self._farthest)
+        )
         if greatest[0].numpy() == 0:  # There are fewer distinct rows than clusters.
             return
         rows = farthest[: len(empty)].numpy()
@@ -204,6 +219,9 @@ class DeviceRun:
 
 def start_run(data: Dataset, initial: np.ndarray, iterates: bool = True) -> DeviceRun | HostRun:
     plan = data.plan(len(initial), iterates)
+    if data.directions:
+        checked_greatest(initial, "init")
+        initial = on_sphere(initial)
     return HostRun(data, initial) if plan.route == "host" else DeviceRun(data, initial, plan)
 
 

@@ -34,7 +34,7 @@ def fixed_point_format(
 ) -> tuple[Limbs, np.ndarray | None]:
     """Return the format of the sums, and the weights to sum with, from the dataset's or None."""
     extent = None if weights is None else data.weight_extent
-    return limbs_for(data.extent, data.rows.dtype, extent), summed_weights(weights, extent)
+    return limbs_for(data.point_extent, data.point_dtype, extent), summed_weights(weights, extent)
 
 
 class ClusterMeans:
@@ -43,9 +43,10 @@ class ClusterMeans:
     def __init__(self, data: Dataset, n_clusters: int, weights: np.ndarray | None) -> None:
         (n_rows, n_features), budget = data.rows.shape, data.budget
         self._limbs, weights = fixed_point_format(data, weights)
+        self._scalings = data.lengths.scalings
         self._row_weights = device_weights(weights, n_rows, budget)
         self._kernels = make_update_kernels(
-            (n_clusters, n_features), data.rows.dtype, budget=budget
+            (n_clusters, n_features), data.rows.dtype, data.directions, budget=budget
         )
         self._sums = self._kernels.allocate_sums(self._limbs)
         self._sums._zero()
@@ -55,7 +56,8 @@ class ClusterMeans:
     def count(self, start: int, rows: Tensor, labels: Tensor) -> None:
         """Count these rows, which begin at row `start`, in the clusters of their labels."""
         weights, counted = self._row_weights[start:], self._counted[start:]
-        self._kernels.move_rows(rows, weights, labels, counted, self._sums, self._limbs)
+        scalings = None if self._scalings is None else self._scalings[start:]
+        self._kernels.move_rows(rows, weights, labels, counted, self._sums, self._limbs, scalings)
 
     def count_all(self, rows: Rows, labels: Tensor) -> None:
         with rows.segments() as segments:

@@ -1,10 +1,7 @@
-"""The steps of mini-batch k-means.
+"""The steps of mini-batch k-means, as the host takes them.
 
-A batch is labelled on the device. It is small, so the host averages it, in float64 and in the order
-of its rows.
+A batch is labelled on the device, and averaged in float64, in the order of its rows.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
@@ -16,16 +13,39 @@ from ..rows import Rows
 from ..rows.matrix import Matrix, dense, taken
 from .dataset import Dataset
 from .labelling import labels_and_distances
+from .weights import probabilities
 
 
-def draw_batches(
-    chances: np.ndarray, size: int, random_state: np.random.RandomState
-) -> Iterator[np.ndarray]:
-    """Yield the draws of ``random_state.choice``, which would add the chances up for each."""
-    cumulative = np.cumsum(chances)
-    cumulative /= cumulative[-1]
-    while True:
-        yield cumulative.searchsorted(random_state.random_sample(size), side="right")
+class BatchDraws:
+    """The draws of ``random_state.choice``, which would add the chances up for each batch."""
+
+    def __init__(
+        self,
+        n_rows: int,
+        weights: np.ndarray | None,
+        size: int,
+        random_state: np.random.RandomState,
+    ) -> None:
+        self._borders = np.r_[0, np.cumsum(probabilities(n_rows, weights))]
+        self._borders /= self._borders[-1]
+        self._is_even, self._size, self.random_state = weights is None, size, random_state
+
+    def draw(self, n_batches: int) -> np.ndarray:
+        self._before, borders = self.random_state.get_state(legacy=False), self._borders
+        uniforms = self.random_state.random_sample((n_batches, self._size))
+        if not self._is_even:
+            return borders.searchsorted(uniforms, side="right") - 1
+        # Bisection costs more than a step on a GPU. Rounding moves a border by less than this.
+        n_rows = len(borders) - 1
+        numbers, slack = (places := uniforms * n_rows).astype(np.int64), n_rows**2 * 2.0**-51
+        is_close = np.abs(places - numbers - 0.5) >= 0.5 - slack
+        numbers[is_close] = borders.searchsorted(uniforms[is_close], side="right") - 1
+        return numbers
+
+    def keep(self, n_batches: int) -> None:
+        """Leave the generator as if only so many of the last batches had been drawn."""
+        self.random_state.set_state(self._before)
+        self.random_state.random_sample(n_batches * self._size)
 
 
 def subset(rows: Rows, row_numbers: np.ndarray) -> Matrix:
@@ -71,6 +91,10 @@ def squared_shift(centres: np.ndarray, previous: np.ndarray) -> float:
     return float(np.square(np.subtract(centres, previous, dtype=np.float64)).sum())
 
 
+def light_centres(counts: np.ndarray, ratio: float) -> np.ndarray:
+    return counts < ratio * counts.max()
+
+
 def reassign(
     batch: Matrix,
     centres: np.ndarray,
@@ -82,7 +106,7 @@ def reassign(
 
     Return how many moved: at most half as many as the batch has rows.
     """
-    is_light, most = counts < ratio * counts.max(), batch.shape[0] // 2
+    is_light, most = light_centres(counts, ratio), batch.shape[0] // 2
     if np.count_nonzero(is_light) > most:
         is_light[np.argsort(counts, kind="stable")[most:]] = False
     n_moved = int(np.count_nonzero(is_light))

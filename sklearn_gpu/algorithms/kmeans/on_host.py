@@ -10,7 +10,7 @@ import numpy as np
 from ...kernels.basic.extent import checked_greatest
 from ...kernels.basic.summation import sum_on_host
 from ...kernels.codecs import ON_HOST
-from ...kernels.no_float64.distance import VALUES_PER_STEP, listed_distances, paired_distances
+from ...kernels.no_float64.distance import VALUES_PER_STEP, paired_distances, unit_rows
 from ...kernels.no_float64.draws import best_trial, draw_rows
 from ...kernels.no_float64.means import HostSums
 from ...kernels.no_float64.screen import Float32Screen, Neighbours
@@ -28,19 +28,19 @@ def _slices(rows: Rows) -> Iterator[tuple[slice, np.ndarray]]:
         yield slice(start, start + size), dense(rows.X[start : start + size])
 
 
-def nearest_centres(rows: Rows, centres: np.ndarray) -> Neighbours:
+def nearest_centres(rows: Rows, centres: np.ndarray, directions: int) -> Neighbours:
     """Return the squared distance from each row to its nearest centre, and its label."""
     rows.extent()  # Refuses bad values.
-    screen = Float32Screen(centres, rows.budget)
+    screen = Float32Screen(centres, rows.budget, directions)
     found = [screen.nearest(x, 1) for _, x in _slices(rows)]
     squared, labels = (np.concatenate(parts)[:, 0] for parts in zip(*found, strict=True))
     return squared, labels.astype(np.int32)
 
 
-def measured_centres(X: np.ndarray, centres: np.ndarray) -> Neighbours:
+def measured_centres(X: np.ndarray, centres: np.ndarray, directions: int) -> Neighbours:
     """The same for a few rows, with no device."""
     checked_greatest(X, "X")
-    squared = paired_distances(X[:, None], centres)
+    squared = paired_distances(X[:, None], centres, directions)
     return squared.min(axis=1), squared.argmin(axis=1).astype(np.int32)
 
 
@@ -71,18 +71,24 @@ class HostRun:
         for part, rows in _slices(self._data.rows):
             moved = part.start + np.flatnonzero(labels[part] != self._counted[part])
             weights = None if self._weights is None else self._weights[moved]
+            points = rows[moved - part.start]
             self._sums.move_rows(
-                rows[moved - part.start], weights, self._counted[moved], labels[moved]
+                unit_rows(points) if self._data.directions else points,
+                weights,
+                self._counted[moved],
+                labels[moved],
             )
         self._counted = labels
 
     def _move_centres(self) -> float:
-        means, shift = self._sums.moved(self.centres.numpy())
+        means, shift = self._sums.moved(self.centres.numpy(), self._data.directions)
         self.centres.upload(means)
         return shift
 
     def assign(self, counts_rows: bool) -> None:
-        self._distances, labels = nearest_centres(self._data.rows, self.centres.numpy())
+        self._distances, labels = nearest_centres(
+            self._data.rows, self.centres.numpy(), self._data.directions
+        )
         self._n_changed, self._labels = int(np.count_nonzero(labels != self._labels)), labels
         if counts_rows:
             self._count(labels)
@@ -95,6 +101,10 @@ class HostRun:
     def own_distances(self) -> np.ndarray:
         return self._distances
 
+    def without_zero_rows(self) -> np.ndarray:
+        has_direction = self._data.lengths.has_direction
+        return self._distances if has_direction is None else self._distances * has_direction
+
     def totals(self) -> np.ndarray:
         return self._sums.counts.copy()
 
@@ -104,23 +114,24 @@ class HostRun:
         return lambda: (n_changed, n_empty, shift)
 
     def update_with_empty_clusters(self) -> float:
-        if self._distances.max() > 0:  # Otherwise there are fewer distinct rows than clusters.
+        distances = self.without_zero_rows()
+        if distances.max() > 0:  # Otherwise there are fewer distinct rows than clusters.
             empty, labels = self._sums.empty_clusters(), self._labels.copy()
-            labels[np.argsort(-self._distances, kind="stable")[: len(empty)]] = empty
+            labels[np.argsort(-distances, kind="stable")[: len(empty)]] = empty
             self._count(labels)
         return self._move_centres()
 
     def inertia(self) -> float:
-        return weighted_total(self._distances, self._data.weights)
+        return weighted_total(self._distances, self._data.given_weights)
 
 
 def host_mean_variance(data: Dataset) -> float:
     n_rows, n_features = data.rows.shape
-    run = HostRun(data, np.zeros((1, n_features), data.rows.dtype), is_weighted=False)
+    run = HostRun(data, np.eye(1, n_features, dtype=data.rows.dtype), is_weighted=False)
     run.assign(counts_rows=True)
     run.update()
     run.assign(counts_rows=False)
-    return weighted_total(run.own_distances(), 1 / (n_rows * n_features))
+    return weighted_total(run.without_zero_rows(), 1 / (n_rows * n_features))
 
 
 def _try_trials(screened: Rows, trials: np.ndarray, nearest: np.ndarray) -> np.ndarray:
@@ -132,14 +143,18 @@ def _try_trials(screened: Rows, trials: np.ndarray, nearest: np.ndarray) -> np.n
             limits = screen.limits(nearest[part])
             for batch, bounds in screen.lower_bounds(trials):
                 which, rows = np.nonzero(bounds.numpy() <= limits)
-                distances = listed_distances(screen.rows, rows, trials[batch], which)
+                distances = screen.keys(trials[batch], which, rows)
                 left[batch, part][which, rows] = np.minimum(distances, nearest[part][rows])
     return left
 
 
-def host_seeds(rows: Rows, weights: np.ndarray, first: int, uniforms: np.ndarray) -> np.ndarray:
+def host_seeds(
+    rows: Rows, weights: np.ndarray, first: int, uniforms: np.ndarray, directions: int
+) -> np.ndarray:
     """Return the seeds' row numbers. `uniforms` has a row of draws for each after the first."""
-    screened = rows.encoded({ON_HOST: lambda part: Float32Screen(np.asarray(part), rows.budget)})
+    screened = rows.encoded(
+        {ON_HOST: lambda part: Float32Screen(np.asarray(part), rows.budget, directions)}
+    )
     seeds, trial_rows, nearest = [], np.array([first]), np.full(rows.shape[0], np.inf)
     with np.errstate(under="ignore"):
         for draws in [*uniforms, np.empty(0)]:

@@ -19,6 +19,7 @@ from ..search.nearest import find_neighbours
 from .dataset import Dataset
 from .lloyd import start_run
 from .race import Race, greatest_positions
+from .sphere import on_sphere
 
 _ROUNDS = 5
 _PER_CENTRE, _FEWEST = 0.5, 64  # Candidates in each round.
@@ -81,7 +82,7 @@ class _OnDevice:
     def __init__(self, data: Dataset, seed: int) -> None:
         (n_rows, n_features), self._data = data.rows.shape, data
         weighing = data.weights, data.weight_extent
-        self._race = Race([range(n_rows)], n_features, data.extent, *weighing, seed)
+        self._race = Race([range(n_rows)], n_features, data.point_extent, *weighing, seed)
         self.totals = self._race.totals
 
     def _nearest(self, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -103,4 +104,5 @@ def new_seed(random_state: np.random.RandomState) -> int:
 
 def parallel_seeds(data: Dataset, n_clusters: int, seed: int) -> np.ndarray:
     """Return initial centres."""
-    return merged(*draw_candidates(_OnDevice(data, seed), n_clusters), n_clusters, data.device)
+    rows, weights = draw_candidates(_OnDevice(data, seed), n_clusters)
+    return merged(on_sphere(rows) if data.directions else rows, weights, n_clusters, data.device)

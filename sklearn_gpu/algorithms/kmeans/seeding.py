@@ -8,7 +8,12 @@ import numpy as np
 
 from ...kernels.basic.extent import Extent
 from ...kernels.basic.rows import take_rows
-from ...kernels.kmeans.seeding import SeedingState, make_seeding_kernels, usual_trials
+from ...kernels.kmeans.seeding import (
+    SeedingState,
+    make_seeding_kernels,
+    screened_at_once,
+    usual_trials,
+)
 from ...runtime import Tensor
 from ...runtime.progress import tracked
 from ...runtime.replay import Replayed
@@ -47,7 +52,10 @@ def seeding_exponent(extent: Extent, n_values: int) -> int:
 
 
 def _seeding_weights(data: Dataset) -> Tensor:
-    n_rows, top = data.rows.shape[0], seeding_exponent(data.extent, math.prod(data.rows.shape))
+    n_rows, top = (
+        data.rows.shape[0],
+        seeding_exponent(data.point_extent, math.prod(data.rows.shape)),
+    )
     if data.weights is None:
         return uniform_weights(2.0**top, n_rows, data.device)
     return device_weights(rescaled(data.weights, top), n_rows, data.budget)
@@ -71,15 +79,16 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
     rows, device, n_clusters, n_trials = data.rows, data.device, len(draws) + 1, draws.shape[1]
     weights, plan, budget = _seeding_weights(data), data.plan(n_clusters), data.budget
     if plan.seeding == "host":
-        return host_seeds(rows, weights.numpy(), first, draws)
+        return host_seeds(rows, weights.numpy(), first, draws, data.directions)
     if plan.seeding == "streamed":
-        return stream_seeds(rows, weights, first, draws, budget)
+        return stream_seeds(rows, weights, first, draws, data.directions, budget)
     # The last centre draws no trials.
     uniforms = budget.empty((n_clusters, n_trials), "float64")
     uniforms[:-1].upload(draws)
 
     packed = data.packed(plan)[0].kept[0].codes[plan.codecs[0]]
-    kernels = make_seeding_kernels(rows.shape[1], rows.dtype, packed.screen, budget=budget)
+    kind = packed.screen, screened_at_once(n_trials), data.directions
+    kernels = make_seeding_kernels(rows.shape[1], rows.dtype, *kind, budget=budget)
     state = SeedingState(rows.shape, rows.dtype, weights, n_trials, budget)
     if plan.seeding == "filtered":
         state.triangle_filter = kernels.triangle_filter(rows.shape, rows.dtype, n_clusters)

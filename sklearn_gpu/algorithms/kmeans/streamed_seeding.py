@@ -16,13 +16,13 @@ from ..rows import Rows
 
 
 def stream_seeds(
-    rows: Rows, weights: Tensor, first: int, draws: np.ndarray, budget: Budget
+    rows: Rows, weights: Tensor, first: int, draws: np.ndarray, directions: int, budget: Budget
 ) -> np.ndarray:
     """Return the seeds' row numbers. `draws` has a row of uniforms for each after the first."""
     (n_rows, n_features), device, n_trials = rows.shape, rows.device, draws.shape[1]
     screen = screen_for(device, n_features)
     kernels = make_seeding_kernels(n_features, rows.dtype, screen, budget=budget)
-    visit = make_visit_kernel((n_trials, n_features), rows.dtype, device=device)
+    visit = make_visit_kernel((n_trials, n_features), rows.dtype, directions, device=device)
     state = SeedingState(rows.shape, rows.dtype, weights, n_trials, budget)
     uniforms, unread = Tensor.from_numpy(draws, device=device), budget.empty(1, "i4")
     trials, centre = state.trials, budget.empty(n_features, rows.dtype)

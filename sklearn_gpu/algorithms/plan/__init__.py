@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from ...kernels.budget import Budget
 from .batch import plan_fits
-from .kmeans import plan_centres, plan_fit
+from .kmeans import plan_centres
+from .minibatch import plan_minibatch
 from .search import plan_index, plan_search
 from .values import Facts, Job, Plan
 
@@ -26,7 +27,7 @@ _RULES = {
     "label": plan_centres,
     "distances": plan_centres,
     "kmeans": plan_fits,
-    "minibatch": plan_fit,
+    "minibatch": plan_minibatch,
 }
 
 

@@ -40,7 +40,8 @@ def plan_fits(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Unless the route is ``batched``, this is the plan of each fit in turn."""
     plan, X, device = plan_fit(job, budget, facts), job.rows, budget.device
     is_small = max(X.n_rows, job.k * X.n_features) <= LONGEST_SUM and X.n_features <= MOST_FEATURES
-    if not (job.n_runs and is_small and device.has_float64 and plan.rows.stays) or budget.halvings:
+    has_kernels = is_small and device.has_float64 and not job.metric.directions
+    if not (job.n_runs and has_kernels and plan.rows.stays) or budget.halvings:
         return plan
     n_trials = usual_trials(job.k) * job.seeds
     sizes = Sizes(X.n_rows, X.n_features, job.k, n_trials, _LIKELY_LIMBS, X.itemsize)

@@ -50,7 +50,7 @@ def _ladder(device: Device, n_features: int) -> tuple[Codec, ...]:
     return PRODUCTS[fastest_format(device, n_features)], FLOAT64
 
 
-def _labelling_work(X: Storage, n_centres: int) -> float:
+def labelling_work(X: Storage, n_centres: int) -> float:
     return X.n_rows * (10 + 0.2 * X.n_features + n_centres * (0.2 + 0.01 * X.n_features))
 
 
@@ -71,7 +71,7 @@ def plan_centres(job: Job, budget: Budget, facts: Facts) -> Plan:
         row_bytes = (X.n_features + _NUMBERS_PER_ROW) * X.itemsize
         slice_rows = budget.rows_per_slice(X.n_rows, row_bytes, n_shares=BUFFERS_PER_LIMIT)
         slice_rows = min(slice_rows, streamed_rows(X, query_bytes, budget))
-        time += arithmetic_time(_labelling_work(X, centres.n_rows), device)
+        time += arithmetic_time(labelling_work(X, centres.n_rows), device)
     else:
         codecs, rows = (FLOAT64,), place_rows(centres, 0, budget, facts.room)
         why, query_bytes = "every distance is wanted", 8 * max(rows.slice_rows, X.n_features)
@@ -107,6 +107,8 @@ def _lloyd_route(job: Job, rows: Placement, budget: Budget, room: int) -> tuple[
     if device.kind == "cpu":
         if needed <= room and _most_groups(X, budget, room):
             return "pruned", "large enough to try bounds"
+    elif job.metric.directions:
+        return "pairs", "a GPU keeps no bounds on the sphere"
     elif k < _LEAST_GPU_CENTRES or is_narrow_on(screen, X.n_features):
         return "pairs", "scoring a row is as quick as gathering it"
     else:
@@ -116,12 +118,13 @@ def _lloyd_route(job: Job, rows: Placement, budget: Budget, room: int) -> tuple[
     return "pairs", "no room for bounds"
 
 
-def _seeding(X: Storage, k: int, rows: Placement, device: Device) -> Seeding:
+def _seeding(job: Job, rows: Placement, device: Device) -> Seeding:
+    X, k = job.rows, job.k
     if not device.has_float64:
         return "host"
     if not rows.stays or rows.slice_rows < X.n_rows:
         return "streamed"
-    is_wide = X.n_features >= _LEAST_FILTERED_FEATURES
+    is_wide = X.n_features >= _LEAST_FILTERED_FEATURES and not job.metric.directions
     is_long = X.n_rows >= max(_LEAST_FILTERED_VALUES / X.n_features, _FILTERED_ROWS_PER_CENTRE * k)
     return "filtered" if device.kind == "cpu" and is_wide and is_long else "screened"
 
@@ -155,11 +158,11 @@ def plan_fit(job: Job, budget: Budget, facts: Facts) -> Plan:
     # Sparse rows are all about as far from every centre, so nothing is expected of their bounds.
     if route == "pruned" and k >= _LEAST_PRUNED_CLUSTERS and X.layout != "sparse":
         n_passes -= _PRUNED_SHARE * max(0, n_passes - _PASSES_BEFORE_PRUNING)
-    work = n_passes * _labelling_work(X, k) + n_seeds * X.n_rows * (10 + 0.2 * X.n_features)
+    work = n_passes * labelling_work(X, k) + n_seeds * X.n_rows * (10 + 0.2 * X.n_features)
     time += arithmetic_time(work, device)
     per_row = 16 + {"pruned": 4 + 4 * n_groups, "gathered": BYTES_PER_ROW}.get(route, 0)
     scratch = min(budget.slice_bytes(), _SCRATCH_PER_UNIT * device.compute_units)
     work_bytes = X.n_rows * per_row + 48 * k * X.n_features + scratch
     plan = Plan(job, route, why, codecs, rows, work_bytes=work_bytes, nanoseconds=time)
-    plan = plan._replace(n_groups=n_groups, seeding=_seeding(X, k, rows, device))
+    plan = plan._replace(n_groups=n_groups, seeding=_seeding(job, rows, device))
     return _on_blocks(plan, budget, facts) if route == "pruned" else plan

@@ -82,7 +82,7 @@ class Plan(NamedTuple):
     needs: Measurement | None = None  # What to take, before asking again.
     forgone: float = 0.0  # The time of all pairs, if a tree might have been quicker.
     launch_queries: int = 0  # The most that walk a tree in one launch.
-    n_at_once: int = 0  # Fits in a batch.
+    n_at_once: int = 0  # Fits in a batch, or steps of mini-batch k-means for each wait.
     n_groups: int = 0  # Of centres, for each of which a CPU keeps a row's bound.
     always_prunes: bool = False  # Bounds are kept even where they show no gain.
     seeding: Seeding = "screened"  # How k-means++ finds the rows that a trial wins.

@@ -7,6 +7,7 @@
 #ifdef __CUDA_ARCH__
 #define TEAM 8
 #define TEAM_LANES (0xffu << (ITEM % 32 / TEAM * TEAM))
+#define sync_team() __syncwarp(TEAM_LANES)
 
 ALWAYS_INLINE double team_squared_distance(global const x_t* x, global const y_t* y,
                                            int n_features) {
@@ -56,6 +57,7 @@ ALWAYS_INLINE double team_pair_key(global const x_t* x, global const y_t* y, int
 #else
 #define team_prefetch(x, n_features)
 #define TEAM 1
+#define sync_team()
 #define team_squared_distance squared_distance
 #define team_direction_of_x direction_of_x
 #define team_direction_of_y direction_of_y

@@ -11,6 +11,7 @@ from ...runtime import Device, Program, Tensor
 from ...runtime.progress import Progress
 from ...runtime.transfer import download_later
 from ..basic import summation
+from ..basic.direction import KEY_SOURCES
 from ..basic.extent import MAX_MAGNITUDE
 from ..factory import kernel_factory
 from ..kmeans.seeding import BLOCK
@@ -65,7 +66,7 @@ def seeding_time(sizes: Sizes) -> float:
 def stage_program(stage: str, dtype: np.dtype, *, device: Device) -> Program:
     """Seeding is apart from the other stages, since given centres need none of it."""
     form, is_vector = form_of(device), form_of(device) == "vector"
-    paths = ["basic/distance.cl", "basic/team_distance.cl", "batch/problem.cl"]
+    paths = [*KEY_SOURCES, "basic/team_distance.cl", "batch/problem.cl"]
     paths += ["batch/reductions.cl"]
     if stage == "seed":
         paths += [*visit_sources(device), "kmeans/draw.cl", "batch/seeding.cl"]
@@ -80,6 +81,7 @@ def stage_program(stage: str, dtype: np.dtype, *, device: Device) -> Program:
         device,
         *paths,
         **visit_macros(dtype, device),
+        DIRECTIONS=0,
         bits_t=np.dtype(f"i{dtype.itemsize}"),
         LANES=max(device.vector_width, 4) * 4 // dtype.itemsize,
         ROW_CHUNK=summation.ROW_CHUNK,

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
+from ..basic.direction import KEY_SOURCES
 from ..budget import Budget
 from ..factory import CONFIGURED, MAX_LENGTH, kernel_factory
 from ..pacing import items_per_launch, screening_time
@@ -21,16 +22,17 @@ _SCRATCH_SHARE = 4  # To use every core, the scratch may take one part in so man
 
 
 def assign_program(
-    dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, device: Device
+    dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, directions: int, device: Device
 ) -> Program:
     """The vector form's has the pruning kernels too, so that `fit` and `predict` compile once."""
     stems = ("label", "assign", "drift", "prune") if screen.form == "vector" else ("assign",)
     return load_program(
         device,
-        *("basic/distance.cl", "screen/bound.cl", *screen.product_sources),
+        *(*KEY_SOURCES, "screen/bound.cl", *screen.product_sources),
         *(screen.source(f"kmeans/{stem}") for stem in stems),
         x_t=dtype,
         y_t=centres_dtype,
+        DIRECTIONS=directions,
         BOUND_LANES=max(1, screen.lanes // 2),
         **screen.macros(),
     )
@@ -42,6 +44,7 @@ def make_assign_kernel(
     dtype: np.dtype,
     centres_dtype: np.dtype,
     screen: Screen,
+    directions: int = 0,
     *,
     budget: Budget,
 ) -> Assign:
@@ -52,8 +55,8 @@ def make_assign_kernel(
     """
     device = budget.device
     if screen.form == "tensor":
-        return tensor_assign(centres_shape, dtype, centres_dtype, screen, budget)
-    program = assign_program(dtype, centres_dtype, screen, device)
+        return tensor_assign(centres_shape, dtype, centres_dtype, screen, directions, budget)
+    program = assign_program(dtype, centres_dtype, screen, directions, device)
     n_centres, n_features = centres_shape
     most_groups, scratch_size = MAX_LENGTH, 1
     if screen.form == "vector":
@@ -94,11 +97,11 @@ def make_assign_kernel(
 
 @kernel_factory
 def make_own_distances_kernel(
-    dtype: np.dtype, centres_dtype: np.dtype, *, device: Device = CONFIGURED
+    dtype: np.dtype, centres_dtype: np.dtype, directions: int = 0, *, device: Device = CONFIGURED
 ) -> Callable[[Tensor, Tensor, Tensor, Tensor], None]:
-    """Return ``f(rows, centres, labels, out)``: each row's squared distance to its own centre."""
-    paths = ("basic/distance.cl", "basic/team_distance.cl", "kmeans/own_distances.cl")
-    program = load_program(device, *paths, x_t=dtype, y_t=centres_dtype)
+    """Return ``f(rows, centres, labels, out)``: each row's key to its own centre."""
+    paths = (*KEY_SOURCES, "basic/team_distance.cl", "kmeans/own_distances.cl")
+    program = load_program(device, *paths, x_t=dtype, y_t=centres_dtype, DIRECTIONS=directions)
 
     def own_distances(rows: Tensor, centres: Tensor, labels: Tensor, out: Tensor) -> None:
         n_groups = groups_for(device, len(rows), 256)

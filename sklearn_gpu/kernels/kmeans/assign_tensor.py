@@ -13,6 +13,7 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
+from ..basic.direction import KEY_SOURCES
 from ..budget import Budget
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
@@ -40,13 +41,16 @@ def is_narrow_on(screen: Screen, n_features: int) -> bool:
     return screen.form == "tensor" and screen.n_words(n_features) <= _MOST_NARROW_WORDS
 
 
-def _program(dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, device: Device) -> Program:
+def _program(
+    dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, directions: int, device: Device
+) -> Program:
     return load_program(
         device,
-        *("basic/distance.cl", "basic/team_distance.cl", *screen.product_sources),
+        *(*KEY_SOURCES, "basic/team_distance.cl", *screen.product_sources),
         *(*_RANKING, "kmeans/rank_tensor.cuh", "kmeans/rescore_tensor.cuh"),
         x_t=dtype,
         y_t=centres_dtype,
+        DIRECTIONS=directions,
         SHORTLIST=_SHORTLIST,
         BATCH_WORDS=_BATCH_WORDS,
         **screen.macros(),
@@ -89,10 +93,15 @@ def _rescoring_buffers(budget: Budget, n_groups: int, n_words: int, screen: Scre
 
 
 def tensor_assign(
-    centres_shape: Shape, dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, budget: Budget
+    centres_shape: Shape,
+    dtype: np.dtype,
+    centres_dtype: np.dtype,
+    screen: Screen,
+    directions: int,
+    budget: Budget,
 ) -> Assign:
     device = budget.device
-    program = _program(dtype, centres_dtype, screen, device)
+    program = _program(dtype, centres_dtype, screen, directions, device)
     deciding_for = cache(partial(deciding_program, device))
     n_centres, n_features = centres_shape
     n_words, n_resident = screen.n_words(n_features), screen.resident_groups * device.compute_units

@@ -7,8 +7,10 @@ ALWAYS_INLINE int nearest_centre(global const x_t* row, global const y_t* centre
                                  int n_features, local double* distances, local int* labels) {
     double least = INFINITY;
     int label = INT_MAX;
-    for (long centre = ITEM; centre < n_centres; centre += GROUP) {
-        const double distance = squared_distance(row, centres + centre * n_features, n_features);
+    const Direction direction = direction_of_x(row, n_features);
+    const int n_measured = direction.exists ? n_centres : 1;  // Or all centres tie.
+    for (long centre = ITEM; centre < n_measured; centre += GROUP) {
+        const double distance = key_from(direction, row, centres + centre * n_features, n_features);
         if (distance < least) {
             least = distance;
             label = centre;

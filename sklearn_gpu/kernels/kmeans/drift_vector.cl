@@ -29,7 +29,7 @@ kernel void follow_centres(global const y_t* centres, int n_centres, int n_featu
 
             global const y_t* centre = centres + label * n_features;
             global x_t* before = previous + label * n_features;
-            const double distance = sqrt(squared_distance(before, centre, n_features)) * scale;
+            const double distance = sqrt(pair_key(before, centre, n_features)) * scale;
             const float drift = (distance + blur + LEAST_NORM) * (1 + 4 * ROUNDING);
             drifts[label + 1] = drift;
             greatest = max(greatest, drift);

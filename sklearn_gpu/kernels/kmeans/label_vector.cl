@@ -119,6 +119,8 @@ ALWAYS_INLINE Ranking rank_tile(ints first, global const float* scores) {
 ALWAYS_INLINE int nearest_within(const Centres* centres, uint groups, float limit,
                                  global const float* scores, global const x_t* row) {
     const int n_features = centres->n_features;
+    const Direction direction = direction_of_x(row, n_features);
+    if (!direction.exists) return 0;  // All centres tie.
     double least = INFINITY;
     int nearest = 0;
     FOR_BITS(group, groups) {
@@ -127,7 +129,7 @@ ALWAYS_INLINE int nearest_within(const Centres* centres, uint groups, float limi
             if (!(scores[centre * PANEL] <= limit)) continue;
             const long label = centres->numbers ? centres->numbers[centre] : centre;
             const double distance =
-                squared_distance(row, centres->rows + label * n_features, n_features);
+                key_from(direction, row, centres->rows + label * n_features, n_features);
             if (distance < least || (distance == least && label < nearest)) {
                 least = distance;
                 nearest = label;

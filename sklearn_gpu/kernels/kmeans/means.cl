@@ -46,6 +46,10 @@ kernel void move_centres(global const long* sums, int n_copies, long copy_size, 
                                         weight);
         const bool moves = weight.high > 0 && !*unless;
         for (long j = 0, i = own * n_features + first; j < count; j++, i++) {
+            if (DIRECTIONS) {  // For `scale_centres`.
+                squared_shifts[i] = moves ? means[j] : 0;
+                continue;
+            }
             const x_t mean =
                 moves ? (x_t)clamp(means[j], -MAX_MAGNITUDE, MAX_MAGNITUDE) : centres[i];
             const double shift = (double)mean - centres[i];

@@ -1,12 +1,13 @@
-// Adds a row to one cluster's sums and, if it `leaves` another, takes it from those.
+// Adds a row's point to one cluster's sums and, if it `leaves` another, takes it from those.
 
 ALWAYS_INLINE void move_row(global const x_t* row, double weight, double marker, int n_features,
                             int bottom, int n_limbs, global long* from, global long* to,
                             bool leaves) {
     const long limb_size = n_features + 1;
+    const Direction direction = direction_of_x(row, n_features);
     int j = 0;
     for (; j + 8 <= n_features; j += 8) {
-        double8 rest = convert_double8(vload8(0, row + j)) * weight;
+        double8 rest = coordinates(direction, convert_double8(vload8(0, row + j))) * weight;
         for (int limb = n_limbs - 1; limb >= 0; limb--) {
             long8 piece;
             TAKE_PIECE(piece, rest, rounder_of(bottom, limb), as_long8);
@@ -16,7 +17,7 @@ ALWAYS_INLINE void move_row(global const x_t* row, double weight, double marker,
         }
     }
     for (; j <= n_features; j++) {
-        double rest = (j < n_features ? row[j] : marker) * weight;
+        double rest = (j < n_features ? coordinate(direction, row[j]) : marker) * weight;
         for (int limb = n_limbs - 1; limb >= 0; limb--) {
             long piece;
             TAKE_PIECE(piece, rest, rounder_of(bottom, limb), as_long);

@@ -2,7 +2,8 @@
 //
 // Atomics are what costs. So a group sorts the arrivals and departures in a window of rows by
 // cluster, and a team of adjacent items adds up each cluster's in registers first.
-//   WINDOW  rows that a group sorts at a time
+//   WINDOW   rows that a group sorts at a time
+//   point_t  x_t, or double for unit vectors
 
 #define MIN_RESIDENT_GROUPS 3
 
@@ -10,11 +11,11 @@
 #define DEPARTS WINDOW  // An entry is a row's place in the window, plus this for a departure.
 #define BATCH 4         // Features that an item takes at once.
 #define AHEAD 2         // Entries that it loads at once.
-#define KEPT_LIMBS (sizeof(x_t) == 4 ? 2 : 3)  // Few values reach below these top ones.
+#define KEPT_LIMBS (sizeof(point_t) == 4 ? 2 : 3)  // Few values reach below these top ones.
 
 typedef struct {
     global const x_t* rows;
-    global const double* weights;
+    global const double *weights, *scalings;  // Two of the latter make a row's unit vector.
     global const int *labels, *counted;
     local ushort* entries;
     long weight_stride;
@@ -60,7 +61,7 @@ ALWAYS_INLINE void add_entries(Window window, Sums sums, int start, int stop, in
     double kept[BATCH][KEPT_LIMBS] = {{0}};
     int current = -1;
     for (int first = start; first < stop; first += AHEAD) {
-        x_t values[AHEAD][BATCH];
+        point_t values[AHEAD][BATCH];
         double factors[AHEAD];
         int clusters[AHEAD];
 #pragma unroll
@@ -73,6 +74,10 @@ ALWAYS_INLINE void add_entries(Window window, Sums sums, int start, int stop, in
 #pragma unroll
             for (int b = 0; b < n_values; b++)
                 values[e][b] = feature + b * step < window.n_features ? row[b * step] : 0;
+            if (DIRECTIONS)
+                UNROLLED(b, n_values)
+                    values[e][b] =
+                        values[e][b] * window.scalings[2 * i] * window.scalings[2 * i + 1];
         }
 #pragma unroll
         for (int e = 0; e < AHEAD; e++) {
@@ -122,7 +127,8 @@ ALWAYS_INLINE int sort_entries(Window window, int n_rows, local int* buckets) {
 kernel void move_rows(global const x_t* rows, long n_rows, int n_features,
                       global const double* weights, long weight_stride, double marker,
                       global const int* labels, global int* counted, int bottom, int n_limbs,
-                      int n_copies, long copy_size, global long* all_sums) {
+                      int n_copies, long copy_size, global long* all_sums,
+                      global const double* scalings) {
     local ushort entries[2 * WINDOW];
     local int buckets[N_BUCKETS + 1];
     const long first = share_start(n_rows);
@@ -131,6 +137,7 @@ kernel void move_rows(global const x_t* rows, long n_rows, int n_features,
     const Sums sums = {all_sums + GROUP_ID % n_copies * copy_size, bottom, n_limbs, n_features + 1};
     const Window window = {rows + first * n_features,
                            weights + first * weight_stride,
+                           scalings + 2 * DIRECTIONS * first,
                            labels + first,
                            counted + first,
                            entries,

@@ -6,7 +6,8 @@
 kernel void move_rows(global const x_t* rows, long n_rows, int n_features,
                       global const double* weights, long weight_stride, double marker,
                       global const int* labels, global int* counted, int bottom, int n_limbs,
-                      int n_copies, long copy_size, global long* all_sums) {
+                      int n_copies, long copy_size, global long* all_sums,
+                      global const double* unread) {
     global long* sums = all_sums + GROUP_ID * copy_size;
     const long cluster_size = n_limbs * (n_features + 1L), stop = share_stop(n_rows);
     for (long start = share_start(n_rows); start < stop; start += STRIDE) {

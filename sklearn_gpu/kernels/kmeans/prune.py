@@ -80,11 +80,17 @@ class Pruning:
     """The closures for one shape of centres."""
 
     def __init__(
-        self, shape: Shape, dtype: np.dtype, n_groups: int, screen: Screen, budget: Budget
+        self,
+        shape: Shape,
+        dtype: np.dtype,
+        n_groups: int,
+        screen: Screen,
+        directions: int,
+        budget: Budget,
     ) -> None:
         self._budget, device = budget, budget.device
         self._shape, self._n_groups, self._screen, self._device = shape, n_groups, screen, device
-        self._program = assign_program(dtype, dtype, screen, device)
+        self._program = assign_program(dtype, dtype, screen, directions, device)
         queues = n_groups * (screen.n_words(shape[1]) + _QUEUED_NUMBERS)
         per_lane = round_up(shape[0], screen.tile_rows) + 1 + n_groups + queues
         fitting = budget.rows_per_slice(MAX_LENGTH, 4 * per_lane * screen.panel_rows)
@@ -149,6 +155,12 @@ class Pruning:
 
 @kernel_factory
 def make_pruning_kernels(
-    centres_shape: Shape, dtype: np.dtype, n_groups: int, screen: Screen, *, budget: Budget
+    centres_shape: Shape,
+    dtype: np.dtype,
+    n_groups: int,
+    screen: Screen,
+    directions: int = 0,
+    *,
+    budget: Budget,
 ) -> Pruning:
-    return Pruning(centres_shape, dtype, n_groups, screen, budget)
+    return Pruning(centres_shape, dtype, n_groups, screen, directions, budget)

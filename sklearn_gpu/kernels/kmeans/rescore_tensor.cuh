@@ -57,6 +57,8 @@ ALWAYS_INLINE void shortlist_centres(Batch& batch, int* far, Panels gathered, Pa
 
 ALWAYS_INLINE int nearest_listed(Batch& batch, int* far, int place, const x_t* row,
                                  const y_t* centres, int n_centres, int n_features) {
+    const Direction direction = team_direction_of_x(row, n_features);
+    if (!direction.exists) return 0;  // All centres tie.
     const int* counts = batch.counts[place];
     const bool overflowed =
         max(max(counts[0], counts[1]), max(counts[2], counts[3])) > SHORTLIST / 4;
@@ -67,7 +69,7 @@ ALWAYS_INLINE int nearest_listed(Batch& batch, int* far, int place, const x_t* r
         while (!overflowed && i - skipped == counts[quarter]) skipped += counts[quarter++];
         const int centre = overflowed ? i : batch.entry(far, place, quarter, i - skipped);
         const double distance =
-            team_squared_distance(row, centres + (long)centre * n_features, n_features);
+            team_key_from(direction, row, centres + (long)centre * n_features, n_features);
         if (distance < least || (distance == least && centre < label)) {
             least = distance;
             label = centre;

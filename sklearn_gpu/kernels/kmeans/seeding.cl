@@ -1,6 +1,7 @@
 // A step of greedy k-means++: draw trial centres, total what each would leave, keep the best.
 //   BLOCK   rows of a block
-//   TRIALS  trial centres that a launch takes
+//   TRIALS  trial centres in a batch, which has a mask for each row
+//   SCREENED  those that a screen takes: one batch or two
 
 #define MIN_RESIDENT_GROUPS 4
 
@@ -82,8 +83,7 @@ kernel void keep_trial(global const x_t* rows, long n_rows, int n_features,
         for (uint left = challenged_in_run(rows, n_rows, n_features, masks, run * RUN, bit); left;
              left &= left - 1) {
             const long row = ROW_OF(run, lowest_bit(left));
-            const double distance =
-                team_squared_distance(rows + row * n_features, centre, n_features);
+            const double distance = team_pair_key(rows + row * n_features, centre, n_features);
             if (!LEADS_TEAM || distance >= nearest[row]) continue;
             nearest[row] = distance;
             if (tracks_owners) owners[row] = *n_centres;

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from ...runtime import Tensor
+from ..basic.direction import KEY_SOURCES
 from ..basic.reduce import make_argmin_kernel, make_sum_kernel
 from ..basic.rows import fill, full
 from ..budget import Budget
@@ -12,7 +13,7 @@ from ..factory import kernel_factory
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import Screen
 from ..sources import Macros, load_program
-from ..tuning import ceil_div, groups_for
+from ..tuning import ceil_div, groups_for, round_up
 from .triangle import TRIALS, TriangleFilter
 
 BLOCK = 256  # It fixes the order of summation, so it is the same on every device.
@@ -21,6 +22,11 @@ BLOCK = 256  # It fixes the order of summation, so it is the same on every devic
 def usual_trials(n_clusters: int) -> int:
     """Return scikit-learn's number of trials for each centre."""
     return 2 + int(np.log(n_clusters))
+
+
+def screened_at_once(n_trials: int) -> int:
+    """Reading the rows bounds a screen, so the many trials of many centres share one."""
+    return TRIALS if n_trials <= TRIALS else 2 * TRIALS
 
 
 class SeedingState:
@@ -53,7 +59,8 @@ class SeedingState:
         self.weights = weights
         self.nearest = fill(budget.per_row(n_rows, "float64"), np.inf)
         self.limits = fill(budget.per_row(n_padded, "float32"), np.inf)
-        self.masks = budget.per_row((ceil_div(n_trials, TRIALS), n_padded), "int32")
+        n_batches = round_up(n_trials, screened_at_once(n_trials)) // TRIALS
+        self.masks = budget.per_row((n_batches, n_padded), "int32")
         self.totals = budget.per_row((n_trials, ceil_div(n_rows, BLOCK)), "float64")
         self.potentials = budget.empty(n_trials, "float64")
         self.trials = budget.empty((n_trials, shape[1]), dtype)
@@ -66,19 +73,28 @@ class SeedingState:
 class Seeding:
     """The closures of k-means++. Those that take `rows` take all of them."""
 
-    def __init__(self, n_features: int, dtype: np.dtype, screen: Screen, budget: Budget) -> None:
-        self._budget, device = budget, budget.device
+    def __init__(
+        self,
+        n_features: int,
+        dtype: np.dtype,
+        screen: Screen,
+        n_screened: int,
+        directions: int,
+        budget: Budget,
+    ) -> None:
+        self._budget, self._n_screened, device = budget, n_screened, budget.device
         self._n_features, self._screen, self._device = n_features, screen, device
-        distances = "basic/distance.cl", "basic/team_distance.cl", "screen/bound.cl"
+        distances = *KEY_SOURCES, "basic/team_distance.cl", "screen/bound.cl"
         exact = *distances, "kmeans/draw.cl", "kmeans/seeding.cl"
         macros: Macros = {
             "x_t": dtype,
             "y_t": dtype,
             "BOUND_LANES": 1,
             "BLOCK": BLOCK,
+            "DIRECTIONS": directions,
         }
         screening = *screen.product_sources, screen.source("kmeans/trials")
-        build = partial(load_program, device, TRIALS=TRIALS)
+        build = partial(load_program, device, TRIALS=TRIALS, SCREENED=n_screened)
         if screen.form == "vector":
             own = "kmeans/totals_vector.cl", "kmeans/triangle_vector.cl"
             self._program = build(*exact, *screening, *own, **macros, **screen.macros())
@@ -87,7 +103,12 @@ class Seeding:
             self._program = build(*exact, "kmeans/totals_tiled.cl", **macros)
             self._screening = build(*screening, **screen.macros())
         self._pack = make_pack_kernel(
-            (TRIALS, n_features), dtype, screen, "tiles", reuse_result_buffer=True, budget=budget
+            (n_screened, n_features),
+            dtype,
+            screen,
+            "tiles",
+            reuse_result_buffer=True,
+            budget=budget,
         )
 
     def triangle_filter(
@@ -109,18 +130,19 @@ class Seeding:
         """Total, by block, the potentials that each of the first `n_trials` would leave."""
         n_rows, n_words = rows.matrix.shape
         n_groups = groups_for(self._device, n_rows, BLOCK)
-        for batch, first in enumerate(range(0, n_trials, TRIALS)):
+        n_resident = self._screen.resident_groups * self._device.compute_units
+        for first in range(0, n_trials, TRIALS):
+            masks = state.masks[first // TRIALS]
+            if first % self._n_screened == 0:
+                trials = state.trials[first : min(first + self._n_screened, n_trials)]
+                self._screening.launch(
+                    "screen_trials",
+                    min(n_groups, n_resident or n_groups),
+                    *(rows.words, rows.units, n_rows, state.limits),
+                    *(*self._pack(trials, rows.frame).scored, len(trials), n_words),
+                    *(masks, state.masks.strides[0], *self._needed(state, trials)),
+                )
             trials = state.trials[first : min(first + TRIALS, n_trials)]
-            masks, packed = state.masks[batch], self._pack(trials, rows.frame)
-            self._screening.launch(
-                "screen_trials",
-                min(
-                    n_groups, self._screen.resident_groups * self._device.compute_units or n_groups
-                ),
-                *(rows.words, rows.units, n_rows, state.limits),
-                *(*packed.scored, len(trials), n_words, masks),
-                *self._needed(state, trials),
-            )
             self._program.launch(
                 "total_blocks",
                 n_groups,
@@ -164,6 +186,12 @@ class Seeding:
 
 @kernel_factory
 def make_seeding_kernels(
-    n_features: int, dtype: np.dtype, screen: Screen, *, budget: Budget
+    n_features: int,
+    dtype: np.dtype,
+    screen: Screen,
+    n_screened: int = TRIALS,
+    directions: int = 0,
+    *,
+    budget: Budget,
 ) -> Seeding:
-    return Seeding(n_features, dtype, screen, budget)
+    return Seeding(n_features, dtype, screen, n_screened, directions, budget)

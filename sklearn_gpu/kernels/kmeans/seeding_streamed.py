@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Device, Tensor
+from ..basic.direction import KEY_SOURCES
 from ..codecs.base import Segment
 from ..factory import CONFIGURED, kernel_factory
 from ..sources import Macros, load_program
@@ -37,7 +38,11 @@ def visit_macros(dtype: np.dtype, device: Device) -> Macros:
 
 @kernel_factory
 def make_visit_kernel(
-    trials_shape: tuple[int, int], dtype: np.dtype, *, device: Device = CONFIGURED
+    trials_shape: tuple[int, int],
+    dtype: np.dtype,
+    directions: int = 0,
+    *,
+    device: Device = CONFIGURED,
 ) -> Callable[[SeedingState, Slices, Winner | None, Tensor], None]:
     """Return ``f(state, slices, winner, trials)``.
 
@@ -45,8 +50,8 @@ def make_visit_kernel(
     potentials that each trial would leave. There may be fewer trials than `trials_shape` has.
     """
     (most_trials, n_features), form = trials_shape, tuning_for(device).form
-    paths = "basic/distance.cl", *visit_sources(device), "kmeans/visit_rows.cl"
-    program = load_program(device, *paths, **visit_macros(dtype, device))
+    paths = *KEY_SOURCES, *visit_sources(device), "kmeans/visit_rows.cl"
+    program = load_program(device, *paths, **visit_macros(dtype, device), DIRECTIONS=directions)
     pairs_shape = ceil_div(most_trials, TRIALS), round_up(n_features, 2) * TRIALS
     workspace = Workspace(device, pairs=(pairs_shape, dtype))
 

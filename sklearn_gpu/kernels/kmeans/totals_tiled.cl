@@ -32,7 +32,7 @@ kernel void total_blocks(global const x_t* rows, long n_rows, int n_features,
             const long i = pairs[slot] / TRIALS, t = pairs[slot] % TRIALS, row = start + i;
             const double weight = weights[row * weight_stride], known = nearest[row];
             const double distance =
-                team_squared_distance(rows + row * n_features, trials + t * n_features, n_features);
+                team_pair_key(rows + row * n_features, trials + t * n_features, n_features);
             if (LEADS_TEAM && distance < known) potentials[t][i] = weight * distance;
         }
         sync_group();

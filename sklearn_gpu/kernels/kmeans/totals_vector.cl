@@ -20,7 +20,7 @@ ALWAYS_INLINE double8 masked_distances(global const x_t* row, global const y_t* 
     double8 distances = INFINITY;
     for (; mask; mask &= mask - 1) {
         const long t = __builtin_ctz(mask);
-        const double distance = squared_distance(row, trials + t * n_features, n_features);
+        const double distance = pair_key(row, trials + t * n_features, n_features);
         distances = (long8)(0, 1, 2, 3, 4, 5, 6, 7) == t ? (double8)distance : distances;
     }
     return distances;
@@ -31,7 +31,7 @@ kernel void total_blocks(global const x_t* rows, long n_rows, int n_features,
                          global const double* nearest, global const int* masks,
                          global const y_t* trials, int n_trials, long n_blocks,
                          global double* totals) {
-    const bool is_narrow = n_features < 8;
+    const bool is_narrow = n_features < 8 && !DIRECTIONS;
     double8 columns[7];
     double lanes[TRIALS];
 #pragma nounroll

@@ -46,8 +46,8 @@ ALWAYS_INLINE uint screen_some(const int count, uint left, Trials trials,
 kernel void screen_trials(global const word_t* words, global const float* units, long n_rows,
                           global const float* limits, global const word_t* trial_words,
                           global const float* trial_units, global const float* trial_norms,
-                          int n_trials, int n_words, global int* masks, global const int* needed,
-                          long needed_stride) {
+                          int n_trials, int n_words, global int* masks, long masks_stride,
+                          global const int* needed, long needed_stride) {
     const Trials trials = {trial_words, trial_units, trial_norms};
     const long n_panels = CEIL_DIV(n_rows, PANEL), last = share_stop(n_panels) - 1;
     FOR_EACH(panel, n_panels) {
@@ -61,6 +61,9 @@ kernel void screen_trials(global const word_t* words, global const float* units,
     screen_some(count, left, trials, words + first * n_words, words + next * PANEL * n_words, \
                 n_words, units + first, limits + first, mask)
         while (left) left = popcount(left) > 2 ? SCREEN_SOME(MOST_AT_ONCE) : SCREEN_SOME(2);
-        UNROLLED(v, VECTORS) store_lanes(mask[v], v, masks + first);
+        UNROLLED(batch, SCREENED / TRIALS)
+            UNROLLED(v, VECTORS)
+                store_lanes(mask[v] >> batch * TRIALS & (1 << TRIALS) - 1, v,
+                            masks + batch * masks_stride + first);
     }
 }

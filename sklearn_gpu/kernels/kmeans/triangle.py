@@ -7,7 +7,7 @@ from ..basic.rows import fill, full
 from ..budget import Budget
 from ..tuning import ceil_div, groups_for
 
-TRIALS = 8  # Trial centres that a launch takes.
+TRIALS = 8  # Trial centres in a batch.
 
 
 class TriangleFilter:
@@ -32,16 +32,19 @@ class TriangleFilter:
 
     def needed_trials(self, trials: Tensor, nearest: Tensor) -> Tensor:
         """For each panel of rows, return a bit per trial that may win a row."""
-        self._program.launch(
-            "measure_safe_radii",
-            groups_for(self._program.device, len(self._centres), 4),
-            *(self._centres, self.n_centres, trials, *trials.shape, self._safe_radii),
-        )
-        self._program.launch(
-            "find_needed",
-            groups_for(self._program.device, len(nearest), 4096),
-            *(nearest, self.owners, len(nearest), self._safe_radii, self._panels, len(trials)),
-        )
+        for first in range(0, len(trials), TRIALS):
+            batch = trials[first : first + TRIALS]
+            self._program.launch(
+                "measure_safe_radii",
+                groups_for(self._program.device, len(self._centres), 4),
+                *(self._centres, self.n_centres, batch, *batch.shape, self._safe_radii),
+            )
+            self._program.launch(
+                "find_needed",
+                groups_for(self._program.device, len(nearest), 4096),
+                *(nearest, self.owners, len(nearest), self._safe_radii),
+                *(self._panels, len(batch), first),
+            )
         return self._panels
 
     def add_centre(self, trials: Tensor, winner: Tensor) -> None:

@@ -21,9 +21,10 @@ kernel void measure_safe_radii(global const x_t* centres, global const int* n_ce
         }
 }
 
-// Sets bit t of a panel's entry if trial t may win one of its rows.
+// Sets bit first_bit + t of a panel's entry if trial t may win one of its rows.
 kernel void find_needed(global const double* nearest, global const int* owners, long n_rows,
-                        global const double* safe_radii, global int* needed, int n_trials) {
+                        global const double* safe_radii, global int* needed, int n_trials,
+                        int first_bit) {
     const long8 bits = (long8)(1, 2, 4, 8, 16, 32, 64, 128);
     const int all_trials = (1 << n_trials) - 1;
     int n_lost = 0;  // Panels in a row for which no trial could be skipped.
@@ -38,7 +39,7 @@ kernel void find_needed(global const double* nearest, global const int* owners, 
             const long4 halves = open.lo | open.hi;
             found |= (halves.s0 | halves.s1 | halves.s2 | halves.s3) & all_trials;
         }
-        needed[panel] = found;
+        needed[panel] = (first_bit ? needed[panel] : 0) | found << first_bit;
         n_lost = found == all_trials ? n_lost + 1 : 0;
     }
 }

@@ -8,6 +8,7 @@ import numpy as np
 from ...runtime import Tensor
 from ...runtime.layout import Shape
 from ...runtime.threads import within_thread_limit
+from ..basic.direction import KEY_SOURCES
 from ..basic.extent import MAX_MAGNITUDE, Extent
 from ..basic.reduce import make_argmax_kernel, make_sum_kernel
 from ..budget import Budget
@@ -15,6 +16,7 @@ from ..factory import kernel_factory
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for, tuning_for
 from ..workspace import Workspace
+from .sphere import scale_centres
 
 LIMB_BITS = 32  # As in limbs.cl.
 
@@ -48,8 +50,10 @@ class Limbs(NamedTuple):
 class Update:
     """The closures of one shape of centres. The sums, which outlive a call, are the caller's."""
 
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, budget: Budget) -> None:
-        self._budget, device = budget, budget.device
+    def __init__(
+        self, shape: tuple[int, ...], dtype: np.dtype, directions: int, budget: Budget
+    ) -> None:
+        self._budget, self._directions, device = budget, directions, budget.device
         self._shape, self._device = shape, device
         self._is_vector = tuning_for(device).form == "vector"
         moving = (
@@ -59,7 +63,15 @@ class Update:
         )
         paths = [f"kmeans/{stem}.cl" for stem in ("limbs", *moving, "means")]
         self._program = load_program(
-            device, *paths, x_t=dtype, WINDOW=_WINDOW, MAX_MAGNITUDE=MAX_MAGNITUDE
+            device,
+            *KEY_SOURCES,
+            *paths,
+            x_t=dtype,
+            y_t=dtype,
+            point_t=np.float64 if directions else dtype,
+            DIRECTIONS=directions,
+            WINDOW=_WINDOW,
+            MAX_MAGNITUDE=MAX_MAGNITUDE,
         )
         self._find_heaviest = make_argmax_kernel(shape[0], "float64", 0, device=device)
         self._add_shifts = make_sum_kernel(shape, "float64", None, device=device)
@@ -82,10 +94,11 @@ class Update:
         counted: Tensor,
         sums: Tensor,
         limbs: Limbs,
+        scalings: Tensor | None,
     ) -> None:
         """Move rows from the sums of `counted` (none, if negative) to those of `labels`.
 
-        `counted` then equals `labels`.
+        `counted` then equals `labels`. Unit vectors need the rows' `scalings`.
         """
         n_busy = min(2 * self._device.compute_units, ceil_div(len(rows), 64))
         self._program.launch(
@@ -93,6 +106,7 @@ class Update:
             len(sums) if self._is_vector else max(n_busy, ceil_div(len(rows), _WINDOW)),
             *(rows, *rows.shape, weights, weights.strides[0], 2.0**limbs.marker_exponent),
             *(labels, counted, limbs.bottom, limbs.n_limbs, len(sums), sums.strides[0], sums),
+            weights if scalings is None else scalings,
         )
 
     def weigh(self, sums: Tensor, limbs: Limbs, weights: Tensor, n_empty: Tensor) -> None:
@@ -127,9 +141,13 @@ class Update:
             *(sums, len(sums), sums.strides[0], limbs.bottom, limbs.n_limbs, *self._shape),
             *(weights[0], weights[1], work.heaviest, unless, centres, work.shifts),
         )
+        if self._directions:
+            scale_centres(work.shifts, centres)
         self._add_shifts(work.shifts, out=shift)
 
 
 @kernel_factory
-def make_update_kernels(centres_shape: Shape, dtype: np.dtype, *, budget: Budget) -> Update:
-    return Update(centres_shape, dtype, budget)
+def make_update_kernels(
+    centres_shape: Shape, dtype: np.dtype, directions: int, *, budget: Budget
+) -> Update:
+    return Update(centres_shape, dtype, directions, budget)

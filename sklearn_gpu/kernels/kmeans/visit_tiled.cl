@@ -10,12 +10,11 @@ ALWAYS_INLINE void visit_block(Visit v, long block, local double* potentials) {
         const long row = start + i;
         global const x_t* x = v.rows + row * v.n_features;
         if (v.centre_masks[row] & v.centre_bit)
-            v.nearest[row] = squared_distance(x, v.centre, v.n_features);
+            v.nearest[row] = pair_key(x, v.centre, v.n_features);
         const double known = v.nearest[row];
         int mask = 0;
         for (int t = 0; t < v.n_trials; t++) {
-            const double distance =
-                squared_distance(x, v.trials + (long)t * v.n_features, v.n_features);
+            const double distance = pair_key(x, v.trials + (long)t * v.n_features, v.n_features);
             potentials[i * TRIALS + t] =
                 v.weights[row * v.weight_stride] * (distance < known ? distance : known);
             mask |= (distance < known) << t;

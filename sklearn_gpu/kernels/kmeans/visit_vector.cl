@@ -50,12 +50,14 @@ ALWAYS_INLINE void visit_block(Visit v, long block, local double* unused) {
     double8 sums = vload8(0, by_trial);
     for (long first = max(block * BLOCK - v.first_row, (long)0); first < stop; first += ROWS) {
         x8 rough[ROWS];
-        if (v.n_trials)
+        if (DIRECTIONS)
+            UNROLLED(i, ROWS) rough[i] = 0;  // It rules none out.
+        if (v.n_trials && !DIRECTIONS)
             rough_distances(v.rows + first * n_features, stop - first, n_features, v.pairs, rough);
         for (long row = first; row < min(first + ROWS, stop); row++) {
             global const x_t* x = v.rows + row * n_features;
             if (v.centre_masks[row] & v.centre_bit)
-                v.nearest[row] = squared_distance(x, v.centre, n_features);
+                v.nearest[row] = pair_key(x, v.centre, n_features);
             if (!v.n_trials) continue;
             const double known = v.nearest[row];
             double8 left = known;
@@ -63,7 +65,7 @@ ALWAYS_INLINE void visit_block(Visit v, long block, local double* unused) {
             uint may_win = lanes_at_most(rough[row - first], (known + underflow) * stretch);
             for (may_win &= (1 << v.n_trials) - 1; may_win; may_win &= may_win - 1) {
                 const long t = __builtin_ctz(may_win);
-                const double distance = squared_distance(x, v.trials + t * n_features, n_features);
+                const double distance = pair_key(x, v.trials + t * n_features, n_features);
                 if (distance >= known) continue;
                 left = (long8)(0, 1, 2, 3, 4, 5, 6, 7) == t ? (double8)distance : left;
                 mask |= 1 << t;

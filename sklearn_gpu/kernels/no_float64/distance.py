@@ -33,6 +33,14 @@ def _centred(rows: np.ndarray, directions: int) -> np.ndarray:
     return rows
 
 
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Return the rows' unit vectors in float64, with zeros for those that have none."""
+    with np.errstate(all="ignore"):
+        scaled = _centred(rows, 1)
+        squares = _add_up(scaled * scaled)[:, None]
+        return scaled * np.where(squares > 0, 1 / np.sqrt(squares), 0)
+
+
 def paired_distances(x: np.ndarray, y: np.ndarray, directions: int = 0) -> np.ndarray:
     """Return the keys between rows, which lie along the last axis and broadcast."""
     with np.errstate(all="ignore"):

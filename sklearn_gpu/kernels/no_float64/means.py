@@ -7,6 +7,7 @@ import numpy as np
 from ..basic.extent import within_range
 from ..basic.summation import sum_on_host
 from ..kmeans.update import LIMB_BITS, Limbs
+from .distance import unit_rows
 
 Wide = tuple[np.ndarray, np.ndarray]  # A number held as the sum of two.
 
@@ -84,14 +85,17 @@ class HostSums:
     def empty_clusters(self) -> np.ndarray:
         return np.flatnonzero(self._cluster_weights()[0] == 0)
 
-    def moved(self, centres: np.ndarray) -> tuple[np.ndarray, float]:
-        """Return the means, and their total squared shift from the centres."""
+    def moved(self, centres: np.ndarray, directions: int = 0) -> tuple[np.ndarray, float]:
+        """Return the means or their directions, and their total squared shift from the centres."""
         high, low = self._cluster_weights()
         # A cluster without weight goes where the heaviest is.
         clusters = np.where(high[:, 0] > 0, np.arange(len(high)), high.argmax())
         with np.errstate(under="ignore"):
             sums = _read_sums(self.counts[:, clusters, :-1], self._limbs.bottom)
             quotients = _divide_wide(sums, (high[clusters], low[clusters]))
+            if directions:
+                units = unit_rows(quotients)
+                quotients = np.where(units.any(axis=1, keepdims=True), units, centres)
             means = within_range(quotients).astype(centres.dtype)
             shifts = np.square(means.astype(np.float64) - centres)
         return means, float(sum_on_host(shifts)[0])

@@ -1,0 +1,53 @@
+"""What k-means on the sphere knows of its rows, and its centres at the start."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.basic.extent import Extent
+from ...kernels.kmeans.sphere import find_scalings
+from ...kernels.no_float64.distance import unit_rows
+from ...runtime import Tensor
+from ..rows import Rows
+
+# The format of the sums of unit vectors: each value is rounded to a multiple of 2**-62.
+UNIT_EXTENT = Extent(2.0**-10, 1.0)
+
+
+class Lengths(NamedTuple):
+    """`scalings` are those of ``find_scalings``. `has_direction` is None if every row has one."""
+
+    scalings: Tensor | None
+    has_direction: np.ndarray | None
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Lengths":
+        scalings, found = None, np.empty(rows.shape[0], bool)
+        if rows.device.has_float64:
+            scalings = rows.budget.per_row((rows.shape[0], 2), "float64")
+        with rows.segments() as segments:
+            for y in segments:
+                if scalings is None:
+                    found[y.start : y.stop] = y.rows.numpy().any(axis=1)
+                else:
+                    find_scalings(y.rows, scalings[y.start :])
+        if scalings is not None:
+            found = scalings.numpy()[:, 1] > 0
+        return cls(scalings, None if found.all() else found)
+
+    def weights_for(self, weights: np.ndarray | None) -> np.ndarray | None:
+        """A row of zeros moves no centre, and is never a seed."""
+        if self.has_direction is None:
+            return weights
+        weights = np.where(self.has_direction, 1.0 if weights is None else weights, 0)
+        if not weights.any():
+            raise ValueError("Every row that has weight is zero, so none has a direction.")
+        return weights
+
+
+def on_sphere(centres: np.ndarray) -> np.ndarray:
+    """Return unit vectors. A centre that has no direction gets the first axis."""
+    units = unit_rows(centres)
+    units[~units.any(axis=1), 0] = 1
+    with np.errstate(under="ignore"):
+        return units.astype(centres.dtype)
