@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DPEX_VENV := .venv-dpex
 CUDA_IF_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo $(VENV)/installed-cuda)
 
-.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-real bench-kmeans bench-dask bench-gpu bench-gpu-real bench-toolkit bench-streaming bench-spatial lint
+.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-real bench-kmeans bench-dask bench-gpu bench-gpu-real bench-gpu-kmeans bench-toolkit bench-streaming bench-spatial lint
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -40,6 +40,9 @@ bench-gpu: $(VENV)/installed-peers $(VENV)/installed-cuda
 
 bench-gpu-real: $(VENV)/installed-peers $(VENV)/installed-cuda
 	$(BIN)/python -m benchmark.gpu.real $(ARGS)
+
+bench-gpu-kmeans: $(VENV)/installed-peers $(VENV)/installed-cuda
+	$(BIN)/python -m benchmark.gpu.kmeans $(ARGS)
 
 bench-toolkit: $(VENV)/installed-bench $(CUDA_IF_GPU)
 	$(BIN)/python -m benchmark.toolkit $(ARGS)

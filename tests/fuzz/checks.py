@@ -1,6 +1,7 @@
 """Running a case, and judging its answers."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from tests.blocks import BYTE_FORMS, AnyBlocks
 from tests.fuzz.cases import LAYOUTS
 from tests.fuzz.distances import reference
 from tests.plans import (
+    IN_TURN,
     PRUNED,
+    on_blocks,
     planned,
     searching_with,
 )
@@ -40,12 +43,22 @@ def _planner(case):
         return PLANNER
     if case.form != "vector":
         return searching_with(ISLANDS)
+    return searching_with(_blocks(case), mutual=case.seed % 3) if BYTE_FORMS else PLANNER
+
+
+def _blocks(case):
     (number, head, n_blocks), forms = case.layout, list(BYTE_FORMS.values())
-    if not forms:
-        return PLANNER
     head *= head < case.n_features
-    codec = AnyBlocks(forms[number % len(forms)], head, n_blocks, careless=case.seed % 2)
-    return searching_with(codec, mutual=case.seed % 3)
+    return AnyBlocks(forms[number % len(forms)], head, n_blocks, careless=case.seed % 2)
+
+
+def _clustering_planner(case):
+    """Unforced, most cases are small enough for a batch."""
+    if case.forces_pruning:
+        return PRUNED
+    if case.form == "vector" and case.has_float64 and case.layout and BYTE_FORMS:
+        return on_blocks(replace(_blocks(case), refines=False))
+    return IN_TURN if case.seed % 2 else PLANNER
 
 
 def _search_for(case, parameters):
@@ -132,7 +145,8 @@ def _outcome(model):
 def _check_clustering(case, X, Q, rng):
     weights = [None, rng.integers(1, 4, len(X)) / 2, 10 ** rng.uniform(-9, 0, len(X))]
     weights, max_iter = weights[rng.integers(3)], int(rng.integers(2, 9))
-    init = ["k-means++", "random", X[rng.choice(len(X), case.k, replace=False)]][rng.integers(3)]
+    rows = X[rng.choice(len(X), case.k, replace=False)]
+    init = ["k-means++", "random", rows, "k-means||"][rng.integers(3 + (case.job == "kmeans"))]
     parameters = {"init": init, "n_init": 1, "tol": 0, "random_state": case.seed}
     cls = KMeans
     if case.job == "minibatch":
@@ -146,7 +160,7 @@ def _check_clustering(case, X, Q, rng):
 
     with config_context(**case.config):
         rows, queries = _given(case, X, Q)
-        model = fit(rows, max_iter, PRUNED if case.forces_pruning else PLANNER)
+        model = fit(rows, max_iter, _clustering_planner(case))
         (labels,) = _on_host([model.predict(queries)])
     assert_exact_clustering(model, X, 1.0 if weights is None else weights)
     assert_same(labels, assign(Q, model.cluster_centers_)[0])

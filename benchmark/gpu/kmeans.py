@@ -1,0 +1,121 @@
+"""K-means as it is used, on a GPU, beside FlashLib. Fails if we give a wrong answer."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import torch
+
+import sklearn_gpu
+from benchmark.gpu.checks import Truth
+from benchmark.gpu.embeddings import embeddings
+from benchmark.gpu.measure import median_seconds
+from benchmark.gpu.workloads import N_ITERATIONS
+from benchmark.profile import kernel_times
+from benchmark.workloads import SEED
+from sklearn_gpu.runtime import resolve_device
+
+_CHECKED_ROWS = 64
+
+Answer = tuple[torch.Tensor, torch.Tensor]  # The centres and the labels of the last problem.
+
+
+class Clustering(NamedTuple):
+    """`X` has problems along its first axis. FlashLib runs only from `initial` centres."""
+
+    title: str
+    X: torch.Tensor
+    job: Callable[[], Answer]
+    initial: torch.Tensor | None = None
+
+
+def _fit(model: sklearn_gpu.KMeans, X: torch.Tensor) -> Answer:
+    model.fit(X)
+    return model.cluster_centers_, model.labels_
+
+
+def _batch(X: torch.Tensor, k: int, **parameters: object) -> Answer:
+    centres, labels, *_ = sklearn_gpu.batched_kmeans(
+        X, k, max_iter=N_ITERATIONS, tol=0, **parameters
+    )
+    return centres[-1], labels[-1]
+
+
+def _flash(X: torch.Tensor, initial: torch.Tensor) -> object:
+    import flashlib
+
+    k = initial.shape[1]
+    return flashlib.flash_kmeans(X, k, max_iters=N_ITERATIONS, init_centroids=initial.clone())
+
+
+def of_embeddings() -> Iterator[Clustering]:
+    X = embeddings()
+    for k in (256, 4096):
+        initial = X[torch.randperm(len(X), device="cuda")[:k]]
+        given = {"init": initial, "max_iter": N_ITERATIONS, "tol": 0}
+        lloyd = partial(_fit, sklearn_gpu.KMeans(k, **given), X)
+        yield Clustering(f"Lloyd, {k:,} centres", X[None], lloyd, initial[None])
+    for init in ("k-means++", "k-means||"):
+        model = sklearn_gpu.KMeans(4096, init=init, max_iter=1, tol=0, random_state=SEED)
+        yield Clustering(
+            f"{init} and one iteration, 4,096 centres", X[None], partial(_fit, model, X)
+        )
+    model = sklearn_gpu.MiniBatchKMeans(256, random_state=SEED)
+    yield Clustering("Default MiniBatchKMeans, 256 centres", X[None], partial(_fit, model, X))
+
+
+def of_batches() -> Iterator[Clustering]:
+    for shape in [(48, 65_536, 8), (32, 16_384, 128)]:
+        X = torch.randn(shape, device="cuda")
+        initial = X[:, :256].clone()
+        yield Clustering("Lloyd, 256 centres", X, partial(_batch, X, 256, init=initial), initial)
+        yield Clustering("The same after k-means++", X, partial(_batch, X, 256, random_state=SEED))
+
+
+GROUPS = {"embeddings": of_embeddings, "batches": of_batches}
+
+
+def measure(clustering: Clustering, has_peer: bool, profile: bool) -> bool:
+    """Print the row of the table. Tell whether the labels were right, and repeatable."""
+    title, X, job, initial = clustering
+    seconds, first, last = median_seconds(job)
+    is_right = Truth(last[0], X[-1], 1, _CHECKED_ROWS).wrong_share(last[1], strict=True) == 0
+    is_right &= all(map(torch.equal, first, last))
+    peers = ["", ""]
+    if has_peer and initial is not None:
+        jobs = (partial(_flash, X.to(dtype), initial.to(dtype)) for dtype in (X.dtype, torch.half))
+        peers = [f"{1e3 * median_seconds(each)[0]:.1f}" for each in jobs]
+    size = " x ".join(f"{length:,}" for length in X.shape[len(X) == 1 :])
+    ours = f"{1e3 * seconds:.1f}{'' if is_right else ', WRONG'}"
+    print(f"| {size} | {title} | {ours} | {' | '.join(peers)} |", flush=True)
+    if profile:
+        print(f"  {kernel_times(job)}")
+    return is_right
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmark.gpu.kmeans", description=__doc__)
+    parser.add_argument("--groups", nargs="+", default=[*GROUPS], choices=[*GROUPS])
+    parser.add_argument("--only", default="", metavar="SUBSTRING", help="of the jobs' names")
+    parser.add_argument("--alone", action="store_true", help="without FlashLib")
+    parser.add_argument("--profile", action="store_true", help="also time each of our kernels")
+    args = parser.parse_args()
+
+    sklearn_gpu.set_config(device="cuda", progress=False)
+    print(f"| {resolve_device().name}, milliseconds | Job | sklearn_gpu | FlashLib | Its float16 |")
+    print("| --- | --- | --- | --- | --- |")
+    wrong = []
+    for group in args.groups:
+        torch.manual_seed(SEED)
+        for each in GROUPS[group]():
+            is_wanted = args.only.lower() in each.title.lower()
+            if is_wanted and not measure(each, not args.alone, args.profile):
+                wrong.append(each.title)
+    if wrong:
+        sys.exit(f"sklearn_gpu was wrong, or not repeatable, in: {'; '.join(wrong)}")
+
+
+if __name__ == "__main__":
+    main()
