@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from distributed import Future
 
-from ..algorithms.kmeans.parallel_seeding import draw_candidates, merged, new_seed
+from ..algorithms.kmeans.parallel_seeding import clustered, draw_candidates, new_seed
 from ..algorithms.kmeans.race import Race
 from ..kernels.basic.extent import Extent
 from ..runtime import resolve_device
@@ -49,8 +49,8 @@ def _add(*parts: np.ndarray) -> np.ndarray:
 
 
 class _OnCluster:
-    def __init__(self, data: ClusterDataset, random_state: np.random.RandomState) -> None:
-        self._data, self._rules = data, (data.extent, data.weight_extent, new_seed(random_state))
+    def __init__(self, data: ClusterDataset, seed: int) -> None:
+        self._data, self._rules = data, (data.extent, data.weight_extent, seed)
         self._rounds: list[Future] = []
 
     def leaders(self, n: int) -> np.ndarray:
@@ -72,7 +72,7 @@ def random_rows(
     data: ClusterDataset, n_clusters: int, random_state: np.random.RandomState
 ) -> np.ndarray:
     """Draw rows without replacement, in proportion to their weights."""
-    rows = _OnCluster(data, random_state).leaders(n_clusters)
+    rows = _OnCluster(data, new_seed(random_state)).leaders(n_clusters)
     if len(rows) < n_clusters:
         raise ValueError(
             f"init='random' needs n_clusters={n_clusters} rows whose weight is not zero. "
@@ -81,18 +81,14 @@ def random_rows(
     return rows
 
 
-def _merged(candidates: tuple[np.ndarray, np.ndarray], n_clusters: int) -> np.ndarray:
-    return merged(*candidates, n_clusters, resolve_device())
+def _clustered(candidates: tuple[np.ndarray, np.ndarray], n_clusters: int, seed: int) -> np.ndarray:
+    return clustered(*candidates, n_clusters, seed, resolve_device())
 
 
 def parallel_seeds(
     data: ClusterDataset, n_clusters: int, random_state: np.random.RandomState
 ) -> np.ndarray:
-    """Return initial centres by k-means‖. One worker merges the candidates."""
-    client, candidates = (
-        data.shards.client,
-        draw_candidates(_OnCluster(data, random_state), n_clusters),
-    )
-    return submit(
-        client, on_worker_device(_merged), publish(client, candidates), n_clusters
-    ).result()
+    """Return initial centres by k-means‖. One worker clusters the candidates."""
+    client, seed = data.shards.client, new_seed(random_state)
+    candidates = publish(client, draw_candidates(_OnCluster(data, seed), n_clusters))
+    return submit(client, on_worker_device(_clustered), candidates, n_clusters, seed).result()

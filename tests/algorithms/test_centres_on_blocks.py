@@ -66,7 +66,7 @@ def test_a_long_pass_is_cut_into_launches(monkeypatch):
 
 
 def test_wide_rows_with_few_axes_take_blocks_unasked():
-    X = random((20_000, 20), "f4") @ random((20, 400), "f4", 1)
+    X = random((20_000, 30), "f4") @ random((30, 900), "f4", 1)
     planner, plans = recording()
     models = [
         planned(KMeans, each)(256, init=X[:256], max_iter=10).fit(X) for each in (planner, UNPRUNED)

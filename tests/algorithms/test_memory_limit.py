@@ -35,6 +35,7 @@ from sklearn_gpu.runtime import resolve_device
 from sklearn_gpu.runtime.threads import thread_limit
 from tests import reference
 from tests.plans import (
+    IN_TURN,
     in_slices,
     index_plan,
     planned,
@@ -408,7 +409,7 @@ def test_a_seeding_that_runs_out_of_memory_frees_the_rows_that_stayed(set_slice_
             held.append(stat("in_use"))
             if not given.halvings and len(held) == 1:
                 raise OutOfMemoryError("Once.")
-        return PLANNER.decide(job, given, facts)
+        return IN_TURN.decide(job, given, facts)
 
     set_slice_bytes(MIB // 8)
     model = planned(KMeans, PLANNER._replace(decide=fail_first_seeding))(3, max_iter=1, tol=0)

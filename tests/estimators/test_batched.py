@@ -9,6 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_gpu import KMeans, Tensor, batched_kmeans, clear_caches, config_context
 from sklearn_gpu.estimators import batched
 from sklearn_gpu.kernels import pacing
+from sklearn_gpu.kernels.batch.problems import STATE
+from sklearn_gpu.runtime import Program, resolve_device
 from tests import hostile, reference
 from tests.plans import BATCHED, IN_TURN, planned, recording
 from tests.tools import assert_equal, launches, outcome_of, random, read_only, stat, variant
@@ -209,3 +211,19 @@ def test_rows_of_no_weight_do_not_decide_the_best_run(cls, n_copies):
         model = cls(2, init="random", n_init=8 if seed != 2 else 5, random_state=seed)
         model.fit(X, sample_weight=weights)
         assert (sorted(model.cluster_centers_[:, 0]), model.inertia_) == ([2, 8], 0)
+
+
+@pytest.mark.skipif(resolve_device().compute_capability < 80, reason="It needs tensor cores.")
+@pytest.mark.parametrize("n_features", [8, 128])
+def test_tensor_cores_leave_few_rows_open(n_features, monkeypatch):
+    """A fault in the bound's terms could leave every label right, and all of them measured."""
+    shares, launch, X = [], Program.launch, random((2, 4000, n_features))
+
+    def watched(program, name, n_groups, *arguments):
+        launch(program, name, n_groups, *arguments)
+        if name == "label":
+            shares.append(arguments[4].numpy().view(STATE)["n_open"].max() / 4000)
+
+    monkeypatch.setattr(Program, "launch", watched)
+    batched_kmeans(X, 64, init=X[:, :64], max_iter=2)
+    assert 0 < max(shares) < 0.2

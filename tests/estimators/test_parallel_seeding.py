@@ -23,6 +23,7 @@ def blobs(sizes, n_features, spread):
 KINDS = {
     "digits": lambda: (load_digits().data.astype("f4"), 10),
     "uniform": lambda: (np.random.default_rng(0).random((6000, 2), "f4"), 150),
+    "a line": lambda: (random((20_000, 1), "f4"), 1100),
     "normal": lambda: (random((4000, 30), "f4"), 100),
     "heavy tails": lambda: (np.random.default_rng(0).standard_t(1.5, (6000, 3)).astype("f4"), 60),
     "far blobs": lambda: (blobs([20] * 300, 8, 1000), 300),

@@ -153,9 +153,12 @@ class DeviceRun:
         self.assign(counts_rows=True)
         return int(self._counters[0].numpy())
 
+    def own_keys(self) -> Tensor:
+        """Return each row's key to its own centre."""
+        return _measure(self.data, self.centres, self.labels, self._distances)
+
     def own_distances(self) -> np.ndarray:
-        """Return each row's squared distance to its own centre."""
-        return _measure(self.data, self.centres, self.labels, self._distances).numpy()
+        return self.own_keys().numpy()
 
     def totals(self) -> np.ndarray:
         return self.means.totals()
@@ -195,7 +198,7 @@ class DeviceRun:
     def _fill_empty_clusters(self) -> None:
         """Count the rows farthest from their centres in the empty clusters. Labels don't change."""
         empty = self.means.empty_clusters()
-        distances = _measure(self.data, self.centres, self.labels, self._distances)
+        distances = self.own_keys()
         k = min(power_of_two_above(len(empty)), len(self.centres))
         topk = make_topk_kernel(distances.shape, "f8", k, largest=True, device=self.data.device)
         greatest, farthest = topk(
@@ -213,7 +216,7 @@ class DeviceRun:
         self.means.weigh(self._counters[1:])
 
     def inertia(self) -> float:
-        distances = _measure(self.data, self.centres, self.labels, self._distances)
+        distances = self.own_keys()
         return weighted_sum(distances, self._weights, self._total)
 
 

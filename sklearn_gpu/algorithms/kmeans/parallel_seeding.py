@@ -1,10 +1,11 @@
-"""k-means‖: a few passes draw more candidates than centres, and these are merged.
+"""k-means‖: a few passes draw more candidates than centres, and these are clustered.
 
-Merging goes by Ward's cost, along the cheapest edges of a graph of neighbours. Unlike k-means++ on
-the candidates, it takes a few searches for any number of centres.
+For few centres that is the best of some runs of k-means. For many, k-means++ would take a step for
+each. So candidates are merged by Ward's cost, along the cheapest edges of a graph of neighbours.
 """
 
 import math
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -12,18 +13,26 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from ...kernels.basic.extent import MAX_MAGNITUDE
+from ...kernels.tuning import power_of_two_above
 from ...runtime import Device
 from ..plan import PLANNER
+from ..rows.matrix import Converted
 from ..search.index import Index
 from ..search.nearest import find_neighbours
 from .dataset import Dataset
-from .lloyd import start_run
-from .race import Race, greatest_positions
+from .lloyd import DeviceRun, start_run
+from .problems import Problems, fit_problems
+from .race import DeviceRace, greatest_positions
+from .seeding import Draws
 from .sphere import on_sphere
 
-_ROUNDS = 5
+_ROUNDS = 4
 _PER_CENTRE, _FEWEST = 0.5, 64  # Candidates in each round.
+_MANY_CENTRES, _RUNS, _ITERATIONS = 48, 4, 20
 _NEIGHBOURS = 4
+_CHEAP = 1.5
+_LEAST_SHARE, _GREATEST_SHARE = 0.08, 0.5  # Of the rows, that one graph merges.
+_BITS_PAST_FLOAT64 = 10  # Without them, the bits of a cost make an integer that float64 holds.
 
 
 class Candidates(Protocol):
@@ -45,56 +54,92 @@ def draw_candidates(rows: Candidates, n_clusters: int) -> tuple[np.ndarray, np.n
     # Copies of one row may have taken most of the draws.
     while np.count_nonzero(totals := rows.totals()) < n_clusters and len(drawn[-1]):
         drawn.append(rows.draw(n))
-    return np.concatenate(drawn)[totals > 0], totals[totals > 0].astype(np.float64)
+    candidates, owns = np.concatenate(drawn), totals > 0
+    return candidates if owns.all() else candidates[owns], totals[owns].astype(np.float64)
 
 
-def _groups(rows: np.ndarray, weights: np.ndarray, n_merges: int, device: Device) -> np.ndarray:
-    """Return each row's group, after that many of the cheapest merges of neighbours."""
-    n_rows, planner = len(rows), PLANNER.quiet()
-    k, index = min(_NEIGHBOURS, n_rows - 1), Index(rows, device, algorithm="brute", planner=planner)
-    distances, others = find_neighbours(index, None, k, planner)
+def _spanning_tree(
+    distances: np.ndarray, others: np.ndarray, weights: np.ndarray
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """Return the cheapest forest of neighbours, and the root of each edge's cost by Ward."""
+    n_rows, k = others.shape
     with np.errstate(under="ignore"):
-        costs = distances / np.sqrt(1 / weights[:, None] + 1 / weights[others])
-    ranks = np.empty(costs.size)  # They have no ties, which SciPy might break otherwise elsewhere.
-    ranks[np.argsort(costs, axis=None, kind="stable")] = np.arange(1, costs.size + 1)
+        costs = (distances / np.sqrt(1 / weights[:, None] + 1 / weights[others])).ravel()
+    # Each edge's number replaces its cost's last bits, so that SciPy has no ties to break.
+    numbers, mask = np.arange(1, len(costs) + 1), power_of_two_above(len(costs) + 1) - 1
+    keys = costs.view(np.int64) >> _BITS_PAST_FLOAT64 & ~mask | numbers
     edges = others.ravel().astype(np.int32), k * np.arange(n_rows + 1, dtype=np.int32)
-    graph = sparse.csr_array((ranks, *edges), (n_rows, n_rows))
+    graph = sparse.csr_array((keys.astype(np.float64), *edges), (n_rows, n_rows))
     tree = csgraph.minimum_spanning_tree(graph, overwrite=True)
-    tree.data[tree.data > np.partition(tree.data, n_merges - 1)[n_merges - 1]] = 0
+    return tree, costs[(tree.data.astype(np.int64) & mask) - 1]
+
+
+def _groups(rows: np.ndarray, weights: np.ndarray, excess: int, device: Device) -> np.ndarray:
+    """Return each row's group, after up to `excess` of the cheapest merges."""
+    index = Index(rows, device, algorithm="brute", planner=(planner := PLANNER.quiet()))
+    distances, others = find_neighbours(index, None, min(_NEIGHBOURS, len(rows) - 1), planner)
+    tree, costs = _spanning_tree(distances, others, weights)
+    order = np.argsort(tree.data)
+    # Merges that don't see each other make chains. Those are long only in few dimensions, where a
+    # row's first neighbour is much nearer than its last.
+    evenness = np.median(distances[:, 0] / distances[:, -1].clip(min=np.finfo(float).tiny))
+    share = _LEAST_SHARE + (_GREATEST_SHARE - _LEAST_SHARE) * evenness * evenness * evenness
+    # The graph may lack one in five of the merges that a distant group needs within itself. So the
+    # last fifth waits for the next graph, unless it costs about as little.
+    n_most = min(max(1, int(share * len(rows))), excess)
+    n_sure = min(n_most, math.ceil(excess * _NEIGHBOURS / (_NEIGHBOURS + 1)))
+    is_cheap = costs[order[n_most - 1]] <= _CHEAP * costs[order[n_sure - 1]]
+    tree.data[order[n_most if is_cheap else n_sure :]] = 0
     tree.eliminate_zeros()
     return csgraph.connected_components(tree, directed=False)[1]
 
 
-def merged(rows: np.ndarray, weights: np.ndarray, n_clusters: int, device: Device) -> np.ndarray:
+def _merged(rows: np.ndarray, weights: np.ndarray, n_clusters: int, device: Device) -> np.ndarray:
     """Return the means of `n_clusters` groups of the rows. If there are fewer, some repeat."""
     greatest = min(MAX_MAGNITUDE, float(np.finfo(rows.dtype).max))
     while (excess := len(rows) - n_clusters) > 0:
-        # The graph may lack one in five of the merges that a distant group needs within itself.
-        n_merges = min(len(rows) // 3 or 1, math.ceil(excess * _NEIGHBOURS / (_NEIGHBOURS + 1)))
-        groups = _groups(rows, weights, n_merges, device)
+        groups = _groups(rows, weights, excess, device)
         totals = np.bincount(groups, weights)
         shares = (weights / totals[groups]).astype(rows.dtype), groups, np.arange(len(rows) + 1)
-        rows, weights = (sparse.csc_array(shares) @ rows).clip(-greatest, greatest), totals
-    return rows[np.arange(n_clusters) % len(rows)]
+        rows, weights = sparse.csc_array(shares) @ rows, totals
+        rows.clip(-greatest, greatest, out=rows)
+    return rows if excess == 0 else rows[np.arange(n_clusters) % len(rows)]
+
+
+def clustered(
+    rows: np.ndarray, weights: np.ndarray, n_clusters: int, seed: int, device: Device
+) -> np.ndarray:
+    """Return the centres of weighted candidates."""
+    if n_clusters >= min(len(rows), _MANY_CENTRES):
+        return _merged(rows, weights, n_clusters, device)
+    random_state = np.random.RandomState(seed)
+    starts = [Draws.of(len(rows), weights, n_clusters, random_state) for _ in range(_RUNS)]
+    copies, each = (np.broadcast_to(one, (_RUNS, *one.shape)) for one in (rows, weights))
+    problems = Problems(Converted(copies), each, device)
+    runs = fit_problems(problems, n_clusters, starts, _ITERATIONS, 0, PLANNER.quiet())
+    return np.asarray(runs.centres[int(runs.inertia.argmin())])
 
 
 class _OnDevice:
     def __init__(self, data: Dataset, seed: int) -> None:
         (n_rows, n_features), self._data = data.rows.shape, data
         weighing = data.weights, data.weight_extent
-        self._race = Race([range(n_rows)], n_features, data.point_extent, *weighing, seed)
+        self._race = DeviceRace([range(n_rows)], n_features, data.point_extent, *weighing, seed)
         self.totals = self._race.totals
 
-    def _nearest(self, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _add(self, candidates: np.ndarray) -> None:
         run = start_run(self._data, candidates, iterates=False)
         run.assign(counts_rows=False)
-        return run.labels.numpy(), run.own_distances()
+        if isinstance(run, DeviceRun):
+            self._race.add_tensors(len(candidates), run.labels, run.own_keys(), self._data.budget)
+        else:
+            self._race.add(len(candidates), run.labels.numpy(), run.own_distances())
 
     def draw(self, n: int) -> np.ndarray:
         positions = greatest_positions(scores := self._race.scores(), n)
         candidates = self._data.rows.host_rows(positions[scores[positions] > 0])
-        if n := len(candidates):
-            self._race.add(n, *self._data.within_memory(lambda: self._nearest(candidates), n))
+        if len(candidates):
+            self._data.within_memory(partial(self._add, candidates), len(candidates))
         return candidates
 
 
@@ -105,4 +150,5 @@ def new_seed(random_state: np.random.RandomState) -> int:
 def parallel_seeds(data: Dataset, n_clusters: int, seed: int) -> np.ndarray:
     """Return initial centres."""
     rows, weights = draw_candidates(_OnDevice(data, seed), n_clusters)
-    return merged(on_sphere(rows) if data.directions else rows, weights, n_clusters, data.device)
+    points = on_sphere(rows) if data.directions else rows
+    return clustered(points, weights, n_clusters, seed, data.device)

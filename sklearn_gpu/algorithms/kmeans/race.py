@@ -6,10 +6,14 @@ exponential variate of its own. The greatest quotients win, so no total has to b
 
 import math
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
 from ...kernels.basic.extent import Extent
+from ...kernels.budget import Budget
+from ...kernels.kmeans.race import Standings
+from ...runtime import Tensor
 from .weights import rescaled
 
 _STREAM_ROWS = 2**14  # Each block of rows has a random stream of its own.
@@ -25,7 +29,7 @@ def _variates(span: range, seed: int) -> np.ndarray:
     ):
         generator = np.random.default_rng([seed, block])
         generator.standard_exponential(out=variates[first : first + _STREAM_ROWS])
-    return variates[span.start % _STREAM_ROWS :].clip(min=_LEAST_VARIATE)
+    return np.maximum(variates, _LEAST_VARIATE, out=variates)[span.start % _STREAM_ROWS :]
 
 
 def greatest_positions(values: np.ndarray, n: int) -> np.ndarray:
@@ -61,9 +65,16 @@ class Race:
         distance_exponent = 2 * math.frexp(2 * extent.greatest)[1] + n_features.bit_length()
         with np.errstate(under="ignore"):
             self._chances = self._scaled_weights(950 - max(distance_exponent, 0)) / variates
-        self._distances = np.full(len(variates), np.inf)
-        self._owners = np.zeros(len(variates), np.int32)
+        self._scores, self._n_rows = variates, len(variates)
         self.n_candidates = 0
+
+    @cached_property
+    def _distances(self) -> np.ndarray:
+        return np.full(self._n_rows, np.inf)
+
+    @cached_property
+    def _owners(self) -> np.ndarray:
+        return np.zeros(self._n_rows, np.int32)
 
     def _scaled_weights(self, top_exponent: int) -> np.ndarray | float:
         if self._weights is None or self._weight_extent is None:
@@ -72,13 +83,16 @@ class Race:
             return rescaled(self._weights, top_exponent, self._weight_extent.greatest)
 
     def scores(self) -> np.ndarray:
+        """The next call overwrites them."""
+        if not self.n_candidates:
+            return self._chances
         with np.errstate(under="ignore"):
-            return self._chances * self._distances if self.n_candidates else self._chances
+            return np.multiply(self._chances, self._distances, out=self._scores)
 
     def add(self, n_candidates: int, labels: np.ndarray, distances: np.ndarray) -> None:
         """Take each row's nearest among more candidates, and its squared distance to that."""
-        nearer = np.flatnonzero(distances < self._distances)
-        self._owners[nearer] = labels[nearer] + self.n_candidates
+        is_nearer = distances < self._distances  # A mask would mispredict every other row.
+        self._owners[:] += is_nearer * (labels + self.n_candidates - self._owners)
         np.minimum(self._distances, distances, out=self._distances)
         self.n_candidates += n_candidates
 
@@ -91,3 +105,23 @@ class Race:
             totals, self._owners, np.ceil(self._scaled_weights(_WEIGHT_BITS)).astype(np.int64)
         )
         return totals
+
+
+class DeviceRace(Race):
+    """The same where the labels and distances are tensors, so that only the scores come back."""
+
+    _standings: Standings | None = None
+
+    def add_tensors(self, n_candidates: int, labels: Tensor, keys: Tensor, budget: Budget) -> None:
+        self._standings = self._standings or Standings(self._chances, budget)
+        self._standings.add(self.n_candidates, labels, keys)
+        self._standings.scores.download(self._scores)
+        self.n_candidates += n_candidates
+
+    def scores(self) -> np.ndarray:
+        return self._scores if self._standings else super().scores()
+
+    def totals(self) -> np.ndarray:
+        if self._standings:
+            self._standings.owners.download(self._owners)
+        return super().totals()

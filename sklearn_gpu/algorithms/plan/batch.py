@@ -1,6 +1,13 @@
 """When fits of k-means run side by side, in kernels that take whole problems."""
 
-from ...kernels.batch.problems import LONGEST_SUM, MOST_FEATURES, Sizes, form_of, work_places
+from ...kernels.batch.problems import (
+    LONGEST_SUM,
+    MOST_CLUSTERS,
+    MOST_FEATURES,
+    Sizes,
+    form_of,
+    work_places,
+)
 from ...kernels.batch.stages import labelling_time, seeding_time
 from ...kernels.budget import Budget
 from ...kernels.kmeans.seeding import usual_trials
@@ -40,7 +47,9 @@ def plan_fits(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Unless the route is ``batched``, this is the plan of each fit in turn."""
     plan, X, device = plan_fit(job, budget, facts), job.rows, budget.device
     is_small = max(X.n_rows, job.k * X.n_features) <= LONGEST_SUM and X.n_features <= MOST_FEATURES
-    has_kernels = is_small and device.has_float64 and not job.metric.directions
+    has_kernels = (
+        is_small and job.k <= MOST_CLUSTERS and device.has_float64 and not job.metric.directions
+    )
     if not (job.n_runs and has_kernels and plan.rows.stays) or budget.halvings:
         return plan
     n_trials = usual_trials(job.k) * job.seeds

@@ -91,9 +91,10 @@ ALWAYS_INLINE void begin_labelling(Problem p) {
 }
 
 // The two greatest gains of a row, among the centres whose numbers agree modulo 8.
+// It has no default values: NVRTC applies those only to the first row of an array of arrays.
 struct Best {
-    float greatest = NO_GAIN, second = NO_GAIN;
-    int label = 0;
+    float greatest, second;
+    int label;
 
     __forceinline__ void include(float gain, int centre) {
         second = fmax(second, fmin(greatest, gain));
@@ -110,9 +111,12 @@ ALWAYS_INLINE void multiply_block(uint4 a, uint b_low, uint b_high, float (&sums
 }
 
 // A thread has rows first + 8 r + LANE / 4, and the centres that are 2 (LANE % 4) + c modulo 8.
-ALWAYS_INLINE void rank_run(Problem p, const uint4* rows, const float (&slopes)[4], Packed centres,
+ALWAYS_INLINE void rank_run(Problem p, const uint4* rows, const float (&lengths)[4], Packed centres,
                             Best (&best)[4][2]) {
     const int block_size = 32 * n_steps_of(p);
+    UNROLLED(r, 4) best[r][0] = best[r][1] = {NO_GAIN, NO_GAIN, 0};
+    float slopes[4];
+    UNROLLED(r, 4) slopes[r] = Errors::of(p).by_product * lengths[r];
     for (int start = 0; start < p.n_clusters; start += RUN) {
         float gains[2][4][4];
         UNROLLED(column, 4) {
@@ -123,7 +127,9 @@ ALWAYS_INLINE void rank_run(Problem p, const uint4* rows, const float (&slopes)[
             }
         }
         const uint4* columns = centres.words + (long)start / 16 * block_size;
-        for (int i = LANE; i < block_size; i += 32) {
+#pragma unroll 1
+        for (int step = 0; step < n_steps_of(p); step++) {
+            const int i = 32 * step + LANE;
             const uint4 a[2] = {rows[i], rows[block_size + i]};
             UNROLLED(block, 2) {
                 const uint4 b = columns[block * block_size + i];
@@ -142,34 +148,15 @@ ALWAYS_INLINE void rank_run(Problem p, const uint4* rows, const float (&slopes)[
         UNROLLED(c, 2) best[r][c].label += LANE % 4 * 2 + c;
 }
 
-// The warp measures a row's candidates. Each team takes those of one of the row's four threads,
-// from `leader` on: a label, or all of a remainder modulo 8 if that is given plus n_clusters.
-ALWAYS_INLINE int nearest_candidate(Problem p, long row, int leader, int first_code,
-                                    int second_code) {
-    double least = INFINITY;
-    int label = INT_MAX;
-    for (int c = 0; c < 2; c++) {
-        const int code = __shfl_sync(ALL_LANES, c ? second_code : first_code, leader + LANE / TEAM);
-        const bool is_many = code >= p.n_clusters;
-        const int stop = is_many ? p.n_clusters : code + 1;
-        for (int i = is_many ? code - p.n_clusters : max(code, 0); i < stop; i += 8) {
-            const double distance =
-                team_squared_distance(row_of(p, row), centre_of(p, i), p.n_features);
-            if (distance < least || (distance == least && i < label)) least = distance, label = i;
-        }
-    }
-    UNROLLED(round, 2) {
-        const double other = __shfl_xor_sync(ALL_LANES, least, TEAM << round);
-        const int other_label = __shfl_xor_sync(ALL_LANES, label, TEAM << round);
-        if (other < least || (other == least && other_label < label))
-            least = other, label = other_label;
-    }
-    return label;
-}
+// A row that the bound leaves open, and its candidates: two labels, or every centre whose remainder
+// modulo 8 has its bit set.
+struct Open {
+    ulong row : 21, first : 17, second : 17, remainders : 8;
+};
 
-// Returns the label of the row that this thread shares with three others.
-ALWAYS_INLINE int decide(Problem p, long first, float length, const Best (&best)[2],
-                         Packed centres) {
+// Four threads share a row. The first labels it or lists it, and tells whether its label changed.
+ALWAYS_INLINE bool decide(Problem p, long row, float length, const Best (&best)[2],
+                          Packed centres) {
     Best top = best[1].greatest > best[0].greatest ? best[1] : best[0];
     UNROLLED(round, 2) {
         const float other = __shfl_xor_sync(ALL_LANES, top.greatest, 1 << round);
@@ -183,20 +170,31 @@ ALWAYS_INLINE int decide(Problem p, long first, float length, const Best (&best)
                         errors.by_length * (length + b) + errors.constant +
                         0x1p-34f * length * length;
     const float limit = top.greatest - 2 * error;
-    int codes[2], n_passed = 0;
+    int remainders = 0, n_passed = 0, sum_of_labels = 0;
     UNROLLED(c, 2) {
-        const bool has_one = best[c].greatest >= limit, has_more = best[c].second >= limit;
-        codes[c] = has_more ? p.n_clusters + LANE % 4 * 2 + c : has_one ? best[c].label : -1;
-        n_passed += has_one + has_more;
+        if (best[c].greatest < limit) continue;
+        remainders |= 1 << LANE % 4 * 2 + c;
+        n_passed += best[c].second < limit ? 1 : 3;
+        sum_of_labels += best[c].label;
     }
-    UNROLLED(round, 2) n_passed += __shfl_xor_sync(ALL_LANES, n_passed, 1 << round);
-    const bool is_open = n_passed > 1 && LANE % 4 == 0 && first + LANE / 4 < p.n_rows;
-    for (uint open = __ballot_sync(ALL_LANES, is_open); open; open &= open - 1) {
-        const int leader = __ffs(open) - 1;
-        const int label = nearest_candidate(p, first + leader / 4, leader, codes[0], codes[1]);
-        if (LANE == leader) top.label = label;
+    int counted = n_passed << 8 | remainders;
+    UNROLLED(round, 2) {
+        counted += __shfl_xor_sync(ALL_LANES, counted, 1 << round);
+        sum_of_labels += __shfl_xor_sync(ALL_LANES, sum_of_labels, 1 << round);
     }
-    return top.label;
+    if (LANE % 4 || row >= p.n_rows) return false;
+    if (counted >> 8 == 1) return replace_label(p, row, top.label);
+    const ulong rival = sum_of_labels - top.label, wholly = counted >> 8 == 2 ? 0 : counted & 255;
+    ARRAY(p, Open, DISTANCES)
+    [atomic_inc(&p.state->n_open)] = {(ulong)row, (ulong)top.label, rival, wholly};
+    return false;
+}
+
+ALWAYS_INLINE void prefetch_run(Problem p, Packed rows, long first) {
+    const uint4* words = rows.words + first * 2 * n_steps_of(p);
+    for (int i = 8 * LANE; i < 2 * RUN * n_steps_of(p); i += 8 * 32)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(words + i));
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(rows.numbers + first + LANE));
 }
 
 // Returns how many labels the warp changed, in its first thread.
@@ -204,23 +202,59 @@ ALWAYS_INLINE int label_rows(Problem p, bool is_first) {
     const Range own = own_rows(p);
     const Packed rows = Packed::at(p, OF_ROWS, p.n_rows);
     const Packed centres = Packed::at(p, OF_CENTRES, p.n_clusters);
-    int n_changed = 0;
+    int n_changed = is_first;
     for (long first = own.start + ITEM / 32 * RUN; first < own.stop; first += GROUP) {
-        if (is_first) pack_run(p, p.rows, p.n_rows, first, rows);
-        __syncwarp();
-        float slopes[4];
-        UNROLLED(r, 4)
-            slopes[r] = Errors::of(p).by_product * rows.numbers[first + 8 * r + LANE / 4].x;
+        float lengths[4];
+        UNROLLED(r, 4) lengths[r] = rows.numbers[first + 8 * r + LANE / 4].x;
+        // Each would otherwise keep the warp waiting for memory.
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(p.labels + min(first + LANE, p.n_rows - 1)));
+        if (first + GROUP < own.stop) prefetch_run(p, rows, first + GROUP);
         Best best[4][2];
-        rank_run(p, rows.words + first * 2 * n_steps_of(p), slopes, centres, best);
-        UNROLLED(r, 4) {
-            const long row = first + 8 * r + LANE / 4;
-            const int label = decide(p, first + 8 * r, rows.numbers[row].x, best[r], centres);
-            if (LANE % 4 || row >= p.n_rows) continue;
-            n_changed += is_first || p.labels[row] != label;
-            p.labels[row] = label;
-        }
+        rank_run(p, rows.words + first * 2 * n_steps_of(p), lengths, centres, best);
+        UNROLLED(r, 4)
+            n_changed += decide(p, first + 8 * r + LANE / 4, lengths[r], best[r], centres);
     }
     n_changed = __reduce_add_sync(ALL_LANES, n_changed);
     return LANE ? 0 : n_changed;
+}
+
+kernel void pack_rows(global const x_t* rows, global const double* weights, global x_t* centres,
+                      global int* labels, global long* states, global long* work,
+                      const long sizes[9], const long places[16], int n_parts, long step) {
+    const Problem p = PROBLEM_OF(GROUP_ID);
+    const Range own = own_rows(p);
+    for (long first = own.start + ITEM / 32 * RUN; first < own.stop; first += GROUP)
+        pack_run(p, p.rows, p.n_rows, first, Packed::at(p, OF_ROWS, p.n_rows));
+}
+
+// A warp measures an open row's candidates, and its teams take turns.
+kernel void measure_open(global const x_t* rows, global const double* weights, global x_t* centres,
+                         global int* labels, global long* states, global long* work,
+                         const long sizes[9], const long places[16], int n_parts, long step) {
+    const Problem p = PROBLEM_OF(GROUP_ID);
+    const int n_open = step > p.state->last_step ? 0 : p.state->n_open, team = LANE / TEAM;
+    int n_changed = 0;
+    for (int i = (p.part * GROUP + ITEM) / 32; i < n_open; i += n_parts * GROUP / 32) {
+        const Open open = ARRAY(p, Open, DISTANCES)[i];
+        double least = INFINITY;
+        int label = INT_MAX;
+        const auto offer = [&](double distance, int centre) {
+            if (distance < least || (distance == least && centre < label))
+                least = distance, label = centre;
+        };
+        const auto measure = [&](int centre) {
+            offer(team_squared_distance(row_of(p, open.row), centre_of(p, centre), p.n_features),
+                  centre);
+        };
+        if (!open.remainders) measure(team % 2 ? open.second : open.first);
+        for (uint left = open.remainders; left; left &= left - 1)
+            for (int centre = __ffs(left) - 1 + 8 * team; centre < p.n_clusters;
+                 centre += 8 * 32 / TEAM)
+                measure(centre);
+        UNROLLED(round, 2)
+            offer(__shfl_xor_sync(ALL_LANES, least, TEAM << round),
+                  __shfl_xor_sync(ALL_LANES, label, TEAM << round));
+        if (LANE == 0) n_changed += replace_label(p, open.row, label);
+    }
+    if (n_changed) atomic_add(&p.state->n_changed, n_changed);
 }

@@ -55,7 +55,5 @@ ALWAYS_INLINE bool relabel(Problem p, long row, double least, double second, int
     if (!(lead > 0))
         label = nearest_in_float64(row_of(p, row), p.centres, p.n_clusters, p.n_features);
     ARRAY(p, float, OF_ROWS)[row] = lead < 0x1p100 ? lead : 0x1p100;
-    const bool is_changed = p.labels[row] != label;
-    p.labels[row] = label;
-    return is_changed;
+    return replace_label(p, row, label);
 }

@@ -1,8 +1,8 @@
 // Lloyd's algorithm, with the rules of `algorithms/kmeans/fit.py` and `lloyd.py`.
 //
 // An iteration's three steps move the centres, conclude, and label the rows. Several groups can
-// share the first and the last. Iteration 0 starts at its second step, and only labels.
-// A form gives `begin_labelling`, `follow_centres` and `label_rows`.
+// share the first and the last, which a GPU has `label_step.cl` for. Iteration 0 starts at its
+// second step, and only labels. A form gives `begin_labelling`, `follow_centres` and `label_rows`.
 
 #define CENTRE_RUN 32  // A group takes whole runs of centres.
 
@@ -73,7 +73,7 @@ ALWAYS_INLINE void conclude(Problem p, long step, local double* scratch, local i
             p.state->last_step = step + 1;
             atomic_inc(n_converged);
         }
-        p.state->n_changed = 0;
+        p.state->n_changed = p.state->n_open = 0;
     }
 }
 
@@ -98,9 +98,8 @@ kernel void iterate(global const x_t* rows, global const double* weights, global
                 }
             } else if (step % 3 == 1) {
                 conclude(p, step, scratch, &counter, n_converged);
-            } else {
-                const int n_changed = label_rows(p, step == 2);
-                if (n_changed) atomic_add(&p.state->n_changed, n_changed);
+            } else if (GROUP == 1) {
+                p.state->n_changed += label_rows(p, step == 2);
                 if (step < last_step) count_rows(p, moved, &counter);
             }
         }

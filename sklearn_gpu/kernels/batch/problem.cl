@@ -9,7 +9,7 @@ typedef struct {
     double scale;    // Brings the rows and the centres within float16.
     long last_step;  // Of Lloyd's algorithm.
     Format weighted, plain;
-    int n_changed, n_found, first_row, winner;
+    int n_changed, n_open, n_found, first_row, winner;
 } State;
 
 // The tuple `sizes`. The strides are those from one problem to the next.
@@ -123,4 +123,11 @@ ALWAYS_INLINE global const x_t* row_of(Problem p, long row) { return p.rows + ro
 
 ALWAYS_INLINE global x_t* centre_of(Problem p, long label) {
     return p.centres + label * p.n_features;
+}
+
+// Tells whether that is a change.
+ALWAYS_INLINE bool replace_label(Problem p, long row, int label) {
+    const bool is_changed = p.labels[row] != label;
+    p.labels[row] = label;
+    return is_changed;
 }

@@ -13,15 +13,16 @@ from ..kmeans.triangle import TRIALS
 from ..tuning import ceil_div, round_up, tuning_for
 
 LONGEST_SUM = (SHORTEST_ROW - 1) * ROW_CHUNK  # Of the rows, and of the centres' values.
-MOST_FEATURES = 4096
+MOST_FEATURES, MOST_CLUSTERS = 4096, 2**17
 
 STATE = np.dtype(
     [
         *((name, "f8") for name in ("tolerance", "inertia", "scale")),
         ("last_step", "i8"),
         *((name, "i4", 3) for name in ("weighted", "plain")),
-        *((name, "i4") for name in ("n_changed", "n_found", "first_row", "winner")),
-    ]
+        *((name, "i4") for name in ("n_changed", "n_open", "n_found", "first_row", "winner")),
+    ],
+    align=True,
 )
 
 _ALIGNMENT = 64

@@ -16,6 +16,7 @@ ALWAYS_INLINE double ordered_sum(global const double* values, long length,
         const long stop = min((chunk + 1) * ROW_CHUNK, length);
         FOR_ITEMS(lane, 0, SUM_LANES) {
             double sum = 0;
+#pragma unroll 16
             IN_ORDER for (long i = chunk * ROW_CHUNK + lane; i < stop; i += SUM_LANES) sum +=
                 values[i];
             lanes[lane] = sum;

@@ -80,7 +80,8 @@ ALWAYS_INLINE void gather_trials(Problem p, local const int* trial_rows, int n_t
     for (int t = 0; t < n_trials; t++)
         FOR_ITEMS(j, 0, p.n_features)
             values[(long)t * p.n_features + j] = row_of(p, trial_rows[t])[j];
-    for (int first = 0; GROUP == 1 && first < n_trials; first += TRIALS)
+    sync_group();
+    for (int first = 0; first < n_trials; first += TRIALS)
         pair_up(values + (long)first * p.n_features, n_trials - first, p.n_features,
                 pairs_of(p, first / TRIALS));
 }

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -77,11 +76,13 @@ def stage_program(stage: str, dtype: np.dtype, *, device: Device) -> Program:
             paths += ["screen/halves.cuh", "batch/label_tensor.cuh", "batch/lloyd.cl"]
         else:
             paths += ["batch/leads.cl", f"batch/label_{form}.cl", "batch/lloyd.cl"]
+        paths += ["batch/label_step.cl"] * (not is_vector)
     return load_program(
         device,
         *paths,
         **visit_macros(dtype, device),
         DIRECTIONS=0,
+        MIN_RESIDENT_GROUPS=2,
         bits_t=np.dtype(f"i{dtype.itemsize}"),
         LANES=max(device.vector_width, 4) * 4 // dtype.itemsize,
         ROW_CHUNK=summation.ROW_CHUNK,
@@ -109,14 +110,22 @@ class Stages:
         """`parts` gives the work-groups that share a problem in a step, on a GPU."""
         kind = "seed" if stage == "seed" else "iterate"
         program = stage_program(kind, self._batch.rows.dtype, device=self._device)
-        launch = partial(program.launch, stage)
         if self._is_vector:
             n_groups = groups_for(self._device, self._n_problems)
-            launch(n_groups, *self._arguments, 1, steps.start, steps.stop, *more)
+            program.launch(stage, n_groups, *self._arguments, 1, steps.start, steps.stop, *more)
             return
         for step in steps:
-            n_parts = parts(step)
-            launch(self._n_problems * n_parts, *self._arguments, n_parts, step, step + 1, *more)
+            n_groups, shared = self._n_problems * parts(step), (*self._arguments, parts(step), step)
+            if stage == "iterate" and step % STEPS_PER_ITERATION == 2:
+                for kernel in self._labelling(step):
+                    program.launch(kernel, n_groups, *shared)
+            else:
+                program.launch(stage, n_groups, *shared, step + 1, *more)
+
+    def _labelling(self, step: int) -> list[str]:
+        if form_of(self._device) != "tensor":
+            return ["label", "count"]
+        return ["pack_rows"] * (step == 2) + ["label", "measure_open", "count"]
 
     def _runs_of(self, steps: range, length: int, nanoseconds: float) -> Iterator[range]:
         """Yield whole iterations of that length, as many as a CPU can take between interrupts."""

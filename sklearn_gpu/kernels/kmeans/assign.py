@@ -104,7 +104,7 @@ def make_own_distances_kernel(
     program = load_program(device, *paths, x_t=dtype, y_t=centres_dtype, DIRECTIONS=directions)
 
     def own_distances(rows: Tensor, centres: Tensor, labels: Tensor, out: Tensor) -> None:
-        n_groups = groups_for(device, len(rows), 256)
+        n_groups = groups_for(device, len(rows), 32)
         program.launch(
             "own_distances", n_groups, rows, len(rows), centres, rows.shape[1], labels, out
         )

@@ -49,7 +49,7 @@ def make_visit_kernel(
     It lowers the rows' distances by the winner, if there is one, and then totals by block the
     potentials that each trial would leave. There may be fewer trials than `trials_shape` has.
     """
-    (most_trials, n_features), form = trials_shape, tuning_for(device).form
+    most_trials, n_features = trials_shape
     paths = *KEY_SOURCES, *visit_sources(device), "kmeans/visit_rows.cl"
     program = load_program(device, *paths, **visit_macros(dtype, device), DIRECTIONS=directions)
     pairs_shape = ceil_div(most_trials, TRIALS), round_up(n_features, 2) * TRIALS
@@ -57,7 +57,7 @@ def make_visit_kernel(
 
     def paired(batch: Tensor, number: int) -> Tensor:
         pairs = workspace.get().pairs[number]
-        if len(batch) and form == "vector":
+        if len(batch):
             program.launch("pair_trials", 1, batch, *batch.shape, pairs)
         return pairs
 

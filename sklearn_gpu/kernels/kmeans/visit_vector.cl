@@ -40,9 +40,6 @@ ALWAYS_INLINE uint lanes_at_most(x8 values, x_t limit) {
 
 ALWAYS_INLINE void visit_block(Visit v, long block, local double* unused) {
     const int n_features = v.n_features;
-    // What rounding and underflow can add to a rough distance: see docs/exactness.md.
-    const double stretch = 1 / fmax(1 - (n_features + 16.0) * 0x1p-23, 0.0);
-    const double underflow = n_features * 0x1p-126;
     const long stop = min((block + 1) * BLOCK - v.first_row, v.n_rows);
     double by_trial[TRIALS] = {0};
     if (block * BLOCK < v.first_row)
@@ -62,7 +59,7 @@ ALWAYS_INLINE void visit_block(Visit v, long block, local double* unused) {
             const double known = v.nearest[row];
             double8 left = known;
             int mask = 0;
-            uint may_win = lanes_at_most(rough[row - first], (known + underflow) * stretch);
+            uint may_win = lanes_at_most(rough[row - first], rough_limit(known, n_features));
             for (may_win &= (1 << v.n_trials) - 1; may_win; may_win &= may_win - 1) {
                 const long t = __builtin_ctz(may_win);
                 const double distance = pair_key(x, v.trials + t * n_features, n_features);
