@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits, load_sample_image
 from sklearn.neighbors import NearestCentroid
 
 import sklearn_gpu
-from examples import demo, nearest_centroid, sentence_search
+from examples import demo, nearest_centroid, product_quantiser, sentence_search
 from tests.tools import allocations_in
 
 
@@ -34,6 +34,26 @@ def test_the_demo_runs_on_a_corner_of_its_photo(monkeypatch, tmp_path, capsys):
     assert capsys.readouterr().out.count(": agrees") == 4
     with Image.open(demo.PICTURE) as picture:
         assert picture.size == (56, 56) and len(picture.getcolors()) <= 64
+
+
+def test_a_product_quantiser_restores_rows_whose_parts_take_few_values():
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((3, product_quantiser.N_CODES, 4), np.float32)
+    picks = np.stack([rng.permutation(1024) % product_quantiser.N_CODES for _ in values], axis=1)
+    X = np.hstack([own[picks[:, part]] for part, own in enumerate(values)])
+    codebooks = product_quantiser.train(X, 3)
+    codes = product_quantiser.encode(X, codebooks)
+    assert codes.shape == (1024, 3) and codes.dtype == np.uint8
+    np.testing.assert_array_equal(product_quantiser.decode(codes, codebooks), X)
+    with pytest.raises(ValueError, match="12 features can't be cut into 5"):
+        product_quantiser.train(X, 5)
+
+
+def test_the_product_quantiser_reports_on_few_patches(capsys):
+    product_quantiser.main(n_rows=1000, n_queries=50)
+    sizes, lost, found = capsys.readouterr().out.splitlines()
+    assert "24 bytes each, from 768" in sizes
+    assert float(lost.split()[-1].rstrip("%")) < 2 and int(found.split()[-3].rstrip("%")) > 80
 
 
 # The sentence search is tested without its model, on made-up embeddings.
