@@ -27,7 +27,7 @@ def _constraints() -> dict[str, list]:
         "X": ["array-like"],
         "n_clusters": [positive_integers()],
         "init": [private.string_options({"k-means++", "k-means||", "random"}), "array-like"],
-        "sample_weight": ["array-like", None],
+        "sample_weight": ["array-like", numbers.Real, None],
         "max_iter": [positive_integers()],
         "tol": [private.interval(numbers.Real, 0, None, closed="left")],
         "random_state": ["random_state", "array-like"],
@@ -44,9 +44,14 @@ def _for_each(values: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarr
 def _read_weights(sample_weight: ValuesLike | None, shape: tuple[int, ...]) -> np.ndarray | None:
     if sample_weight is None:
         return None
-    weights = _for_each(np.asarray(on_host(sample_weight), np.float64), shape[:2], "sample_weight")
-    for own in weights if weights.strides[0] else weights[:1]:
-        read_weights(own, own)
+    weights = np.asarray(on_host(sample_weight), np.float64)
+    weights = np.full(shape[1], weights) if weights.ndim == 0 else weights
+    weights = _for_each(weights, shape[:2], "sample_weight")
+    for i, own in enumerate(weights if weights.strides[0] else weights[:1]):
+        try:
+            read_weights(own, own)
+        except ValueError as error:
+            raise ValueError(f"In the sample_weight of problem {i}: {error}") from None
     return weights
 
 
@@ -104,7 +109,7 @@ def batched_kmeans(
     n_clusters : int
     init : {"k-means++", "k-means||", "random"} or array-like
         Centres have shape (n_problems, n_clusters, n_features), or lack the first axis.
-    sample_weight : array-like of shape (n_problems, n_rows) or (n_rows,), optional
+    sample_weight : number, or array-like of shape (n_problems, n_rows) or (n_rows,), optional
     max_iter : int
     tol : float
     random_state : int, RandomState, None, or a sequence with one of those for each problem

@@ -64,7 +64,13 @@ def resolve_parameters(model: cluster.KMeans, X: Shaped) -> None:
 def random_seeds(
     n_rows: int, weights: np.ndarray | None, n_clusters: int, random_state: np.random.RandomState
 ) -> np.ndarray:
-    return random_state.choice(n_rows, n_clusters, False, probabilities(n_rows, weights))
+    chances = probabilities(n_rows, weights)
+    if (n_possible := np.count_nonzero(chances)) < n_clusters:
+        raise ValueError(
+            f"init='random' needs n_clusters={n_clusters} rows whose weight is not zero, and on "
+            f"the sphere a row of zeros has none. Got {n_possible}."
+        )
+    return random_state.choice(n_rows, n_clusters, False, chances)
 
 
 def next_start(

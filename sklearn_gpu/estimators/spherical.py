@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..algorithms.rows.matrix import Matrix
+from ..algorithms.rows.matrix import Matrix, Shaped
 from ..kernels.basic.metrics import Metric
-from .arrays import MatrixLike, ValuesLike, on_host
+from .arrays import MatrixLike
 from .kmeans import KMeans
 
 
 def _check_directions(centres: np.ndarray, name: str) -> None:
-    if centres.ndim == 2 and len(zero := np.flatnonzero(~centres.any(axis=1))):
+    if len(zero := np.flatnonzero(~centres.any(axis=1))):
         raise ValueError(f"Centre {zero[0]} of {name} is zero, so it has no direction.")
 
 
@@ -36,23 +36,11 @@ class SphericalKMeans(KMeans):
 
     _metric = Metric("cosine")
 
-    def fit(
-        self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
-    ) -> "SphericalKMeans":
-        """Cluster the rows of X, each with its `sample_weight`. y is ignored."""
-        if not (isinstance(self.init, str) or callable(self.init)):
-            _check_directions(np.asarray(on_host(self.init)), "init")
-        super().fit(X, y, sample_weight)
-        self.inertia_ /= 2  # A key is twice the cosine distance.
-        return self
+    def _validate_center_shape(self, X: Shaped, centers: np.ndarray) -> None:
+        super()._validate_center_shape(X, centers)
+        _check_directions(centers, "init")
 
     def _read_query(self, X: MatrixLike) -> tuple[Matrix, np.ndarray]:
         rows, centres = super()._read_query(X)
         _check_directions(centres, "cluster_centers_")
         return rows, centres
-
-    def score(
-        self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
-    ) -> float:
-        """Return minus the weighted sum of the rows' cosine distances to their nearest centres."""
-        return super().score(X, y, sample_weight) / 2

@@ -161,6 +161,13 @@ def test_input_as_users_have_it(convert, init):
     assert all(isinstance(each, Tensor) == (convert is Tensor.from_numpy) for each in found)
 
 
+def test_a_number_weighs_every_row():
+    X = random((2, 50, 3))
+    assert_equal(
+        together(X, 3, sample_weight=2.5), one_by_one(X, 3, sample_weight=np.full(50, 2.5))
+    )
+
+
 def test_one_generator_serves_the_problems_in_turn():
     X = random((3, 100, 2))
     found = batched_kmeans(X, 4, random_state=np.random.RandomState(0))
@@ -181,7 +188,7 @@ def test_one_generator_serves_the_problems_in_turn():
         ({"init": np.full((2, 2), np.inf)}, "init contains infinity"),
         ({"sample_weight": np.ones(3)}, "sample_weight must have shape"),
         ({"sample_weight": -np.ones(9)}, "[Nn]egative"),
-        ({"sample_weight": np.ones((3, 9)) * [[1], [0], [1]]}, "non-zero"),
+        ({"sample_weight": np.ones((3, 9)) * [[1], [0], [1]]}, "problem 1: .* non-zero"),
         ({"random_state": [1, 2]}, "random_state must have shape"),
         ({"random_state": [1.5] * 3}, "cannot be used to seed"),
         ({"tol": -1}, "'tol' parameter"),

@@ -121,6 +121,23 @@ def test_rows_of_zeros_take_no_centre(every_form, init):
     assert_equal(model.transform(X[:1]), np.ones((1, 3)))
 
 
+@pytest.mark.parametrize("dtype", hostile.DTYPES)
+@pytest.mark.parametrize("init", ["k-means++", "k-means||"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fit_ends_soon_with_fewer_directions_than_clusters(every_form, dtype, init, seed):
+    rng = np.random.default_rng(seed)
+    directions = rng.integers(1, 50, size=(5, 3 + 20 * seed))
+    X = (directions[np.arange(60) % 5] * rng.integers(9, size=(60, 1))).astype(dtype)
+    model = fit(X, n_clusters=8, init=init, max_iter=300, tol=0, random_state=seed)
+    assert model.n_iter_ < 10
+    assert model.inertia_ == pytest.approx(np.count_nonzero(~X.any(axis=1)), abs=1e-11)
+
+
+def test_verbose_prints_cosine_distances(every_form, capsys):
+    fit([[0, 2], [5, 0]], n_clusters=1, init=[[1, 0]], verbose=1)
+    assert "Iteration 0, inertia 1.0." in capsys.readouterr().out
+
+
 def test_a_centre_stays_if_its_rows_cancel(every_form):
     model = fit([[1, 0], [-3, 0]], n_clusters=1, init=[[0, 5]])
     assert (model.cluster_centers_.tolist(), model.inertia_) == ([[0, 1]], 2)
@@ -131,6 +148,10 @@ def test_what_has_no_direction_is_refused():
         fit([[0, 0], [0, 0], [1, 1]], [1, 1, 0], n_clusters=2)
     with pytest.raises(ValueError, match="Centre 1 of init is zero"):
         fit(random((9, 2)), n_clusters=2, init=[[1, 0], [0, 0]])
+    with pytest.raises(ValueError, match="Centre 0 of init is zero"):
+        fit(random((9, 2)), n_clusters=2, init=lambda X, k, random_state: np.zeros((k, 2)))
+    with pytest.raises(ValueError, match=r"needs n_clusters=2 rows whose weight .* Got 1"):
+        fit([[0, 0], [0, 0], [1, 1]], n_clusters=2, init="random")
     model = fit(random((9, 2)), n_clusters=2)
     model.cluster_centers_[0] = 0
     with pytest.raises(ValueError, match="Centre 0 of cluster_centers_ is zero"):

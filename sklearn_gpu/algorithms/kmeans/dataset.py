@@ -18,7 +18,7 @@ from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.kmeans import LIKELY_PASSES
 from ..plan.values import Task
 from ..rows import Matrix, Rows, Storage
-from .sphere import UNIT_EXTENT, Lengths
+from .sphere import KEY_OF_ONE_DIRECTION, UNIT_EXTENT, Lengths
 from .weights import unequal_extent
 
 
@@ -70,6 +70,11 @@ class Dataset:
     def point_extent(self) -> Extent:
         """That of the rows, or of their unit vectors."""
         return UNIT_EXTENT if self.directions else self.extent
+
+    @property
+    def key_of_equals(self) -> float:
+        """The greatest key between a row and the mean of its copies."""
+        return KEY_OF_ONE_DIRECTION if self.directions else 0.0
 
     @property
     def point_dtype(self) -> np.dtype:

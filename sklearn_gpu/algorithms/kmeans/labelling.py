@@ -19,6 +19,7 @@ from ..rows.output import Array, Output
 from .assignment import NearestCentre
 from .dataset import packed_in
 from .on_host import measured_centres, nearest_centres, weighted_total
+from .sphere import inertia_from
 from .weights import device_weights, weighted_sum
 
 
@@ -99,7 +100,9 @@ def labels_and_inertia(
 ) -> tuple[Array, float]:
     """Return each row's nearest centre, and the weighted sum of the squared distances to them."""
     labels, distances = labels_and_distances(X, centres, device, planner, metric)
-    if not device.has_float64:
-        return labels, weighted_total(distances.numpy(), weights)
-    on_device = device_weights(weights, X.shape[0], Budget.of(device))
-    return labels, weighted_sum(distances, on_device, Tensor.empty((), "float64", device=device))
+    if device.has_float64:
+        on_device = device_weights(weights, X.shape[0], Budget.of(device))
+        total = weighted_sum(distances, on_device, Tensor.empty((), "float64", device=device))
+    else:
+        total = weighted_total(distances.numpy(), weights)
+    return labels, inertia_from(total, metric.directions)

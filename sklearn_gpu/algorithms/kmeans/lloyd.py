@@ -26,7 +26,7 @@ from .fit import Steps
 from .gathering import GatheredRows
 from .means import ClusterMeans
 from .on_host import HostRun, host_mean_variance
-from .sphere import on_sphere
+from .sphere import inertia_from, on_sphere
 from .weights import device_weights, uniform_weights, weighted_sum
 
 _OUTCOME = struct.Struct("iid")  # Changed labels, empty clusters, and the shift.
@@ -204,7 +204,7 @@ class DeviceRun:
         greatest, farthest = topk(
             _without_zero_rows(self.data, distances), out=tuple(top[:k] for top in self._farthest)
         )
-        if greatest[0].numpy() == 0:  # There are fewer distinct rows than clusters.
+        if greatest[0].numpy() <= self.data.key_of_equals:  # Too few rows are distinct.
             return
         rows = farthest[: len(empty)].numpy()
         own = np.empty(len(empty), np.int32)
@@ -216,8 +216,8 @@ class DeviceRun:
         self.means.weigh(self._counters[1:])
 
     def inertia(self) -> float:
-        distances = self.own_keys()
-        return weighted_sum(distances, self._weights, self._total)
+        total = weighted_sum(self.own_keys(), self._weights, self._total)
+        return inertia_from(total, self.data.directions)
 
 
 def start_run(data: Dataset, initial: np.ndarray, iterates: bool = True) -> DeviceRun | HostRun:

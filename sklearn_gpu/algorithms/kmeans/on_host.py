@@ -19,6 +19,7 @@ from ..rows import Rows
 from ..rows.matrix import dense
 from .dataset import Dataset
 from .means import fixed_point_format
+from .sphere import inertia_from
 
 
 def _slices(rows: Rows) -> Iterator[tuple[slice, np.ndarray]]:
@@ -115,14 +116,15 @@ class HostRun:
 
     def update_with_empty_clusters(self) -> float:
         distances = self.without_zero_rows()
-        if distances.max() > 0:  # Otherwise there are fewer distinct rows than clusters.
+        if distances.max() > self._data.key_of_equals:  # Otherwise too few rows are distinct.
             empty, labels = self._sums.empty_clusters(), self._labels.copy()
             labels[np.argsort(-distances, kind="stable")[: len(empty)]] = empty
             self._count(labels)
         return self._move_centres()
 
     def inertia(self) -> float:
-        return weighted_total(self._distances, self._data.given_weights)
+        total = weighted_total(self._distances, self._data.given_weights)
+        return inertia_from(total, self._data.directions)
 
 
 def host_mean_variance(data: Dataset) -> float:

@@ -51,9 +51,12 @@ def draw_candidates(rows: Candidates, n_clusters: int) -> tuple[np.ndarray, np.n
     drawn = [rows.draw(n)]
     while len(drawn[-1]) and len(drawn) < _ROUNDS:
         drawn.append(rows.draw(n))
-    # Copies of one row may have taken most of the draws.
-    while np.count_nonzero(totals := rows.totals()) < n_clusters and len(drawn[-1]):
+    # Copies of one row may have taken most of the draws. On the sphere, rounding can leave the rows
+    # that were drawn a chance, so a round that finds nothing new is the last.
+    totals, n_before = rows.totals(), 0
+    while n_before < (n_found := int(np.count_nonzero(totals))) < n_clusters:
         drawn.append(rows.draw(n))
+        totals, n_before = rows.totals(), n_found
     candidates, owns = np.concatenate(drawn), totals > 0
     return candidates if owns.all() else candidates[owns], totals[owns].astype(np.float64)
 

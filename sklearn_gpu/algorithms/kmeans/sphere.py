@@ -12,6 +12,8 @@ from ..rows import Rows
 
 # The format of the sums of unit vectors: each value is rounded to a multiple of 2**-62.
 UNIT_EXTENT = Extent(2.0**-10, 1.0)
+# Rounding, of the centre and of the key, can put a row this far from its own direction.
+KEY_OF_ONE_DIRECTION = 2.0**-44
 
 
 class Lengths(NamedTuple):
@@ -43,6 +45,11 @@ class Lengths(NamedTuple):
         if not weights.any():
             raise ValueError("Every row that has weight is zero, so none has a direction.")
         return weights
+
+
+def inertia_from(total_key: float, directions: int) -> float:
+    """On the sphere, a key is twice the cosine distance."""
+    return total_key / 2 if directions else total_key
 
 
 def on_sphere(centres: np.ndarray) -> np.ndarray:
