@@ -22,6 +22,7 @@ def blobs(sizes, n_features, spread):
 
 KINDS = {
     "digits": lambda: (load_digits().data.astype("f4"), 10),
+    "few rows each": lambda: (load_digits().data[:700].astype("f4"), 500),
     "uniform": lambda: (np.random.default_rng(0).random((6000, 2), "f4"), 150),
     "a line": lambda: (random((20_000, 1), "f4"), 1100),
     "normal": lambda: (random((4000, 30), "f4"), 100),

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from ...kernels.basic.extent import MAX_MAGNITUDE
-from ...kernels.tuning import power_of_two_above
+from ...kernels.tuning import ceil_div, power_of_two_above
 from ...runtime import Device
 from ..plan import PLANNER
 from ..rows.matrix import Converted
@@ -32,6 +32,7 @@ _MANY_CENTRES, _RUNS, _ITERATIONS = 48, 4, 20
 _NEIGHBOURS = 4
 _CHEAP = 1.5
 _LEAST_SHARE, _GREATEST_SHARE = 0.08, 0.5  # Of the rows, that one graph merges.
+_NEARLY_ALL, _GRAPHS_IF_SHORT = 0.98, 8
 _BITS_PAST_FLOAT64 = 10  # Without them, the bits of a cost make an integer that float64 holds.
 
 
@@ -45,9 +46,13 @@ class Candidates(Protocol):
         """Return the weight of the rows that are nearest to each."""
 
 
+def _per_round(n_clusters: int) -> int:
+    return _FEWEST + int(_PER_CENTRE * n_clusters)
+
+
 def draw_candidates(rows: Candidates, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
     """Return distinct rows and their weights: `n_clusters` or more, if there are so many."""
-    n = _FEWEST + int(_PER_CENTRE * n_clusters)
+    n = _per_round(n_clusters)
     drawn = [rows.draw(n)]
     while len(drawn[-1]) and len(drawn) < _ROUNDS:
         drawn.append(rows.draw(n))
@@ -100,8 +105,11 @@ def _groups(rows: np.ndarray, weights: np.ndarray, excess: int, device: Device) 
 def _merged(rows: np.ndarray, weights: np.ndarray, n_clusters: int, device: Device) -> np.ndarray:
     """Return the means of `n_clusters` groups of the rows. If there are fewer, some repeat."""
     greatest = min(MAX_MAGNITUDE, float(np.finfo(rows.dtype).max))
+    # If the draws ran out of rows, clusters are so small that Lloyd's algorithm can't undo a chain.
+    is_short = len(rows) < _NEARLY_ALL * _ROUNDS * _per_round(n_clusters)
+    n_per_graph = ceil_div(len(rows) - n_clusters, _GRAPHS_IF_SHORT if is_short else 1)
     while (excess := len(rows) - n_clusters) > 0:
-        groups = _groups(rows, weights, excess, device)
+        groups = _groups(rows, weights, min(excess, n_per_graph), device)
         totals = np.bincount(groups, weights)
         shares = (weights / totals[groups]).astype(rows.dtype), groups, np.arange(len(rows) + 1)
         rows, weights = sparse.csc_array(shares) @ rows, totals
