@@ -57,6 +57,7 @@ def fitted_models(X):
         sklearn_gpu.LocalOutlierFactor(3, novelty=True).fit(few),
         sklearn_gpu.KMeans(4, random_state=0).fit(sklearn_gpu.Tensor.from_numpy(X)),
         sklearn_gpu.MiniBatchKMeans(3, random_state=0).partial_fit(few),
+        sklearn_gpu.SphericalKMeans(3, random_state=0).fit(few - 1003),
     ]
 
 
