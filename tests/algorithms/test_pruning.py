@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn_gpu import KMeans, config_context
 from sklearn_gpu.algorithms.kmeans.dataset import Dataset
 from sklearn_gpu.algorithms.kmeans.lloyd import DeviceRun, start_run
-from sklearn_gpu.algorithms.plan import PLANNER, Facts, Job, make_plan
+from sklearn_gpu.algorithms.plan import Facts, Job, make_plan
 from sklearn_gpu.algorithms.rows import Storage
 from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.kmeans.grouping import grouping_order
@@ -19,6 +19,7 @@ from sklearn_gpu.runtime import resolve_device
 from sklearn_gpu.runtime.replay import Replayed
 from tests import hostile, reference
 from tests.plans import (
+    IN_TURN,
     PRUNED,
     UNPRUNED,
     WHERE_BOUNDS_GAIN,
@@ -41,7 +42,7 @@ def blobs(n_rows, n_features, n_blobs, spread=4):
     return (rng.choice(centres, n_rows) + rng.normal(size=(n_rows, n_features))).astype("f4")
 
 
-def fitted(X, initial, planner=PLANNER, weights=None, max_iter=12):
+def fitted(X, initial, planner=IN_TURN, weights=None, max_iter=12):
     model = planned(KMeans, planner)(len(initial), init=initial, max_iter=max_iter, tol=0)
     model.fit(X, sample_weight=weights)
     return model.cluster_centers_, model.labels_, model.inertia_, model.n_iter_
