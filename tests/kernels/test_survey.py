@@ -42,8 +42,9 @@ def test_a_survey_leaves_few_candidates_in_any_order(order, monkeypatch):
 
     def counting_fill(lists, work, queries, *arguments):
         fill(lists, work, queries, *arguments)
-        counts.append(work.counts.numpy()[: len(queries.rows)].mean())
+        counts.append(work.counts[: len(queries.rows)])  # Nothing may be read during a recording.
 
     monkeypatch.setattr(CandidateLists, "fill", counting_fill)
     search(X, X[::41], k)
-    assert k <= sum(counts) < 5 * k
+    (of_the_one_fill,) = counts
+    assert k <= of_the_one_fill.numpy().mean() < 5 * k
