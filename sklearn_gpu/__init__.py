@@ -13,6 +13,7 @@ touches no device. Each layer imports only those before it:
 
 from . import engine, kernels
 from .estimators.batched import batched_kmeans
+from .estimators.export import to_sklearn
 from .estimators.kmeans import KMeans, kmeans_plusplus
 from .estimators.minibatch import MiniBatchKMeans
 from .estimators.neighbors import (
@@ -75,6 +76,7 @@ __all__ = [
     "memory_stats",
     "pairwise_distances_argmin_min",
     "set_config",
+    "to_sklearn",
 ]
 
 

@@ -23,6 +23,7 @@ from ..estimators.kmeans_base import (
 )
 from ..estimators.kmeans_fit import finish_fit, fit_of, set_tolerance
 from ..runtime import resolve_device
+from ..runtime.float_mode import standard_float_mode
 from . import shard_clustering as tasks
 from .arrays import GatheringPickleMixin, gathered, map_rows, read_column, read_rows
 from .lloyd import MAX_ROWS, ClusterDataset
@@ -71,7 +72,7 @@ class KMeans(GatheringPickleMixin, local.KMeans):
     ) -> "KMeans":
         """Cluster the rows of X, each with its `sample_weight`. y is ignored."""
         self._validate_params()
-        with all_or_nothing(self):
+        with all_or_nothing(self), standard_float_mode():
             rows = read_rows(X, self, reset=True)
             if rows.shape[0] > MAX_ROWS:
                 raise ValueError(f"KMeans takes up to {MAX_ROWS:,} rows. Got {rows.shape[0]:,}.")

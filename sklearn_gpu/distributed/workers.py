@@ -12,6 +12,7 @@ from distributed import Scheduler, get_client, get_worker
 
 from ..runtime import Device, config_context, get_config, resolve_device
 from ..runtime.discovery import devices_like
+from ..runtime.float_mode import standard_float_mode
 
 T = TypeVar("T")
 
@@ -69,7 +70,7 @@ def _run(config: dict[str, Any], function: Callable[..., T], *arguments: object)
     settings: dict[str, Any] = config | {"device": device, "progress": False}
 
     def job() -> T:
-        with config_context(**settings):
+        with config_context(**settings), standard_float_mode():
             return function(*arguments)
 
     # Recorded launches use their thread's work buffers, so only that thread may replay them.

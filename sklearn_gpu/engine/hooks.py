@@ -2,7 +2,8 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache, wraps
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ class Hook(NamedTuple):
     """A method of a class or a module, and what replaces it.
 
     The replacement takes the settings, the stock method, and then the method's own parameters.
+    One that `calls_stock` does so even for the calls that it serves.
     """
 
     owner: Private
@@ -23,6 +25,7 @@ class Hook(NamedTuple):
     replacement: Callable
     needs: tuple[Private, ...] = ()
     runs_in_fallbacks: bool = False
+    calls_stock: bool = False
 
 
 _KNN_CLASSIFIER = Private("sklearn.neighbors:KNeighborsClassifier")
@@ -32,22 +35,33 @@ _FOR_SEARCHES = (private.check_precomputed,)
 _FOR_FITS = private.fit_context, private.n_threads, private.check_sample_weight, *private.fit_steps
 _MINIBATCH = Private("sklearn.cluster:MiniBatchKMeans")
 _FOR_MINIBATCHES = *_FOR_FITS, *private.minibatch_steps
+_FOR_SCORES = *private.query_steps, private.check_sample_weight
 _FOR_ARGMIN = private.argmin_reduce, private.argmin_min_reduce
 HOOKS = (
-    Hook(private.neighbors_base, "_fit", neighbors.fit, runs_in_fallbacks=True),
+    Hook(private.neighbors_base, "_fit", neighbors.fit, runs_in_fallbacks=True, calls_stock=True),
     Hook(private.kneighbors_mixin, "kneighbors", neighbors.kneighbors, _FOR_SEARCHES),
     Hook(private.radius_mixin, "radius_neighbors", neighbors.radius_neighbors, _FOR_SEARCHES),
-    Hook(_KNN_CLASSIFIER, "predict_proba", neighbors.predict_proba, _FOR_SEARCHES),
-    Hook(_RADIUS_CLASSIFIER, "predict_proba", neighbors.predict_proba, _FOR_SEARCHES),
+    Hook(
+        _KNN_CLASSIFIER, "predict_proba", neighbors.predict_proba, _FOR_SEARCHES, calls_stock=True
+    ),
+    Hook(
+        _RADIUS_CLASSIFIER,
+        "predict_proba",
+        neighbors.predict_proba,
+        _FOR_SEARCHES,
+        calls_stock=True,
+    ),
     Hook(private.argkmin, "compute", argmin.argkmin),
     Hook(_PAIRWISE, "pairwise_distances_chunked", argmin.chunked_argmin, _FOR_ARGMIN),
     Hook(Private("sklearn.cluster:KMeans"), "fit", kmeans.fit, _FOR_FITS),
     Hook(_MINIBATCH, "fit", minibatch.fit, _FOR_MINIBATCHES),
     Hook(_MINIBATCH, "partial_fit", minibatch.partial_fit, _FOR_MINIBATCHES),
-    Hook(private.base_kmeans, "predict", kmeans.predict),
-    Hook(private.base_kmeans, "score", kmeans.score, (private.check_sample_weight,)),
+    Hook(private.base_kmeans, "predict", kmeans.predict, private.query_steps),
+    Hook(private.base_kmeans, "score", kmeans.score, _FOR_SCORES),
     Hook(private.base_kmeans, "_transform", kmeans.transform),
 )
+
+_WRAPPED = "another tool wrapped this method before the plugin was switched on"
 
 _installed: list[tuple[type, str, object, object]] = []
 
@@ -56,17 +70,30 @@ def _parameters(function: Callable) -> list[tuple[str, int, object]]:
     return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
 
 
-@lru_cache(maxsize=4 * len(HOOKS))
+def _authors(attribute: Any) -> Iterator[str]:
+    """Yield the package of each layer of a method. `wraps` copies a name, but not the globals."""
+    layer = attribute.__func__ if type(attribute) is classmethod else attribute
+    while layer is not None:
+        is_function = type(layer).__name__ in ("function", "cython_function_or_method")
+        module = layer.__globals__.get("__name__", "") if is_function else type(layer).__module__
+        yield module.partition(".")[0]
+        layer = getattr(layer, "__wrapped__", None)
+
+
+@lru_cache(maxsize=4 * len(HOOKS), typed=True)  # A proxy may equal what it wraps.
 def _wrapper(hook: Hook, attribute: Callable | classmethod) -> Callable | classmethod:
     stock = attribute.__func__ if isinstance(attribute, classmethod) else attribute
     if _parameters(stock) != _parameters(hook.replacement)[2:]:
         raise TypeError(f"its parameters are now {inspect.signature(stock)}")
+    would_skip_a_wrapper = not hook.calls_stock and set(_authors(attribute)) != {"sklearn"}
 
     @wraps(stock)  # Metadata routing reads the signature.
     def wrapper(*args: Any, **kwargs: object) -> object:
         settings = settings_in_force()
         if settings is None and not hook.runs_in_fallbacks:
             return stock(*args, **kwargs)
+        if settings and would_skip_a_wrapper:
+            settings = replace(settings, objection=_WRAPPED)
         return hook.replacement(settings, stock, *args, **kwargs)
 
     return classmethod(wrapper) if isinstance(attribute, classmethod) else wrapper
@@ -78,6 +105,8 @@ def install(hooks: Iterable[Hook]) -> None:
         try:
             owner = hook.owner.find()
             attribute = vars(owner)[hook.method]
+            if "sklearn_gpu" in _authors(attribute):  # Left under another tool's wrapper.
+                continue
             wrapper = _wrapper(hook, attribute)
             for function in hook.needs:
                 function.find()

@@ -21,7 +21,7 @@ from ..runtime import Device
 from . import costs, verification
 from .kmeans_engine import KMeansEngine, Weights
 from .routing import Call, Settings, UnsupportedError
-from .supported import TOO_WIDE
+from .supported import TOO_WIDE, refuse_own_steps
 
 
 def _route(
@@ -54,8 +54,7 @@ def _engine(model: Any, planner: Planner, sample_weight: Weights = None) -> KMea
 
 def _fit(model: KMeans, X: MatrixLike, weights: Weights, planner: Planner, verify: bool) -> KMeans:
     engine = _engine(model, planner, weights)
-    if getattr(model._init_centroids, "__func__", None) is not KMeans._init_centroids:
-        raise UnsupportedError("a subclass chooses its own initial centres")
+    refuse_own_steps(model, private.fit_steps)
     X = engine._place(X, weights, batches=True)
     start = partial(engine.init_centroids, X, weights)
     best = finish_fit(model, runs_of(model, engine._rows.data, start))
@@ -83,6 +82,7 @@ def fit(
 
 def predict(settings: Settings, stock: Callable, self: Any, X: MatrixLike) -> np.ndarray:
     def serve(device: Device, planner: Planner) -> np.ndarray:
+        refuse_own_steps(self, private.query_steps)
         engine = _engine(self, planner)
         rows, weights = engine.prepare_prediction(X, None)
         labels = engine.get_labels(rows, weights)
@@ -97,6 +97,7 @@ def score(
     settings: Settings, stock: Callable, self: Any, X: Any, y: Any = None, sample_weight: Any = None
 ) -> float:
     def serve(device: Device, planner: Planner) -> float:
+        refuse_own_steps(self, private.query_steps)
         engine = _engine(self, planner, sample_weight)
         rows, weights = engine.prepare_prediction(X, sample_weight)
         inertia = engine.get_score(rows, weights)

@@ -48,7 +48,7 @@ class KMeansEngine(PlannedMixin):
         return sample_weight is None or not np.any(np.asarray(sample_weight, np.float64) < 0)
 
     def _read(self, X: MatrixLike, reset: bool) -> Matrix:
-        return read_on_host(X, self.estimator, reset, accept_large_sparse=False)
+        return read_on_host(X, self.estimator, reset)
 
     def _place(self, X: MatrixLike, sample_weight: Weights, batches: bool) -> Matrix:
         estimator, X = self.estimator, self._read(X, reset=True)

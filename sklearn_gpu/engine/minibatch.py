@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import cluster
 
 from ..algorithms.plan import Planner
 from ..estimators import private
@@ -18,9 +17,7 @@ from ..runtime import Device
 from . import costs, verification
 from .kmeans_engine import KMeansEngine, Weights
 from .routing import Call, Settings, UnsupportedError
-from .supported import TOO_WIDE
-
-_STEPS = [step.path.rpartition(".")[2] for step in (*private.fit_steps, *private.minibatch_steps)]
+from .supported import TOO_WIDE, refuse_own_steps
 
 
 def _serve(
@@ -29,11 +26,7 @@ def _serve(
     """The model changes only once all has gone well, so that a fallback starts afresh."""
     if not KMeansEngine(model).accepts(X, None, weights):
         raise UnsupportedError("a sample weight is negative")
-    for name in _STEPS:
-        if getattr(getattr(model, name), "__func__", None) is not getattr(
-            cluster.MiniBatchKMeans, name
-        ):
-            raise UnsupportedError(f"a subclass has its own {name}")
+    refuse_own_steps(model, private.minibatch_steps)
     ours = MiniBatchKMeans()
     ours.__dict__.update(vars(model), _planner=planner)
     if hasattr(model, "_counts"):

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 from ..algorithms.plan import PLANNER, Plan, Planner
 from ..kernels.basic.extent import MagnitudeError
 from ..runtime import Device, DeviceError, OutOfMemoryError, resolve_device
+from ..runtime.float_mode import standard_float_mode
 from .costs import Estimate
 from .reporting import STOCK, record
 
@@ -26,11 +27,15 @@ class UnsupportedError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    """The arguments of one :func:`enable`. Equal ones stay distinct, as layers."""
+    """The arguments of one :func:`enable`. Equal ones stay distinct, as layers.
+
+    A hook may add an `objection`: a reason why none of its calls can be served.
+    """
 
     force: bool
     strict: bool
     verify: bool
+    objection: str = ""
 
 
 # One entry for each time that the plugin was switched on. The last is in force.
@@ -64,6 +69,8 @@ class Call(Generic[Result]):
 
     def choose_device(self, estimate: Callable[[], Estimate]) -> Device | str:
         """Return the device to run on, or the reason to fall back."""
+        if self.settings.objection:
+            return self.settings.objection
         try:
             costs = estimate()
         except UnsupportedError as error:
@@ -114,7 +121,8 @@ class Call(Generic[Result]):
             plans.append(plan)
 
         try:
-            result = serve(device, PLANNER._replace(announce=announce))
+            with standard_float_mode():
+                result = serve(device, PLANNER._replace(announce=announce))
         except (UnsupportedError, MagnitudeError) as error:
             reason = str(error)
         except (DeviceError, OutOfMemoryError) as error:

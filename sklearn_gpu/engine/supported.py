@@ -1,5 +1,6 @@
-"""What the kernels can take of a search's arguments. The rest raises ``UnsupportedError``."""
+"""What the kernels can take of a model and its arguments. The rest raises ``UnsupportedError``."""
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ..algorithms.rows.matrix import Matrix, float_dtype, is_mapped, is_sparse
 from ..estimators.arrays import read_on_host
+from ..estimators.private import Private
 from ..kernels.basic.metrics import ANGULAR, NAMES, Metric, Parameters
 from ..kernels.basic.pairwise import MAX_FEATURES
 from .routing import UnsupportedError
@@ -20,6 +22,14 @@ _plain_metric = cache(Metric.named)  # On the smallest calls, reading a name aga
 
 def is_valid_k(k: object, n_rows: int) -> bool:
     return isinstance(k, int | np.integer) and bool(0 < k <= n_rows)
+
+
+def refuse_own_steps(model: object, steps: Iterable[Private]) -> None:
+    """A served call skips these methods of scikit-learn's, so it would skip their overrides."""
+    for step in steps:
+        name = step.path.rpartition(".")[2]
+        if getattr(getattr(model, name), "__func__", None) is not step.find():
+            raise UnsupportedError(f"a subclass has its own {name}")
 
 
 def resolve_metric(name: object, parameters: Parameters | None, n_features: int) -> Metric:

@@ -73,5 +73,7 @@ def is_enabled() -> bool:
 # joblib's tasks carry the switch with them, to use it in their workers.
 ALL_HOOKS = (
     *hooks.HOOKS,
-    hooks.Hook(Private("joblib:Parallel"), "__call__", partial(workers.parallel, enabled)),
+    hooks.Hook(
+        Private("joblib:Parallel"), "__call__", partial(workers.parallel, enabled), calls_stock=True
+    ),
 )

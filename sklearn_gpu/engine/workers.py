@@ -4,7 +4,6 @@ import os
 import uuid
 from collections.abc import Callable, Iterable, Sized
 from contextlib import AbstractContextManager
-from dataclasses import asdict
 from typing import Any
 
 from ..runtime import config_context, get_config
@@ -48,7 +47,8 @@ class _Task:
         with config_context(**self._config):
             if self._home == _this_process():
                 return self._function(*args, **kwargs)
-            with self._enabled(**asdict(self._settings)):
+            sent = self._settings
+            with self._enabled(force=sent.force, strict=sent.strict, verify=sent.verify):
                 result = self._function(*args, **kwargs)
             return _Parcel(result, report(clear=True))
 

@@ -14,6 +14,7 @@ from ..algorithms.kmeans.parallel_seeding import new_seed, parallel_seeds
 from ..algorithms.kmeans.problems import Problems, fit_problems
 from ..algorithms.kmeans.seeding import Draws, Start
 from ..algorithms.plan import PLANNER
+from ..runtime.float_mode import standard_float_mode
 from . import private
 from .arrays import ValuesLike, beside, device_for, on_host, read_stack
 from .kmeans_base import random_seeds, read_weights
@@ -89,6 +90,7 @@ def _starts(problems: Problems, k: int, init: object, random_state: object) -> S
 
 
 @with_checks(_constraints)
+@standard_float_mode()
 def batched_kmeans(
     X: ValuesLike,
     n_clusters: int,

@@ -10,6 +10,7 @@ from sklearn.utils import check_array, check_random_state
 from ..algorithms.kmeans.dataset import Dataset
 from ..algorithms.kmeans.seeding import Draws, choose_seeds
 from ..runtime.exchange import device_of
+from ..runtime.float_mode import standard_float_mode
 from . import private
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
@@ -30,6 +31,7 @@ def _seeding_constraints() -> dict[str, list]:
 
 
 @with_checks(_seeding_constraints)
+@standard_float_mode()
 def kmeans_plusplus(
     X: MatrixLike,
     n_clusters: int,
@@ -104,7 +106,7 @@ class KMeans(NearestCentreMixin, cluster.KMeans):
     ) -> "KMeans":
         """Cluster the rows of X, each with its `sample_weight`. y is ignored."""
         self._validate_params()
-        with all_or_nothing(self):
+        with all_or_nothing(self), standard_float_mode():
             given, X = X, read_matrix(X, self, reset=True)
             shown = given if device_of(given) else X  # To a callable `init`.
             data = place_rows(self, X, sample_weight, self._planner, metric=self._metric)

@@ -18,6 +18,7 @@ from ..algorithms.kmeans.weights import probabilities
 from ..algorithms.rows.matrix import Matrix, Shaped
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.basic.metrics import EUCLIDEAN
+from ..runtime.float_mode import standard_float_mode
 from . import private
 from .arrays import (
     MATRIX_RULES,
@@ -135,6 +136,7 @@ class NearestCentreMixin(PlannedMixin, VersionedPickleMixin, TransformerMixin, B
         X = read_matrix(X, self)
         return X, read_centres(self, X)
 
+    @standard_float_mode()
     def predict(self, X: MatrixLike) -> Any:
         """Return each row's nearest centre, as int32. Ties go to the lower index."""
         rows, centres = self._read_query(X)
@@ -146,6 +148,7 @@ class NearestCentreMixin(PlannedMixin, VersionedPickleMixin, TransformerMixin, B
         """Return the distance from each row to each centre."""
         return self._transform(X)
 
+    @standard_float_mode()
     def _transform(self, X: MatrixLike) -> Any:
         """scikit-learn's fit_transform calls this with X as the user gave it."""
         rows, centres = self._read_query(X)
@@ -153,6 +156,7 @@ class NearestCentreMixin(PlannedMixin, VersionedPickleMixin, TransformerMixin, B
             X, all_distances(rows, centres, device_for(rows), self._planner, self._metric)
         )
 
+    @standard_float_mode()
     def score(
         self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
     ) -> float:

@@ -20,6 +20,7 @@ from ..algorithms.kmeans.minibatch import (
 from ..algorithms.rows.matrix import Converted, Matrix
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.tuning import ceil_div
+from ..runtime.float_mode import standard_float_mode
 from ..runtime.progress import Progress
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
@@ -62,7 +63,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
     ) -> "MiniBatchKMeans":
         """Cluster the rows of X, which batches draw by their `sample_weight`. y is ignored."""
         self._validate_params()
-        with all_or_nothing(self):
+        with all_or_nothing(self), standard_float_mode():
             given, X = X, read_matrix(X, self, reset=True)
             self._start(X)
             data = self._dataset(X, sample_weight, int(self._batch_size))
@@ -90,7 +91,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
     ) -> "MiniBatchKMeans":
         """Take one step, with all of X as the batch. y is ignored."""
         self._validate_params()
-        with all_or_nothing(self):
+        with all_or_nothing(self), standard_float_mode():
             is_first = not hasattr(self, "cluster_centers_")
             given, X = X, read_matrix(X, self, reset=is_first)
             data = self._dataset(X, sample_weight)

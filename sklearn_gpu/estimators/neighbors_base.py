@@ -24,10 +24,11 @@ from ..algorithms.rows import Matrix, Storage
 from ..algorithms.rows.matrix import Shaped, copied_meanwhile, is_mapped, unconverted
 from ..algorithms.search import Index, find_neighbours, find_within
 from ..algorithms.search.replay import Neighbours
-from ..kernels.basic.metrics import Metric
+from ..kernels.basic.metrics import NAMES, Metric
 from ..kernels.budget import Budget
 from ..runtime import Device, Tensor
 from ..runtime.exchange import device_of, in_library_of, own_handle, storage_address
+from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import PlannedMixin, VersionedPickleMixin, all_or_nothing
 from .precomputed import graph_reader, read_distances
@@ -65,11 +66,23 @@ def check_radius_count(radius: ArrayLike, n_queries: int) -> None:
 class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
     """Replaces scikit-learn's fit. Its votes, averages and graphs build on the searches below."""
 
+    def _validate_params(self) -> None:
+        """scikit-learn's refusal of an unknown metric would list its own."""
+        try:
+            super()._validate_params()
+        except ValueError as error:
+            if not str(error).startswith("The 'metric' parameter"):
+                raise
+            raise type(error)(
+                f"The 'metric' parameter of {type(self).__name__} must be one of "
+                f"{', '.join(NAMES)}. Got {self.metric!r} instead."
+            ) from None
+
     @contextmanager
     def _whole_fit(self) -> Iterator[None]:
         """Undo a fit that fails, with its index: `_fit_X` may be the same device array."""
         try:
-            with all_or_nothing(self):
+            with all_or_nothing(self), standard_float_mode():
                 yield
         except BaseException:
             _indexes.discard(self)
@@ -235,6 +248,7 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         device = device_for(self._fit_X) if is_ndarray else device_of(X)
         return index.search_again(X, k, self._planner) if device is index.device else None
 
+    @standard_float_mode()
     def kneighbors(
         self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -290,6 +304,7 @@ class DeviceRadiusMixin(DeviceNeighborsMixin):
             raise ValueError(f"radius must be >= 0. Got {radius!r}.")
         return radius
 
+    @standard_float_mode()
     def radius_neighbors(
         self,
         X: Queries = None,

@@ -5,9 +5,11 @@ from typing import Any
 from ..algorithms.plan import PLANNER
 from ..algorithms.search import Index, find_neighbours
 from ..kernels.basic.metrics import Metric, Parameters
+from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, beside, device_for, read_matrix
 
 
+@standard_float_mode()
 def pairwise_distances_argmin_min(
     X: MatrixLike,
     Y: MatrixLike,

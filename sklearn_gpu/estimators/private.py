@@ -35,15 +35,14 @@ n_threads = Private("sklearn.utils._openmp_helpers:_openmp_effective_n_threads")
 argmin_reduce = Private("sklearn.metrics.pairwise:_argmin_reduce")
 argmin_min_reduce = Private("sklearn.metrics.pairwise:_argmin_min_reduce")
 
-# Methods that a fit under the plugin calls.
-fit_steps = tuple(
-    Private(f"sklearn.cluster:KMeans.{name}")
-    for name in ("_check_params_vs_input", "_validate_center_shape", "_init_centroids")
-)
+# Methods whose work the plugin does in its own way.
+_FIT_STEPS = "_check_params_vs_input", "_validate_center_shape", "_init_centroids"
+fit_steps = tuple(Private(f"sklearn.cluster:KMeans.{name}") for name in _FIT_STEPS)
 minibatch_steps = tuple(
     Private(f"sklearn.cluster:MiniBatchKMeans.{name}")
-    for name in ("_random_reassign", "_mini_batch_convergence")
+    for name in (*_FIT_STEPS, "_random_reassign", "_mini_batch_convergence")
 )
+query_steps = (Private("sklearn.cluster:KMeans._check_test_data"),)
 
 # The classes whose methods the plugin replaces.
 neighbors_base = Private("sklearn.neighbors._base:NeighborsBase")

@@ -4,15 +4,33 @@ A driver's threads can't be limited once it has started. But a work-group runs o
 launching no more groups than the limit has the same effect.
 """
 
+import os
+from functools import cache
+
+from threadpoolctl import LibController, ThreadpoolController
+
 from .backends.thread_limit import openmp_limit
 from .config import setting
 from .device import Device
 
+_N_CORES = os.cpu_count() or 1
+
+
+@cache
+def _openmp_libraries() -> list[LibController]:
+    return ThreadpoolController().select(user_api="openmp").lib_controllers
+
+
+def _threadpoolctl_limit() -> int | None:
+    """It sets every OpenMP library's count. PyTorch, say, sets only its own, which is no bound."""
+    most = max([library.num_threads for library in _openmp_libraries()], default=_N_CORES)
+    return most if most < _N_CORES else None
+
 
 def thread_limit() -> int | None:
-    """Return the lesser of ``n_threads`` and ``OMP_NUM_THREADS``, if either is set."""
-    configured, inherited = setting("n_threads"), openmp_limit()
-    return inherited if configured < 0 else min(configured, inherited or configured)
+    """Return the least of ``n_threads``, ``OMP_NUM_THREADS`` and threadpoolctl's limit, if any."""
+    bounds = setting("n_threads"), openmp_limit(), _threadpoolctl_limit()
+    return min([bound for bound in bounds if bound and bound > 0], default=None)
 
 
 def within_thread_limit(device: Device, n_groups: int) -> int:

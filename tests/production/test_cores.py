@@ -1,10 +1,12 @@
 """What bounds the cores that a CPU's kernels use."""
 
+import os
 from unittest import mock
 
 import joblib
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from sklearn_gpu import NearestNeighbors, Tensor, config_context, set_config
 from sklearn_gpu.runtime import build_program, resolve_device
@@ -59,6 +61,22 @@ def test_n_threads_bounds_every_launch_and_changes_no_bit(job, monkeypatch):
 
 
 @cpu_only
+@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+@pytest.mark.skipif(os.cpu_count() == 1, reason="a limit of one core is then no limit")
+def test_so_does_threadpoolctl(job):
+    expected = job()
+    with threadpool_limits(1), launches() as bounded:
+        assert_same(job(), expected)
+    assert {n_groups for _, n_groups, _ in bounded if n_groups} == {1}
+
+
+def test_a_limit_on_blas_alone_is_no_bound():
+    before = thread_limit()
+    with threadpool_limits(1, "blas"):
+        assert thread_limit() == before
+
+
+@cpu_only
 @pytest.mark.parametrize("algorithm", ["auto", "brute"])
 def test_n_threads_bounds_a_search_that_was_recorded_without_it(algorithm, monkeypatch):
     monkeypatch.setattr(openmp, "_AT_IMPORT", None)
@@ -82,7 +100,7 @@ def test_n_threads_bounds_a_search_that_was_recorded_without_it(algorithm, monke
 )
 def test_the_least_bound_holds(monkeypatch, n_threads, variable, limit):
     monkeypatch.setattr(openmp, "_AT_IMPORT", openmp._parsed(variable))
-    with config_context(n_threads=n_threads):
+    with config_context(n_threads=n_threads), threadpool_limits(os.cpu_count(), "openmp"):
         assert thread_limit() == limit
 
 

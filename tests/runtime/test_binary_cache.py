@@ -10,7 +10,7 @@ import pytest
 from sklearn_gpu import CompileError, Tensor
 from sklearn_gpu.runtime import Program, resolve_device
 from sklearn_gpu.runtime.backends import binary_cache
-from tests.tools import assert_equal
+from tests.tools import assert_equal, run_python
 
 SOURCE = "kernel void count(global int* x) { x[get_global_id(0)] = get_global_id(0) + 7; }"
 
@@ -46,10 +46,30 @@ def driver(folder):
     return Driver()
 
 
-@pytest.mark.skipif(
+uses_our_cache = pytest.mark.skipif(
     (resolve_device().backend, resolve_device().kind, sys.platform) != ("dpctl", "cpu", "linux"),
     reason="this driver keeps a cache of its own",
 )
+
+WITH_A_RENAMED_FUNCTION = """
+import numpy as np, warnings, sklearn_gpu
+warnings.simplefilter("always")
+sklearn_gpu.devices()
+from dpctl.program import _program
+del _program.__pyx_capi__["SyclProgram_Make"]
+for dtype in "int32", "int64":
+    print(sklearn_gpu.kernels.make_arange_kernel(3, dtype)().numpy())
+"""
+
+
+@uses_our_cache
+def test_a_dpctl_that_cannot_use_the_cache_warns_once_and_works():
+    done = run_python("-c", WITH_A_RENAMED_FUNCTION)
+    assert done.stdout == "[0 1 2]\n" * 2, done.stderr
+    assert done.stderr.count("can't keep compiled kernels") == 1
+
+
+@uses_our_cache
 def test_the_device_runs_a_stored_binary(folder):
     Program(resolve_device(), SOURCE.replace("7", "8"), 1)
     (other,) = folder.iterdir()

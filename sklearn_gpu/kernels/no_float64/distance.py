@@ -25,7 +25,7 @@ def _add_up(terms: np.ndarray) -> np.ndarray:
 
 def _centred(rows: np.ndarray, directions: int) -> np.ndarray:
     rows = rows.astype(np.float64)
-    sizes = _add_up(np.abs(rows)).clip(2.0**-1023, 2.0**1022)
+    sizes = _add_up(np.abs(rows)).clip(np.ldexp(1.0, -1023), 2.0**1022)
     rows *= np.ldexp(2.0, -np.frexp(sizes)[1])[..., None]
     if directions == 2:
         rows = rows - rows[..., :1]

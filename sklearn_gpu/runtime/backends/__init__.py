@@ -24,8 +24,9 @@ INSTALL_HINTS = {
     "sklearn_gpu's source folder.",
     "dpctl": "For x86-64 CPUs and Intel GPUs: pip install dpctl intel-opencl-rt, and call "
     "sklearn_gpu.devices() before anything else asks OpenCL for devices.",
-    "opencl": "For any other OpenCL device: install its driver (PoCL for CPUs), and run "
-    "pip install '.[opencl]' in sklearn_gpu's source folder.",
+    "opencl": "For any other OpenCL device: install its driver, and run "
+    "pip install '.[opencl]' in sklearn_gpu's source folder. For an Arm CPU, or a Mac's: "
+    "conda install -c conda-forge pocl pyopencl.",
 }
 
 Scalar = c_float | c_double | c_int32 | c_uint32 | c_int64 | c_uint64

@@ -6,8 +6,8 @@ names. Where those differ, as on Windows, dpctl compiles the source.
 """
 
 import ctypes
+import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from ctypes import CFUNCTYPE, PYFUNCTYPE, c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
 from functools import partial
 from platform import machine
@@ -83,6 +83,13 @@ def _from_source(queue: dpctl.SyclQueue, source: str) -> dpctl.program.SyclProgr
 def compiler_for(queue: dpctl.SyclQueue) -> Callable[[str], dpctl.program.SyclProgram]:
     """Return a function that compiles OpenCL C. A GPU's driver has its own cache."""
     if queue.sycl_device.is_cpu and machine() == "x86_64":
-        with suppress(AttributeError, KeyError, OSError):
+        try:
             return _Adopter(queue)
+        except (AttributeError, KeyError, OSError) as error:
+            warnings.warn(
+                f"sklearn_gpu can't keep compiled kernels with dpctl {dpctl.__version__}, so each "
+                f"process compiles them again: {error!r}",
+                RuntimeWarning,
+                stacklevel=1,
+            )
     return partial(_from_source, queue)
