@@ -1,7 +1,6 @@
 """Time the GPU workloads beside the peers, and save the results. Fails if we are wrong."""
 
 import argparse
-import json
 import sys
 import warnings
 from pathlib import Path
@@ -11,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 import sklearn_gpu
 from benchmark.gpu.contenders import CONTENDERS, OURS
 from benchmark.gpu.measure import compare, float16_flops, numpy_timings, single_timings
+from benchmark.gpu.results import save
 from benchmark.gpu.workloads import WORKLOADS
 from sklearn_gpu.runtime import resolve_device
 
@@ -38,7 +38,7 @@ def main() -> None:
                 for name, found in row["libraries"].items()
             )
             print(f"{workload.name}: {', '.join(times)}", flush=True)
-            args.json.write_text(json.dumps(results, indent=1) + "\n")
+            save(results, args.json)
     if "numpy" in args.groups:
         results["numpy"] = numpy_timings()
         for name, (seconds, without) in results["numpy"].items():
@@ -46,7 +46,7 @@ def main() -> None:
     if "single" in args.groups:
         results["single"] = single_timings()
         print(*(f"{name}: {1e3 * s:.1f} ms" for name, s in results["single"].items()), sep="\n")
-    args.json.write_text(json.dumps(results, indent=1) + "\n")
+    save(results, args.json)
 
     ours = {
         row["name"]: row["libraries"][OURS] for row in results["rows"] if OURS in args.libraries

@@ -190,16 +190,20 @@ class NearestNeighbors(_ClusterNeighborsMixin, local.NearestNeighbors):
         return _graph(search, self.n_samples_fit_, mode)
 
 
+def _encoded(model: BaseEstimator, y: np.ndarray) -> np.ndarray:
+    """Return each label's place among its classes, which is what scikit-learn keeps."""
+    classes = model.classes_ if model.outputs_2d_ else [model.classes_]
+    codes = np.column_stack([*map(np.searchsorted, classes, y.reshape(len(y), -1).T)])
+    return codes if model.outputs_2d_ else codes[:, 0]
+
+
 def _vote(model: BaseEstimator, method: str, output: int | None, found: Nearest) -> np.ndarray:
     """Have scikit-learn's code predict from the neighbours, as if they were all the fitted rows."""
     voter = object.__new__(type(model))
     places = np.arange(found.indices.size).reshape(found.indices.shape)
     y = found.targets.reshape(places.size, *found.targets.shape[2:])
     if is_classifier(model):
-        classes = model.classes_ if model.outputs_2d_ else [model.classes_]
-        columns = y.reshape(len(y), -1).T
-        codes = np.column_stack([*map(np.searchsorted, classes, columns)])
-        y = codes if model.outputs_2d_ else codes[:, 0]
+        y = _encoded(model, y)
 
     def kneighbors(X: object, return_distance: bool = True) -> tuple[np.ndarray, ...] | np.ndarray:
         return (found.distances, places) if return_distance else places
@@ -233,6 +237,10 @@ class KNeighborsClassifier(_ClusterPredictionsMixin, local.KNeighborsClassifier)
     It has the parameters, attributes and methods of :class:`sklearn_gpu.KNeighborsClassifier`, and
     gives the same bits, as Dask arrays.
     """
+
+    def _stock_state(self) -> dict[str, Any]:
+        state = super()._stock_state()
+        return state | {"_y": _encoded(self, state["_y"])} if "_y" in state else state
 
     def _voter(self) -> local.KNeighborsClassifier:
         voter = local.KNeighborsClassifier(weights=self.weights)

@@ -8,7 +8,7 @@ from ..algorithms.plan import PLANNER
 from .arrays import on_host
 
 FORMAT_VERSION = 1
-FORMAT_KEY = "_sklearn_gpu_format"
+_FORMAT_KEY = "_sklearn_gpu_format"
 
 
 @contextmanager
@@ -34,11 +34,15 @@ class VersionedPickleMixin:
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: on_host(value) for name, value in vars(self).items()}
-        return state | {FORMAT_KEY: FORMAT_VERSION}
+        return state | {_FORMAT_KEY: FORMAT_VERSION}
+
+    def _stock_state(self) -> dict[str, Any]:
+        """Return the attributes on the host, in the form that scikit-learn's class gives them."""
+        return {name: value for name, value in self.__getstate__().items() if name != _FORMAT_KEY}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        version = state.pop(FORMAT_KEY, FORMAT_VERSION)
+        version = state.pop(_FORMAT_KEY, FORMAT_VERSION)
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"This {type(self).__name__} was pickled in format {version}, and this version of "

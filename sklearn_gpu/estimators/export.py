@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from . import private
-from .base import FORMAT_KEY, VersionedPickleMixin
+from .base import VersionedPickleMixin
 from .spherical import SphericalKMeans
 
 # What scikit-learn's fit derives from the rows alone.
@@ -45,8 +45,7 @@ def _stock_class(model: object) -> type[BaseEstimator]:
 def _stock_twin(model: Any) -> BaseEstimator:
     stock = _stock_class(model)()
     state = vars(stock)
-    state |= deepcopy(model.__getstate__())
-    del state[FORMAT_KEY]
+    state |= deepcopy(model._stock_state())
     if "_fit_X" in state:
         search = neighbors.NearestNeighbors()
         search.set_params(**{name: state[name] for name in search.get_params()})
