@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache, wraps
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from ..estimators import private
 from ..estimators.private import Private
 from . import argmin, kmeans, minibatch, models, neighbors
 from .routing import settings_in_force
+from .supported import authors_of
 
 
 class Hook(NamedTuple):
@@ -70,22 +71,12 @@ def _parameters(function: Callable) -> list[tuple[str, int, object]]:
     return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
 
 
-def _authors(attribute: Any) -> Iterator[str]:
-    """Yield the package of each layer of a method. `wraps` copies a name, but not the globals."""
-    layer = attribute.__func__ if type(attribute) is classmethod else attribute
-    while layer is not None:
-        is_function = type(layer).__name__ in ("function", "cython_function_or_method")
-        module = layer.__globals__.get("__name__", "") if is_function else type(layer).__module__
-        yield module.partition(".")[0]
-        layer = getattr(layer, "__wrapped__", None)
-
-
 @lru_cache(maxsize=4 * len(HOOKS), typed=True)  # A proxy may equal what it wraps.
 def _wrapper(hook: Hook, attribute: Callable | classmethod) -> Callable | classmethod:
     stock = attribute.__func__ if isinstance(attribute, classmethod) else attribute
     if _parameters(stock) != _parameters(hook.replacement)[2:]:
         raise TypeError(f"its parameters are now {inspect.signature(stock)}")
-    would_skip_a_wrapper = not hook.calls_stock and set(_authors(attribute)) != {"sklearn"}
+    would_skip_a_wrapper = not hook.calls_stock and authors_of(attribute) != {"sklearn"}
 
     @wraps(stock)  # Metadata routing reads the signature.
     def wrapper(*args: Any, **kwargs: object) -> object:
@@ -105,7 +96,7 @@ def install(hooks: Iterable[Hook]) -> None:
         try:
             owner = hook.owner.find()
             attribute = vars(owner)[hook.method]
-            if "sklearn_gpu" in _authors(attribute):  # Left under another tool's wrapper.
+            if "sklearn_gpu" in authors_of(attribute):  # Left under another tool's wrapper.
                 continue
             wrapper = _wrapper(hook, attribute)
             for function in hook.needs:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,23 @@ def is_valid_k(k: object, n_rows: int) -> bool:
     return isinstance(k, int | np.integer) and bool(0 < k <= n_rows)
 
 
+def authors_of(method: Any) -> set[str]:
+    """Return the package of each layer of a method. `wraps` copies a name, but not the globals."""
+    layer, authors = method.__func__ if type(method) in (classmethod, MethodType) else method, set()
+    while layer is not None:
+        is_function = type(layer).__name__ in ("function", "cython_function_or_method")
+        module = layer.__globals__.get("__name__", "") if is_function else type(layer).__module__
+        authors.add(module.partition(".")[0])
+        layer = getattr(layer, "__wrapped__", None)
+    return authors
+
+
 def refuse_own_steps(model: object, steps: Iterable[Private]) -> None:
     """A served call skips these methods of scikit-learn's, so it would skip their overrides."""
     for step in steps:
         name = step.path.rpartition(".")[2]
-        if getattr(getattr(model, name), "__func__", None) is not step.find():
-            raise UnsupportedError(f"a subclass has its own {name}")
+        if authors_of(getattr(model, name)) != {"sklearn"}:
+            raise UnsupportedError(f"a subclass or another tool has its own {name}")
 
 
 def resolve_metric(name: object, parameters: Parameters | None, n_features: int) -> Metric:

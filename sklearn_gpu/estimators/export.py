@@ -1,9 +1,11 @@
 """Turning fitted models into scikit-learn's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
+from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
 from sklearn import cluster, neighbors
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -16,18 +18,26 @@ from .spherical import SphericalKMeans
 _SEARCH_STATE = "_fit_X", "_fit_method", "_tree", "effective_metric_", "effective_metric_params_"
 
 
-def _ours_within(value: object, seen: set[int]) -> Iterator[Any]:
-    """Yield our models in a value: itself, or a pipeline's steps, a search's best, and so on."""
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    if isinstance(value, VersionedPickleMixin):
-        yield value
-    elif isinstance(value, BaseEstimator):
-        yield from _ours_within(vars(value), seen)
-    elif isinstance(value, dict | list | tuple):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _ours_within(part, seen)
+def _parts(value: object) -> Iterable[object]:
+    if isinstance(value, dict):
+        return value.values()
+    if isinstance(value, list | tuple | set):
+        return value
+    if isinstance(value, np.ndarray):
+        return np.asarray(value).flat if value.dtype == object else ()
+    is_code = isinstance(value, type | ModuleType | FunctionType)
+    return () if is_code else getattr(value, "__dict__", {}).values()
+
+
+def _everything_in(model: object) -> Iterator[tuple[Any, Any]]:
+    """Yield each object in a model, such as a pipeline's steps. Ours come with their states."""
+    waiting, seen = [model], dict[int, object]()
+    while waiting:
+        if id(value := waiting.pop()) not in seen:
+            seen[id(value)] = value  # Alive, so that no other value gets its id.
+            state = value._stock_state() if isinstance(value, VersionedPickleMixin) else None
+            yield value, state
+            waiting += _parts(state or value)
 
 
 def _stock_class(model: object) -> type[BaseEstimator]:
@@ -42,10 +52,9 @@ def _stock_class(model: object) -> type[BaseEstimator]:
     return getattr(cluster, ours.__name__, None) or getattr(neighbors, ours.__name__)
 
 
-def _stock_twin(model: Any) -> BaseEstimator:
-    stock = _stock_class(model)()
+def _fill(stock: BaseEstimator, ours: dict[str, Any]) -> None:
     state = vars(stock)
-    state |= deepcopy(model._stock_state())
+    state |= ours
     if "_fit_X" in state:
         search = neighbors.NearestNeighbors()
         search.set_params(**{name: state[name] for name in search.get_params()})
@@ -57,7 +66,6 @@ def _stock_twin(model: Any) -> BaseEstimator:
         state["_counts"] = state["_counts"].astype(stock.cluster_centers_.dtype)
     if isinstance(state.get("init"), str) and stock.init == "k-means||":
         stock.init = "k-means++"
-    return stock
 
 
 def to_sklearn(model: BaseEstimator) -> BaseEstimator:
@@ -79,6 +87,8 @@ def to_sklearn(model: BaseEstimator) -> BaseEstimator:
     ------
     TypeError
         For a model that scikit-learn has no class for: ``SphericalKMeans``, or a subclass of yours.
+    ValueError
+        For sparse rows under a metric that scikit-learn has only for dense ones.
 
     Examples
     --------
@@ -90,5 +100,13 @@ def to_sklearn(model: BaseEstimator) -> BaseEstimator:
     array([1], dtype=int32)
     """
     check_is_fitted(model)
-    # deepcopy takes what its memo holds as copied already.
-    return deepcopy(model, {id(ours): _stock_twin(ours) for ours in _ours_within(model, set())})
+    found = [*_everything_in(model)]
+    # deepcopy takes what its memo holds as copied already. A model's state may lead back to it.
+    twins: dict[int, Any] = {id(ours): _stock_class(ours)() for ours, state in found if state}
+    for value, state in found:
+        if state:
+            _fill(twins[id(value)], deepcopy(state, twins))
+        elif isinstance(value, np.ma.MaskedArray):  # As in cv_results_. Its copy ignores the memo.
+            twins[id(value)] = value.copy()
+            twins[id(value)].data[...] = deepcopy(np.asarray(value), twins)
+    return deepcopy(model, twins)

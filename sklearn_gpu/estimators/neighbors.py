@@ -6,6 +6,7 @@ import numpy as np
 from sklearn import neighbors
 from sklearn.utils.metaestimators import available_if
 
+from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, ValuesLike, beside, on_host
 from .neighbors_base import (
     DeviceKNeighborsMixin,
@@ -39,16 +40,19 @@ class _PredictsFromNeighbors(DeviceNeighborsMixin):
             return [self._beside(X, output) for output in result]
         return result if isinstance(X, ForHost) else beside(self._fit_X if X is None else X, result)
 
+    @standard_float_mode()
     def predict(self, X: Queries) -> Any:
         """Predict for each query or, if X is None, for each fitted row from the others."""
         return self._beside(X, super().predict(self._for_host(X)))
 
+    @standard_float_mode()
     def score(self, X: Queries, y: ValuesLike, sample_weight: ValuesLike | None = None) -> float:
         """Return scikit-learn's score of the predictions: accuracy, or R²."""
         return super().score(self._for_host(X), on_host(y), on_host(sample_weight))
 
 
 class _VotesAmongNeighbors(_PredictsFromNeighbors):
+    @standard_float_mode()
     def predict_proba(self, X: Queries) -> Any:
         """Return each class's share of the vote, as scikit-learn's method does."""
         return self._beside(X, super().predict_proba(self._for_host(X)))
@@ -168,6 +172,7 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
         return super().kneighbors(self._for_host(X), n_neighbors, return_distance)
 
     @available_if(lambda model: model._check_novelty_score_samples())
+    @standard_float_mode()
     def score_samples(self, X: MatrixLike) -> np.ndarray:
         """Return minus each new row's local outlier factor. It needs ``novelty=True``."""
         return super().score_samples(on_host(X))

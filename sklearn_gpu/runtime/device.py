@@ -4,7 +4,7 @@ import threading
 from dataclasses import dataclass
 
 from .backends import Queue, load_backend, refuse_after_fork
-from .driver_calls import OPENING, driver_call
+from .driver_calls import check_room_to_open, driver_call
 
 _queues: dict[tuple[str, int], Queue] = {}
 _queues_lock = threading.Lock()
@@ -62,8 +62,9 @@ class Device:
         refuse_after_fork()
         key = (self.backend, self.index)
         if key not in _queues:
-            with _queues_lock, driver_call(OPENING):
+            with _queues_lock, driver_call():
                 if key not in _queues:
+                    check_room_to_open()
                     _queues[key] = load_backend(self.backend).open_queue(self)
         return _queues[key]
 

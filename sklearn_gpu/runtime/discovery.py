@@ -7,24 +7,19 @@ from itertools import islice
 from .backends import INSTALL_HINTS, load_backend, refuse_after_fork
 from .config import check_device_name, get_config
 from .device import Device
-from .driver_calls import LOADING, OPENING, driver_call
+from .driver_calls import driver_call
 from .errors import DeviceError
 
 DeviceLike = str | Device | None
 
 _NO_DEVICE = "it found no device"
 
-_has_loaded_opencl = False
-
 
 @cache
 def _probe(backend: str) -> tuple[tuple[Device, ...], str]:
     """Return a back end's devices, and the reason to give if there are none."""
-    global _has_loaded_opencl
     try:
-        # OpenCL's loader starts all its drivers at once, for both back ends that use it.
-        with driver_call(OPENING if backend == "cuda" or _has_loaded_opencl else LOADING):
-            _has_loaded_opencl |= backend != "cuda"
+        with driver_call():
             return tuple(load_backend(backend).list_devices()), _NO_DEVICE
     except ImportError as error:
         return (), f"its library does not import ({error})"

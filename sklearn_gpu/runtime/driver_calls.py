@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import psutil
 
@@ -11,42 +10,38 @@ from .errors import DeviceError
 from .float_mode import standard_float_mode
 from .signals import signal_handlers_kept
 
-
-class Step(NamedTuple):
-    """What a driver is asked to do, and the MiB that it needs under ``ulimit -v`` and ``-d``."""
-
-    name: str
-    address_space: int
-    data: int
+# MiB under each flag of ulimit: what Intel's CPU driver and PoCL were seen to take, rounded up.
+_OPENING, _COMPILING = {"-v": 48, "-d": 16}, {"-v": 128, "-d": 128}
 
 
-# Measured with Intel's CPU driver and PoCL both installed, and rounded up.
-LOADING = Step("Loading the drivers", 640, 160)
-OPENING = Step("Opening a device", 128, 32)
-COMPILING = Step("Compiling a kernel", 128, 128)
-
-
-def _check_room(step: Step) -> None:
-    """A driver that can't allocate ends the process."""
+def _check_room(action: str, needs: dict[str, int]) -> None:
+    """An OpenCL driver that can't allocate ends the process."""
     if sys.platform != "linux":
         return
     process = psutil.Process()
     used = process.memory_info()
-    for flag, resource, n_bytes, needed in (
-        ("-v", psutil.RLIMIT_AS, used.vms, step.address_space),
-        ("-d", psutil.RLIMIT_DATA, used.data, step.data),
+    for flag, resource, n_bytes in (
+        ("-v", psutil.RLIMIT_AS, used.vms),
+        ("-d", psutil.RLIMIT_DATA, used.data),
     ):
-        limit = process.rlimit(resource)[0]
+        limit, needed = process.rlimit(resource)[0], needs[flag]
         if limit != psutil.RLIM_INFINITY and (left := (limit - n_bytes) >> 20) < needed:
             raise DeviceError(
-                f"{step.name} needs {needed} MiB, and the process's limit leaves {max(left, 0)}. "
+                f"{action} needs {needed} MiB, and the process's limit leaves {max(left, 0)}. "
                 f"Raise it: ulimit {flag} is {limit >> 10}."
             )
 
 
+def check_room_to_open() -> None:
+    _check_room("Opening a device", _OPENING)
+
+
+def check_room_to_compile() -> None:
+    _check_room("Compiling a kernel", _COMPILING)
+
+
 @contextmanager
-def driver_call(step: Step) -> Iterator[None]:
-    """Refuse a step that would crash, and leave the process as it was found."""
-    _check_room(step)
+def driver_call() -> Iterator[None]:
+    """Leave the process as it was found, and let no thread of the driver inherit a float mode."""
     with signal_handlers_kept(), standard_float_mode():
         yield

@@ -10,7 +10,7 @@ import numpy as np
 from .backends import Pointer, Scalar
 from .device import Device
 from .dialects import Parameter, kernel_signatures
-from .driver_calls import COMPILING, driver_call
+from .driver_calls import driver_call
 from .errors import WORK_ITEMS, CompileError, DeviceError, check_limit
 from .replay import Command, submit
 from .view import StridedView
@@ -32,7 +32,7 @@ _NO_FLOAT64 = "missing_float64"
 _WITHOUT_FLOAT64 = "".join(f"#define double{n} {_NO_FLOAT64}\n" for n in ("", 2, 4, 8, 16))
 
 
-@driver_call(COMPILING)
+@driver_call()
 def _compile(device: Device, source: str, group_size: int) -> dict[str, object]:
     if device.has_float64:
         return device.queue.compile(source, group_size)

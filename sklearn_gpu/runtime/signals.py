@@ -15,17 +15,11 @@ from .locks import lasting_lock
 
 _TAKEN = "HUP INT QUIT ILL TRAP ABRT BUS FPE USR1 SEGV USR2 PIPE TERM XCPU XFSZ SYS"
 _ACTION_BYTES = 256  # More than any system's struct sigaction, which starts with the handler.
-_HANDLER_BYTES = ctypes.sizeof(ctypes.c_void_p)
-_DEFAULT_HANDLER = bytes(_HANDLER_BYTES)
 
 
 class _Action(NamedTuple):
-    in_c: bytes
-    in_python: object
-
-    @property
-    def handler(self) -> bytes:
-        return self.in_c[:_HANDLER_BYTES]
+    whole: bytes
+    handler: int
 
 
 _lock = lasting_lock()
@@ -41,18 +35,29 @@ def _actions() -> dict[int, _Action]:
         number = signal.Signals[f"SIG{name}"]
         found = ctypes.create_string_buffer(_ACTION_BYTES)
         sigaction(number, None, found)
-        actions[number] = _Action(found.raw, signal.getsignal(number))
+        actions[number] = _Action(found.raw, ctypes.c_size_t.from_buffer(found).value)
     return actions
+
+
+def _library_at(address: int) -> int | None:
+    name_and_base = (ctypes.c_void_p * 4)()  # A Dl_info.
+    ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), name_and_base)
+    return name_and_base[1]
+
+
+def _is_pythons(action: _Action) -> bool:
+    """Tell whether ``signal`` or ``faulthandler`` may have set it: in another thread, say."""
+    python = ctypes.cast(ctypes.pythonapi.Py_Initialize, ctypes.c_void_p).value or 0
+    return _library_at(action.handler) in (None, _library_at(python))
 
 
 def _restore() -> None:
     for number, now in _actions().items():
         before = _saved[number]
-        is_programs_own = now.in_python is not before.in_python  # Set meanwhile, in another thread.
         # PoCL needs its handler to survive a kernel that divides an integer by zero.
-        is_needed = number == signal.SIGFPE and before.handler == _DEFAULT_HANDLER
-        if now.handler != before.handler and not (is_programs_own or is_needed):
-            ctypes.CDLL(None).sigaction(number, before.in_c, None)
+        is_needed = number == signal.SIGFPE and before.handler == signal.SIG_DFL
+        if now.handler != before.handler and not (is_needed or _is_pythons(now)):
+            ctypes.CDLL(None).sigaction(number, before.whole, None)
 
 
 @contextmanager

@@ -66,7 +66,16 @@ def test_a_subclasss_own_step_runs_and_the_report_says_why(cls, step, method):
     with engine.enabled(force=True):
         getattr(model, method)(X)
     assert calls
-    assert reasons() == [f"a subclass has its own {step}"]
+    assert reasons() == [f"a subclass or another tool has its own {step}"]
+
+
+def test_so_does_a_step_that_is_wrapped_on_scikit_learns_class(monkeypatch):
+    calls = []
+    monkeypatch.setattr(KMeans, "_init_centroids", counted(KMeans._init_centroids, calls))
+    with engine.enabled(force=True):
+        KMeans(3).fit(X)
+    assert calls == ["_init_centroids"]
+    assert reasons() == ["a subclass or another tool has its own _init_centroids"]
 
 
 def test_transform_is_served_the_rows_that_a_subclass_has_checked():

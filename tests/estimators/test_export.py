@@ -5,11 +5,13 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import sklearn_gpu
@@ -27,7 +29,7 @@ MODELS = [
     (KNeighborsClassifier(weights="distance"), "predict_proba"),
     (sklearn_gpu.KNeighborsRegressor(algorithm="kd_tree"), "predict"),
     (sklearn_gpu.RadiusNeighborsClassifier(1.5, outlier_label="most_frequent"), "predict"),
-    (sklearn_gpu.RadiusNeighborsRegressor(5), "predict"),
+    (sklearn_gpu.RadiusNeighborsRegressor(4), "predict"),
     (sklearn_gpu.KNeighborsTransformer(), "transform"),
     (sklearn_gpu.LocalOutlierFactor(novelty=True), "decision_function"),
     (KMeans(4, random_state=0), "transform"),
@@ -43,7 +45,7 @@ def dense(answer):
 @pytest.mark.parametrize(("model", "method"), MODELS, ids=lambda value: str(value)[:40])
 @pytest.mark.parametrize("place", [np.asarray, Tensor.from_numpy], ids=["host", "device"])
 def test_it_is_scikit_learns_class_and_gives_the_same_answers(model, method, place):
-    model = clone(model).fit(place(X), y)
+    model = clone(model).fit(place(X), y if is_classifier(model) else y / 2)
     stock = to_sklearn(model)
     assert type(stock).__name__ == type(model).__name__
     assert b"sklearn_gpu" not in pickle.dumps(stock)
@@ -85,6 +87,24 @@ def test_models_within_pipelines_and_searches_are_converted():
         assert type(step).__module__.startswith("sklearn.")
     assert type(search.best_estimator_[-1]) is KNeighborsClassifier
     assert_equal(stock.predict(Q), search.predict(Q))
+
+
+def with_a_request():
+    with sklearn.config_context(enable_metadata_routing=True):
+        return clone(KMeans(3).set_fit_request(sample_weight=True))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: CalibratedClassifierCV(KNeighborsClassifier(), cv=2),
+        lambda: GridSearchCV(Pipeline([("m", KMeans())]), {"m": [KMeans(2), KMeans(3)]}, cv=2),
+        with_a_request,
+    ],
+    ids=["in a helper object", "in an array of objects", "in its own state"],
+)
+def test_none_of_ours_is_left_anywhere(make):
+    assert b"sklearn_gpu" not in pickle.dumps(to_sklearn(make().fit(X, y)))
 
 
 def test_what_scikit_learn_has_no_class_for_is_refused():

@@ -1,6 +1,7 @@
 """In another program's process: its signal handlers, its float mode and its limits."""
 
 import ctypes
+import faulthandler
 import platform
 import signal
 import sys
@@ -50,21 +51,25 @@ def test_the_programs_handlers_run():
     assert (done.stdout.split(), done.stderr) == ([*map(str, expected)], "")
 
 
-def test_a_handler_that_python_sets_meanwhile_stays_and_a_native_one_goes():
-    calls, numbers = [], (signal.SIGUSR1, signal.SIGUSR2)
+def test_handlers_that_python_sets_meanwhile_stay_and_a_librarys_goes(tmp_path):
+    calls, numbers, libc = [], (signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP), ctypes.CDLL(None)
     before = [signal.signal(number, signal.SIG_IGN) for number in numbers]
     signal.signal(signal.SIGUSR2, lambda *_: calls.append("earlier"))
-    try:
-        with signal_handlers_kept():
-            ctypes.CDLL(None).signal(signal.SIGUSR2, ctypes.c_void_p(signal.SIG_IGN))
-            with signal_handlers_kept():  # As another thread would, finding the driver's.
-                signal.signal(signal.SIGUSR1, lambda *_: calls.append("meanwhile"))
-        for number in numbers:
-            signal.raise_signal(number)
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
+    with open(tmp_path / "stack", "w") as stack:
+        try:
+            with signal_handlers_kept():
+                libc.signal(signal.SIGUSR2, libc.getpid)
+                with signal_handlers_kept():  # As another thread would, finding the driver's.
+                    signal.signal(signal.SIGUSR1, lambda *_: calls.append("meanwhile"))
+                    faulthandler.register(signal.SIGHUP, stack, all_threads=False)
+            for number in numbers:
+                signal.raise_signal(number)
+        finally:
+            faulthandler.unregister(signal.SIGHUP)
+            for number, handler in zip(numbers, before, strict=True):
+                signal.signal(number, handler)
     assert calls == ["meanwhile", "earlier"]
+    assert "most recent call" in (tmp_path / "stack").read_text()
 
 
 # Bits of MXCSR, which is the last word of x86's fenv_t.
@@ -108,6 +113,17 @@ def searched(X):
     return *model.kneighbors(X[:50]), *map(np.concatenate, model.radius_neighbors(X[:50]))
 
 
+SUBNORMAL_TARGETS = np.array([1e-310, 2e-310, 4e-310])
+
+
+def voted(X):
+    y = np.arange(len(X)) % 3
+    means = sklearn_gpu.KNeighborsRegressor(3).fit(X, SUBNORMAL_TARGETS[y]).predict(X[:50])
+    classifier = sklearn_gpu.KNeighborsClassifier(weights="distance").fit(X[50:], y[50:])
+    outliers = sklearn_gpu.LocalOutlierFactor(novelty=True).fit(X[50:])
+    return means, classifier.predict_proba(X[:50]), outliers.score_samples(X[:50])
+
+
 SUBNORMAL_JOBS = {
     "KMeans": clustered(sklearn_gpu.KMeans),
     "MiniBatchKMeans": clustered(sklearn_gpu.MiniBatchKMeans),
@@ -116,6 +132,7 @@ SUBNORMAL_JOBS = {
     "batched": lambda X: sklearn_gpu.batched_kmeans(X.reshape(2, -1, 19), 3, random_state=0),
     "seeding": lambda X: sklearn_gpu.kmeans_plusplus(X, 5, random_state=0),
     "search": searched,
+    "votes": voted,
     "argmin": lambda X: sklearn_gpu.pairwise_distances_argmin_min(X[:50], X[50:]),
 }
 
@@ -137,14 +154,13 @@ import psutil, resource, sys, sklearn_gpu
 from sklearn_gpu.runtime import resolve_device
 
 kind, stage = sys.argv[1:]
-if stage != "Loading":
-    device = resolve_device()
+device = resolve_device()
 if stage == "Compiling":
     device.queue
 used = psutil.Process().memory_info()
 limits = {"-v": (resource.RLIMIT_AS, used.vms), "-d": (resource.RLIMIT_DATA, used.data)}
 limit, n_bytes = limits[kind]
-resource.setrlimit(limit, (n_bytes + 24 * 2**20, resource.getrlimit(limit)[1]))
+resource.setrlimit(limit, (n_bytes + 8 * 2**20, resource.getrlimit(limit)[1]))
 try:
     sklearn_gpu.NearestNeighbors().fit([[0], [1]]).kneighbors([[0]], 1)
 except sklearn_gpu.DeviceError as error:
@@ -153,12 +169,10 @@ except sklearn_gpu.DeviceError as error:
 
 
 @cpu_only
-@pytest.mark.parametrize(
-    ("flag", "stage"),
-    [("-v", "Loading"), ("-v", "Opening"), ("-v", "Compiling"), ("-d", "Compiling")],
-)
-def test_too_low_a_limit_on_the_process_is_an_error_that_names_it(flag, stage):
-    done = run_python("-c", CRAMPED, flag, stage)
+@pytest.mark.parametrize("flag", ["-v", "-d"])
+@pytest.mark.parametrize("stage", ["Opening", "Compiling"])
+def test_too_low_a_limit_on_the_process_is_an_error_that_names_it(flag, stage, tmp_path):
+    done = run_python("-c", CRAMPED, flag, stage, XDG_CACHE_HOME=str(tmp_path))
     assert done.returncode == 0, done.stderr
     assert stage in done.stdout
     assert f"ulimit {flag}" in done.stdout

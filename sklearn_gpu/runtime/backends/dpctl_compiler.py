@@ -15,6 +15,7 @@ from platform import machine
 import dpctl.program
 from dpctl.program import _program
 
+from ..driver_calls import check_room_to_compile
 from ..errors import CompileError
 from . import opencl_compiler
 from .binary_cache import build_cached
@@ -74,6 +75,7 @@ class _Adopter:
 
 
 def _from_source(queue: dpctl.SyclQueue, source: str) -> dpctl.program.SyclProgram:
+    check_room_to_compile()
     try:
         return dpctl.program.create_program_from_source(queue, source, "-w")
     except dpctl.program.SyclProgramCompilationError:

@@ -18,6 +18,7 @@ from pyopencl.characterize import has_src_build_cache
 
 from ..device import Device
 from ..dialects import kernel_signatures, to_opencl, with_true_lines
+from ..driver_calls import check_room_to_compile
 from ..errors import LOCAL_BYTES, WORK_ITEMS, CompileError, OutOfMemoryError, check_limit
 from . import Pointer, Scalar
 from .backlog import Backlog
@@ -174,6 +175,7 @@ class OpenCLQueue:
         )
 
     def compile(self, source: str, group_size: int) -> dict[str, _Kernel]:
+        check_room_to_compile()
         program = self._program(to_opencl(source, group_size))
         kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
         device, query = self._cl_device, cl.kernel_work_group_info

@@ -5,6 +5,7 @@ import sys
 from ctypes import byref, c_char_p, c_size_t, c_uint, c_uint64, c_void_p
 from functools import cache
 
+from ..driver_calls import check_room_to_compile
 from ..errors import CompileError
 
 _DEVICE_TYPE_ALL = 0xFFFFFFFF
@@ -34,6 +35,7 @@ def build(context: c_void_p, device: c_void_p, code: str | bytes) -> c_void_p:
     """Build source, or a binary, and return a program for the caller to release."""
     opencl = _opencl()
     if isinstance(code, str):
+        check_room_to_compile()
         text = c_char_p(code.encode())
         handle = opencl.clCreateProgramWithSource(context, 1, byref(text), None, None)
     else:
