@@ -42,15 +42,9 @@ HOOKS = (
     Hook(private.neighbors_base, "_fit", neighbors.fit, runs_in_fallbacks=True, calls_stock=True),
     Hook(private.kneighbors_mixin, "kneighbors", neighbors.kneighbors, _FOR_SEARCHES),
     Hook(private.radius_mixin, "radius_neighbors", neighbors.radius_neighbors, _FOR_SEARCHES),
-    Hook(
-        _KNN_CLASSIFIER, "predict_proba", neighbors.predict_proba, _FOR_SEARCHES, calls_stock=True
-    ),
-    Hook(
-        _RADIUS_CLASSIFIER,
-        "predict_proba",
-        neighbors.predict_proba,
-        _FOR_SEARCHES,
-        calls_stock=True,
+    *(
+        Hook(classifier, "predict_proba", neighbors.predict_proba, _FOR_SEARCHES, calls_stock=True)
+        for classifier in (_KNN_CLASSIFIER, _RADIUS_CLASSIFIER)
     ),
     Hook(private.argkmin, "compute", argmin.argkmin),
     Hook(_PAIRWISE, "pairwise_distances_chunked", argmin.chunked_argmin, _FOR_ARGMIN),
