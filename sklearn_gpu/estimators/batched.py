@@ -145,7 +145,7 @@ def batched_kmeans(
             f"Number of distinct clusters found smaller than n_clusters ({k}) in {len(short)} of "
             f"the problems, first in number {short[0]}. Possibly due to duplicate points in X.",
             ConvergenceWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
     centres, labels, inertia, n_iter = (beside(X, each) for each in results)
     return centres, labels, inertia, n_iter

@@ -177,7 +177,7 @@ class OpenCLQueue:
     def compile(self, source: str, group_size: int) -> dict[str, _Kernel]:
         check_room_to_compile()
         program = self._program(to_opencl(source, group_size))
-        kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
+        kernels = {kernel.function_name: kernel for kernel in cl.Program(program).all_kernels()}
         device, query = self._cl_device, cl.kernel_work_group_info
         for name, kernel in kernels.items():
             most_items = kernel.get_work_group_info(query.WORK_GROUP_SIZE, device)
