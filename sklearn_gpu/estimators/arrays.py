@@ -96,15 +96,11 @@ def _check_size(X: object) -> None:
 
 
 def read_on_host(
-    X: Any,
-    estimator: BaseEstimator | None = None,
-    reset: bool = False,
-    copy: bool = False,
-    **more_rules: object,
+    X: Any, estimator: BaseEstimator | None = None, reset: bool = False, copy: bool = False
 ) -> Matrix:
     """Like :func:`read_matrix`, for anything but a device array."""
     _check_size(X)
-    rules = MATRIX_RULES | more_rules | {"copy": copy}
+    rules = MATRIX_RULES | {"copy": copy}
     if in_slices := _is_converted_in_slices(X, copy):
         copy = copy and not is_mapped(X)
         rules |= {"dtype": None, "order": "C" if copy else None, "copy": copy}

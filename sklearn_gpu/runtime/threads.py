@@ -15,10 +15,13 @@ from .device import Device
 
 _N_CORES = os.cpu_count() or 1
 
+# Finding them reads through all of the process's libraries, so it is done once.
+thread_pools = cache(ThreadpoolController)
+
 
 @cache
 def _openmp_libraries() -> list[LibController]:
-    return ThreadpoolController().select(user_api="openmp").lib_controllers
+    return thread_pools().select(user_api="openmp").lib_controllers
 
 
 def _threadpoolctl_limit() -> int | None:

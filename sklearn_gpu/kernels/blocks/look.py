@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from threadpoolctl import ThreadpoolController
 
 from ...runtime.locks import lasting_lock
+from ...runtime.threads import thread_pools
 
 _GLANCED_ROWS, _GLANCED_VALUES = 192, 2**18
 _PRODUCTS_PER_GLANCED_PAIR = 10**6  # Of the search. It holds a glance to a fiftieth of the time.
@@ -24,7 +23,6 @@ _HEAD_BLUR = 2e-5  # About what rounding adds to a limit, as a share of the quer
 _GREATEST_COORDINATE = 2.0**100  # As in points.cl.
 
 _blas_lock = lasting_lock()
-_thread_pools = cache(ThreadpoolController)
 
 
 class Structure(NamedTuple):
@@ -52,7 +50,7 @@ class Look(NamedTuple):
 @contextmanager
 def small_algebra() -> Iterator[None]:
     """BLAS's threads would go on spinning beside the kernels that follow."""
-    with _blas_lock, _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+    with _blas_lock, thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
         yield
 
 
