@@ -192,4 +192,4 @@ def test_an_index_holds_no_more_than_a_euclidean_one(metric, algorithm):
         index = Index(X, resolve_device(), Metric(name), algorithm)
         held.append(stat("in_use") - before)
         del index
-    assert X.nbytes / 2 < held[1] < 1.02 * held[0]
+    assert X.nbytes / 8 < held[1] < 1.02 * held[0]

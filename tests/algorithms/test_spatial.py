@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sklearn_gpu import NearestNeighbors, Tensor, config_context
+from sklearn_gpu import NearestNeighbors, Tensor, clear_caches, config_context
 from sklearn_gpu.algorithms.plan import PLANNER
 from sklearn_gpu.algorithms.search import Index, find_neighbours, find_within
 from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN, Metric
@@ -22,7 +22,7 @@ from tests.plans import (
     recording,
 )
 from tests.reference import assert_same, nearest, nearest_others, squared_distances
-from tests.tools import cpu_only, launches, on_host, random, variant
+from tests.tools import cpu_only, launches, on_host, random, stat, variant
 
 
 def tree(X, **parameters):
@@ -199,6 +199,35 @@ def test_what_algorithm_means(parameters, n_features, is_built):
     X = random((3000, n_features))
     ran = kernels_of(lambda: NearestNeighbors(**parameters).fit(X).kneighbors(X[:900]))
     assert ("nearest_in_tree" in ran) == is_built
+
+
+@cpu_only
+@pytest.mark.parametrize(
+    ("n_features", "dtype", "metric"),
+    [(3, "f4", "l2"), (8, "f4", "l2"), (27, "f4", "l2"), (64, "f8", "l2"), (19, "f4", "cosine")],
+)
+def test_with_a_tree_an_index_holds_two_bytes_for_a_value(n_features, dtype, metric):
+    X = (random((30_000, 3)) @ random((3, n_features))).astype(dtype)
+    clear_caches()
+    before = stat("in_use")
+    with config_context(device=variant(compute_units=2)):
+        model = NearestNeighbors(metric=metric).fit(X)
+        assert uses_tree(model, X)
+    clear_caches()
+    assert stat("in_use") - before < 1.1 * (2 * X.size + 32 * len(X))  # The pool rounds up.
+
+
+@cpu_only
+def test_codes_come_back_once_for_searches_that_skip_the_tree():
+    X = random((30_000, 3))
+    with config_context(device=variant(compute_units=2)):
+        model, held = NearestNeighbors().fit(X), []
+        for Q in (X, X[:2], X):
+            assert uses_tree(model, Q) == (Q is X)
+            clear_caches()
+            held.append(stat("in_use"))
+        assert_same(model.kneighbors(X[:2]), nearest(X[:2], X, 5))
+    assert held[0] + 2 * X.size < held[1] == held[2]
 
 
 def test_no_tree_is_built_without_room_for_it():

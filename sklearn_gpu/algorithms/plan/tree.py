@@ -53,7 +53,8 @@ def objection(job: Job, costs: Costs, rows: Placement, budget: Budget, facts: Fa
 
 
 def bytes_of(job: Job, costs: Costs) -> int:
-    return tree_bytes((costs.n_rows, costs.n_features), job.rows.itemsize, costs.device)
+    shape = costs.n_rows, costs.n_features
+    return tree_bytes(shape, job.rows.itemsize, costs.device, job.metric.directions)
 
 
 def sample_sizes(costs: Costs) -> tuple[int, int]:

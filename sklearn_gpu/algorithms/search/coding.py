@@ -79,6 +79,15 @@ class LazyCodes:
     def _holds(self, rows: Rows, codecs: list[Codec]) -> bool:
         return bool(rows.kept) and all(codec in rows.kept[0].codes for codec in codecs)
 
+    def _drop(self) -> None:
+        self._coded, self.recordings = self._bare, Recordings(self._bare.budget)
+        self._facts = self._facts._replace(holds_blocks=None)
+
+    def make_way(self) -> None:
+        """Free the codes of rows that stay. The next plan that reads any has them made again."""
+        with self._lock:
+            self._drop()
+
     def rows(self, plan: Plan) -> Rows:
         """Return the rows with the codes that the plan reads. Rows that stay keep them."""
         codecs = [codec for codec in plan.codecs if codec.encodes]
@@ -89,7 +98,7 @@ class LazyCodes:
             if self._holds(self._coded, codecs):
                 return self._coded
             if self._bare.kept:  # The old codes go first.
-                self._coded, self.recordings = self._bare, Recordings(self._bare.budget)
+                self._drop()
             self._encoders = {codec: self._encoder(codec) for codec in codecs}
             self._coded, self._look = self._bare.encoded(self._encoders), None
             holds_blocks = any(isinstance(codec, Blocks) for codec in codecs)

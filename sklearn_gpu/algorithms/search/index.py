@@ -42,9 +42,11 @@ class Resident:
             fitted = planner.decide(self.job, budget, self.codes.facts)
             plan = plan._replace(codecs=fitted.codecs)
         self.plan, self.tree = plan, LazyTree(rows, index.metric)
-        self.codes.rows(plan)
-        if plan.route == "tree":
+        self._has_walked = plan.route == "tree"
+        if self._has_walked:
             self.tree.build()
+        else:
+            self.codes.rows(plan)
 
     def queries(self, X: Matrix, plan: Plan) -> Rows:
         return Rows(X, plan.queries, self.budget)
@@ -83,6 +85,9 @@ class Resident:
                 is_tried = True
             else:
                 self.tree.forgo(plan.forgone)
+                if plan.route == "tree" and not self._has_walked:
+                    self._has_walked = True
+                    self.codes.make_way()  # Only once, so that mixed searches don't keep coding.
                 planner.announce(plan)
                 return plan
 

@@ -8,51 +8,70 @@ kernel void write_points(global const y_t* rows, long n_rows, int n_features, gl
     }
 }
 
-kernel void fill_leaves(global const y_t* rows, long n_rows, int n_features,
-                        global const ulong* keys, global y_t* leaves, global int* numbers) {
+kernel void number_leaves(global const ulong* keys, long n_rows, global int* numbers) {
+    FOR_EACH(i, CEIL_DIV(n_rows, LEAF) * LEAF) numbers[i] = i < n_rows ? row_of(keys[i]) : INT_MAX;
+}
+
+kernel void copy_leaves(global const y_t* rows, long n_rows, int n_features,
+                        global const int* numbers, global y_t* leaves) {
     FOR_EACH(i, CEIL_DIV(n_rows, LEAF) * LEAF) {
-        const long row = i < n_rows ? row_of(keys[i]) : INT_MAX;
+        const long row = numbers[i];
         global y_t* values = leaves + i / LEAF * LEAF * n_features + i % LEAF;
         for (int j = 0; j < n_features; j++)
             values[j * LEAF] = i < n_rows ? rows[row * n_features + j] : INFINITY;
-        numbers[i] = row;
     }
 }
 
-// Draws a box around each child of one height's nodes. A child has `width` members, which are rows
-// or boxes: a box's high ends come `high_offset` after its low ends.
-kernel void draw_boxes(global const y_t* members, global const int* member_rows, long n_members,
-                       int width, int high_offset, int n_features, global y_t* boxes,
-                       global int* first_rows) {
-    FOR_EACH(child, CEIL_DIV(CEIL_DIV(n_members, width), FAN) * FAN) {
-        const int n_own = clamp(n_members - child * width, (long)0, (long)width);
+// Where a child's box begins in feature j. Its end is FAN values on.
+ALWAYS_INLINE long low_end(long child, int n_features, int j) {
+    return (child / FAN * n_features + j) * 2 * FAN + child % FAN;
+}
+
+// Draws a box around the points of each leaf.
+kernel void box_leaves(global const y_t* rows, global const int* numbers, long n_rows,
+                       int n_features, global y_t* boxes, global int* first_rows) {
+    FOR_EACH(leaf, CEIL_DIV(CEIL_DIV(n_rows, LEAF), FAN) * FAN) {
+        const int n_own = clamp(n_rows - leaf * LEAF, (long)0, (long)LEAF);
+        global const y_t* own[LEAF];
+        Direction directions[LEAF];
+        int first_row = INT_MAX;
+        for (int i = 0; i < n_own; i++) {
+            own[i] = rows + (long)numbers[leaf * LEAF + i] * n_features;
+            directions[i] = direction_of_y(own[i], n_features);
+            first_row = min(first_row, numbers[leaf * LEAF + i]);
+        }
+        first_rows[leaf] = first_row;
         for (int j = 0; j < n_features; j++) {
-            const long first = (child * n_features + j) * (width + high_offset);
             y_t low = INFINITY, high = n_own ? -INFINITY : INFINITY;
             for (int i = 0; i < n_own; i++) {
-                const y_t from = members[first + i], to = members[first + high_offset + i];
-                low = from < low ? from : low;
-                high = to > high ? to : high;
+                const y_t value = coordinate(directions[i], own[i][j]);
+                low = LESSER(low, value);
+                high = GREATER(high, value);
             }
-            global y_t* ends = boxes + (child / FAN * n_features + j) * 2 * FAN + child % FAN;
-            ends[0] = low;
-            ends[FAN] = high;
+            boxes[low_end(leaf, n_features, j)] = low;
+            boxes[low_end(leaf, n_features, j) + FAN] = high;
         }
-        int first_row = INT_MAX;
-        for (int i = 0; i < n_own; i++) first_row = min(first_row, member_rows[child * width + i]);
-        first_rows[child] = first_row;
     }
 }
 
-// Turns the rows in the leaves into their points, for the boxes to be drawn around.
-kernel void point_leaves(global const y_t* rows, long n_rows, int n_features,
-                         global const int* numbers, global y_t* leaves) {
-    FOR_EACH(i, n_rows) {
-        const Direction direction =
-            direction_of_y(rows + (long)numbers[i] * n_features, n_features);
-        global y_t* values = leaves + i / LEAF * LEAF * n_features + i % LEAF;
-        for (int j = 0; j < n_features; j++)
-            values[j * LEAF] = coordinate(direction, values[j * LEAF]);
+// Draws a box around each node of one height, from the boxes of its members.
+kernel void box_nodes(global const y_t* members, global const int* member_rows, long n_members,
+                      int n_features, global y_t* boxes, global int* first_rows) {
+    FOR_EACH(node, CEIL_DIV(CEIL_DIV(n_members, FAN), FAN) * FAN) {
+        const int n_own = clamp(n_members - node * FAN, (long)0, (long)FAN);
+        for (int j = 0; j < n_features; j++) {
+            const long first = low_end(node * FAN, n_features, j);
+            y_t low = INFINITY, high = n_own ? -INFINITY : INFINITY;
+            for (int i = 0; i < n_own; i++) {
+                low = LESSER(low, members[first + i]);
+                high = GREATER(high, members[first + FAN + i]);
+            }
+            boxes[low_end(node, n_features, j)] = low;
+            boxes[low_end(node, n_features, j) + FAN] = high;
+        }
+        int first_row = INT_MAX;
+        for (int i = 0; i < n_own; i++) first_row = min(first_row, member_rows[node * FAN + i]);
+        first_rows[node] = first_row;
     }
 }
 
@@ -63,7 +82,8 @@ ALWAYS_INLINE bool always_tie(global const y_t* a, global const y_t* b, int n_fe
            !(direction_of_y(a, n_features).exists || direction_of_y(b, n_features).exists);
 }
 
-// Fills `all_tie` for one height's nodes, like draw_boxes. Only boxes have `members_tie`.
+// Fills `all_tie` for the children of one height's nodes. A child has `width` members, which are
+// rows or boxes. Only boxes have `members_tie`.
 kernel void find_ties(global const y_t* rows, int n_features, global const int* member_rows,
                       global const int* members_tie, int are_boxes, long n_members, int width,
                       global int* all_tie) {

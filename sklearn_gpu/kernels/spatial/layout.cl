@@ -2,12 +2,11 @@
 //
 // Leaves have height 0. Node i of any other height has the nodes from FAN * i on as its children.
 // Nodes are stored by falling height, the root first. Missing rows and children lie at infinity.
-//   leaves      [leaf][feature][LEAF]
+//   leaves      [leaf][feature][LEAF], a copy of narrow rows. Wider ones are read where they lie
 //   numbers     [leaf][LEAF], the rows' numbers
 //   boxes       [node][feature][low, high][FAN], of the node's children
 //   first_rows  [node][FAN], the lowest number under each child
-//   all_tie     [node][FAN], whether a child's rows have one key from any query. Only for
-//   directions
+//   all_tie     [node][FAN], for directions: whether a child's rows have one key from any query
 // Leaves hold the rows as they are given, and boxes are drawn around their points.
 //   LEAF, FAN_BITS
 

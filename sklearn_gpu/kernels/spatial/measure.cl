@@ -1,4 +1,4 @@
-// The keys of a leaf's rows, and the bounds of a node's boxes.
+// Sums over features whose values lie side by side: those of a node's boxes, or of a copied leaf.
 //   x_t, y_t
 
 // Intel's loop vectoriser would reorder a sum of scalars.
@@ -12,6 +12,11 @@ typedef struct {
     global const x_t* row;
     Direction direction;
 } Query;
+
+typedef struct {
+    global const y_t* values;  // The copy, or else the rows themselves.
+    global const int* numbers;
+} Leaves;
 
 // Also writes the query's point, from which boxes are measured.
 ALWAYS_INLINE Query query_of(global const x_t* row, int n_features, double* point) {
@@ -61,59 +66,3 @@ ALWAYS_INLINE void measure(const double* query, int n_features, global const y_t
     }
     UNROLLED(v, n_vectors) store_reals(totals[v], keys + v * LANES);
 }
-
-#if DIRECTIONS
-// ADD_UP of direction.cl, for a row in each lane.
-#define LANES_AT(row) load_reals((row) + j * LEAF)
-#define ADD_UP_IN_LANES(total, TERM)                                                          \
-    {                                                                                         \
-        const int n_grouped = n_features & ~7;                                                \
-        total = 0;                                                                            \
-        if (n_grouped) {                                                                      \
-            real sums[8];                                                                     \
-            UNROLLED(i, 8) sums[i] = 0;                                                       \
-            ROLLED_IN_ORDER for (int first = 0; first < n_grouped; first += 8) {              \
-                UNROLLED(i, 8) {                                                              \
-                    const int j = first + i;                                                  \
-                    sums[i] += TERM(LANES_AT);                                                \
-                }                                                                             \
-            }                                                                                 \
-            total = COMBINE_ARRAY(sums);                                                      \
-        }                                                                                     \
-        ROLLED_IN_ORDER for (int j = n_grouped; j < n_features; j++) total += TERM(LANES_AT); \
-    }
-#define QUERY_TERM(AT) (CENTRED(query.direction, VALUE_AT(query.row)) * CENTRED_TERM(AT))
-
-// The steps of pair_key, and so its bits. Missing rows get NaN.
-ALWAYS_INLINE void measure_leaf(Query query, const double* point, int n_features,
-                                global const y_t* leaf, double* keys) {
-#pragma unroll 1
-    for (int start = 0; start < LEAF; start += LANES) {
-        global const y_t* row = leaf + start;
-        struct {
-            real scale, origin, mean;
-        } direction = {(real)1, (real)0, (real)0};
-        real total, product;
-        if (sizeof(y_t) == 8) {
-            ADD_UP_IN_LANES(total, MAGNITUDE_TERM)
-            store_reals(total, keys + start);
-            UNROLLED(i, LANES) keys[start + i] = scale_for_size(keys[start + i]);
-            direction.scale = load_reals(keys + start);
-        }
-        if (DIRECTIONS == 2) {
-            direction.origin = load_reals(row) * direction.scale;
-            ADD_UP_IN_LANES(total, CENTRED_TERM)
-            direction.mean = total / (double)n_features;
-        }
-        ADD_UP_IN_LANES(total, SQUARE_TERM)
-        ADD_UP_IN_LANES(product, QUERY_TERM)
-        store_reals(keys_of_products(product, query.direction.squared_length * total),
-                    keys + start);
-    }
-}
-#else
-ALWAYS_INLINE void measure_leaf(Query query, const double* point, int n_features,
-                                global const y_t* leaf, double* keys) {
-    measure(point, n_features, leaf, false, keys);
-}
-#endif

@@ -58,13 +58,14 @@ ALWAYS_INLINE long recent_copy(int* recent, global const x_t* queries, long numb
 // If first_own isn't negative, query i is row first_own + i, and not its own neighbour. With a
 // budget this is a trial: each query gives up past that many leaves and nodes, and reports them.
 kernel void nearest_in_tree(global const x_t* queries, global const ulong* order, long n_queries,
-                            int batch, global const y_t* leaves, global const int* numbers,
+                            int batch, global const y_t* values, global const int* numbers,
                             global const y_t* boxes, global const int* first_rows,
                             global const int* all_tie, global const y_t* rows, int n_leaves,
                             int n_features, int height, int k, long first_own, int budget,
                             global int* n_measured, global double* distances,
                             global long* indices) {
     double point[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
+    const Leaves leaves = {values, numbers};
     double near_keys[SHORT_LIST] ALIGNED;
     listed_row near_rows[SHORT_LIST] ALIGNED;
     const bool is_short = k <= SHORT_LIST;
@@ -109,7 +110,7 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
         double last_key = LAST_KEY;
         int last_row = INT_MAX, n_offered = 0;
         for (long leaf; (leaf = next_leaf(&walk, bounds, query, point, last_key, last_row)) >= 0;) {
-            measure_leaf(query, point, n_features, leaves + leaf * n_features * LEAF, keys);
+            measure_leaf(query, point, n_features, leaves, leaf, keys);
             for (uint near = keys_at_most(keys, LEAF, last_key); near; near &= near - 1) {
                 const double key = keys[lowest_bit(near)];
                 const int row = numbers[leaf * LEAF + lowest_bit(near)];

@@ -28,13 +28,18 @@ _ALL = slice(None)
 
 @cache
 def _program(
-    device: Device, dtypes: tuple[np.dtype, np.dtype], metric: Metric, layout: Layout, task: str
+    device: Device,
+    dtypes: tuple[np.dtype, np.dtype],
+    metric: Metric,
+    layout: Layout,
+    leaf_source: str,
+    task: str,
 ) -> Program:
     form = tuning_for(device).form
     return load_program(
         device,
         *(*KEY_SOURCES, "spatial/layout.cl", f"spatial/lanes_{form}.cl"),
-        *("basic/pairwise_metric.cl", "spatial/measure.cl", "spatial/walk.cl"),
+        *("basic/pairwise_metric.cl", "spatial/measure.cl", leaf_source, "spatial/walk.cl"),
         *(f"spatial/list_{form}.cl", f"spatial/{task}.cl"),
         group_size=None,
         x_t=dtypes[0],
@@ -62,8 +67,8 @@ class TreeSearch:
     def _launch(self, task: str, part: slice, *arguments: Tensor | int) -> None:
         """Search for a part of the queries, in their spatial order."""
         tree, device, order = self._tree, self._device, self._order[part]
-        dtypes = self._x.dtype, tree.leaves.dtype
-        program = _program(device, dtypes, self._metric, tree.layout, task)
+        dtypes = self._x.dtype, tree.rows.dtype
+        program = _program(device, dtypes, self._metric, tree.layout, tree.leaf_source, task)
         batch = max(program.group_size, min(256, len(order) // (16 * device.compute_units)))
         n_groups = within_thread_limit(device, ceil_div(len(order), batch))
         queries = self._x, order, len(order), batch

@@ -14,6 +14,8 @@ from ..pacing import items_per_launch
 from ..sources import Macros, load_program
 from ..tuning import ceil_div, groups_for, power_of_two_above, round_up, tuning_for
 
+MOST_COPIED_FEATURES = 8  # A copy of such rows is only a few numbers for each.
+
 _SORT_TILE = 2048
 _HALVING_NANOSECONDS = 20  # For each row, at each level.
 _MOST_ROWS_FINISHED = 2**19  # By one core in one launch, which Ctrl-C has to wait for.
@@ -34,11 +36,11 @@ LAYOUTS = {"vector": Layout(leaf=16, fan=8), "tiled": Layout(leaf=16, fan=4)}
 
 @dataclass(frozen=True)
 class Tree:
-    """A copy of the rows under nested boxes. ``layout.cl`` explains the tensors."""
+    """Rows under nested boxes. ``layout.cl`` explains the tensors."""
 
     layout: Layout
     height: int
-    leaves: Tensor
+    leaves: Tensor | None
     numbers: Tensor
     boxes: Tensor
     first_rows: Tensor
@@ -47,8 +49,14 @@ class Tree:
 
     @property
     def arguments(self) -> tuple[Tensor | int, ...]:
-        tensors = self.leaves, self.numbers, self.boxes, self.first_rows, self.all_tie, self.rows
-        return *tensors, *self.leaves.shape[:2], self.height
+        values = self.rows if self.leaves is None else self.leaves
+        tensors = values, self.numbers, self.boxes, self.first_rows, self.all_tie, self.rows
+        return *tensors, len(self.numbers), self.rows.shape[1], self.height
+
+    @property
+    def leaf_source(self) -> str:
+        """The file whose ``measure_leaf`` reads this tree."""
+        return "spatial/in_place.cl" if self.leaves is None else "spatial/copied.cl"
 
 
 def layout_for(device: Device) -> Layout:
@@ -120,19 +128,17 @@ def _halve_by_sorting(program: Program, rows: Tensor, keys: Tensor, block: int) 
         size //= 2
 
 
-def spatial_order(
-    rows: Tensor, block: int, budget: Budget, directions: int = 0, room: Tensor | None = None
-) -> Tensor:
+def spatial_order(rows: Tensor, block: int, budget: Budget, directions: int = 0) -> Tensor:
     """Return keys whose low words number the rows, in an order that keeps near rows together.
 
     Each aligned run of a power of two, down to `block`, is one cell of a k-d tree. With
-    `directions` that is a tree of the rows' points, which are written to `room` if it is given.
+    `directions` that is a tree of the rows' points.
     """
     device = rows.device
     program = _program(device, rows.dtype, layout_for(device), directions)
     keys = budget.empty(len(rows), "int64")
     if directions and block < len(rows):
-        points = budget.empty(rows.shape, rows.dtype) if room is None else room
+        points = budget.empty(rows.shape, rows.dtype)
         _launch_each(program, "write_points", len(rows), rows, *rows.shape, points)
         rows = points
     _launch_each(program, "number_keys", len(rows), keys, len(rows))
@@ -149,12 +155,33 @@ def _level_sizes(n_rows: int, layout: Layout) -> list[int]:
     return sizes
 
 
-def tree_bytes(shape: tuple[int, int], itemsize: int, device: Device) -> int:
+def tree_bytes(shape: tuple[int, int], itemsize: int, device: Device, directions: int = 0) -> int:
     """Return the memory that building a tree takes."""
     (n_rows, n_features), layout = shape, layout_for(device)
     n_leaves, *levels = _level_sizes(n_rows, layout)
-    leaves = n_leaves * layout.leaf * (n_features * itemsize + 4)
+    has_copy = n_features <= MOST_COPIED_FEATURES or directions  # Points, while they are ordered.
+    leaves = n_leaves * layout.leaf * (bool(has_copy) * n_features * itemsize + 4)
     return leaves + sum(levels) * layout.fan * (2 * n_features * itemsize + 8) + 8 * n_rows
+
+
+def _draw_boxes(program: Program, tree: Tree, directions: int) -> None:
+    """Go from the leaves up to the root."""
+    rows, (leaf, fan) = tree.rows, tree.layout
+    (n_rows, n_features), ties = rows.shape, tree.all_tie
+    _, *levels = sizes = _level_sizes(n_rows, tree.layout)
+    members, member_rows, n_members = rows, tree.numbers, n_rows
+    for height, n_children in enumerate(sizes[:-1]):
+        start = sum(levels[height + 1 :])
+        level = tree.boxes[start:], tree.first_rows[start:]
+        kernel = "box_nodes" if height else "box_leaves"
+        _launch_each(
+            program, kernel, n_children, members, member_rows, n_members, n_features, *level
+        )
+        if directions:
+            below = member_rows, ties, height > 0, n_members, fan if height else leaf
+            ties = tree.all_tie[start:]
+            _launch_each(program, "find_ties", n_children, rows, n_features, *below, ties)
+        (members, member_rows), n_members = level, n_children
 
 
 def build_tree(rows: Tensor, budget: Budget, directions: int = 0) -> Tree:
@@ -162,32 +189,22 @@ def build_tree(rows: Tensor, budget: Budget, directions: int = 0) -> Tree:
     (n_rows, n_features), device = rows.shape, rows.device
     leaf, fan = layout = layout_for(device)
     program = _program(device, rows.dtype, layout, directions)
-    n_leaves, *levels = sizes = _level_sizes(n_rows, layout)
+    n_leaves, *levels = _level_sizes(n_rows, layout)
+    keys = spatial_order(rows, leaf, budget, directions)
+    numbers, copy = budget.empty((n_leaves, leaf), "int32"), None
+    _launch_each(program, "number_leaves", n_rows, keys, n_rows, numbers)
+    if n_features <= MOST_COPIED_FEATURES:
+        copy = budget.empty((n_leaves, n_features, leaf), rows.dtype)
+        _launch_each(program, "copy_leaves", n_rows, rows, n_rows, n_features, numbers, copy)
     tree = Tree(
         layout,
         height=len(levels),
-        leaves=budget.empty((n_leaves, n_features, leaf), rows.dtype),
-        numbers=budget.empty((n_leaves, leaf), "int32"),
+        leaves=copy,
+        numbers=numbers,
         boxes=budget.empty((sum(levels), n_features, 2, fan), rows.dtype),
         first_rows=budget.empty((sum(levels), fan), "int32"),
         all_tie=budget.empty((sum(levels) if directions else 1, fan), "int32"),
         rows=rows,
     )
-    room = tree.leaves.reshape((n_leaves * leaf, n_features))[:n_rows]
-    keys = spatial_order(rows, leaf, budget, directions, room)
-    filling = "fill_leaves", n_rows, rows, n_rows, n_features, keys, tree.leaves, tree.numbers
-    _launch_each(program, *filling)
-    if directions:
-        _launch_each(program, "point_leaves", n_rows, rows, *rows.shape, tree.numbers, tree.leaves)
-    members, ties = (tree.leaves, tree.numbers, n_rows, leaf, 0), tree.all_tie
-    for height, n_children in enumerate(sizes[:-1]):
-        start = sum(levels[height + 1 :])
-        level = tree.boxes[start:], tree.first_rows[start:]
-        _launch_each(program, "draw_boxes", n_children, *members, n_features, *level)
-        if directions:
-            below, ties = (members[1], ties, height > 0, *members[2:4]), tree.all_tie[start:]
-            _launch_each(program, "find_ties", n_children, rows, n_features, *below, ties)
-        members = *level, n_children, fan, fan
-    if directions:
-        _launch_each(program, *filling)
+    _draw_boxes(program, tree, directions)
     return tree

@@ -43,7 +43,7 @@ ALWAYS_INLINE void sort_by_digit(List from, List to, int length, int shift) {
 // It first counts, and when the counts have become offsets, it copies. No key above a query's limit
 // is within its radius. A budget makes it a trial, as in nearest.cl.
 kernel void within_in_tree(global const x_t* queries, global const ulong* order, long n_queries,
-                           int batch, global const y_t* leaves, global const int* numbers,
+                           int batch, global const y_t* values, global const int* numbers,
                            global const y_t* boxes, global const int* first_rows,
                            global const int* all_tie, global const y_t* rows, int n_leaves,
                            int n_features, int height, global const double* radii,
@@ -52,6 +52,7 @@ kernel void within_in_tree(global const x_t* queries, global const ulong* order,
                            global double* spare_distances, global long* spare_indices,
                            global double* distances, global long* indices) {
     double point[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
+    const Leaves leaves = {values, numbers};
     int n_digits = 1;
     while (((long)n_leaves * LEAF - 1) >> (n_digits * DIGIT_BITS)) n_digits++;
     FOR_EACH_QUERY(task, n_queries, batch) {
@@ -73,7 +74,7 @@ kernel void within_in_tree(global const x_t* queries, global const ulong* order,
         Walk walk = walk_from_root(boxes, first_rows, all_tie, rows, n_leaves, n_features, height);
         int n_found = 0;
         for (long leaf; (leaf = next_leaf(&walk, bounds, query, point, limit, INT_MAX)) >= 0;) {
-            measure_leaf(query, point, n_features, leaves + leaf * n_features * LEAF, keys);
+            measure_leaf(query, point, n_features, leaves, leaf, keys);
             for (uint near = keys_at_most(keys, LEAF, limit); near; near &= near - 1) {
                 const double distance = distance_of(keys[lowest_bit(near)]);
                 const int row = numbers[leaf * LEAF + lowest_bit(near)];
