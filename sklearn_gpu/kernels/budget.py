@@ -51,7 +51,7 @@ class Budget(NamedTuple):
     @classmethod
     def of(cls, device: Device) -> "Budget":
         """Return the budget of a first attempt, under the configured limit."""
-        likely_free = 64 * 2**20 if device.kind == "cpu" else device.total_memory // 16
+        likely_free = 64 * 2**20 if device.uses_host_memory else device.total_memory // 16
         return cls(device, memory_limit(), tuning_for(device).slice_bytes, likely_free)
 
     def buffer_bytes(self, wanted: int) -> int:

@@ -1,10 +1,27 @@
-"""Cutting a CPU's long work into several launches, since Python sees Ctrl-C only between them."""
+"""Cutting long work into several launches.
+
+Python sees Ctrl-C only between them, and the driver of a GPU that draws a display ends any launch
+that takes a few seconds.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal
 
 from ..runtime import Device
+from ..runtime.replay import Command, submit
 from ..runtime.threads import within_thread_limit
 from .factory import MAX_LENGTH
 
 LAUNCH_NANOSECONDS = 2.5e8
+
+Arithmetic = Literal["float32", "float64", "tensor"]
+
+# A GPU's float32 multiply-adds in a nanosecond that do a CPU core's work. Kernels reach about half
+# of its peak, and the slowest tensor cores are four times as fast as that.
+_CORE_SPEEDS: dict[Arithmetic, float] = {"float32": 130, "float64": 20, "tensor": 30}
+
+_unwaited: dict[Device, float] = defaultdict(float)  # In launches of the full length.
 
 
 def screening_time(n_pairs: int, n_features: int) -> float:
@@ -22,10 +39,36 @@ def packing_time(n_rows: int, n_features: int) -> float:
     return n_rows * (100 + 2.0 * n_features)
 
 
-def items_per_launch(device: Device, nanoseconds_each: float, multiple: int = 1) -> int:
-    """Return how many items a launch may take. A GPU's slices are short enough as they are."""
-    if device.kind != "cpu":
-        return MAX_LENGTH
-    allowed = LAUNCH_NANOSECONDS * within_thread_limit(device, device.compute_units)
+def cores_worth(device: Device, arithmetic: Arithmetic) -> float:
+    """Return how many of those cores the device equals."""
+    if device.kind == "cpu":
+        return within_thread_limit(device, device.compute_units)
+    slowdown = device.float64_slowdown if arithmetic == "float64" else 1
+    return device.compute_units * device.unit_speed / (slowdown * _CORE_SPEEDS[arithmetic])
+
+
+def items_per_launch(
+    device: Device, nanoseconds_each: float, multiple: int = 1, arithmetic: Arithmetic = "float32"
+) -> int:
+    """Return how many items a launch may take."""
+    allowed = LAUNCH_NANOSECONDS * cores_worth(device, arithmetic)
     fitting = min(int(allowed / max(nanoseconds_each, 1e-3)), MAX_LENGTH)
     return max(1, fitting // multiple) * multiple
+
+
+def paced(device: Device, starts: range, n_fitting: int | None = None) -> Iterator[int]:
+    """Yield where each launch starts, and keep about one launch's time of work in a GPU's queue.
+
+    `n_fitting` is what :func:`items_per_launch` allows, unless that is the step. A CPU's back end
+    keeps its own queue short.
+    """
+    for start in starts:
+        if device.kind == "gpu":
+            if _unwaited[device] >= 1:
+                _unwaited[device] = 0
+                if start > starts.start:  # A replay needs only the waits within its own work.
+                    submit(Command(device.queue, "wait", (), None))
+                else:
+                    device.queue.wait()
+            _unwaited[device] += min(starts.step, starts.stop - start) / (n_fitting or starts.step)
+        yield start

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from .backends import Queue, load_backend, refuse_after_fork
 from .driver_calls import check_room_to_open, driver_call
+from .errors import DeviceError
 
 _queues: dict[tuple[str, int], Queue] = {}
 _queues_lock = threading.Lock()
@@ -40,6 +41,14 @@ class Device:
         Whether it is an x86 CPU whose compiler takes LLVM's intrinsics.
     driver : str
         The version of an OpenCL device's driver.
+    unit_speed : float
+        A GPU's float32 multiply-adds in a nanosecond, for each compute unit. It is a rough figure.
+    float64_slowdown : int
+        How many times slower its float64 is.
+    is_integrated : bool
+        Whether it is a GPU whose memory is the host's.
+    defect : str
+        Why it can't run kernels, if it can't. No such device is listed or chosen.
     """
 
     backend: str
@@ -55,6 +64,14 @@ class Device:
     compute_capability: int = 0
     is_x86: bool = False
     driver: str = ""
+    unit_speed: float = 250.0
+    float64_slowdown: int = 2
+    is_integrated: bool = False
+    defect: str = ""
+
+    @property
+    def uses_host_memory(self) -> bool:
+        return self.kind == "cpu" or self.is_integrated
 
     @property
     def queue(self) -> Queue:
@@ -65,8 +82,17 @@ class Device:
             with _queues_lock, driver_call():
                 if key not in _queues:
                     check_room_to_open()
-                    _queues[key] = load_backend(self.backend).open_queue(self)
+                    _queues[key] = self._open()
         return _queues[key]
+
+    def _open(self) -> Queue:
+        backend = load_backend(self.backend)
+        try:
+            queue: Queue = backend.open_queue(self)
+        except Exception as error:  # Each vendor's library has exceptions of its own.
+            reason = " ".join(str(error).split()) or type(error).__name__
+            raise DeviceError(f"{self} doesn't open: {reason}") from error
+        return queue
 
     def __hash__(self) -> int:
         return hash((self.backend, self.index))  # Every cache's key has a device, so it is short.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
+from operator import attrgetter
 
 from .backends import INSTALL_HINTS, load_backend, refuse_after_fork
 from .config import check_device_name, get_config
@@ -13,6 +14,8 @@ from .errors import DeviceError
 DeviceLike = str | Device | None
 
 _NO_DEVICE = "it found no device"
+
+_refusals: dict[Device, str] = {}  # Of the devices that "auto" tried to open.
 
 
 @cache
@@ -28,29 +31,56 @@ def _probe(backend: str) -> tuple[tuple[Device, ...], str]:
 
 
 def _matching(name: str) -> Iterator[Device]:
-    """Yield the devices of a kind or back end, loading no more back ends than are consumed."""
+    """Yield the devices of a kind or back end, loading no more back ends than are consumed.
+
+    Those of a back end may have defects, so that each keeps its number.
+    """
     for backend in INSTALL_HINTS:
-        if name in (backend, "gpu") or (name == "cpu" and backend != "cuda"):
-            yield from (found for found in _probe(backend)[0] if name in (backend, found.kind))
+        if name == backend:
+            yield from _probe(backend)[0]
+        elif name == "gpu" or (name == "cpu" and backend != "cuda"):
+            yield from (
+                each for each in _probe(backend)[0] if each.kind == name and not each.defect
+            )
+
+
+def _by_preference() -> Iterator[Device]:
+    yield from (gpu for gpu in _matching("gpu") if gpu.has_float64 and not gpu.is_integrated)
+    yield from (gpu for gpu in _matching("gpu") if gpu.has_float64 and gpu.is_integrated)
+    yield from _matching("cpu")
+    slow = (gpu for gpu in _matching("gpu") if not gpu.has_float64)
+    yield from sorted(slow, key=lambda gpu: gpu.is_integrated)
+
+
+def _opens(device: Device) -> bool:
+    """A GPU may be full, or reserved for another process."""
+    try:
+        return device.kind == "cpu" or device.queue is not None
+    except DeviceError as error:
+        _refusals[device] = str(error)
+        return False
 
 
 @cache
 def _find(name: str) -> Device:
     family, _, number = name.partition(":")
     if family == "auto":
-        found = next((gpu for gpu in _matching("gpu") if gpu.has_float64), None)
-        found = found or next(_matching("cpu"), None) or next(_matching("gpu"), None)
+        found = next(filter(_opens, _by_preference()), None)
     else:
         found = next(islice(_matching(family), int(number or 0), None), None)
     if found is None:
         raise DeviceError(f"No device matches {name!r}.\n{describe_backends()}")
+    if found.defect:
+        raise DeviceError(_described(found))
     return found
 
 
 def devices() -> list[Device]:
-    """List the devices of every back end that is installed."""
+    """List the devices that can run kernels, of every back end that is installed."""
     refuse_after_fork()
-    return [device for backend in INSTALL_HINTS for device in _probe(backend)[0]]
+    return [
+        device for backend in INSTALL_HINTS for device in _probe(backend)[0] if not device.defect
+    ]
 
 
 def resolve_device(device: DeviceLike = None) -> Device:
@@ -68,18 +98,23 @@ def resolve_device(device: DeviceLike = None) -> Device:
 
 def devices_like(device: Device) -> list[Device]:
     """List the devices of its back end that can do its work, itself included."""
-    traits = device.kind, device.has_float64
-    return [
-        other for other in _matching(device.backend) if (other.kind, other.has_float64) == traits
-    ]
+    traits = attrgetter("kind", "has_float64", "defect")
+    return [other for other in _matching(device.backend) if traits(other) == traits(device)]
+
+
+def _described(device: Device) -> str:
+    if device.defect:
+        return f"{device} can't be used: {device.defect}."
+    return _refusals.get(device, str(device))
 
 
 def describe_backends() -> str:
     """Return a report of each back end's devices, or of why it has none and what to do."""
-    lines = []
+    next(filter(_opens, _by_preference()), None)  # This finds the devices that "auto" skips.
+    lines: list[str] = []
     for backend, hint in INSTALL_HINTS.items():
         found, reason = _probe(backend)
-        lines += [str(device) for device in found]
+        lines += map(_described, found)
         if not found:
             lines += [f"{backend}: missing, because {reason}.", f"  {hint}"]
     return "\n".join(lines)

@@ -31,13 +31,16 @@ def device_of(array: Any) -> Device | None:
     if hasattr(type(array), "__sycl_usm_array_interface__"):
         return resolve_device(f"dpctl:{load_exchange('dpctl').device_index_of(array)}")
     if not hasattr(type(array), "__dlpack_device__"):
-        return None
+        if not hasattr(array, "__cuda_array_interface__"):
+            return None
+        resolve_device("cuda")  # It starts the driver, or says why there is none.
+        return _cuda_device(load_exchange("cuda").device_index_of(array))
     kind, index = array.__dlpack_device__()
     return _cuda_device(index) if kind in (DLPACK_CUDA, DLPACK_CUDA_MANAGED) else None
 
 
 def as_tensor(array: object) -> Tensor:
-    """View a CuPy, PyTorch or dpnp array on a device, after the work that is queued on it.
+    """View a CuPy, PyTorch, Numba or dpnp array on a device, after the work that is queued on it.
 
     A tensor that PyTorch negates lazily, such as ``z.conj().imag``, gives a read-only copy.
     """

@@ -9,8 +9,9 @@ _MOST_UNMEASURED = 16 * 2**20  # Asking the system takes longer than allocating 
 
 def available(device: Device, held: int) -> int:
     """Return what the device could give us, if we dropped the `held` bytes."""
-    if device.kind == "cpu":
-        return available_ram(held) or device.total_memory
+    if device.uses_host_memory:
+        free = available_ram(held) or device.total_memory
+        return min(free, device.total_memory) if device.is_integrated else free
     free_memory = getattr(device.queue, "free_memory", None)
     return device.total_memory if free_memory is None else int(free_memory()) + held
 

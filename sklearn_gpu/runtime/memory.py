@@ -21,7 +21,7 @@ from .locks import lasting_lock
 
 _SMALLEST_BLOCK = 256
 _BUCKETS_PER_DOUBLING = 8
-_IDLE_CPU_BYTES = 192 * 2**20
+_IDLE_HOST_BYTES = 192 * 2**20
 _REPEAT_SECONDS = 0.02  # Until a Ctrl-C that arrived in a destructor is raised again.
 _STATS = ("in_use", "pooled", "peak", "n_allocations", "bytes_uploaded", "bytes_downloaded")
 
@@ -67,10 +67,11 @@ class Pool:
         self.device = device
         self.stats: Counter[str] = Counter()
         self.automatic = AutomaticLimit()
-        self.idle_bytes = _IDLE_CPU_BYTES if device.kind == "cpu" else device.total_memory // 16
+        self.idle_bytes = _IDLE_HOST_BYTES if device.uses_host_memory else device.total_memory // 16
         self.pinned_at_most = 0
         self._caches: weakref.WeakSet[Cache] = weakref.WeakSet()
         self._idle: list[tuple[tuple[int, bool], object]] = []
+        self._n_shared = 0  # Blocks that other libraries have given back since the last wait.
         self._promised = 0  # Bytes within the limit that threads are about to take.
         # Reentrant, because the garbage collector may return a block in the middle of a method.
         self._lock = lasting_lock()
@@ -133,6 +134,16 @@ class Pool:
         explanation = self.automatic.explained(needed)
         return f"Could not allocate {n_bytes:,} bytes: {shortage}, and {explanation}"
 
+    def wait_for_others(self) -> None:
+        """Make the idle blocks safe to write to, whatever other libraries have queued on them.
+
+        This can't be done when they come back: the user may then be capturing a CUDA graph.
+        """
+        with self._lock:
+            if n_returned := self._n_shared:
+                self.device.queue.wait_for_device()
+                self._n_shared -= n_returned
+
     def take(self, n_bytes: int, host_visible: bool, pooled: bool, counted: bool = True) -> object:
         """Return a block. An idle one that is within the last limit costs no measuring."""
         with self._lock:
@@ -177,13 +188,20 @@ class Pool:
             self.count(in_use=-n_bytes)
 
     def give_back(
-        self, block: object, n_bytes: int, host_visible: bool, pooled: bool, counted: bool = True
+        self,
+        block: object,
+        n_bytes: int,
+        host_visible: bool,
+        pooled: bool,
+        counted: bool,
+        is_shared: bool,
     ) -> None:
         self.count(in_use=-n_bytes * counted)
         if not pooled or n_bytes > self.idle_bytes:
             self.device.queue.free(block)
             return
         with self._lock:
+            self._n_shared += is_shared
             self._idle.append(((n_bytes, host_visible), block))
             self.stats["pooled"] += n_bytes
         self.shrink(self.idle_bytes)
@@ -198,6 +216,7 @@ class Pool:
 
     def _take_idle(self, key: tuple[int, bool]) -> object | None:
         with self._lock:
+            self.wait_for_others()
             position = len(self._idle)
             while (position := min(position, len(self._idle)) - 1) >= 0:
                 if self._idle[position][0] == key:
@@ -317,10 +336,8 @@ class OwnedMemory(Memory):
             self.block = pool.take(self.n_bytes, host_visible, self.pooled, counted=False)
 
     def _release(self) -> None:
-        if self.is_shared:
-            self.device.queue.wait_for_device()
         pool_of(self.device).give_back(
-            self.block, self.n_bytes, self.host_visible, self.pooled, self._counted
+            self.block, self.n_bytes, self.host_visible, self.pooled, self._counted, self.is_shared
         )
 
 

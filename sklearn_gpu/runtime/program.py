@@ -90,6 +90,12 @@ class Program:
         if writes_shared:  # The other library reads on a queue of its own.
             self.device.queue.wait()
 
+    def n_resident(self, name: str) -> int:
+        """Return how many of a kernel's work-groups the whole device holds at once."""
+        ask = getattr(self.device.queue, "resident_groups", None)
+        per_unit = ask(self._kernels[name], self.group_size) if ask else 1
+        return max(1, per_unit) * self.device.compute_units
+
     def _pointer(self, parameter: Parameter, tensor: StridedView) -> Pointer:
         pointer = getattr(tensor, "_pointer", None)
         if pointer is None:

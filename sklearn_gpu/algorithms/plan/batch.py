@@ -11,7 +11,7 @@ from ...kernels.batch.problems import (
 from ...kernels.batch.stages import labelling_time, seeding_time
 from ...kernels.budget import Budget
 from ...kernels.kmeans.seeding import usual_trials
-from ...kernels.pacing import LAUNCH_NANOSECONDS
+from ...kernels.pacing import LAUNCH_NANOSECONDS, items_per_launch
 from ...kernels.tuning import ceil_div
 from ...runtime import Device
 from .costs import LAUNCHES
@@ -60,6 +60,8 @@ def plan_fits(job: Job, budget: Budget, facts: Facts) -> Plan:
     n_launches = _time(job, sizes, device) / max(job.n_passes, 1) / LAUNCH_NANOSECONDS
     if device.kind == "cpu":  # One step of them all must be short enough to interrupt.
         n_fitting = min(n_fitting, max(1, int(1 / n_launches)) * device.compute_units)
+    else:
+        n_fitting = min(n_fitting, items_per_launch(device, labelling_time(sizes, device)))
     n_at_once = ceil_div(job.n_runs, ceil_div(job.n_runs, max(n_fitting, 1)))
     if not (n_fitting and _pays(plan, sizes, n_at_once, device)):
         return plan

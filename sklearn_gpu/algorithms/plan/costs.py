@@ -3,15 +3,20 @@
 Work is in nanoseconds of one CPU core. A *step* of a walk measures one leaf, or one node's boxes.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 from ...kernels.basic.metrics import Metric
-from ...kernels.codecs import Codec, ladder_for
+from ...kernels.codecs import FLOAT64, Codec, ladder_for
+from ...kernels.spatial.tree import layout_for
 from ...runtime import Device
 from ..rows import Storage
 
 LAUNCHES = 1e6  # Those of a search, or of a pass over the rows, with the Python that chooses them.
 _LEAST_SAVING = 5e5  # With a tree, a call takes a few more launches.
+_MEASURED_UNIT_SPEED = 250
+_WITHOUT_TENSOR_CORES = 0.25
+_OPERATIONS_PER_TERM = 4  # Widening, subtracting, squaring and adding.
 
 
 class Pace(NamedTuple):
@@ -56,8 +61,31 @@ PACES = {
 }
 
 
+@cache
+def pace_of(device: Device) -> Pace:
+    """Scale the GPU's figures, which are an H100's, to this one."""
+    pace = PACES[device.kind]
+    if device.kind == "cpu":
+        return pace
+    speed = device.unit_speed / _MEASURED_UNIT_SPEED
+    products = 1 if device.compute_capability >= 80 else _WITHOUT_TENSOR_CORES
+    return pace._replace(
+        comparing=pace.comparing * speed * products,
+        walking=pace.walking * speed,
+        building=pace.building * speed,
+    )
+
+
 def arithmetic_time(work: float, device: Device) -> float:
-    return work / (PACES[device.kind].comparing * device.compute_units)
+    return work / (pace_of(device).comparing * device.compute_units)
+
+
+def float64_time(n_terms: float, device: Device) -> float:
+    """Return the least time in which a GPU adds up so many terms of distances."""
+    if device.kind == "cpu":
+        return 0
+    rate = device.compute_units * device.unit_speed / device.float64_slowdown
+    return _OPERATIONS_PER_TERM * n_terms / rate
 
 
 def reading_time(X: Storage) -> float:
@@ -76,7 +104,7 @@ class Costs(NamedTuple):
 
     @property
     def pace(self) -> Pace:
-        return PACES[self.device.kind]
+        return pace_of(self.device)
 
     @property
     def n_walkers(self) -> int:
@@ -98,7 +126,9 @@ class Costs(NamedTuple):
     def walking(self, n_queries: int, k: float, steps: float) -> float:
         work = 100 + steps * (35 + 3 * self.n_features) + k * (25 + min(k, 200) / 2)
         speed = self.pace.walking * self.device.compute_units
-        return max(n_queries, self.n_walkers) * work / speed
+        n_walking = max(n_queries, self.n_walkers)
+        n_terms = n_walking * steps * layout_for(self.device).leaf * self.n_features
+        return max(n_walking * work / speed, float64_time(n_terms, self.device))
 
     def comparing(self, n_queries: int, k: int) -> float:
         """Without a tree."""
@@ -106,7 +136,9 @@ class Costs(NamedTuple):
         codec = self.fitted or ladder_for(self.metric, self.device, shape, max(1, k))[0]
         pairs = self.n_rows * codec.pair_time(self.metric, self.n_features)
         selecting = min(self.pace.selecting, 4 * self.n_rows) + 150 * k
-        return arithmetic_time(n_queries * (pairs + selecting), self.device)
+        n_measured = self.n_rows if codec is FLOAT64 else 2 * k
+        measuring = float64_time(n_queries * n_measured * self.n_features, self.device)
+        return max(arithmetic_time(n_queries * (pairs + selecting), self.device), measuring)
 
     def walking_pays(self, n_queries: int, k: int, steps: float) -> bool:
         return self.walking(n_queries, k, steps) + _LEAST_SAVING < self.comparing(n_queries, k)

@@ -18,6 +18,7 @@ from ...kernels.search.finish import make_finish_kernel
 from ...kernels.workspace import Workspace
 from ...runtime import Tensor
 from ...runtime.exchange import copy_if_dense, dtype_name, in_library_of
+from ...runtime.memory import pool_of
 from ...runtime.replay import Replayed
 from ...runtime.threads import thread_limit
 from ...runtime.transfer import copy_whole
@@ -102,6 +103,7 @@ class _Recording:
         return self._search_on_device(partial(in_library_of, array, waits=False))
 
     def _search_on_device(self, export: Export | None) -> Neighbours:
+        pool_of(self._budget.device).wait_for_others()  # Later, it would wait for the search too.
         self._queue()
         steps = self._steps
         found = self._budget.result(steps.found.shape, steps.found.dtype)

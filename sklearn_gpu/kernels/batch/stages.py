@@ -128,11 +128,10 @@ class Stages:
         return ["pack_rows"] * (step == 2) + ["label", "measure_open", "count"]
 
     def _runs_of(self, steps: range, length: int, nanoseconds: float) -> Iterator[range]:
-        """Yield whole iterations of that length, as many as a CPU can take between interrupts."""
-        count = _ITERATIONS_PER_LOOK
-        if self._is_vector:
-            n_sharing = max(self._n_problems, self._device.compute_units)
-            count = items_per_launch(self._device, _NEAR_TIES * nanoseconds * n_sharing)
+        """Yield whole iterations of that length, as many as may run between interrupts."""
+        n_sharing = max(self._n_problems, self._device.compute_units * self._is_vector)
+        count = items_per_launch(self._device, _NEAR_TIES * nanoseconds * n_sharing)
+        count = count if self._is_vector else min(count, _ITERATIONS_PER_LOOK)
         return (
             steps[first : first + count * length] for first in range(0, len(steps), count * length)
         )

@@ -9,6 +9,7 @@ import numpy as np
 from ...runtime import Tensor
 from ...runtime.layout import Shape
 from ..budget import Budget
+from ..pacing import items_per_launch, paced, screening_time
 from ..screen.screens import Screen
 from ..sources import load_program
 from ..tuning import groups_for, round_up
@@ -48,6 +49,7 @@ class Visits:
     ) -> None:
         (self._n_queries, n_features), device = x_shape, budget.device
         self._device, self._n_words = device, screen.n_words(n_features)
+        self._arithmetic = screen.arithmetic
         self._dot_error = screen.format.dot_error(n_features)
         self._packing = packing_program(device, dtype, screen, directions)
         macros = {"MOST_BLOCKS": MOST_BLOCKS, **screen.macros()}
@@ -83,8 +85,10 @@ class Visits:
 
     def batches(self, work: SimpleNamespace, n_queries: int, y: Blocks) -> Iterator[slice]:
         """Yield runs of queries that have room to visit every block, with no visits listed."""
-        size = min(self._n_queries, self._capacity // len(y))
-        for start in range(0, n_queries, size):
+        query_time = screening_time(len(y.order), y.rows.shape[1])
+        n_fitting = items_per_launch(self._device, query_time, arithmetic=self._arithmetic)
+        size = min(self._n_queries, self._capacity // len(y), n_fitting)
+        for start in paced(self._device, range(0, n_queries, size), n_fitting):
             work.tallies._zero()
             yield slice(start, start + size)
 

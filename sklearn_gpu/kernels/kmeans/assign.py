@@ -16,7 +16,7 @@ from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up
 from ..workspace import Workspace
 from .assign_tensor import tensor_assign
-from .score_record import Assign, ScoreRecord, optional
+from .score_record import Assign, ScoreRecord, in_parts, optional
 
 _SCRATCH_SHARE = 4  # To use every core, the scratch may take one part in so many of the memory.
 
@@ -51,11 +51,24 @@ def make_assign_kernel(
     """Return ``f(rows, centres, labels, n_changed, record=None)``.
 
     It overwrites the int32 labels, and adds to ``n_changed[0]`` how many of them changed. Only
-    a GPU, which takes the rows in one part, can keep a `record`.
+    a GPU can keep a `record`.
     """
+    make = tensor_assign if screen.form == "tensor" else _fused_assign
+    assign = make(centres_shape, dtype, centres_dtype, screen, directions, budget)
+    row_time = screening_time(*centres_shape)
+    step = items_per_launch(budget.device, row_time, screen.panel_rows, screen.arithmetic)
+    return in_parts(assign, step, budget.device)
+
+
+def _fused_assign(
+    centres_shape: Shape,
+    dtype: np.dtype,
+    centres_dtype: np.dtype,
+    screen: Screen,
+    directions: int,
+    budget: Budget,
+) -> Assign:
     device = budget.device
-    if screen.form == "tensor":
-        return tensor_assign(centres_shape, dtype, centres_dtype, screen, directions, budget)
     program = assign_program(dtype, centres_dtype, screen, directions, device)
     n_centres, n_features = centres_shape
     most_groups, scratch_size = MAX_LENGTH, 1
@@ -68,7 +81,6 @@ def make_assign_kernel(
         most_groups = groups_for(device, fitting)
         scratch_size = most_groups * per_group
     work = Workspace(budget, scratch=(scratch_size, "float32"))
-    step = items_per_launch(device, screening_time(n_centres, n_features), screen.panel_rows)
 
     def assign(
         rows: PackedRows,
@@ -80,17 +92,15 @@ def make_assign_kernel(
         scores, origins = record or (None, None)
         scratch = work.get().scratch
         recording = (*optional(scores, scratch), *optional(origins, labels))
-        for start, part in rows.parts(step):
-            n_rows = min(step, len(labels) - start)
-            program.launch(
-                "assign",
-                min(most_groups, ceil_div(n_rows, screen.panel_rows)),
-                *(part.rows, n_rows, *part.scored, part.residuals),
-                *(centres.rows, n_centres, *centres.scored, *centres.errors),
-                *(n_features, screen.n_words(n_features), scratch),
-                *(recording if screen.form == "tiled" else ()),
-                *(labels[start:], n_changed),
-            )
+        program.launch(
+            "assign",
+            min(most_groups, ceil_div(len(labels), screen.panel_rows)),
+            *(rows.rows, len(labels), *rows.scored, rows.residuals),
+            *(centres.rows, n_centres, *centres.scored, *centres.errors),
+            *(n_features, screen.n_words(n_features), scratch),
+            *(recording if screen.form == "tiled" else ()),
+            *(labels, n_changed),
+        )
 
     return assign
 

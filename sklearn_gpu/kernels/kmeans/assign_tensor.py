@@ -27,7 +27,6 @@ _WORDS_IN_L2 = 128  # Of each row, while every resident group streams a panel of
 _MOST_PARTS = 8
 _MOST_NARROW_WORDS = 16
 _NARROW_WAVES = 8  # Warps finish unevenly, so later groups fill in.
-_DECIDING_PER_UNIT = 3  # As many groups as its registers allow.
 _RANKING = "kmeans/ranking.cuh", "kmeans/best_tensor.cuh"
 
 
@@ -104,7 +103,7 @@ def tensor_assign(
     program = _program(dtype, centres_dtype, screen, directions, device)
     deciding_for = cache(partial(deciding_program, device))
     n_centres, n_features = centres_shape
-    n_words, n_resident = screen.n_words(n_features), screen.resident_groups * device.compute_units
+    n_words, n_resident = screen.n_words(n_features), program.n_resident("rank_centres")
     narrow = _narrow_program(screen, n_words, device) if is_narrow_on(screen, n_features) else None
     group_bytes = 4 * screen.panel_rows * (n_words + _SHORTLIST + _BATCH_WORDS)
     n_rescoring = min(n_resident, budget.rows_per_slice(n_resident, group_bytes))
@@ -143,7 +142,7 @@ def tensor_assign(
         deciding = deciding_for(scores is not None)
         deciding.launch(
             "decide",
-            min(_DECIDING_PER_UNIT * device.compute_units, ceil_div(n_rows, deciding.group_size)),
+            min(deciding.n_resident("decide"), ceil_div(n_rows, deciding.group_size)),
             *(rows.norms, rows.residuals, n_rows, centres.norms, n_centres, n_features),
             *(*centres.errors, *ranked, is_narrow, *doubtful, *undecided),
             *(work.seconds if scores is None else scores, labels, n_changed),

@@ -136,7 +136,8 @@ class Pruning:
         """Update the labels and their bounds, and add to ``n_changed[0]`` how many changed."""
         (n_centres, n_features), screen = self._shape, self._screen
         scratch = self._work.get().scratch
-        for start, part in rows.parts(self._step):
+        for start in range(0, len(rows.rows), self._step):
+            part = rows.part(start, start + self._step)
             n_rows = min(self._step, len(labels) - start)
             own_bounds = bounds.bounds[start * (1 + self._n_groups) :]
             records = bounds.records[start // self._step * self._work_groups(self._step) :]

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from ...runtime import Device, Program, Tensor
 from ..budget import Budget
 from ..screen.pack import PackedRows
@@ -36,7 +34,7 @@ class RowBounds:
         self._program = bounds_program(screen, device)
         self._assign = make_assign_kernel(centres_shape, dtype, dtype, screen, budget=budget)
 
-        def empty(size: int, of: np.dtype | str = "float32") -> Tensor:
+        def empty(size: int, of: str = "float32") -> Tensor:
             return budget.empty(size, of)
 
         self.uppers, self.lowers, self._scores = empty(n_rows), empty(n_rows), empty(3 * n_rows)
@@ -46,7 +44,9 @@ class RowBounds:
         capacity = round_up(fitting, screen.panel_rows)
         self._gathered = replace(
             rows,
-            words=empty(capacity * n_words, screen.format.word_dtype),
+            words=budget.empty(
+                (capacity // screen.panel_rows, *rows.words.shape[1:]), rows.words.dtype
+            ),
             units=empty(capacity),
             norms=empty(capacity),
             residuals=empty(capacity),

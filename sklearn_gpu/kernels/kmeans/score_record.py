@@ -1,8 +1,10 @@
 """What a GPU's assignment does besides labelling, for rows that keep bounds."""
 
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
-from ...runtime import Tensor
+from ...runtime import Device, Tensor
+from ..pacing import paced
 from ..screen.pack import PackedRows
 
 
@@ -21,6 +23,10 @@ class ScoreRecord(NamedTuple):
     scores: Tensor
     origins: Tensor | None = None
 
+    def after(self, start: int) -> "ScoreRecord":
+        origins = None if self.origins is None else self.origins[start:]
+        return ScoreRecord(self.scores[3 * start :], origins)
+
 
 class Assign(Protocol):
     def __call__(
@@ -31,6 +37,25 @@ class Assign(Protocol):
         n_changed: Tensor,
         record: ScoreRecord | None = None,
     ) -> None: ...
+
+
+def in_parts(assign: Assign, step: int, device: Device) -> Assign:
+    """Return an assignment that takes `step` rows, in whole panels, at a time."""
+
+    def assign_all(
+        rows: PackedRows,
+        centres: PackedRows,
+        labels: Tensor,
+        n_changed: Tensor,
+        record: ScoreRecord | None = None,
+    ) -> None:
+        for start in paced(device, range(0, len(labels), step)):
+            part, own = rows.part(start, start + step), record and record.after(start)
+            if own and own.origins is not None:  # They point among all the rows as given.
+                part = replace(part, rows=rows.rows)
+            assign(part, centres, labels[start : start + step], n_changed, own)
+
+    return assign_all
 
 
 def optional(tensor: Tensor | None, stand_in: Tensor) -> tuple[bool, Tensor]:

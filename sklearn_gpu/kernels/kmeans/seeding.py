@@ -130,14 +130,15 @@ class Seeding:
         """Total, by block, the potentials that each of the first `n_trials` would leave."""
         n_rows, n_words = rows.matrix.shape
         n_groups = groups_for(self._device, n_rows, BLOCK)
-        n_resident = self._screen.resident_groups * self._device.compute_units
+        is_tensor = self._screen.form == "tensor"
+        n_resident = self._screening.n_resident("screen_trials") if is_tensor else n_groups
         for first in range(0, n_trials, TRIALS):
             masks = state.masks[first // TRIALS]
             if first % self._n_screened == 0:
                 trials = state.trials[first : min(first + self._n_screened, n_trials)]
                 self._screening.launch(
                     "screen_trials",
-                    min(n_groups, n_resident or n_groups),
+                    min(n_groups, n_resident),
                     *(rows.words, rows.units, n_rows, state.limits),
                     *(*self._pack(trials, rows.frame).scored, len(trials), n_words),
                     *(masks, state.masks.strides[0], *self._needed(state, trials)),

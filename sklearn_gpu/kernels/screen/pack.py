@@ -1,7 +1,7 @@
 """Rounding rows into the form that a screen reads."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,16 +58,14 @@ class PackedRows:
         interleave = 4 if self.screen.form == "tensor" else 1
         return PackedTensor(self.words, len(self.rows), interleave=interleave)
 
-    def parts(self, size: int) -> Iterator[tuple[int, "PackedRows"]]:
-        """Yield views of whole panels of rows in their own order, after their first numbers."""
-        if len(self.rows) <= size:
-            yield 0, self
-            return
-        for start in range(0, len(self.rows), size):
-            part, first_panel = slice(start, start + size), start // self.screen.panel_rows
-            per_row = self.units[part], self.norms[part], self.residuals[part]
-            tensors = self.rows[part], self.step, self.words[first_panel:], *per_row
-            yield start, PackedRows(self.screen, self.frame, *tensors, self.extremes)
+    def part(self, start: int, stop: int) -> "PackedRows":
+        """Return a view of whole panels of rows that are in their own order."""
+        if start == 0 and len(self.rows) <= stop:  # A view takes as long to make as a launch.
+            return self
+        part, first_panel = slice(start, stop), start // self.screen.panel_rows
+        per_row = self.units[part], self.norms[part], self.residuals[part]
+        tensors = self.rows[part], self.step, self.words[first_panel:], *per_row
+        return PackedRows(self.screen, self.frame, *tensors, self.extremes)
 
     @property
     def scored(self) -> tuple[Tensor, Tensor, Tensor]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from ...runtime import Device
+from ..pacing import Arithmetic
 from ..sources import Macros
 from ..tuning import ceil_div, round_up, tuning_for
 from .formats import FLOAT16, FLOAT32, INT16, Format
@@ -30,8 +31,6 @@ class Screen:
         LLVM's name for the instruction that multiplies words, if the device has it.
     uses_wgmma : bool
         Whether tensor cores are driven by Hopper's instruction.
-    resident_groups : int
-        Work-groups of a tensor-core kernel that a multiprocessor holds at once.
     """
 
     format: Format
@@ -42,7 +41,6 @@ class Screen:
     word_multiple: int = 1
     intrinsic: str = ""
     uses_wgmma: bool = False
-    resident_groups: int = 0
 
     def source(self, stem: str) -> str:
         """Return the path of this screen's form of a kernel."""
@@ -62,6 +60,10 @@ class Screen:
         generation = "hopper" if self.uses_wgmma else "ampere"
         parts = "tensor_tiles", f"tensor_{generation}", "product_tensor"
         return tuple(f"screen/{part}.cuh" for part in parts)
+
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return "tensor" if self.form == "tensor" else "float32"
 
     def n_words(self, n_features: int) -> int:
         return round_up(ceil_div(n_features, self.format.features_per_word), self.word_multiple)
@@ -87,7 +89,7 @@ _X86_INTRINSICS = {
     4: "llvm.x86.sse2.pmadd.wd",
 }
 _TILED_SCREEN = Screen(FLOAT32, "tiled", panel_rows=128, tile_rows=128)
-_TENSOR_SCREEN = Screen(FLOAT16, "tensor", 128, 128, word_multiple=8, resident_groups=2)
+_TENSOR_SCREEN = Screen(FLOAT16, "tensor", 128, 128, word_multiple=8)
 _MOST_FLOAT16_FEATURES = 2**16
 
 

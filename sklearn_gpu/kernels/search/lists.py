@@ -8,7 +8,7 @@ from ...runtime import Program, Tensor
 from ...runtime.layout import Shape
 from ...runtime.threads import within_thread_limit
 from ..budget import Budget
-from ..pacing import items_per_launch, screening_time
+from ..pacing import items_per_launch, paced, screening_time
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import Screen
 from ..tuning import ceil_div, groups_for, round_up
@@ -38,7 +38,7 @@ class CandidateLists:
         paths = [screen.source("search/screen")]
         if screen.form == "vector":
             paths.append("search/survey_vector.cl")
-        self._screening = Screening(device, screen, x_shape[1], *paths)
+        self._screening = Screening(device, screen, x_shape[1], "screen", *paths)
         self._program = self._screening.program
         self._pack = make_pack_kernel(
             x_shape, dtype, screen, "tiles", reuse_result_buffer=True, budget=budget
@@ -117,9 +117,12 @@ class CandidateLists:
             fitting = max(1, _QUERY_BYTES_IN_L2 // (4 * n_words * screen.tile_rows))
             tiles_per_task = min(fitting, max(16, ceil_div(n_tiles, 2 * device.compute_units)))
         n_blocks = ceil_div(n_tiles, tiles_per_task)
-        step = items_per_launch(device, screening_time(n_queries * screen.panel_rows, n_features))
+        panel_time = screening_time(
+            max(n_queries, screen.tile_rows) * screen.panel_rows, n_features
+        )
+        step = items_per_launch(device, panel_time, arithmetic=screen.arithmetic)
         first, stop = panels or (0, ceil_div(len(rows.rows), screen.panel_rows))
-        for start in range(first, stop, step):
+        for start in paced(device, range(first, stop, step)):
             n_panels = min(step, stop - start)
             panels_per_task = self._screening.panels_per_task(n_blocks, n_panels)
             self._program.launch(

@@ -12,6 +12,7 @@ from ...runtime import Device, Tensor
 from ...runtime.progress import Progress
 from ..basic.rows import put_rows, take_rows
 from ..budget import Budget
+from ..pacing import items_per_launch, paced, screening_time
 from ..screen.pack import PackedRows
 from ..screen.screens import Screen
 from ..sources import load_program
@@ -22,8 +23,6 @@ from .screened import Overflow
 from .screening import Screening
 
 _GROWTH = 3
-_TILE_WORDS_PER_LAUNCH = 2**28  # Tiles times a row's words. Ctrl-C waits for a launch.
-_LEAST_OFFSETS_PER_LAUNCH = 64
 
 
 def _first_offsets(k: int, panel_rows: int) -> int:
@@ -51,7 +50,8 @@ def _phases(n_panels: int, n_first: int) -> Iterator[tuple[range, ...]]:
 
 
 def band_screening(device: Device, screen: Screen, n_features: int) -> Screening:
-    return Screening(device, screen, n_features, "search/band.cl", screen.source("search/mutual"))
+    paths = "search/band.cl", screen.source("search/mutual")
+    return Screening(device, screen, n_features, "screen_band", *paths)
 
 
 def _screen(work: SimpleNamespace, y: PackedRows, k: int, certifier: Certifier) -> None:
@@ -59,7 +59,8 @@ def _screen(work: SimpleNamespace, y: PackedRows, k: int, certifier: Certifier) 
     screening = band_screening(device, screen, y.rows.shape[1])
     n_panels, room = ceil_div(len(y.rows), screen.panel_rows), work.scores.shape[1]
     n_words = y.matrix.shape[1]
-    step = max(_LEAST_OFFSETS_PER_LAUNCH, _TILE_WORDS_PER_LAUNCH // (n_panels * (n_words + 64)))
+    offset_time = screening_time(len(y.rows) * screen.panel_rows, y.rows.shape[1])
+    step = items_per_launch(device, offset_time, arithmetic=screen.arithmetic)
 
     def fill(offsets: range) -> None:
         n_owners = n_panels - offsets.start
@@ -74,11 +75,13 @@ def _screen(work: SimpleNamespace, y: PackedRows, k: int, certifier: Certifier) 
     certifier.start(work, y)
     with Progress("Searching", n_panels * (n_panels + 1) // 2, "tiles") as progress:
         for bands in _phases(n_panels, _first_offsets(k, screen.panel_rows)):
-            parts = (band[i : i + step] for band in bands for i in range(0, len(band), step))
+            parts = (
+                band[i : i + step]
+                for band in bands
+                for i in paced(device, range(0, len(band), step))
+            )
             for offsets in parts:
                 fill(offsets)
-                if len(offsets) == step:
-                    device.queue.wait()
                 progress.advance(n_panels * len(offsets) - sum(offsets))
             certifier.certify(work, y, y)
 

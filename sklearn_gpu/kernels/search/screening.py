@@ -1,6 +1,6 @@
 """Building a kernel that screens, and sharing its panels out among work-groups."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ...runtime import Device
 from ..screen.screens import Screen
@@ -26,20 +26,24 @@ def _filling_whole_waves(n_blocks: int, n_panels: int, n_resident: int, tiles_at
 
 
 class Screening:
-    """A program of the screen's product and the sources in `paths`, for rows of that width."""
+    """A program of the screen's product and the sources in `paths`, which have the `kernel`."""
 
-    def __init__(self, device: Device, screen: Screen, n_features: int, *paths: str) -> None:
-        self._device, self._screen = device, screen
+    def __init__(
+        self, device: Device, screen: Screen, n_features: int, kernel: str, *paths: str
+    ) -> None:
+        self._device, self._screen, self._kernel = device, screen, kernel
         takes_two = screen.uses_wgmma and n_features > _MOST_FEATURES_BESIDE_ANOTHER_GROUP
         self._tiles_at_once = 2 if takes_two else 1
         macros = screen.macros() | (_TWO_TILES if takes_two else {})
         paths = *screen.product_sources, "search/candidates.cl", *paths
         self.program = load_program(device, *paths, **macros)
 
+    @cached_property
+    def _n_resident(self) -> int:
+        return self.program.n_resident(self._kernel)
+
     def panels_per_task(self, n_blocks: int, n_panels: int) -> int:
         """Return the length of a task, if each block of queries meets that many panels."""
         if self._screen.form == "tensor":
-            n_resident = self._device.compute_units * self._screen.resident_groups
-            at_once = self._tiles_at_once
-            return _filling_whole_waves(n_blocks, n_panels, n_resident // at_once, at_once)
+            return _filling_whole_waves(n_blocks, n_panels, self._n_resident, self._tiles_at_once)
         return ceil_div(n_panels, ceil_div(groups_for(self._device, n_blocks * n_panels), n_blocks))

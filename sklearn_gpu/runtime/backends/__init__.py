@@ -21,7 +21,7 @@ from .thread_limit import limit_drivers
 # In order of preference.
 INSTALL_HINTS = {
     "cuda": "For NVIDIA GPUs: install a driver for CUDA 13, and run pip install '.[cuda]' in "
-    "sklearn_gpu's source folder.",
+    "sklearn_gpu's source folder. With a driver for CUDA 12, the extra is cuda12.",
     "dpctl": "For x86-64 CPUs and Intel GPUs: pip install dpctl intel-opencl-rt, and call "
     "sklearn_gpu.devices() before anything else asks OpenCL for devices.",
     "opencl": "For any other OpenCL device: install its driver, and run "
@@ -67,6 +67,7 @@ class Queue(Protocol):
     It may also have:
 
     - ``chain(commands)``, which returns a quicker way to submit those again;
+    - ``resident_groups(kernel, group_size)``, the work-groups that a compute unit holds at once;
     - ``free_memory()``, the bytes that a GPU has free;
     - ``expect_upload()``, which lets the next upload overtake the work queued from now on;
     - ``write_in_pieces(target, array, ends)``, which yields each end, in bytes, once later work

@@ -13,13 +13,14 @@ from ..device import Device
 from ..dialects import kernel_signatures
 from ..replay import Command
 from . import Pointer, Scalar
-from .cuda_compiler import cached_cubin
+from .cuda_compiler import cached_cubin, defect_of
 from .cuda_driver import (
     Kernel,
     ParameterTable,
     PrimaryContext,
     Returned,
     address_of,
+    beside_captures,
     checked,
     new_stream,
 )
@@ -29,6 +30,7 @@ from .cuda_timeline import Timeline, Use
 
 # A source that needs more than 48 KiB of shared memory says so with this macro.
 _DYNAMIC_SHARED = re.compile(r"^#define DYNAMIC_SHARED_BYTES (\d+)$", re.MULTILINE)
+_LANES = {75: 64, 80: 64}  # Of float32 in a multiprocessor, by compute capability. Others have 128.
 
 
 class Block(NamedTuple):
@@ -40,6 +42,7 @@ class Block(NamedTuple):
 
 def list_devices() -> list[Device]:
     checked(driver.cuInit(0))
+    driver_version = checked(driver.cuDriverGetVersion())
     return [
         Device(
             backend="cuda",
@@ -52,6 +55,10 @@ def list_devices() -> list[Device]:
             local_memory=found.properties.max_shared_memory_per_block_optin,
             total_memory=checked(driver.cuDeviceTotalMem(found.device_id)),
             compute_capability=int(found.arch),
+            unit_speed=_LANES.get(int(found.arch), 128) * found.properties.clock_rate / 1e6,
+            float64_slowdown=found.properties.single_to_double_precision_perf_ratio,
+            is_integrated=bool(found.properties.integrated),
+            defect=defect_of(int(found.arch), driver_version),
         )
         for found in core.Device.get_all_devices()
     ]
@@ -78,7 +85,8 @@ class CudaQueue:
 
     def free(self, block: Block) -> None:
         self.wait()
-        self._call(driver.cuMemFreeHost if block.host_visible else driver.cuMemFree, block.address)
+        free = driver.cuMemFreeHost if block.host_visible else driver.cuMemFree
+        self._call(beside_captures, free, block.address)
 
     def free_memory(self) -> int:
         return int(self._call(driver.cuMemGetInfo))
@@ -156,6 +164,11 @@ class CudaQueue:
                 kernels[name] = (function, shared_bytes, code)
         return kernels
 
+    def resident_groups(self, kernel: Kernel, group_size: int) -> int:
+        function, shared_bytes, _ = kernel
+        occupancy = driver.cuOccupancyMaxActiveBlocksPerMultiprocessor
+        return int(self._call(occupancy, function, group_size, shared_bytes))
+
     def launch(
         self, kernel: Kernel, n_groups: int, group_size: int, arguments: Sequence[Pointer | Scalar]
     ) -> None:
@@ -178,7 +191,7 @@ class CudaQueue:
         return submit
 
     def wait(self) -> None:
-        self._call(driver.cuStreamSynchronize, self.stream)
+        self._call(beside_captures, driver.cuStreamSynchronize, self.stream)
 
     def wait_for_device(self) -> None:
         self._call(driver.cuCtxSynchronize)

@@ -4,12 +4,14 @@ import hashlib
 from contextlib import suppress
 from functools import cache
 
+from cuda.bindings import nvrtc
 from cuda.core import Program, ProgramOptions
 from cuda.core.utils import FileStreamProgramCache, make_program_cache_key
 
 from ..dialects import to_cuda
 from ..errors import CompileError
 
+_LEAST_CAPABILITY = 75
 _CACHE_BYTES = 512 * 2**20
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -18,6 +20,27 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 def _disk_cache() -> FileStreamProgramCache:
     """Return cuda-core's cache, which is safe against concurrent writers."""
     return FileStreamProgramCache(max_size_bytes=_CACHE_BYTES)
+
+
+def defect_of(compute_capability: int, driver_version: int) -> str:
+    """Return why our kernels can't be compiled for a card or loaded by its driver, if so."""
+    if compute_capability < _LEAST_CAPABILITY:
+        return (
+            f"it is sm_{compute_capability}, and the kernels need sm_{_LEAST_CAPABILITY} or later"
+        )
+    driver_major = driver_version // 1000
+    if driver_major < 12:
+        return f"its driver is for CUDA {driver_major}, and the kernels need 12 or later"
+    extra = f"pip install '.[{'cuda12' if driver_major == 12 else 'cuda'}]'"
+    try:
+        (_, major, minor), (_, known) = nvrtc.nvrtcVersion(), nvrtc.nvrtcGetSupportedArchs()
+    except RuntimeError:
+        return f"the compiler NVRTC doesn't load. Run {extra}"
+    if major > driver_major:
+        return f"its driver is too old for NVRTC {major}. Update it, or run {extra}"
+    if compute_capability not in known:
+        return f"NVRTC {major}.{minor} doesn't know sm_{compute_capability}. Update NVRTC"
+    return ""
 
 
 def _options(compute_capability: int) -> ProgramOptions:

@@ -15,6 +15,8 @@ Value = TypeVar("Value")
 Returned = tuple[driver.CUresult, *tuple[object, ...]]  # By a driver call: a status, then values.
 Kernel = tuple[driver.CUfunction, int, ObjectCode]  # With its bytes of dynamic shared memory.
 
+_RELAXED = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+
 
 def checked(result: Returned) -> Any:
     """Return the value of a driver call, or raise its error."""
@@ -24,6 +26,18 @@ def checked(result: Returned) -> Any:
     if status == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
         raise MemoryError
     raise DeviceError(f"CUDA failed with {status.name}.")
+
+
+def beside_captures(function: Callable[..., Value], *arguments: object) -> Value:
+    """Make a call that would otherwise ruin any graph that the user is capturing.
+
+    Our arrays may be dropped at any time, and then we wait for our own stream, and free memory.
+    """
+    mode = checked(driver.cuThreadExchangeStreamCaptureMode(_RELAXED))
+    try:
+        return function(*arguments)
+    finally:
+        driver.cuThreadExchangeStreamCaptureMode(mode)
 
 
 def new_event() -> driver.CUevent:

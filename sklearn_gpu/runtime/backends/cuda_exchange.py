@@ -1,8 +1,10 @@
 """Sharing memory with other CUDA libraries, without a copy."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from cuda.bindings import driver
 from cuda.core import Buffer
 from cuda.core.utils import StridedMemoryView
 
@@ -10,11 +12,30 @@ from ..layout import span
 from ..view import StridedView
 from . import ForeignArray
 from .cuda_backend import Block, CudaQueue
-from .cuda_driver import address_of
+from .cuda_driver import address_of, checked
+
+
+def device_index_of(array: Any) -> int:
+    """Return the card of an array that has only ``__cuda_array_interface__``."""
+    address = array.__cuda_array_interface__["data"][0]
+    attribute = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    return int(checked(driver.cuPointerGetAttribute(attribute, address))) if address else 0
+
+
+def _with_stream(array: Any, queue: CudaQueue) -> SimpleNamespace:
+    """cuda-core reads only the interface's version 3, which says what stream to wait for."""
+    interface = array.__cuda_array_interface__
+    if interface.get("mask") is not None:
+        raise ValueError("A device array with a mask is not supported: fill its gaps first.")
+    if interface["version"] < 3:
+        queue.wait_for_device()
+    return SimpleNamespace(__cuda_array_interface__=interface | {"version": 3}, owner=array)
 
 
 def view_of(array: object, queue: CudaQueue) -> ForeignArray:
     """Describe an array, and order the queue after the work that its library has submitted."""
+    if not hasattr(type(array), "__dlpack_device__"):
+        array = _with_stream(array, queue)
     view = queue.context.call(StridedMemoryView.from_any_interface, array, int(queue.stream))
     use = queue.timeline.of_any_block  # It may be a view of one of our own.
     use.epoch = queue.timeline.epoch

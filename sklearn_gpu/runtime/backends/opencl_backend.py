@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from platform import machine
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -23,6 +24,8 @@ from ..errors import LOCAL_BYTES, WORK_ITEMS, CompileError, OutOfMemoryError, ch
 from . import Pointer, Scalar
 from .backlog import Backlog
 from .binary_cache import build_cached
+
+_LEAST_MEGAHERTZ = 500  # Some drivers report the idle clock, or none.
 
 
 @dataclass(eq=False)
@@ -49,6 +52,18 @@ def _is_x86(device: cl.Device) -> bool:
     return is_llvm and device.type == cl.device_type.CPU and machine() in ("x86_64", "AMD64")
 
 
+def _gpu_traits(device: cl.Device) -> dict[str, Any]:
+    """OpenCL tells neither a unit's lanes nor float64's speed, so these are a maker's least."""
+    if not device.type & cl.device_type.GPU:
+        return {}
+    lanes = 64 if device.vendor.startswith(("NVIDIA", "Advanced Micro", "AMD", "Apple")) else 8
+    return {
+        "unit_speed": lanes * max(device.max_clock_frequency, _LEAST_MEGAHERTZ) / 1000,
+        "float64_slowdown": 32,
+        "is_integrated": bool(device.host_unified_memory),
+    }
+
+
 def list_devices() -> list[Device]:
     return [
         Device(
@@ -64,6 +79,7 @@ def list_devices() -> list[Device]:
             has_float64=bool(found.double_fp_config),
             is_x86=_is_x86(found),
             driver=f"{found.driver_version} {found.platform.version}",
+            **_gpu_traits(found),
         )
         for index, found in enumerate(_cl_devices())
     ]
