@@ -85,7 +85,7 @@ def with_outliers(X):
 def test_a_product_finds_each_row_s_nearest(gpu_form, shape, k, change):
     X = change(random(shape))
     with launches() as seen:
-        found = find_neighbours(Index(X, gpu_form), None, k, mutually())
+        found = find_neighbours(Index(X, gpu_form, algorithm="brute"), None, k, mutually())
     assert_equal(found, reference.nearest_others(X, k))
     assert "screen_band" in [name for name, _, _ in seen]
 

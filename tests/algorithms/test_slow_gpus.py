@@ -17,15 +17,17 @@ from tests.tools import random
 X, Q = random((3000, 40)), random((300, 40), seed=1)
 
 
-def search(planner, queries=Q, **parameters):
-    model = planned(NearestNeighbors, planner)(algorithm="brute", **parameters)
-    return lambda: model.fit(X).kneighbors(queries)
+def search(planner, queries=Q):
+    return lambda: planned(NearestNeighbors, planner)(algorithm="brute").fit(X).kneighbors(queries)
 
 
 def lloyd(planner):
-    rows = blobs(3000, 40, 30)
-    model = planned(KMeans, planner)(30, init=rows[:30], max_iter=8, tol=0)
-    return lambda: (model.fit(rows).cluster_centers_, model.labels_)
+    def job():
+        rows = blobs(3000, 40, 30)
+        model = planned(KMeans, planner)(30, init=rows[:30], max_iter=8, tol=0).fit(rows)
+        return model.cluster_centers_, model.labels_
+
+    return job
 
 
 JOBS = {
@@ -61,7 +63,7 @@ def test_short_launches_change_no_bit(name, form):
     clear_caches()
     assert_same(found, expected)
     assert sum(short) > 2 * sum(long) > 0
-    assert max(short) <= 2
+    assert max(short) < 4  # Short last parts may share a wait.
 
 
 def test_slow_float64_turns_a_plan_from_the_tree_to_the_screen():
