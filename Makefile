@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DPEX_VENV := .venv-dpex
 CUDA_IF_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo $(VENV)/installed-cuda)
 
-.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-real bench-kmeans bench-dask bench-gpu bench-gpu-real bench-gpu-kmeans bench-toolkit bench-streaming bench-spatial lint
+.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-real bench-kmeans bench-dask bench-gpu bench-gpu-real bench-gpu-kmeans bench-toolkit bench-streaming bench-spatial plots lint
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -64,6 +64,9 @@ bench-kmeans: $(VENV)/installed-bench-real
 
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmark.cpu $(ARGS)
+
+plots: $(VENV)/installed-plots
+	$(BIN)/python -m benchmark.plots $(ARGS)
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

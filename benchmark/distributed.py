@@ -38,7 +38,7 @@ N_CHUNKS = 4
 
 # The job to estimate, the row of the H100's results that it scales up, and what it assumes.
 BIG_ROWS, N_GPUS = 10**9, 64
-ON_ONE_GPU = Workload("lloyd", (2**20, 128), k=1024, target_ratio=0)
+ON_ONE_GPU = Workload("lloyd", (2**20, 128), k=1024)
 LINK_GBIT = 25
 # Below the likely least of so many normal values, which sets the size of the sums.
 LEAST_VALUE = 1e-12
@@ -173,7 +173,7 @@ def main() -> None:
     args = parse_arguments()
     os.environ["SKLEARN_GPU_DEVICE"] = "cpu"
     warnings.filterwarnings("ignore", module="dask_ml")
-    workload = Workload("lloyd", (args.rows, 128), k=256, target_ratio=0)
+    workload = Workload("lloyd", (args.rows, 128), k=256)
     libraries = ["sklearn_gpu"] if args.without_peer else [*LIBRARIES]
     print(f"Device: {sklearn_gpu.runtime.resolve_device()}.")
     print(f"{workload.name}. Best of {args.repeats}, after a warm-up.\n")

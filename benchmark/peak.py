@@ -41,4 +41,5 @@ def describe_cpu() -> tuple[str, float]:
         device.queue.wait()
 
     seconds = min(timed(run)[0] for _ in range(REPEATS))
-    return str(device), 2 * width * CHAINS * STEPS * n_groups / seconds
+    description = f"{device.name}, {device.compute_units} cores, {32 * width}-bit vectors"
+    return description, 2 * width * CHAINS * STEPS * n_groups / seconds

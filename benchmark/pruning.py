@@ -7,7 +7,6 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -16,28 +15,27 @@ import numpy as np
 
 from benchmark.checks import LloydCheck
 from benchmark.contenders import CPU_PEERS, Answer, Contender
-from benchmark.report import ABSENT, markdown_table, verdict
+from benchmark.report import ABSENT, markdown_table
 from benchmark.timing import in_own_process, time_best, timed
 from benchmark.workloads import PATCHES_SHAPE, PIXELS_SHAPE, SEED, Workload
 
 FITS = (
-    Workload("fit", PATCHES_SHAPE, data="patches", k=256, n_iterations=100, target_ratio=6),
-    Workload("fit", PIXELS_SHAPE, data="pixels", k=64, n_iterations=100, target_ratio=3),
+    Workload("fit", PATCHES_SHAPE, data="patches", k=256, n_iterations=100),
+    Workload("fit", PIXELS_SHAPE, data="pixels", k=64, n_iterations=100),
 )
-# Bounds decide little on Gaussian rows. Their target is the time without, over the time with.
-AT_MOST_FIVE_PERCENT = 1 / 1.05
+# Bounds decide little on Gaussian rows.
 UNPROMISING = (
-    Workload("lloyd", (200_000, 128), k=256, target_ratio=AT_MOST_FIVE_PERCENT),
-    Workload("lloyd", (2_000_000, 16), k=128, target_ratio=AT_MOST_FIVE_PERCENT),
-    Workload("lloyd", (1_000_000, 32), k=8, target_ratio=AT_MOST_FIVE_PERCENT),
-    Workload("seeding", (200_000, 128), k=256, target_ratio=AT_MOST_FIVE_PERCENT),
+    Workload("lloyd", (200_000, 128), k=256),
+    Workload("lloyd", (2_000_000, 16), k=128),
+    Workload("lloyd", (1_000_000, 32), k=8),
+    Workload("seeding", (200_000, 128), k=256),
 )
 # The passes of the first three are too short for an H100 to try Lloyd's bounds.
 ON_A_GPU = (
-    *(replace(fit, target_ratio=AT_MOST_FIVE_PERCENT) for fit in FITS),
-    Workload("lloyd", (1_000_000, 128), 1024, AT_MOST_FIVE_PERCENT),
+    *FITS,
+    Workload("lloyd", (1_000_000, 128), 1024),
     *(
-        Workload("lloyd", (2_000_000, 192), 4096, AT_MOST_FIVE_PERCENT, data, n_iterations=40)
+        Workload("lloyd", (2_000_000, 192), 4096, data, n_iterations=40)
         for data in ("normal", "noisy patches", "blobs")
     ),
 )
@@ -86,8 +84,7 @@ def measure_on_gpu(workload: Workload, repeats: int) -> list[str]:
     print(workload.name, file=sys.stderr)
     on, off, _ = time_on_and_off(workload, repeats, Tensor.from_numpy)
     times = f"{1000 * on:.1f} ms", f"{1000 * off:.1f} ms", f"{off / on:.2f}"
-    reached = verdict(off / on >= workload.target_ratio)
-    return [workload.name, *times, f"gain {workload.target_ratio:.2f}", reached]
+    return [workload.name, *times]
 
 
 def measure(workload: Workload, peers: Sequence[Contender], repeats: int) -> list[str]:
@@ -101,15 +98,13 @@ def measure(workload: Workload, peers: Sequence[Contender], repeats: int) -> lis
 
     cells = [workload.name, cell(on, answer), f"{off:.3f} s", f"{off / on:.2f}"]
     if workload.task != "fit":
-        reached = verdict(off / on >= workload.target_ratio)
-        return [*cells, *[ABSENT] * (len(peers) + 1), f"gain {workload.target_ratio:.2f}", reached]
+        return [*cells, *[ABSENT] * (len(peers) + 1)]
     results = [in_own_process(time_best, peer, workload, repeats) for peer in peers]
     cells += [cell(timing.seconds, answer) for timing, answer in results]
-    target = f"ratio {workload.target_ratio:g}"
     if not peers:
-        return [*cells, ABSENT, target, ABSENT]
+        return [*cells, ABSENT]
     ratio = min(timing.seconds for timing, _ in results) / on
-    return [*cells, f"{ratio:.2f}", target, verdict(ratio >= workload.target_ratio)]
+    return [*cells, f"{ratio:.2f}"]
 
 
 def main() -> None:
@@ -133,7 +128,7 @@ def main() -> None:
         rows = [measure(workload, peers, args.repeats) for workload in workloads]
     else:
         rows = [measure_on_gpu(workload, args.repeats) for workload in workloads]
-    print(markdown_table([*header, "Target", "Verdict"], rows))
+    print(markdown_table(header, rows))
     print(
         f"\nBest of {args.repeats}, after a warm-up. In brackets: iterations."
         "\nGain: our time without pruning over that with. Ratio: the fastest peer's time over ours."

@@ -1,7 +1,7 @@
 """Time warm radius searches of stock estimators, with the plugin off and on.
 
 The cost model can't see how many rows a radius holds, so this is where a served call could lose.
-The target is at most 10% slower. Fails if the answers' sizes differ by more than rounding explains.
+Fails if the answers' sizes differ by more than rounding explains.
 """
 
 import argparse

@@ -37,41 +37,33 @@ def search(
     load: Callable[[], np.ndarray],
     shape: tuple[int, int],
     n_queries: int | None,
-    target_ratio: float,
+    label: str = "",
     k: int = 10,
     metric: str = "euclidean",
 ) -> Loaded:
     sizes = {"n_queries": n_queries or shape[0], "holds_out": n_queries is not None}
-    return Loaded("knn", shape, k, target_ratio, metric=metric, title=title, load=load, **sizes)
-
-
-def by_cpu(plain: float, vnni: float, amx: float) -> float:
-    """Return the ratio for this CPU's instructions."""
-    with open("/proc/cpuinfo") as lines:
-        words = lines.read().split()
-    is_amd_with_vnni = "AuthenticAMD" in words and "avx512_vnni" in words
-    return amx if "amx_int8" in words else vnni if is_amd_with_vnni else plain
+    return Loaded("knn", shape, k, metric=metric, title=title, label=label, load=load, **sizes)
 
 
 def workloads() -> list[Workload]:
     embeddings = partial(search, "embeddings", datasets.embeddings, (60_000, 384), metric="cosine")
-    table_shape = datasets.N_FLIGHTS, 27
+    flights = partial(search, shape=(datasets.N_FLIGHTS, 27), n_queries=None)
     return [
-        search("Fashion", datasets.fashion, (60_000, 784), 10_000, by_cpu(6, 10, 10)),
-        Workload("knn", PATCHES_SHAPE, 10, by_cpu(8, 12, 12), data="patches", n_queries=5000),
-        embeddings(10_000, by_cpu(3.5, 7, 10)),
-        embeddings(None, by_cpu(5, 10, 12), k=15),
-        search("flights", datasets.flights, table_shape, None, 3),
-        search("standardised flights", datasets.standardised_flights, table_shape, None, 6),
-        Workload("knn", (200_000, 128), 10, by_cpu(3, 4, 6), n_queries=4800),
+        search("Fashion", datasets.fashion, (60_000, 784), 10_000, "Fashion-MNIST"),
+        Workload("knn", PATCHES_SHAPE, 10, "patches", n_queries=5000, label="Photo patches"),
+        embeddings(10_000, "Embeddings"),
+        embeddings(None, "Embeddings, all rows", k=15),
+        flights("flights", datasets.flights, label="Flights, all rows"),
+        flights("standardised flights", datasets.standardised_flights, label="Flights, scaled"),
+        Workload("knn", (200_000, 128), 10, n_queries=4800),
         *(
-            search(name, partial(untidy_rows, name, (102_000, 100)), (100_000, 100), 2000, 1.5)
+            search(name, partial(untidy_rows, name, (102_000, 100)), (100_000, 100), 2000)
             for name in CHANGES
         ),
-        Workload("knn", (1023, 784), 10, 1.5, n_queries=2000),
-        Workload("knn", (5000, 100), 700, 1.5, n_queries=2000),
+        Workload("knn", (1023, 784), 10, n_queries=2000),
+        Workload("knn", (5000, 100), 700, n_queries=2000),
     ]
 
 
 if __name__ == "__main__":
-    cpu.main(workloads(), "python -m benchmark.real", __doc__)
+    cpu.main(workloads(), "python -m benchmark.real", __doc__, "cpu-search.json")

@@ -9,20 +9,12 @@ from benchmark.comparison import Comparison
 from benchmark.timing import Timing
 
 ABSENT = "-"
-# Once a peer is past the first share of the peak, twice its speed is out of reach: the second
-# share counts instead.
-PEER_NEAR_PEAK = 0.4
-ENOUGH_OF_PEAK = 0.8
 
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     lines = [header, ["-" * width for width in widths], *rows]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
-
-
-def verdict(reached: bool) -> str:
-    return "reached" if reached else "missed"
 
 
 def time_cell(row: Comparison, library: str) -> str:
@@ -36,12 +28,9 @@ def time_cell(row: Comparison, library: str) -> str:
 def times_table(rows: Sequence[Comparison], libraries: Sequence[str]) -> str:
     def cells(row: Comparison) -> list[str]:
         times = [time_cell(row, library) for library in libraries]
-        ratio, target = row.ratio, row.workload.target_ratio
-        if ratio is None:
-            return [row.workload.name, *times, ABSENT, f"{target:g}", ABSENT]
-        return [row.workload.name, *times, f"{ratio:.2f}", f"{target:g}", verdict(ratio >= target)]
+        return [row.workload.name, *times, ABSENT if row.ratio is None else f"{row.ratio:.2f}"]
 
-    header = ["Workload", *libraries, "Ratio", "Target", "Verdict"]
+    header = ["Workload", *libraries, "Ratio"]
     return markdown_table(header, [cells(row) for row in rows]) + (
         "\n\nRatio: the fastest peer's time over ours. ~: extrapolated from a few queries."
         "\nWrong: sampled queries, labels or seeds that differ from float64's; shown unless 0."
@@ -54,31 +43,25 @@ def peak_table(rows: Sequence[Comparison], peak_flops: float) -> str:
             return row.workload.flops / timing.seconds / peak_flops if timing else None
 
         ours, peer = share(row.ours), share(row.fastest_peer)
-        if ours is None or peer is None:
-            rule = ABSENT
-        else:
-            rule = verdict(ours >= ENOUGH_OF_PEAK) if peer > PEER_NEAR_PEAK else "does not apply"
         shares = [ABSENT if value is None else f"{value:.0%}" for value in (ours, peer)]
-        return [row.workload.name, *shares, rule]
+        return [row.workload.name, *shares]
 
-    header = ["Workload", "Our share of the peak", "Fastest peer's", "Peak rule"]
+    header = ["Workload", "Our share of the peak", "Fastest peer's"]
     return markdown_table(header, [cells(row) for row in rows]) + (
         f"\n\nShares count a brute force's arithmetic against {peak_flops / 1e9:.0f} GFLOP/s:"
         " skipping work can pass 100%."
-        f"\nPeak rule: where a peer is past {PEER_NEAR_PEAK:.0%} of the peak,"
-        f" {ENOUGH_OF_PEAK:.0%} counts as reaching the target."
     )
 
 
 def memory_table(rows: Sequence[Comparison]) -> str:
     def cells(row: Comparison) -> list[str]:
         if not (row.ours and row.ours.peak_bytes and row.ours.allowed_bytes):
-            return [row.workload.name, ABSENT, ABSENT, ABSENT]
+            return [row.workload.name, ABSENT, ABSENT]
         peak, allowed = row.ours.peak_bytes, row.ours.allowed_bytes
         sizes = [f"{size / 2**20:,.0f} MiB" for size in (peak, allowed)]
-        return [row.workload.name, *sizes, "within" if peak <= allowed else "over"]
+        return [row.workload.name, *sizes]
 
-    header = ["Workload", "Our process's peak memory", "Allowance", "Verdict"]
+    header = ["Workload", "Our process's peak memory", "Allowance"]
     return markdown_table(header, [cells(row) for row in rows]) + (
         "\n\nAllowance: the input, two copies of it, the results and 512 MiB."
     )

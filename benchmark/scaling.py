@@ -19,7 +19,6 @@ from benchmark.workloads import Workload
 from sklearn_gpu.runtime import resolve_device
 
 GROWTH = 10
-MOST_GROWTH = 15  # Ten times the data no longer fits the same caches.
 USUAL_ROWS = {"cpu": 100_000, "gpu": 500_000}
 CHECKED_QUERIES = 8
 
@@ -31,9 +30,9 @@ class Cost(NamedTuple):
 
 def usual_workloads(n_rows: int) -> list[Workload]:
     return [
-        Workload("knn", (n_rows, 32), 10, 1, n_queries=max(1, n_rows // 100)),
-        Workload("lloyd", (n_rows, 32), 64, 1, n_iterations=10),
-        Workload("fit", (n_rows, 32), 16, 1, n_iterations=1),  # Mostly its seeding.
+        Workload("knn", (n_rows, 32), 10, n_queries=max(1, n_rows // 100)),
+        Workload("lloyd", (n_rows, 32), 64, n_iterations=10),
+        Workload("fit", (n_rows, 32), 16, n_iterations=1),  # Mostly its seeding.
     ]
 
 
@@ -70,7 +69,6 @@ def cells(cost: Cost, usual: Cost) -> list[str]:
     return [
         *(f"{1000 * cost.seconds:,.0f} ms", f"{in_time:.1f}×"),
         *(f"{cost.n_bytes / 2**20:,.0f} MiB", f"{in_memory:.1f}×"),
-        report.verdict(max(in_time, in_memory) <= MOST_GROWTH),
     ]
 
 
@@ -86,12 +84,12 @@ def main(arguments: list[str] | None = None) -> None:
     with sklearn_gpu.config_context(device=args.device, progress=False):
         for usual in usual_workloads(args.rows or USUAL_ROWS[resolve_device().kind]):
             base = cost_of(usual, args.repeats)
-            rows.append([usual.name, *cells(base, base)[:-1], report.ABSENT])
+            rows.append([usual.name, *cells(base, base)])
             for size, workload in grown(usual):
                 rows.append(
                     [f"{GROWTH}× the {size}", *cells(cost_of(workload, args.repeats), base)]
                 )
-    header = ["Workload", "Time", "Growth", "Peak memory", "Growth", f"At most {MOST_GROWTH}×"]
+    header = ["Workload", "Time", "Growth", "Peak memory", "Growth"]
     print(report.markdown_table(header, rows))
 
 

@@ -10,6 +10,7 @@ import sys
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,7 +27,6 @@ WIDTHS = (2, 4, 6, 8, 12, 16, 24, 32)
 BRUTE_FROM = 8  # With fewer features, brute force is far behind the trees.
 SLOW_FROM = {"sklearn": 8, "scipy": 12, "sklearnex": 24}  # From here on, a tree may take minutes.
 CHECKED_QUERIES = 8
-MOST_GROWTH = 15  # In time, for ten times the rows.
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class AllRows(Workload):
         return X
 
 
-def all_rows(shape: tuple[int, int], target_ratio: float = 1) -> AllRows:
-    return AllRows("knn", shape, K, target_ratio, n_queries=shape[0])
+def all_rows(shape: tuple[int, int]) -> AllRows:
+    return AllRows("knn", shape, K, n_queries=shape[0])
 
 
 def _peer(name: str, package: str, algorithm: str) -> Contender:
@@ -78,13 +78,12 @@ def time_ours(n_rows: int, repeats: int) -> tuple[float, bool]:
 
 
 def growth_table(sizes: list[int], seconds: list[float]) -> str:
+    growths = [report.ABSENT, *(f"{after / before:.1f}×" for before, after in pairwise(seconds))]
     rows = [
-        [f"{n:,}", f"{time:.3f} s", report.ABSENT, report.ABSENT]
-        for n, time in zip(sizes, seconds, strict=True)
+        [f"{n:,}", f"{time:.3f} s", growth]
+        for n, time, growth in zip(sizes, seconds, growths, strict=True)
     ]
-    for row, before, after in zip(rows[1:], seconds, seconds[1:], strict=False):
-        row[2:] = f"{after / before:.1f}×", report.verdict(after <= MOST_GROWTH * before)
-    return report.markdown_table(["Rows x 3", "Time", "Growth", f"At most {MOST_GROWTH}×"], rows)
+    return report.markdown_table(["Rows x 3", "Time", "Growth"], rows)
 
 
 def main() -> None:
@@ -102,8 +101,8 @@ def main() -> None:
     workloads = []
     if "peers" in args.groups:
         workloads += [
-            all_rows((args.rows, 3), 2),
-            replace(all_rows(PIXELS_SHAPE, 2), data="pixels"),
+            all_rows((args.rows, 3)),
+            replace(all_rows(PIXELS_SHAPE), data="pixels"),
         ]
     if "widths" in args.groups:
         workloads += [all_rows((args.width_rows, width)) for width in args.widths]

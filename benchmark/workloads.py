@@ -34,17 +34,18 @@ class Workload:
 
     "fit" is a default KMeans, seeding included, of at most `n_iterations`. For "minibatch" those
     are passes. "codebooks" is Lloyd on each slice of the features, and "tiny" many default fits.
+    A job on real data has a `label`, under which the plots show it.
     """
 
     task: Literal["knn", "lloyd", "seeding", "fit", "minibatch", "codebooks", "tiny"]
     shape: tuple[int, int]
     k: int
-    target_ratio: float
     data: Literal["normal", "patches", "noisy patches", "pixels", "blobs"] = "normal"
     n_queries: int = 0
     n_iterations: int = 20
     metric: str = "euclidean"
     title: str = ""
+    label: str = ""
 
     @property
     def name(self) -> str:

@@ -10,8 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 import sklearn_gpu
 from benchmark.gpu.contenders import CONTENDERS, OURS
 from benchmark.gpu.measure import compare, float16_flops, numpy_timings, single_timings
-from benchmark.gpu.results import save
 from benchmark.gpu.workloads import WORKLOADS
+from benchmark.saved import save
 from sklearn_gpu.runtime import resolve_device
 
 GROUPS = [*dict.fromkeys(workload.group for workload in WORKLOADS), "numpy", "single"]

@@ -4,20 +4,24 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
 import sklearn_gpu
 from benchmark.gpu.checks import Truth
+from benchmark.gpu.contenders import FLOAT16, OURS
 from benchmark.gpu.embeddings import embeddings
 from benchmark.gpu.measure import median_seconds
 from benchmark.gpu.workloads import N_ITERATIONS
 from benchmark.profile import kernel_times
+from benchmark.saved import add_save_option, save_row
 from benchmark.workloads import SEED
 from sklearn_gpu.runtime import resolve_device
 
 _CHECKED_ROWS = 64
+_PEERS = {"FlashLib": torch.float32, FLOAT16: torch.float16}
 
 Answer = tuple[torch.Tensor, torch.Tensor]  # The centres and the labels of the last problem.
 
@@ -29,6 +33,7 @@ class Clustering(NamedTuple):
     X: torch.Tensor
     job: Callable[[], Answer]
     initial: torch.Tensor | None = None
+    label: str = ""
 
 
 def _fit(model: sklearn_gpu.KMeans, X: torch.Tensor) -> Answer:
@@ -56,7 +61,8 @@ def of_embeddings() -> Iterator[Clustering]:
         initial = X[torch.randperm(len(X), device="cuda")[:k]]
         given = {"init": initial, "max_iter": N_ITERATIONS, "tol": 0}
         lloyd = partial(_fit, sklearn_gpu.KMeans(k, **given), X)
-        yield Clustering(f"Lloyd, {k:,} centres", X[None], lloyd, initial[None])
+        label = f"Embeddings, {k:,} centres"
+        yield Clustering(f"Lloyd, {k:,} centres", X[None], lloyd, initial[None], label)
     for init in ("k-means++", "k-means||"):
         model = sklearn_gpu.KMeans(4096, init=init, max_iter=1, tol=0, random_state=SEED)
         yield Clustering(
@@ -77,19 +83,22 @@ def of_batches() -> Iterator[Clustering]:
 GROUPS = {"embeddings": of_embeddings, "batches": of_batches}
 
 
-def measure(clustering: Clustering, has_peer: bool, profile: bool) -> bool:
-    """Print the row of the table. Tell whether the labels were right, and repeatable."""
-    title, X, job, initial = clustering
+def measure(clustering: Clustering, has_peer: bool, profile: bool, results: Path) -> bool:
+    """Print and save the times. Tell whether the labels were right, and repeatable."""
+    title, X, job, initial, label = clustering
     seconds, first, last = median_seconds(job)
     is_right = Truth(last[0], X[-1], 1, _CHECKED_ROWS).wrong_share(last[1], strict=True) == 0
     is_right &= all(map(torch.equal, first, last))
-    peers = ["", ""]
+    times = {OURS: seconds}
     if has_peer and initial is not None:
-        jobs = (partial(_flash, X.to(dtype), initial.to(dtype)) for dtype in (X.dtype, torch.half))
-        peers = [f"{1e3 * median_seconds(each)[0]:.1f}" for each in jobs]
+        for name, dtype in _PEERS.items():
+            times[name] = median_seconds(partial(_flash, X.to(dtype), initial.to(dtype)))[0]
+    peers = [f"{1e3 * times[name]:.1f}" if name in times else "" for name in _PEERS]
     size = " x ".join(f"{length:,}" for length in X.shape[len(X) == 1 :])
     ours = f"{1e3 * seconds:.1f}{'' if is_right else ', WRONG'}"
     print(f"| {size} | {title} | {ours} | {' | '.join(peers)} |", flush=True)
+    if is_right and has_peer:
+        save_row(results, resolve_device().name, f"{title}, {size}", label, times)
     if profile:
         print(f"  {kernel_times(job)}")
     return is_right
@@ -101,6 +110,7 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="SUBSTRING", help="of the jobs' names")
     parser.add_argument("--alone", action="store_true", help="without FlashLib")
     parser.add_argument("--profile", action="store_true", help="also time each of our kernels")
+    add_save_option(parser, "gpu-kmeans.json")
     args = parser.parse_args()
 
     sklearn_gpu.set_config(device="cuda", progress=False)
@@ -111,7 +121,7 @@ def main() -> None:
         torch.manual_seed(SEED)
         for each in GROUPS[group]():
             is_wanted = args.only.lower() in each.title.lower()
-            if is_wanted and not measure(each, not args.alone, args.profile):
+            if is_wanted and not measure(each, not args.alone, args.profile, args.save):
                 wrong.append(each.title)
     if wrong:
         sys.exit(f"sklearn_gpu was wrong, or not repeatable, in: {'; '.join(wrong)}")

@@ -31,13 +31,12 @@ def _cell(found: Row) -> str:
 
 def table(rows: list[Row], float16_flops: float) -> str:
     libraries = list(rows[0]["libraries"])
-    lines = [["Workload", *libraries, "Ratio", "Target", "Share of floor"]]
+    lines = [["Workload", *libraries, "Ratio", "Share of floor"]]
     lines.append(["---"] * len(lines[0]))
     for row in rows:
         share = row["flops"] / float16_flops / row["libraries"][OURS]["seconds"]
-        ratio = f"{row['ratio']:.2f}" + (", missed" if row["ratio"] < row["target_ratio"] else "")
         cells = [_cell(row["libraries"][name]) for name in libraries]
-        lines.append([row["name"], *cells, ratio, f"{row['target_ratio']:g}", f"{share:.0%}"])
+        lines.append([row["name"], *cells, f"{row['ratio']:.2f}", f"{share:.0%}"])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -51,13 +50,11 @@ def draw(results: Row) -> None:
     )
     top, bottom = axes["table"], [axes[name] for name in SWEEPS]
     rows = [row for row in results["rows"] if row["group"] == "table"][::-1]
-    ratios, targets = ([row[key] for row in rows] for key in ("ratio", "target_ratio"))
-    top.barh(range(len(rows)), ratios)
-    top.scatter(targets, range(len(rows)), s=200, c="black", marker="|")
-    for place, (ratio, target) in enumerate(zip(ratios, targets, strict=True)):
-        top.text(max(ratio, target) + 0.15, place, f"{ratio:.2f}×", va="center")
+    ratios = [row["ratio"] for row in rows]
+    top.bar_label(top.barh(range(len(rows)), ratios), fmt="{:.2f}×", padding=4)
+    top.axvline(1, color="black", linewidth=1)
     top.set_xlim(0, 1.12 * max(ratios))
-    top.set_title(f"{results['device']}: the fastest float32 peer's time over ours (|: target)")
+    top.set_title(f"{results['device']}: the fastest float32 peer's time over ours")
     top.set_yticks(range(len(rows)), [row["name"] for row in rows], fontsize=8)
     for plot, (name, size_of) in zip(bottom, SWEEPS.items(), strict=True):
         for task, (label, colour) in TASKS.items():

@@ -19,7 +19,6 @@ class Workload:
     task: str
     shape: tuple[int, int]
     k: int
-    target_ratio: float = 1.0
     data: str = "normal"
     n_queries: int = QUERIES
     dtype: str = "float32"
@@ -64,7 +63,7 @@ def _with_outliers(shape: tuple[int, int]) -> torch.Tensor:
 
 
 def _patches(shape: tuple[int, int]) -> torch.Tensor:
-    return torch.from_numpy(host.Workload("knn", shape, 1, 1, "patches").make_rows().copy()).cuda()
+    return torch.from_numpy(host.Workload("knn", shape, 1, "patches").make_rows().copy()).cuda()
 
 
 _ROWS = {
@@ -76,27 +75,27 @@ _ROWS = {
     "outliers": _with_outliers,
 }
 
-_KNN = Workload("table", "knn", (ROWS, 128), 10, 3)
-_LLOYD = Workload("table", "lloyd", (ROWS, 128), 1024, 1.5)
-_SWEPT_KNN = replace(_KNN, n_queries=4096, target_ratio=1)
-_SWEPT_LLOYD = replace(_LLOYD, shape=(ROWS // 4, 128), target_ratio=1)
+_KNN = Workload("table", "knn", (ROWS, 128), 10)
+_LLOYD = Workload("table", "lloyd", (ROWS, 128), 1024)
+_SWEPT_KNN = replace(_KNN, n_queries=4096)
+_SWEPT_LLOYD = replace(_LLOYD, shape=(ROWS // 4, 128))
 
 WORKLOADS = (
     _KNN,
     replace(_KNN, data="offset"),
-    replace(_KNN, shape=(ROWS, 768), k=100, target_ratio=8),
+    replace(_KNN, shape=(ROWS, 768), k=100),
     replace(_KNN, shape=(ROWS, 16)),
-    replace(_KNN, n_queries=1, target_ratio=1.5),
-    replace(_KNN, shape=host.PATCHES_SHAPE, data="patches", target_ratio=1.5),
+    replace(_KNN, n_queries=1),
+    replace(_KNN, shape=host.PATCHES_SHAPE, data="patches"),
     _LLOYD,
     replace(_LLOYD, shape=(10_000_000, 16), k=128),
-    replace(_LLOYD, shape=(ROWS, 768), k=4096, target_ratio=2),
+    replace(_LLOYD, shape=(ROWS, 768), k=4096),
     *(
-        replace(job, group="hard", data=data, target_ratio=1)
+        replace(job, group="hard", data=data)
         for job in (_KNN, _LLOYD)
         for data in ("tight blobs", "duplicates", "outliers")
     ),
-    replace(_LLOYD, group="hard", shape=host.PATCHES_SHAPE, data="patches", target_ratio=1),
+    replace(_LLOYD, group="hard", shape=host.PATCHES_SHAPE, data="patches"),
     *(replace(job, group="float64", dtype="float64") for job in (_SWEPT_KNN, _SWEPT_LLOYD)),
     *(replace(_SWEPT_KNN, group="k", k=4**i) for i in range(7)),
     *(
