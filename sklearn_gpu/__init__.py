@@ -14,6 +14,7 @@ touches no device. Each layer imports only those before it:
 from . import engine, kernels
 from .estimators.batched import batched_kmeans
 from .estimators.export import to_sklearn
+from .estimators.imputer import KNNImputer
 from .estimators.kmeans import KMeans, kmeans_plusplus
 from .estimators.minibatch import MiniBatchKMeans
 from .estimators.neighbors import (
@@ -25,7 +26,9 @@ from .estimators.neighbors import (
     RadiusNeighborsClassifier,
     RadiusNeighborsRegressor,
 )
-from .estimators.pairwise import pairwise_distances_argmin_min
+from .estimators.pairwise import pairwise_distances, pairwise_distances_argmin_min
+from .estimators.reduction import reduce_pairs
+from .estimators.silhouette import silhouette_samples, silhouette_score
 from .estimators.spherical import SphericalKMeans
 from .kernels.factory import clear_caches
 from .runtime import (
@@ -52,6 +55,7 @@ __all__ = [
     "Device",
     "DeviceError",
     "KMeans",
+    "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KNeighborsTransformer",
@@ -74,8 +78,12 @@ __all__ = [
     "kernels",
     "kmeans_plusplus",
     "memory_stats",
+    "pairwise_distances",
     "pairwise_distances_argmin_min",
+    "reduce_pairs",
     "set_config",
+    "silhouette_samples",
+    "silhouette_score",
     "to_sklearn",
 ]
 

@@ -3,11 +3,13 @@ import runpy
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 from sklearn.datasets import load_digits, load_sample_image
 from sklearn.neighbors import NearestCentroid
 
 import sklearn_gpu
-from examples import demo, nearest_centroid, product_quantiser, sentence_search
+from examples import demo, kernel_regression, nearest_centroid, product_quantiser, sentence_search
 from tests.tools import allocations_in
 
 
@@ -24,6 +26,19 @@ def test_nearest_centroid_agrees_with_scikit_learn(every_form, monkeypatch):
 def test_nearest_centroid_runs_as_a_script(capsys):
     runpy.run_path(nearest_centroid.__file__, run_name="__main__")
     assert "Accuracy on the digits: 8" in capsys.readouterr().out
+
+
+def test_kernel_regression_weighs_all_the_targets_even_from_afar(every_form):
+    X, y = load_digits(return_X_y=True)
+    queries = np.vstack([X[:40] + 1, X[:3] + 1000])
+    found = kernel_regression.KernelRegressor(bandwidth=9).fit(X, y).predict(queries)
+    weights = softmax(-cdist(queries, X, "sqeuclidean") / (2 * 9**2), axis=1)
+    np.testing.assert_allclose(found, weights @ y, rtol=0, atol=1e-9)
+
+
+def test_kernel_regression_runs_as_a_script(capsys):
+    runpy.run_path(kernel_regression.__file__, run_name="__main__")
+    assert "R² on the diabetes data: 0.4" in capsys.readouterr().out
 
 
 def test_the_demo_runs_on_a_corner_of_its_photo(monkeypatch, tmp_path, capsys):

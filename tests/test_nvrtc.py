@@ -60,6 +60,13 @@ def use_every_portable_kernel():
     for metric in [*map(Metric, [*FORMULAS, "correlation"]), Metric("minkowski", 1.5, (1, 2))]:
         kernels.make_pairwise_distance_kernel((2, 2), (2, 2), "float32", metric)
     kernels.make_arange_kernel(3, "int64")
+    kernels.make_astype_kernel(3, "float32", "int64")
+    kernels.make_gather_kernel(3, 3, "float32")
+    kernels.make_matmul_kernel((3, 3), (3, 3), "float32")
+    kernels.make_group_sum_kernel(3, "float32", 2)
+    for metric in ("correlation", "manhattan"):
+        sklearn_gpu.silhouette_score(X[:9], np.arange(9) % 2, metric=metric)
+    sklearn_gpu.KNNImputer().fit(X).transform([[0, 0, np.nan]])
     budget = Budget.of(resolve_device())
     screen = block_encoder(X.shape, X.dtype, 0, False, budget)(Tensor.from_numpy(X)).screen
     make_block_radius_kernel((8, 3), X.shape, "f8", "f8", 1024, 2, screen, 0, budget=budget)

@@ -21,12 +21,12 @@ from .supported import (
     is_valid_k,
     refuse_negative_values,
     refuse_rows_without_direction,
+    refuse_what_scipy_would,
     resolve_metric,
 )
 
 _OPERATION = "pairwise_distances_argmin"
 _NORM_HINTS = ("X_norm_squared", "Y_norm_squared")
-_NOT_FROM_SCIPY = ("euclidean", "l2", "cosine", "manhattan", "l1", "cityblock")
 
 
 def _resolve(metric: object, parameters: Parameters, rows: costs.Size) -> Metric:
@@ -102,9 +102,9 @@ def chunked_argmin(
     def estimate() -> costs.Estimate:
         if not all(isinstance(rows, np.ndarray) or sparse.issparse(rows) for rows in (X, Y)):
             raise UnsupportedError("the arrays are another library's")
-        is_sparse = x_size.is_sparse or y_size.is_sparse
-        if metric in ("p", "infinity") or (is_sparse and metric not in _NOT_FROM_SCIPY):
-            raise UnsupportedError("scikit-learn has no compiled search for this input")
+        refuse_what_scipy_would(metric, X, Y)
+        if resolve().allows_gaps:
+            raise UnsupportedError("NumPy's argmin prefers NaN")
         return costs.search(y_size, x_size.n_rows, 1, resolve(), has_tree=False)
 
     def serve(device: Device, planner: Planner) -> list:

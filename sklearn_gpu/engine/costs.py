@@ -13,7 +13,7 @@ from scipy import sparse
 
 from ..algorithms.plan import Facts, Job, make_plan
 from ..algorithms.rows import Placement, Storage
-from ..kernels.basic.metrics import ANGULAR, Metric
+from ..kernels.basic.metrics import ANGULAR, NAN_EUCLIDEAN, Metric
 from ..kernels.budget import Budget
 from ..runtime import Device
 
@@ -146,3 +146,21 @@ def kmeans_predict(X: Size, n_clusters: int) -> Estimate:
 def kmeans_transform(X: Size, n_clusters: int) -> Estimate:
     stock = X.n_rows * n_clusters * (2.5 + 0.015 * X.n_features * X.density)
     return _weigh(Job("distances", Storage(n_clusters, X.n_features), X.storage), stock, X)
+
+
+@_remembered
+def silhouette(X: Size, metric: Metric) -> Estimate:
+    feature = _FEATURE_TIMES.get(metric.name, 0.5) * X.density
+    if metric.name in ("euclidean", "cosine"):
+        feature = 0.3 * X.density**2 if X.is_sparse else 0.02
+    stock = X.n_rows * (3000 + X.n_rows * (3 + feature * X.n_features))
+    return _weigh(Job("silhouette", X.storage, X.storage, metric=metric), stock, X)
+
+
+@_remembered
+def imputation(rows: Size, n_receivers: int, k: int) -> Estimate:
+    """Estimate filling one gap in each of that many rows."""
+    n_rows, d = rows[:2]
+    stock = n_receivers * n_rows * (15 + 0.5 * d) + min(n_receivers, d) * (1e5 + 10 * n_rows)
+    job = Job("donors", rows.storage, Storage(n_receivers, d), k, NAN_EUCLIDEAN)
+    return _weigh(job, stock * bool(n_receivers), rows)

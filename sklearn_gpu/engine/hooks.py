@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..estimators import private
 from ..estimators.private import Private
-from . import argmin, kmeans, minibatch, models, neighbors
+from . import argmin, imputer, kmeans, minibatch, models, neighbors, silhouette
 from .routing import settings_in_force
 from .supported import authors_of
 
@@ -38,6 +38,8 @@ _MINIBATCH = Private("sklearn.cluster:MiniBatchKMeans")
 _FOR_MINIBATCHES = *_FOR_FITS, *private.minibatch_steps
 _FOR_SCORES = *private.query_steps, private.check_sample_weight
 _FOR_ARGMIN = private.argmin_reduce, private.argmin_min_reduce
+_IMPUTER = Private("sklearn.impute:KNNImputer")
+_FOR_IMPUTING = private.get_mask, private.in_container, *private.imputer_steps
 HOOKS = (
     Hook(private.neighbors_base, "_fit", neighbors.fit, runs_in_fallbacks=True, calls_stock=True),
     Hook(private.kneighbors_mixin, "kneighbors", neighbors.kneighbors, _FOR_SEARCHES),
@@ -54,6 +56,13 @@ HOOKS = (
     Hook(private.base_kmeans, "predict", kmeans.predict, private.query_steps),
     Hook(private.base_kmeans, "score", kmeans.score, _FOR_SCORES),
     Hook(private.base_kmeans, "_transform", kmeans.transform),
+    Hook(
+        private.modules["silhouette"],
+        "pairwise_distances_chunked",
+        silhouette.chunked_silhouette,
+        (private.silhouette_reduce,),
+    ),
+    Hook(_IMPUTER, "transform", imputer.transform, _FOR_IMPUTING),
 )
 
 _WRAPPED = "another tool wrapped this method before the plugin was switched on"

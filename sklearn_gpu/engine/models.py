@@ -84,6 +84,8 @@ class ModelSearch:
             raise UnsupportedError("only some of scikit-learn's searches read 'squared'")
         if metric.name == "braycurtis" and not has_tree:
             refuse_negative_values(self.rows, self.X)
+        if metric.allows_gaps and (self.has_sparse_queries or self.size.is_sparse):
+            raise UnsupportedError("scikit-learn refuses sparse rows with gaps")
         if self.has_sparse_queries:
             if metric.name == "precomputed":
                 raise UnsupportedError("a sparse graph already lists the neighbours")
@@ -97,7 +99,10 @@ class ModelSearch:
             refuse_rows_without_direction(self.rows, self.metric)
             return None
         if self.model.effective_metric_ != "precomputed":
-            queries = validate_data(self.model, self.X, accept_sparse="csr", reset=False)
+            finite = "allow-nan" if self.metric.allows_gaps else True
+            queries = validate_data(
+                self.model, self.X, accept_sparse="csr", ensure_all_finite=finite, reset=False
+            )
             if queries is self.rows:
                 refuse_rows_without_direction(queries, self.metric)
             return as_floats(queries)
@@ -128,6 +133,7 @@ class ModelSearch:
         if name == "precomputed":
             return np.float32 if queries.dtype == np.float32 else np.float64
         are_sparse = sparse.issparse(queries) and sparse.issparse(self.rows)
-        keeps = name == "cosine" or (self.model.effective_metric_ == "euclidean" and are_sparse)
+        keeps = name in ("cosine", "nan_euclidean")
+        keeps |= self.model.effective_metric_ == "euclidean" and are_sparse
         are_float32 = queries.dtype == self.rows.dtype == np.float32
         return np.float32 if keeps and are_float32 else np.float64

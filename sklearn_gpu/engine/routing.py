@@ -130,6 +130,7 @@ class Call(Generic[Result]):
         else:
             name = f"{device.backend}:{device.index} ({device.kind})"
             seconds = perf_counter() - start
-            record(self.operation, self.shape, name, None, seconds, plans[-1].outline)
+            outline = plans[-1].outline if plans else "there is nothing to compute"
+            record(self.operation, self.shape, name, None, seconds, outline)
             return result
         return self.fall_back(reason)

@@ -18,6 +18,7 @@ TOO_WIDE = f"there are over {MAX_FEATURES:,} features"
 
 Found = tuple[np.ndarray, np.ndarray] | np.ndarray  # Distances and indices, or indices alone.
 
+_NOT_FROM_SCIPY = ("euclidean", "l2", "cosine", "manhattan", "l1", "cityblock")
 _plain_metric = cache(Metric.named)  # On the smallest calls, reading a name again would show.
 
 
@@ -91,3 +92,10 @@ def refuse_rows_without_direction(X: Any, metric: Metric) -> None:
         raise UnsupportedError("a row of zeros has no cosine distance")
     if metric.name == "correlation" and np.any(least == greatest):
         raise UnsupportedError("a constant row has no correlation distance")
+
+
+def refuse_what_scipy_would(name: object, *matrices: object) -> None:
+    """scikit-learn's ``pairwise_distances`` raises an error for these, which is left to it."""
+    is_any_sparse = any(map(is_sparse, matrices))
+    if name in ("p", "infinity") or (is_any_sparse and name not in _NOT_FROM_SCIPY):
+        raise UnsupportedError("scikit-learn has no compiled search for this input")

@@ -1,6 +1,6 @@
 """Checks on a sample of an answer, in float64 on the host. They share no code with the kernels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import DistanceMetric
 
 from ..algorithms.rows.matrix import Matrix, is_sparse
-from ..kernels.basic.metrics import ANGULAR, Metric
+from ..kernels.basic.metrics import ANGULAR, NAN_EUCLIDEAN, Metric
 
 _SAMPLE = 16
 _VALUES_PER_BLOCK = 2**22
@@ -51,6 +51,9 @@ def _distances(query: np.ndarray, rows: np.ndarray, metric: Metric) -> np.ndarra
             return greatest
         powers = np.nan_to_num(gaps / greatest[:, None]) ** metric.p
         return greatest * (powers @ weights) ** (1 / metric.p)
+    if metric.allows_gaps:
+        squares = np.square(rows - query)
+        return np.sqrt(np.nansum(squares, axis=1) / (squares >= 0).sum(axis=1) * rows.shape[1])
     if name == "seuclidean":
         return cdist(query, rows, name, V=metric.weights)[0]
     return cdist(query, rows, "cityblock" if name == "manhattan" else name)[0]
@@ -128,3 +131,43 @@ def check_inertia(queries: Matrix, centres: np.ndarray, inertia: float) -> None:
     """The queries must be a sample already."""
     least = [row.min() for _, row in _sampled_distances(queries, centres, Metric("sqeuclidean"))]
     _require_close(inertia, sum(least), "The inertia of a sample")
+
+
+def check_silhouettes(X: Matrix, labels: np.ndarray, metric: Metric, found: np.ndarray) -> None:
+    counts = np.bincount(labels)
+    for i, distances in _sampled_distances(X, X, metric):
+        distances[i], own = 0, labels[i]
+        sums = np.bincount(labels, distances)
+        a, b = sums[own] / max(1, counts[own] - 1), np.delete(sums / counts, own).min()
+        expected = (b - a) / max(a, b) if counts[own] > 1 and max(a, b) else 0
+        slack = 1e-6 + 2 * _slack(metric) / max(a, b, 1e-300)
+        _require_close(found[i], expected, f"Row {i}'s silhouette", slack)
+
+
+def check_imputed(
+    k: int,
+    rule: str | Callable | None,
+    queries: np.ndarray,
+    gaps: np.ndarray,
+    rows: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """A gap is passed over if its last donor nearly ties with the next."""
+    starts = np.cumsum(gaps.sum(axis=1)) - gaps.sum(axis=1)
+    for i, distances in _sampled_distances(queries, rows, NAN_EUCLIDEAN):
+        for value, column in zip(found[starts[i] :], np.flatnonzero(gaps[i]), strict=False):
+            values = rows[:, column].astype(np.float64)
+            donors = np.flatnonzero(~np.isnan(values + distances))
+            donors = donors[np.argsort(distances[donors])[: k + 1]]
+            near, weights = distances[donors], None
+            if len(donors) > k and near[k] <= near[k - 1] * (1 + _ROUNDING):
+                continue
+            if len(donors) and callable(rule):
+                weights = np.ravel(rule(near[None, :k])) if len(donors) >= k else None
+                if weights is None or weights.dtype == object:
+                    continue
+            elif len(donors) and rule == "distance":
+                weights = near[0] / near[:k] if near[0] else near[:k] == 0
+            chosen = values[donors[:k]] if len(donors) else values[~np.isnan(values)]
+            expected, slack = np.average(chosen, weights=weights), _ROUNDING * np.abs(chosen).max()
+            _require_close(value, expected, f"The value for column {column} of a row", slack)

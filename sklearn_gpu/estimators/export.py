@@ -6,7 +6,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
-from sklearn import cluster, neighbors
+from sklearn import cluster, impute, neighbors
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -49,13 +49,14 @@ def _stock_class(model: object) -> type[BaseEstimator]:
         )
     if not ours.__module__.startswith("sklearn_gpu."):
         raise TypeError(f"{ours.__name__} is a subclass, whose own code scikit-learn's would lack.")
-    return getattr(cluster, ours.__name__, None) or getattr(neighbors, ours.__name__)
+    homes = (home for home in (cluster, impute) if hasattr(home, ours.__name__))
+    return getattr(next(homes, neighbors), ours.__name__)
 
 
 def _fill(stock: BaseEstimator, ours: dict[str, Any]) -> None:
     state = vars(stock)
     state |= ours
-    if "_fit_X" in state:
+    if "_fit_method" in state:
         search = neighbors.NearestNeighbors()
         search.set_params(**{name: state[name] for name in search.get_params()})
         search.fit(state["_fit_X"])

@@ -34,6 +34,9 @@ fit_context = Private("sklearn.base:_fit_context")
 n_threads = Private("sklearn.utils._openmp_helpers:_openmp_effective_n_threads")
 argmin_reduce = Private("sklearn.metrics.pairwise:_argmin_reduce")
 argmin_min_reduce = Private("sklearn.metrics.pairwise:_argmin_min_reduce")
+silhouette_reduce = Private("sklearn.metrics.cluster._unsupervised:_silhouette_reduce")
+get_mask = Private("sklearn.utils._mask:_get_mask")
+in_container = Private("sklearn.utils._set_output:_wrap_data_with_container")
 
 # Methods whose work the plugin does in its own way.
 _FIT_STEPS = "_check_params_vs_input", "_validate_center_shape", "_init_centroids"
@@ -43,6 +46,7 @@ minibatch_steps = tuple(
     for name in (*_FIT_STEPS, "_random_reassign", "_mini_batch_convergence")
 )
 query_steps = (Private("sklearn.cluster:KMeans._check_test_data"),)
+imputer_steps = (Private("sklearn.impute:KNNImputer._calc_impute"),)
 
 # The classes whose methods the plugin replaces.
 neighbors_base = Private("sklearn.neighbors._base:NeighborsBase")
@@ -50,3 +54,6 @@ kneighbors_mixin = Private("sklearn.neighbors._base:KNeighborsMixin")
 radius_mixin = Private("sklearn.neighbors._base:RadiusNeighborsMixin")
 base_kmeans = Private("sklearn.cluster._kmeans:_BaseKMeans")
 argkmin = Private("sklearn.metrics._pairwise_distances_reduction:ArgKmin")
+
+# And the modules.
+modules = {"silhouette": Private("sklearn.metrics.cluster:_unsupervised")}

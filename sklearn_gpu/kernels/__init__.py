@@ -11,12 +11,16 @@ Kernels are OpenCL C in files beside their factory. A hot one has up to three fo
 """
 
 from .basic.arange import make_arange_kernel
+from .basic.convert import make_astype_kernel
 from .basic.elementwise import (
     make_binary_backward_kernel,
     make_binary_kernel,
     make_unary_backward_kernel,
     make_unary_kernel,
 )
+from .basic.gather import make_gather_kernel
+from .basic.group_sum import make_group_sum_kernel
+from .basic.matmul import make_matmul_kernel
 from .basic.pairwise import make_pairwise_distance_kernel
 from .basic.reduce import (
     make_argmax_kernel,
@@ -26,6 +30,7 @@ from .basic.reduce import (
     make_sum_kernel,
 )
 from .basic.topk import make_topk_kernel
+from .basic.zeros import make_zeros_kernel
 from .codecs.search import make_search_kernel
 from .custom import Launch, custom_factory
 from .factory import kernel_factory
@@ -39,8 +44,12 @@ __all__ = [
     "make_arange_kernel",
     "make_argmax_kernel",
     "make_argmin_kernel",
+    "make_astype_kernel",
     "make_binary_backward_kernel",
     "make_binary_kernel",
+    "make_gather_kernel",
+    "make_group_sum_kernel",
+    "make_matmul_kernel",
     "make_max_kernel",
     "make_min_kernel",
     "make_pairwise_distance_kernel",
@@ -49,4 +58,5 @@ __all__ = [
     "make_topk_kernel",
     "make_unary_backward_kernel",
     "make_unary_kernel",
+    "make_zeros_kernel",
 ]

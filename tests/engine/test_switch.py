@@ -170,7 +170,7 @@ threading.Thread(target=late, name="late").start()
 
 def test_missing_private_names_cost_only_their_hooks():
     code = """
-import sklearn.cluster, sklearn.neighbors
+import sklearn.cluster, sklearn.impute, sklearn.neighbors
 del sklearn.base._fit_context
 del sklearn.neighbors._base._check_precomputed
 del sklearn.utils._openmp_helpers._openmp_effective_n_threads

@@ -41,7 +41,7 @@ def test_the_package_works_without_them():
     # scikit-learn's own validation reads these two at each call.
     paths = [name.path for name in NAMES if name not in (private.interval, private.string_options)]
     code = f"""
-import importlib, sklearn.cluster, sklearn.neighbors
+import importlib, sklearn.cluster, sklearn.impute, sklearn.neighbors
 for module, name in (path.split(":") for path in {paths}):
     delattr(importlib.import_module(module), name)
 from sklearn_gpu import KMeans, NearestNeighbors, engine, kmeans_plusplus

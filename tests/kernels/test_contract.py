@@ -21,7 +21,13 @@ CASES = {
     "binary": ([X, (3,)], ("add",), []),
     "unary_backward": ([X], ("square",), [X]),
     "binary_backward": ([X, (3,)], ("multiply",), [X]),
+    "astype": ([X], ("float64",), []),
+    "zeros": ([X], (), None),
+    "gather": ([Y, X], (), []),
+    "matmul": ([Y, (3, 5)], (), []),
+    "group_sum": ([Y], (4,), [Y[:1]]),
 }
+INDEX_DTYPES = {"gather": "int64", "group_sum": "int32"}  # Of their second operands.
 
 
 class Case:
@@ -29,12 +35,16 @@ class Case:
         self.factory = getattr(kernels, f"make_{name}_kernel")
         self.shapes, self.rest, further = CASES[name]
         self.operands = [] if further is None else self.shapes + further
+        self.index_dtype = INDEX_DTYPES.get(name)
 
     def make(self, **options):
         return self.factory(*self.shapes, "float32", *self.rest, **options)
 
     def inputs(self, seed, place=Tensor.from_numpy):
-        return [place(random(shape, seed=(seed, i))) for i, shape in enumerate(self.operands)]
+        arrays = [random(shape, seed=(seed, i)) for i, shape in enumerate(self.operands)]
+        if self.index_dtype:
+            arrays[1] = (np.abs(arrays[1]) * 100 % 3).astype(self.index_dtype)
+        return [place(array) for array in arrays]
 
 
 @pytest.fixture(params=CASES)
@@ -105,7 +115,7 @@ def test_threads_have_their_own_buffers(case):
         (lambda t: t[1:], ValueError, "shape"),
         (lambda t: t[None], ValueError, "shape"),
         (lambda t: Tensor.empty(t.shape, "f8"), ValueError, "dtype"),
-        (lambda t: Tensor.empty(t.shape, "f4", device=variant(name="")), ValueError, "device"),
+        (lambda t: Tensor.empty(t.shape, t.dtype, device=variant(name="")), ValueError, "device"),
         (lambda t: t.numpy(), TypeError, "must be a Tensor"),
     ],
 )

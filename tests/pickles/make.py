@@ -32,6 +32,8 @@ def plain(result):
 
 
 def answers(model, Q):
+    if hasattr(model, "missing_values"):
+        Q = np.where(np.eye(*Q.shape), np.float32(np.nan), Q)
     found = {name: plain(getattr(model, name)(Q)) for name in METHODS if hasattr(model, name)}
     if hasattr(model, "partial_fit"):
         found["partial_fit"] = plain(deepcopy(model).partial_fit(Q).cluster_centers_)
@@ -58,6 +60,7 @@ def fitted_models(X):
         sklearn_gpu.KMeans(4, random_state=0).fit(sklearn_gpu.Tensor.from_numpy(X)),
         sklearn_gpu.MiniBatchKMeans(3, random_state=0).partial_fit(few),
         sklearn_gpu.SphericalKMeans(3, random_state=0).fit(few - 1003),
+        sklearn_gpu.KNNImputer(n_neighbors=3).fit(few),
     ]
 
 

@@ -30,7 +30,7 @@ def test_a_kept_pickle_opens_whole_and_answers_as_it_did(path):
             distances = found["kneighbors"].pop(0), before["kneighbors"].pop(0)
             np.testing.assert_allclose(*distances, rtol=0, atol=1e-14, equal_nan=False)
         assert before and found == before
-        assert clone(model).get_params() == fresh[type(model)].get_params()
+        np.testing.assert_equal(clone(model).get_params(), fresh[type(model)].get_params())
         assert vars(model).keys() >= vars(fresh[type(model)]).keys()
         for name in ("cluster_centers_", "labels_", "negative_outlier_factor_"):
             if hasattr(model, name):

@@ -15,6 +15,7 @@ from .batch import plan_fits
 from .kmeans import plan_centres
 from .minibatch import plan_minibatch
 from .search import plan_index, plan_search
+from .sweeps import plan_donors, plan_fold, plan_silhouette
 from .values import Facts, Job, Plan
 
 __all__ = ["PLANNER", "Facts", "Job", "Plan", "Planner", "make_plan"]
@@ -28,12 +29,18 @@ _RULES = {
     "distances": plan_centres,
     "kmeans": plan_fits,
     "minibatch": plan_minibatch,
+    "silhouette": plan_silhouette,
+    "donors": plan_donors,
+    "fold": plan_fold,
 }
 
 
 @lru_cache(maxsize=256)
 def make_plan(job: Job, budget: Budget, facts: Facts) -> Plan:
     plan = _RULES[job.task](job, budget, facts)
+    if job.metric.allows_gaps:
+        rows, queries = (each._replace(allows_gaps=True) for each in (plan.rows, plan.queries))
+        plan = plan._replace(rows=rows, queries=queries)
     return plan._replace(why=f"{plan.why}, and memory ran out") if budget.halvings else plan
 
 

@@ -8,7 +8,8 @@ from ...kernels.blocks.look import Structure
 from ...kernels.codecs import Codec
 from ..rows import Placement, Storage
 
-Task = Literal["index", "nearest", "within", "label", "distances", "kmeans", "minibatch"]
+Sweep = Literal["silhouette", "donors", "fold"]
+Task = Literal["index", "nearest", "within", "label", "distances", "kmeans", "minibatch", Sweep]
 Route = Literal[
     "pairs", "replay", "mutual", "tree", "pruned", "gathered", "blocks", "batched", "host"
 ]
@@ -30,6 +31,7 @@ class Job(NamedTuple):
     seeds: bool = False  # k-means++ comes first.
     n_runs: int = 0  # Fits that may share their launches. With none, the host takes each step.
     are_apart: bool = False  # Each of those has rows of its own.
+    n_lists: int = 1  # The most that a query keeps, of k rows each: a list for each of its gaps.
 
     def __str__(self) -> str:
         queries = f"{self.queries.n_rows} in " if self.queries.n_rows else ""

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeAlias, TypeGuard
 import numpy as np
 from scipy import sparse
 
+from ...kernels.basic.rows import take_rows
 from ...runtime import Tensor
 from ...runtime.background import BackgroundThreads
 from ...runtime.threads import thread_limit
@@ -51,6 +52,31 @@ class Converted:
         return np.asarray(self[:], dtype)
 
 
+class Reordered(Converted):
+    """Chosen rows of a tensor, or rows and columns of an array, gathered as they are read."""
+
+    def __init__(self, source: Any, rows: np.ndarray, columns: np.ndarray | None = None) -> None:
+        super().__init__(source)
+        self._rows, self._columns = rows, columns
+        self.shape = len(rows), source.shape[1] if columns is None else len(columns)
+        self.size, self.is_on_device = self.shape[0] * self.shape[1], isinstance(source, Tensor)
+
+    def gather(self, index: slice | np.ndarray, target: Tensor) -> Tensor:
+        """Write some of a tensor's rows to `target`, without passing through the host."""
+        assert isinstance(self.source, Tensor)
+        numbers = Tensor.from_numpy(self._rows[index].astype(np.int32), device=target.device)
+        return take_rows(self.source, numbers, target)
+
+    def __getitem__(self, index: slice | np.ndarray) -> np.ndarray:
+        numbers = self._rows[index]
+        if isinstance(self.source, Tensor):
+            shape, device = (len(numbers), self.shape[1]), self.source.device
+            return self.gather(index, Tensor.empty(shape, self.dtype, device=device)).numpy()
+        if self._columns is None:
+            return super().__getitem__(numbers)
+        return np.ascontiguousarray(self.source[np.ix_(numbers, self._columns)], self.dtype)
+
+
 # What the algorithms take. Its values are read as float32 or float64.
 Matrix: TypeAlias = np.ndarray | Converted | sparse.csr_array | Tensor
 
@@ -67,6 +93,13 @@ def taken(X: Matrix, row_numbers: np.ndarray) -> Matrix:
     """Return some rows of a matrix on the host. Sparse ones stay sparse."""
     assert not isinstance(X, Tensor)
     return X[row_numbers]
+
+
+def reordered(X: Matrix, rows: np.ndarray, columns: np.ndarray | None = None) -> Matrix:
+    """Return chosen rows of any matrix. Only a sparse one is copied."""
+    if is_sparse(X):
+        return X[rows] if columns is None else X[rows][:, columns]
+    return Reordered(unconverted(X), rows, columns)
 
 
 def _n_threads(copy: np.ndarray) -> int:

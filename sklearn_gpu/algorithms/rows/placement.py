@@ -9,7 +9,7 @@ from ...kernels.basic.widen import NARROW_TYPES
 from ...kernels.budget import BUFFERS_PER_LIMIT, Budget
 from ...kernels.tuning import ceil_div, power_of_two_above
 from ...runtime import Device, Tensor
-from .matrix import Matrix, is_mapped, is_plain, unconverted
+from .matrix import Matrix, Reordered, is_mapped, is_plain, unconverted
 
 Layout = Literal["in place", "plain", "narrow", "converted", "sparse"]
 
@@ -31,6 +31,8 @@ def layout_on_host(X: Matrix, device: Device) -> Layout:
     """Tell what a matrix needs on its way: see :class:`Storage`."""
     if sparse.issparse(X):
         return "sparse"
+    if isinstance(X, Reordered):
+        return "converted"
     if is_plain(X):
         return "plain"
     source = unconverted(X)
@@ -87,6 +89,7 @@ class Placement(NamedTuple):
     slice_rows: int  # The most in a segment.
     piece_rows: int = 0  # If they are one upload, kernels get so many at a time while it goes on.
     n_bytes: int = 0  # What they and their codes take there.
+    allows_gaps: bool = False  # NaN passes their validation.
 
 
 def leaves_room_to_work(n_bytes: int, budget: Budget, room: int) -> bool:

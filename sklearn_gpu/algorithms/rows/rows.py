@@ -106,7 +106,8 @@ class Rows:
 
     def _validate(self, start: int, rows: Tensor) -> None:
         if start + len(rows) > self._n_valid:
-            found = make_extent_kernel(rows.dtype, device=self.device)(rows, "X")
+            measure = make_extent_kernel(rows.dtype, self.placement.allows_gaps, device=self.device)
+            found = measure(rows, "X")
             self._extent = self._extent.union(found)
             if start <= self._n_valid:
                 self._n_valid = start + len(rows)

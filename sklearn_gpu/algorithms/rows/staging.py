@@ -13,7 +13,7 @@ from ...kernels.workspace import Workspace
 from ...runtime import Tensor
 from ...runtime.background import BackgroundThreads
 from ...runtime.memory import pool_of
-from .matrix import Matrix, dense, unconverted
+from .matrix import Matrix, Reordered, dense, unconverted
 from .placement import layout_on_host, n_buffers
 
 
@@ -23,7 +23,8 @@ class Staging:
     def __init__(self, X: Matrix, capacity: int, budget: Budget) -> None:
         self._X, self._device, self._capacity = X, budget.device, capacity
         layout, (n_rows, n_features) = layout_on_host(X, budget.device), X.shape
-        n_sets = min(n_buffers(budget.device), ceil_div(n_rows, capacity))
+        is_there = isinstance(X, Reordered) and X.is_on_device  # Then no upload needs hiding.
+        n_sets = 1 if is_there else min(n_buffers(budget.device), ceil_div(n_rows, capacity))
         self._rows = [
             Workspace(budget, rows=((capacity, n_features), X.dtype)) for _ in range(n_sets)
         ]
@@ -33,7 +34,7 @@ class Staging:
             self._step = max(1, min(capacity, budget.slice_bytes(n_shares=4) // row_bytes))
             n_words = ceil_div(self._step * n_features * unconverted(X).itemsize, 4)
             self._words = [Workspace(budget, words=(n_words, "int32")) for _ in range(n_sets)]
-        elif layout != "plain":
+        elif layout != "plain" and not is_there:
             self._step = max(1, min(capacity, budget.slice_bytes() // 4 // row_bytes))
             self._host_bytes = self._step * row_bytes
 
@@ -54,7 +55,9 @@ class Staging:
         for start in range(0, len(target), self._step):
             part = target[start : start + self._step]
             rows = slice(first_row + start, first_row + start + len(part))
-            if words is None:
+            if isinstance(self._X, Reordered) and self._X.is_on_device:
+                self._X.gather(rows, part)
+            elif words is None:
                 part.upload(dense(self._X[rows]))
             else:
                 values = unconverted(self._X)[rows]

@@ -1,8 +1,63 @@
-"""Bringing a tensor into the form that the algorithms take."""
+"""Changing a tensor's dtype, and bringing one into the form that the algorithms take."""
 
-from ...runtime import Tensor
+from collections.abc import Callable
+
+import numpy as np
+
+from ...runtime import Device, Tensor
+from ...runtime.layout import Shape
+from ..factory import CONFIGURED, Operand, Result, kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for
+
+
+def _converter(
+    dtype: np.dtype, result_dtype: np.dtype, device: Device
+) -> Callable[[Tensor, Tensor], Tensor]:
+    program = load_program(
+        device,
+        "basic/convert.cl",
+        group_size=None,
+        value_t=dtype,
+        result_t=result_dtype,
+        SATURATES=int(dtype.kind == "f" and result_dtype.kind != "f"),
+    )
+
+    def convert(source: Tensor, target: Tensor) -> Tensor:
+        n_groups = groups_for(device, source.size, 16384)
+        program.launch("convert_all", n_groups, source, source.size, target)
+        return target
+
+    return convert
+
+
+@kernel_factory
+def make_astype_kernel(
+    shape: Shape,
+    dtype: np.dtype,
+    result_dtype: np.dtype,
+    *,
+    reuse_result_buffer: bool = False,
+    device: Device = CONFIGURED,
+) -> Callable[..., Tensor]:
+    """Return ``f(t)``, which casts as NumPy's ``astype`` does.
+
+    A float beyond an integer's range becomes the nearest end of it, and NaN becomes 0.
+
+    Examples
+    --------
+    >>> make_astype_kernel(2, "float64", "int32")(Tensor.from_numpy([-1.9, 1e30])).numpy()
+    array([        -1, 2147483647], dtype=int32)
+    """
+    convert = _converter(dtype, result_dtype, device)
+    operand = Operand("The tensor", shape, dtype, device)
+    result = Result(shape, result_dtype, device, reuse_result_buffer)
+
+    def astype(tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
+        tensor, out = operand.contiguous(tensor), result.get(out)
+        return convert(operand.apart(tensor, out), out)
+
+    return astype
 
 
 def as_contiguous_floats(tensor: Tensor) -> Tensor:
@@ -16,8 +71,4 @@ def as_contiguous_floats(tensor: Tensor) -> Tensor:
     if not device.has_float64:
         return Tensor.from_numpy(tensor.numpy().astype("float64", "C"), device=device)
     floats = Tensor.empty(tensor.shape, "float64", device=device)
-    program = load_program(device, "basic/convert.cl", group_size=None, value_t=tensor.dtype)
-    program.launch(
-        "to_float64", groups_for(device, tensor.size, 16384), tensor, tensor.size, floats
-    )
-    return floats
+    return _converter(tensor.dtype, floats.dtype, device)(tensor, floats)

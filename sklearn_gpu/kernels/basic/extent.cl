@@ -1,13 +1,24 @@
 // The least and greatest magnitudes, found on the bits, where NaN and infinity are the greatest.
-//   bits_t  a signed integer as wide as a value
+//   bits_t       a signed integer as wide as a value
+//   ALLOWS_GAPS  whether NaN counts as zero
 
 #define MAGNITUDE_MASK (sizeof(bits_t) == 4 ? (bits_t)INT_MAX : (bits_t)LONG_MAX)
 #define LANES 16
 
-// Less one, so that zero wraps to the top. It serves scalars and vectors.
-#define INCLUDE(least, greatest, bits)                                    \
-    least = min(least, (((bits) & MAGNITUDE_MASK) - 1) & MAGNITUDE_MASK), \
-    greatest = max(greatest, (bits) & MAGNITUDE_MASK)
+// These serve scalars and vectors. The shift spreads a sign, which only NaN leaves clear.
+#if ALLOWS_GAPS
+#define INFINITE_BITS (sizeof(bits_t) == 4 ? (bits_t)0x7f8 << 20 : (bits_t)((long)0x7ff << 52))
+#define MAGNITUDE(bits)        \
+    ((bits) & MAGNITUDE_MASK & \
+     (((bits) & MAGNITUDE_MASK) - INFINITE_BITS - 1) >> (bits_t)(8 * sizeof(bits_t) - 1))
+#else
+#define MAGNITUDE(bits) ((bits) & MAGNITUDE_MASK)
+#endif
+
+// Less one, so that zero wraps to the top.
+#define INCLUDE(least, greatest, bits)                          \
+    least = min(least, (MAGNITUDE(bits) - 1) & MAGNITUDE_MASK), \
+    greatest = max(greatest, MAGNITUDE(bits))
 
 // A group writes the least magnitude, less one, and the greatest.
 ALWAYS_INLINE void measure(global const bits_t* values, long start, long stop, local bits_t* leasts,

@@ -54,8 +54,10 @@ def checked_greatest(values: np.ndarray, name: str) -> float:
     return greatest
 
 
-def _program(bits_dtype: np.dtype, device: Device) -> Program:
-    return load_program(device, "basic/extent.cl", group_size=None, bits_t=bits_dtype)
+def _program(bits_dtype: np.dtype, device: Device, allows_gaps: bool = False) -> Program:
+    return load_program(
+        device, "basic/extent.cl", group_size=None, bits_t=bits_dtype, ALLOWS_GAPS=int(allows_gaps)
+    )
 
 
 def _decoded(found: np.ndarray, name: str, dtype: np.dtype) -> list[Extent]:
@@ -69,10 +71,10 @@ def _decoded(found: np.ndarray, name: str, dtype: np.dtype) -> list[Extent]:
 
 @kernel_factory
 def make_extent_kernel(
-    dtype: np.dtype, *, device: Device = CONFIGURED
+    dtype: np.dtype, allows_gaps: bool = False, *, device: Device = CONFIGURED
 ) -> Callable[[Tensor, str], Extent]:
     """Return ``f(t, name)``, which measures a contiguous tensor, and refuses unusable values."""
-    program = _program(bits_dtype := np.dtype(f"i{dtype.itemsize}"), device)
+    program = _program(bits_dtype := np.dtype(f"i{dtype.itemsize}"), device, allows_gaps)
     work = Workspace(device, extents=((groups_for(device, MAX_LENGTH), 2), bits_dtype))
 
     def find_extent(tensor: Tensor, name: str) -> Extent:

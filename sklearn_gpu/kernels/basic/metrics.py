@@ -46,6 +46,11 @@ FORMULAS = {
         "fabs(x - y)", "second != 0.0 ? total / second : (real)0", second_term="fabs(x) + fabs(y)"
     ),
     "hamming": Formula("x != y ? (real)1 : (real)0", "total / (double)n_features"),
+    "nan_euclidean": Formula(
+        "x == x && y == y ? (x - y) * (x - y) : (real)0",
+        "sqrt(total / second * (double)n_features)",
+        second_term="x == x && y == y ? (real)1 : (real)0",
+    ),
     "haversine": Formula(
         "(real)0",
         "arc_of(haversine(X(0) - Y(0)) + cos(X(0)) * cos(Y(0)) * haversine(X(1) - Y(1)))",
@@ -131,6 +136,11 @@ class Metric:
         return self.name in ("euclidean", "sqeuclidean", *ANGULAR)
 
     @property
+    def allows_gaps(self) -> bool:
+        """Whether rows may hold NaN. Two that share no other feature are at a distance of NaN."""
+        return self.name == "nan_euclidean"
+
+    @property
     def has_box_bound(self) -> bool:
         """Whether the nearest point of a box around rows' points bounds their keys."""
         return self.is_screened or (self.name in ("manhattan", "chebyshev") and not self.weights)
@@ -194,3 +204,4 @@ class Metric:
 
 
 EUCLIDEAN, SQEUCLIDEAN = Metric("euclidean"), Metric("sqeuclidean")
+NAN_EUCLIDEAN = Metric("nan_euclidean")
