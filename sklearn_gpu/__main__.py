@@ -34,7 +34,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     flags = {
         "--info": "list the devices, and say why a back end is missing",
-        "--report": "at the end, list what ran where, on standard error",
+        "--report": "at the end, list what ran where and what took the time, on standard error",
         "--force": "serve every supported call, even where scikit-learn is faster",
         "--strict": "raise an error where a call would fall back to scikit-learn",
         "--verify": "check a sample of each answer in float64",
@@ -93,7 +93,9 @@ def main() -> int:
         parser.error(f"there is no script {command[0]!r}")
     # The program's threads and exit handlers outlive this call, so the plugin stays on. Handlers
     # run in reverse, so the report comes after theirs.
-    engine.enable(force=options.force, strict=options.strict, verify=options.verify)
+    engine.enable(
+        force=options.force, strict=options.strict, verify=options.verify, profile=options.report
+    )
     if options.report:
         atexit.register(lambda: print(engine.report(), file=sys.stderr))
     run(command, is_module)

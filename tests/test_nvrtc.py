@@ -66,6 +66,7 @@ def use_every_portable_kernel():
     kernels.make_group_sum_kernel(3, "float32", 2)
     for metric in ("correlation", "manhattan"):
         sklearn_gpu.silhouette_score(X[:9], np.arange(9) % 2, metric=metric)
+    sklearn_gpu.LocalOutlierFactor().fit(Tensor.from_numpy(X))
     sklearn_gpu.KNNImputer().fit(X).transform([[0, 0, np.nan]])
     budget = Budget.of(resolve_device())
     screen = block_encoder(X.shape, X.dtype, 0, False, budget)(Tensor.from_numpy(X)).screen

@@ -9,7 +9,8 @@ a replaced method is *served* on the device or *falls back* to the method as it 
   replacements.
 - ``supported`` reads a search's arguments, and ``models`` searches a fitted estimator.
 - ``routing`` runs a call one way or the other, as ``costs`` weighs its plan against stock.
-- ``reporting`` keeps the record, and ``verification`` checks answers in float64.
+- ``reporting`` keeps the record, and ``profile`` watches where the rest of the time goes.
+- ``verification`` checks answers in float64.
 
 Examples
 --------

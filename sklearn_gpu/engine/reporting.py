@@ -5,9 +5,12 @@ import threading
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .profile import Profile, Sampler
+
 STOCK = "scikit-learn"
 
 _MOST_ENTRIES = 1000
+_SLOWEST_SHOWN = 5
 
 
 class _Fields(NamedTuple):
@@ -37,11 +40,15 @@ class Report:
         a served call names its route, and says why.
     n_served, n_fallbacks : int
         Counts of all calls, listed or not.
+    profile : tuple or None
+        With ``profile=True``, where the time went: ``seconds`` in all, ``served_seconds`` in our
+        calls, and ``unserved``, the name and seconds of each of scikit-learn's, the slowest first.
     """
 
     calls: tuple[Entry, ...]
     n_served: int
     n_fallbacks: int
+    profile: Profile | None = None
 
     def __repr__(self) -> str:
         n_unlisted = self.n_served + self.n_fallbacks - sum(call.n_calls for call in self.calls)
@@ -56,7 +63,20 @@ class Report:
         for row in table:
             cells = zip(row, "<<<>><", widths, strict=True)
             lines.append("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
-        return "\n".join(lines)
+        return "\n".join(lines + (_time_lines(self.profile) if self.profile else []))
+
+
+def _time_lines(profile: Profile) -> list[str]:
+    total, served, unserved = profile
+    stock = sum(seconds for _, seconds in unserved)
+    parts = [
+        ("in sklearn_gpu", served),
+        (f"in {STOCK}", stock),
+        *((f"  {name}", seconds) for name, seconds in unserved[:_SLOWEST_SHOWN]),
+        ("elsewhere, imports included", max(0.0, total - served - stock)),
+    ]
+    lines = (f"{seconds:9.2f} s {seconds / total:5.0%}  {name}" for name, seconds in parts)
+    return [f"Of {total:.2f} s in all:", *lines]
 
 
 class _Log:
@@ -78,10 +98,11 @@ class _Log:
         totals[1] += seconds
 
 
-_log = _Log()
+_log, sampler = _Log(), Sampler()
 if hasattr(os, "register_at_fork"):
     # A worker sends its calls to its parent, which must not get its own back.
     os.register_at_fork(after_in_child=_log.reset)
+    os.register_at_fork(after_in_child=sampler.reset)
 
 
 def record(
@@ -114,7 +135,7 @@ def report(*, clear: bool = False) -> Report:
         for (*fields, plan), totals in _log.totals.items():
             calls.append(Entry(*fields, *totals))
             calls[-1].plan = plan
-        result = Report(tuple(calls), _log.n_served, _log.n_fallbacks)
+        result = Report(tuple(calls), _log.n_served, _log.n_fallbacks, sampler.profile(clear))
         if clear:
             _log.totals.clear()
             _log.n_served = _log.n_fallbacks = 0

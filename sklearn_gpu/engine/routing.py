@@ -35,6 +35,7 @@ class Settings:
     force: bool
     strict: bool
     verify: bool
+    profile: bool = False
     objection: str = ""
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from ..estimators.private import Private
 from ..runtime.locks import lasting_lock
 from . import hooks, workers
+from .reporting import sampler
 from .routing import Settings, layers
 
 _lock = lasting_lock()
@@ -21,17 +22,23 @@ def _add(settings: Settings) -> None:
                 hooks.uninstall()
                 raise
         layers.append(settings)
+        if settings.profile:
+            sampler.start()
 
 
 def _remove(settings: Settings) -> None:
     with _lock:
         if settings in layers:
             layers.remove(settings)
+        if not any(layer.profile for layer in layers):
+            sampler.stop()
         if not layers:
             hooks.uninstall()
 
 
-def enable(*, force: bool = False, strict: bool = False, verify: bool = False) -> None:
+def enable(
+    *, force: bool = False, strict: bool = False, verify: bool = False, profile: bool = False
+) -> None:
     """Switch the plugin on, in every thread, until the matching :func:`disable`.
 
     Parameters
@@ -43,8 +50,10 @@ def enable(*, force: bool = False, strict: bool = False, verify: bool = False) -
     verify : bool
         Check a sample of each answer in float64 on the host, and raise
         :class:`VerificationError` if it differs.
+    profile : bool
+        Watch where the calling thread's time goes, for the :func:`report`.
     """
-    _add(Settings(force, strict, verify))
+    _add(Settings(force, strict, verify, profile))
 
 
 def disable() -> None:
@@ -55,9 +64,11 @@ def disable() -> None:
 
 
 @contextmanager
-def enabled(*, force: bool = False, strict: bool = False, verify: bool = False) -> Iterator[None]:
+def enabled(
+    *, force: bool = False, strict: bool = False, verify: bool = False, profile: bool = False
+) -> Iterator[None]:
     """Switch the plugin on within a ``with`` block. The parameters are those of :func:`enable`."""
-    settings = Settings(force, strict, verify)
+    settings = Settings(force, strict, verify, profile)
     _add(settings)
     try:
         yield

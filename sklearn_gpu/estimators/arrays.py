@@ -161,6 +161,13 @@ def _is_in_host_memory(result: Array) -> bool:
     return isinstance(result, Tensor) and result._memory.host_visible
 
 
+def in_tensor_dtype(numbers: np.ndarray) -> np.ndarray:
+    """Return numbers in a dtype that results on a device have."""
+    if numbers.dtype.name in _TENSOR_DTYPES:
+        return numbers.astype(numbers.dtype.name, copy=False)
+    return numbers.astype(np.float32 if numbers.dtype.kind == "f" else np.int64)
+
+
 def beside(example: object, result: Array) -> Any:
     """Return a tensor or an array where the example is: on the host, or in its own library."""
     if _is_in_host_memory(result):
@@ -171,8 +178,7 @@ def beside(example: object, result: Array) -> Any:
     if not isinstance(result, Tensor):
         if result.dtype.kind not in "biuf":  # Text labels have no place on a device.
             return result
-        if result.dtype.name not in _TENSOR_DTYPES:
-            result = result.astype(np.float32 if result.dtype.kind == "f" else np.int64)
-        values, result = result, Budget.of(device).result(result.shape, result.dtype)
+        values = in_tensor_dtype(result)
+        result = Budget.of(device).result(values.shape, values.dtype)
         result.upload(values)
     return in_library_of(example, result)

@@ -4,16 +4,27 @@ from typing import Any
 
 import numpy as np
 from sklearn import neighbors
+from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 
+from ..kernels.basic.neighbourhoods import MOST_TERMS
+from ..runtime import Tensor
+from ..runtime.exchange import device_of
 from ..runtime.float_mode import standard_float_mode
-from .arrays import MatrixLike, ValuesLike, beside, on_host
+from .arrays import MatrixLike, ValuesLike, on_host
 from .neighbors_base import (
     DeviceKNeighborsMixin,
     DeviceNeighborsMixin,
     DeviceRadiusMixin,
-    ForHost,
     Queries,
+)
+from .neighbourhoods import (
+    neighbours_to_weigh,
+    outlier_device,
+    placed,
+    score_fitted_rows,
+    score_new_rows,
+    winners,
 )
 
 
@@ -33,12 +44,12 @@ class NearestNeighbors(DeviceKNeighborsMixin, DeviceRadiusMixin, neighbors.Neare
 
 
 class _PredictsFromNeighbors(DeviceNeighborsMixin):
-    """scikit-learn's votes and averages run on the host, even for queries on a device."""
+    """scikit-learn's own votes and averages, which run on the host whatever holds the queries."""
 
     def _beside(self, X: Queries, result: np.ndarray | list[np.ndarray]) -> Any:
         if isinstance(result, list):
             return [self._beside(X, output) for output in result]
-        return result if isinstance(X, ForHost) else beside(self._fit_X if X is None else X, result)
+        return placed(self, X, result)
 
     @standard_float_mode()
     def predict(self, X: Queries) -> Any:
@@ -74,6 +85,25 @@ class KNeighborsClassifier(
     array(['a'], dtype='<U1')
     """
 
+    @standard_float_mode()
+    def predict(self, X: Queries) -> Any:
+        """Predict for each query or, if X is None, for each fitted row from the others."""
+        found = neighbours_to_weigh(self, X)
+        return placed(self, X, winners(self, X, found)) if found else super().predict(X)
+
+    @standard_float_mode()
+    def predict_proba(self, X: Queries) -> Any:
+        """Return each class's share of the vote, as scikit-learn's method does."""
+        if not hasattr(self, "_fit_X"):
+            return super().predict_proba(X)
+        sizes = [*map(len, self.classes_ if self.outputs_2d_ else [self.classes_])]
+        by_distance = self.weights == "distance"
+        if (by_distance and max(sizes) > MOST_TERMS) or not (found := neighbours_to_weigh(self, X)):
+            return super().predict_proba(X)
+        outputs = zip(self._y.reshape(len(self._y), -1).T, sizes, strict=True)
+        shares = [placed(self, X, found.shares(*output, by_distance)) for output in outputs]
+        return shares if self.outputs_2d_ else shares[0]
+
 
 class KNeighborsRegressor(
     _PredictsFromNeighbors, DeviceKNeighborsMixin, neighbors.KNeighborsRegressor
@@ -90,6 +120,15 @@ class KNeighborsRegressor(
     >>> KNeighborsRegressor(2).fit([[0], [1], [3]], [0, 10, 30]).predict([[0.4]])
     array([5.])
     """
+
+    @standard_float_mode()
+    def predict(self, X: Queries) -> Any:
+        """Predict for each query or, if X is None, for each fitted row from the others."""
+        dtype = self._y.dtype if hasattr(self, "_y") else np.dtype(object)
+        is_usual = dtype.kind in "biu" or dtype in (np.float32, np.float64)
+        if not (found := is_usual and neighbours_to_weigh(self, X)):
+            return super().predict(X)
+        return placed(self, X, found.means(self._y, self.weights == "distance"))
 
 
 class RadiusNeighborsClassifier(
@@ -151,7 +190,7 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
 
     It has the parameters, attributes and methods of :class:`sklearn.neighbors.LocalOutlierFactor`.
     `algorithm`, `leaf_size` and `n_jobs` are checked, and change no result. Its results are always
-    on the host, where scikit-learn computes the scores.
+    on the host.
 
     Examples
     --------
@@ -163,7 +202,17 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
     def fit(self, X: MatrixLike, y: object = None) -> "LocalOutlierFactor":
         """Keep the rows of X, and score each against its neighbours. y is ignored."""
         with self._whole_fit():
-            return super().fit(X, y)
+            device = self._has_own_steps() and outlier_device(self, X, X, self.n_neighbors)
+            if not device:
+                return super().fit(X, y)
+            self._validate_params()
+            score_fitted_rows(self._fit(X), device)
+            return self
+
+    def _has_own_steps(self) -> bool:
+        """Kernels would skip a subclass's."""
+        steps = "kneighbors", "_local_reachability_density"
+        return all(getattr(type(self), step) is getattr(LocalOutlierFactor, step) for step in steps)
 
     def kneighbors(
         self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -175,4 +224,13 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
     @standard_float_mode()
     def score_samples(self, X: MatrixLike) -> np.ndarray:
         """Return minus each new row's local outlier factor. It needs ``novelty=True``."""
-        return super().score_samples(on_host(X))
+        kept = getattr(self, "_distances_fit_X_", None)
+        can_score = kept is not None and self._has_own_steps()
+        device = can_score and outlier_device(self, X, self._fit_X, self.n_neighbors_)
+        if isinstance(kept, Tensor):  # `novelty` was set after the fit.
+            device = device_of(X) or kept.device
+        if not device:
+            return super().score_samples(on_host(X))
+        return score_new_rows(
+            self, X if device_of(X) else check_array(X, accept_sparse="csr"), device
+        )

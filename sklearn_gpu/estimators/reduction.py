@@ -6,7 +6,7 @@ import numpy as np
 
 from ..algorithms.sweep.fold import fold_pairs
 from ..kernels.basic.metrics import Metric, Parameters
-from ..kernels.sweep.fold import MAX_WIDTH, Insert
+from ..kernels.sweep.fold import Insert
 from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host
 from .pairwise import read_pair
@@ -47,7 +47,7 @@ def reduce_pairs(
         ``kept[]``, and may read the float64 ``distance``, the indices ``query`` and ``row``, and
         the row's ``values[]``. They are compiled as code, and nothing checks their indices.
     start : array-like of shape (width,) or (n_queries, width)
-        What each query keeps at first: up to 1,024 numbers.
+        What each query keeps at first.
     values : array-like of shape (n_rows,) or (n_rows, n_values), default=None
         Numbers that belong to the rows, such as targets, weights or labels.
     metric, metric_params
@@ -78,8 +78,8 @@ def reduce_pairs(
     if first.ndim < 2:
         first = np.broadcast_to(first, (queries.shape[0], first.size))
     first = _for_each(first, queries.shape[0], "start", "X")
-    if not 0 < first.shape[1] <= MAX_WIDTH:
-        raise ValueError(f"A query keeps 1 to {MAX_WIDTH:,} numbers. Got {first.shape[1]:,}.")
+    if not first.shape[1]:
+        raise ValueError("start must have at least one number for a query to keep.")
     given = np.zeros(rows.shape[0]) if values is None else np.asarray(on_host(values))
     given = _for_each(given[:, None] if given.ndim == 1 else given, rows.shape[0], "values", "Y")
     function, device = Insert.of(insert, first.shape[1]), device_for(queries, rows)

@@ -98,13 +98,18 @@ def test_a_reduction_sees_each_pair_once_and_in_order():
             np.testing.assert_array_equal(np.asarray(found), expected, strict=True)
 
 
+@every_form
+def test_a_query_may_keep_many_numbers():
+    found = reduce_pairs(X, Y, "kept[row] = distance;", np.zeros(len(Y)))
+    np.testing.assert_array_equal(found, pairwise_distances(X, Y))
+
+
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
         ({"insert": "kept[0] = 1;\nmissing_name;"}, CompileError, r"(?s)\b2\b.*missing_name"),
         ({"insert": len}, TypeError, "OpenCL C"),
-        ({"start": []}, ValueError, "1 to 1,024 numbers"),
-        ({"start": np.zeros(1025)}, ValueError, "1 to 1,024 numbers"),
+        ({"start": []}, ValueError, "at least one number"),
         ({"start": np.zeros((3, 4))}, ValueError, "each of the 70 rows of X"),
         ({"values": VALUES[1:]}, ValueError, "each of the 2100 rows of Y"),
         ({"metric": "precomputed"}, ValueError, "can't be 'precomputed'"),

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
+from ..budget import Budget
 from ..factory import CONFIGURED, Operand, Result, kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for
@@ -58,6 +59,15 @@ def make_astype_kernel(
         return convert(operand.apart(tensor, out), out)
 
     return astype
+
+
+def converted(tensor: Tensor, dtype: np.dtype, budget: Budget) -> Tensor:
+    """Return a contiguous result of a job in that dtype."""
+    if tensor.dtype == dtype:
+        return tensor
+    return _converter(tensor.dtype, dtype, tensor.device)(
+        tensor, budget.result(tensor.shape, dtype)
+    )
 
 
 def as_contiguous_floats(tensor: Tensor) -> Tensor:

@@ -13,8 +13,6 @@ from ..codecs import Segment
 from ..sources import load_program
 from ..tuning import groups_for
 
-MAX_WIDTH = 1024  # An item holds that many numbers in its private memory.
-
 _CPU_BLOCK_BYTES = 2**23  # It is read again from the cache.
 
 
