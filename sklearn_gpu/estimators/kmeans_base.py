@@ -1,6 +1,6 @@
 """Reading weights, parameters and centres, and the queries: what all k-means models share."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -18,6 +18,8 @@ from ..algorithms.kmeans.weights import probabilities
 from ..algorithms.rows.matrix import Matrix, Shaped
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.basic.metrics import EUCLIDEAN
+from ..runtime import Tensor
+from ..runtime.exchange import device_of, dtype_name
 from ..runtime.float_mode import standard_float_mode
 from . import private
 from .arrays import (
@@ -74,11 +76,24 @@ def random_seeds(
     return random_state.choice(n_rows, n_clusters, False, chances)
 
 
+def _centres_in_place(model: BaseEstimator, data: Dataset) -> Tensor | None:
+    """Return an `init` that a run can read where it is, which spares a trip through the host."""
+    if data.n_at_once or device_of(model.init) != data.device:
+        return None
+    if dtype_name(getattr(model.init, "dtype", None)) != data.X.dtype.name:
+        return None
+    centres = read_matrix(model.init)
+    model._validate_center_shape(data.X, centres)
+    return cast(Tensor, centres)
+
+
 def next_start(
     model: BaseEstimator, data: Dataset, X: MatrixLike | None, random_state: np.random.RandomState
 ) -> Start:
     """Follow the model's `init`. A callable one is given X."""
     if not isinstance(model.init, str):
+        if (centres := _centres_in_place(model, data)) is not None:
+            return centres
         return given_centres(model, data.X, X, random_state)
     n_rows, n_clusters = data.rows.shape[0], int(model.n_clusters)
     if model.init == "k-means++":
@@ -91,7 +106,7 @@ def next_start(
 def initial_centres(
     model: BaseEstimator, data: Dataset, X: MatrixLike | None, random_state: np.random.RandomState
 ) -> np.ndarray:
-    return centres_from(data, next_start(model, data, X, random_state))
+    return np.asarray(centres_from(data, next_start(model, data, X, random_state)))
 
 
 def _as_centres(given: ValuesLike, dtypes: list[DTypeLike]) -> np.ndarray:

@@ -13,6 +13,7 @@ from sklearn_gpu.algorithms.search import Index, find_neighbours, find_within
 from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN, Metric
 from sklearn_gpu.kernels.spatial.search import TreeSearch
 from sklearn_gpu.kernels.spatial.tree import build_tree, spatial_order
+from sklearn_gpu.runtime import resolve_device
 from tests import hostile
 from tests.marks import every_form
 from tests.plans import (
@@ -105,7 +106,21 @@ def test_other_metrics_keep_their_bits(every_form, metric):
 @pytest.mark.parametrize("n_features", [4, 7, 13, 47])
 def test_float32_rows_add_their_features_in_order(n_features):
     X = random((500, n_features))
-    assert_same(tree(X).kneighbors(X), nearest(X, X, 5))
+    for Q in (X, X[:30]):  # Few queries read wide rows in place.
+        assert_same(tree(X).kneighbors(Q), nearest(Q, X, 5))
+
+
+@every_form
+@pytest.mark.parametrize("metric", ["euclidean", "correlation"])
+def test_wide_rows_give_the_same_in_place_as_copied(metric):
+    X = hostile.make("grid", 1001, 21, "float32")
+    index = Index(X, resolve_device(), Metric(metric), "kd_tree")
+    found = []
+    for n_queries in (40, 400):
+        with launches() as seen:
+            found.append(tuple(each[:40] for each in find_neighbours(index, X[:n_queries], 9)))
+        assert ("copy_leaves" in [name for name, _, _ in seen]) == (n_queries == 400)
+    assert_same(*found)
 
 
 def test_queries_in_any_form_and_a_pickle():

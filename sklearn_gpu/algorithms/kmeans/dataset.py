@@ -12,7 +12,7 @@ from ...kernels.blocks.trial import fastest_form
 from ...kernels.budget import Budget, Outcome, within_memory
 from ...kernels.codecs import Blocks, Product
 from ...kernels.kmeans.update import Limbs
-from ...kernels.screen.frame import Frame
+from ...kernels.screen.frame import Frame, origin_size
 from ...runtime import Device
 from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.kmeans import LIKELY_PASSES
@@ -125,17 +125,19 @@ class Dataset:
         )
         return within_memory(attempt, self.device, self.X.shape[1], n_centres, n_limbs)
 
+    def _frame(self, greatest: float) -> Frame:
+        rows = self.rows
+        if self.device.kind == "cpu" or self.directions or len(rows.kept) != 1:
+            return Frame.around(rows.sample(greatest, self.directions))
+        origin = self.budget.empty(origin_size(rows.shape[1]), "float64")
+        return Frame.among(rows.kept[0].rows, greatest, origin)
+
     def packed(self, plan: Plan, greatest: float = 0.0) -> tuple[Rows, Frame]:
         """Return the rows with their codes, and a frame that also holds this magnitude."""
-        greatest = max(
-            greatest, self.point_extent.greatest
-        )  # The whole's extent may have come since.
+        greatest = max(greatest, self.point_extent.greatest)  # On Dask, that may have grown.
         if self._packed is None or not self._packed[1].holds(greatest):
             self._packed = None  # Frees the old copy first.
-            frame, codec = (
-                Frame.around(self.rows.sample(greatest, self.directions)),
-                cast(Product, plan.codecs[0]),
-            )
+            frame, codec = self._frame(greatest), cast(Product, plan.codecs[0])
             self._packed = packed_in(frame, self.rows, codec, "panels", not self.rows.kept), frame
         (rows, frame), blocks = self._packed, plan.codecs[1]
         if isinstance(blocks, Blocks) and blocks not in rows.kept[0].codes:

@@ -1,11 +1,10 @@
 """The one k-means fit, with scikit-learn's rules for stopping and for the best of several runs."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, Protocol, Self, TypeVar
-
-import numpy as np
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from ...runtime.progress import tracked
+from ..rows.output import Array
 
 
 class Steps(Protocol):
@@ -37,8 +36,11 @@ class Clusterer(Protocol[Outcome]):
     def mean_variance(self) -> float:
         """Return the mean of the features' variances, without weights."""
 
-    def cluster(self, initial: np.ndarray, iterate: Callable[[Steps], int]) -> Outcome:
-        """Start a run from these centres, have it iterated, and return its outcome."""
+    def cluster(self, initial: Any, iterate: Callable[[Steps], int]) -> Outcome:
+        """Start a run from these centres, have it iterated, and return its outcome.
+
+        They are an array or, for rows on one device, perhaps a tensor there.
+        """
 
 
 def iterate(run: Steps, max_iter: int, tol: float, verbose: bool = False) -> int:
@@ -80,12 +82,12 @@ class Fit(Generic[Outcome]):
     ) -> None:
         self._rows, self._max_iter, self._tol, self._verbose = rows, max_iter, tol, verbose
 
-    def run(self, initial: np.ndarray) -> Outcome:
+    def run(self, initial: Array) -> Outcome:
         return self._rows.cluster(
             initial, lambda steps: iterate(steps, self._max_iter, self._tol, self._verbose)
         )
 
-    def runs(self, starts: Iterable[np.ndarray]) -> Iterator[Outcome]:
+    def runs(self, starts: Iterable[Array]) -> Iterator[Outcome]:
         for initial in starts:
             if self._verbose:
                 print("Initialization complete")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.basic.elementwise import make_binary_kernel
-from ...kernels.basic.extent import checked_greatest
+from ...kernels.basic.extent import checked_greatest, make_extent_kernel
 from ...kernels.basic.rows import fill, full
 from ...kernels.basic.topk import make_topk_kernel
 from ...kernels.codecs import Segment
@@ -20,6 +20,7 @@ from ...runtime import CopyRegion, Tensor
 from ...runtime.replay import Replayed
 from ...runtime.transfer import download_later
 from ..plan import Plan
+from ..rows.output import Array
 from .assignment import CentresOnBlocks, NearestCentre, PrunedCentres
 from .dataset import Dataset
 from .fit import Steps
@@ -103,13 +104,23 @@ def _mean_variance(data: Dataset) -> float:
     return weighted_sum(_without_zero_rows(data, distances), share, total)
 
 
+def _greatest(initial: Array) -> float:
+    if isinstance(initial, Tensor):
+        return make_extent_kernel(initial.dtype, device=initial.device)(initial, "init").greatest
+    return checked_greatest(initial, "init")
+
+
 class DeviceRun:
     """The tensors and closures of one run."""
 
-    def __init__(self, data: Dataset, initial: np.ndarray, plan: Plan) -> None:
+    def __init__(self, data: Dataset, initial: Array, plan: Plan) -> None:
         self.data, budget = data, data.budget
-        packed, frame = data.packed(plan, checked_greatest(initial, "init"))
-        self.centres = Tensor.from_numpy(initial, device=data.device)
+        packed, frame = data.packed(plan, _greatest(initial))
+        self.centres = Tensor.empty(initial.shape, initial.dtype, device=data.device)
+        if isinstance(initial, Tensor):
+            initial.copy_to(self.centres)
+        else:
+            self.centres.upload(initial)
         self.labels = fill(budget.per_row(packed.shape[0], "int32"), -1)
         # One block in the layout of _OUTCOME, so that one copy brings it to the host.
         self._outcome = budget.empty(4, "int32")
@@ -220,12 +231,15 @@ class DeviceRun:
         return inertia_from(total, self.data.directions)
 
 
-def start_run(data: Dataset, initial: np.ndarray, iterates: bool = True) -> DeviceRun | HostRun:
+def start_run(data: Dataset, initial: Array, iterates: bool = True) -> DeviceRun | HostRun:
+    """Centres that are a tensor must be contiguous, and of the rows' dtype and device."""
     plan = data.plan(len(initial), iterates)
     if data.directions:
-        checked_greatest(initial, "init")
-        initial = on_sphere(initial)
-    return HostRun(data, initial) if plan.route == "host" else DeviceRun(data, initial, plan)
+        _greatest(initial)
+        initial = on_sphere(np.asarray(initial))
+    if plan.route == "host":
+        return HostRun(data, np.asarray(initial))
+    return DeviceRun(data, initial, plan)
 
 
 class Lloyd(NamedTuple):
@@ -243,7 +257,7 @@ class Lloyd(NamedTuple):
         find = _mean_variance if self.data.device.has_float64 else host_mean_variance
         return self.data.within_memory(partial(find, self.data), n_centres=1)
 
-    def cluster(self, initial: np.ndarray, iterate: Callable[[Steps], int]) -> Clustering:
+    def cluster(self, initial: Array, iterate: Callable[[Steps], int]) -> Clustering:
         def attempt() -> Clustering:
             n_iter = iterate(run := start_run(self.data, initial))
             n_found = count_distinct_labels(run.labels, len(initial))

@@ -17,6 +17,7 @@ from ...kernels.kmeans.seeding import (
 from ...runtime import Tensor
 from ...runtime.progress import tracked
 from ...runtime.replay import Replayed
+from ..rows.output import Array
 from .dataset import Dataset
 from .on_host import host_seeds
 from .streamed_seeding import stream_seeds
@@ -43,7 +44,7 @@ class Draws(NamedTuple):
         return cls(first, random_state.uniform(size=shape))
 
 
-Start: TypeAlias = np.ndarray | Draws  # Of a run: its centres, or what chooses them.
+Start: TypeAlias = Array | Draws  # Of a run: its centres, or what chooses them.
 
 
 def seeding_exponent(extent: Extent, n_values: int) -> int:
@@ -68,7 +69,7 @@ def choose_seeds(data: Dataset, draws: Draws) -> np.ndarray:
     return data.within_memory(partial(_follow_draws, data, *draws), len(draws.uniforms) + 1)
 
 
-def centres_from(data: Dataset, start: Start) -> np.ndarray:
+def centres_from(data: Dataset, start: Start) -> Array:
     if not isinstance(start, Draws):
         return start
     seeds = choose_seeds(data, start)

@@ -28,10 +28,11 @@ def assign_program(
     stems = ("label", "assign", "drift", "prune") if screen.form == "vector" else ("assign",)
     return load_program(
         device,
-        *(*KEY_SOURCES, "screen/bound.cl", *screen.product_sources),
+        *(*KEY_SOURCES, "screen/bound.cl", "kmeans/rough.cl", *screen.product_sources),
         *(screen.source(f"kmeans/{stem}") for stem in stems),
         x_t=dtype,
         y_t=centres_dtype,
+        rough_t=np.result_type(dtype, centres_dtype),
         DIRECTIONS=directions,
         BOUND_LANES=max(1, screen.lanes // 2),
         **screen.macros(),

@@ -25,6 +25,7 @@ from .score_record import Assign, ScoreRecord, optional
 _SHORTLIST, _BATCH_WORDS = 256, 16
 _WORDS_IN_L2 = 128  # Of each row, while every resident group streams a panel of its own.
 _MOST_PARTS = 8
+_MOST_PER_UNIT = 2  # Groups whose stages fit any multiprocessor's shared memory.
 _MOST_NARROW_WORDS = 16
 _NARROW_WAVES = 8  # Warps finish unevenly, so later groups fill in.
 _RANKING = "kmeans/ranking.cuh", "kmeans/best_tensor.cuh"
@@ -46,7 +47,7 @@ def _program(
     return load_program(
         device,
         *(*KEY_SOURCES, "basic/team_distance.cl", *screen.product_sources),
-        *(*_RANKING, "kmeans/rank_tensor.cuh", "kmeans/rescore_tensor.cuh"),
+        *(*_RANKING, "kmeans/rank_tensor.cuh", "kmeans/rough.cl", "kmeans/rescore_tensor.cuh"),
         x_t=dtype,
         y_t=centres_dtype,
         DIRECTIONS=directions,
@@ -103,10 +104,10 @@ def tensor_assign(
     program = _program(dtype, centres_dtype, screen, directions, device)
     deciding_for = cache(partial(deciding_program, device))
     n_centres, n_features = centres_shape
-    n_words, n_resident = screen.n_words(n_features), program.n_resident("rank_centres")
+    n_words, most_resident = screen.n_words(n_features), _MOST_PER_UNIT * device.compute_units
     narrow = _narrow_program(screen, n_words, device) if is_narrow_on(screen, n_features) else None
     group_bytes = 4 * screen.panel_rows * (n_words + _SHORTLIST + _BATCH_WORDS)
-    n_rescoring = min(n_resident, budget.rows_per_slice(n_resident, group_bytes))
+    n_rescoring = min(most_resident, budget.rows_per_slice(most_resident, group_bytes))
     rescoring = _rescoring_buffers(budget, n_rescoring, n_words, screen)
     ranking = lru_cache(maxsize=4)(partial(_ranking_buffers, budget))
 
@@ -119,6 +120,7 @@ def tensor_assign(
     ) -> None:
         scores, origins = record or (None, None)
         n_rows, n_panels = len(labels), ceil_div(len(labels), screen.panel_rows)
+        n_resident = program.n_resident("rank_centres")
         n_parts = _n_parts(screen, n_panels, n_centres, n_words, n_resident)
         own, work = rescoring.get(), ranking(power_of_two_above(n_parts * n_rows)).get()
         ranked = n_parts, work.leasts, work.seconds, work.proposals
@@ -150,7 +152,7 @@ def tensor_assign(
         retries = work.leasts, work.seconds  # `decide` has left its limits and stretches there.
         program.launch(
             "rescore_centres",
-            n_rescoring,
+            min(n_rescoring, n_resident),
             *(rows.rows, rows.words, rows.units, centres.rows, *centres.scored),
             *(n_centres, n_features, n_words, *retries, is_narrow, work.doubtful, *undecided),
             *(own.words, own.units, own.shortlists, *optional(origins, labels), labels, n_changed),

@@ -1,14 +1,39 @@
 // Labels each row with its nearest centre. The rows are the queries here.
 //
 // Items keep each row's two least scores. If the second is beyond the limit that the first allows,
-// the label is certain. For the other rows, the whole group computes every distance in float64.
+// the label is certain. For each other row, the whole group takes the rough distance to every
+// centre, and the items that hold a near one go on to float64.
+//   rough_t  the wider of x_t and y_t
+
+// Whether one of this item's centres may be the nearest. `least_bits` is the group's.
+ALWAYS_INLINE bool holds_a_near_one(global const x_t* row, global const y_t* centres, int n_centres,
+                                    int n_features, local int* least_bits) {
+    if (DIRECTIONS) return true;
+    sync_group();
+    if (ITEM == 0) *least_bits = INT_MAX;
+    sync_group();
+    float least = INFINITY;
+    for (long centre = ITEM; centre < n_centres; centre += GROUP) {
+        rough_t sum = 0;
+        for (int j = 0; j < n_features; j++) {
+            const rough_t gap = row[j] - centres[centre * n_features + j];
+            sum = fma(gap, gap, sum);
+        }
+        least = fmin(least, (float)sum);
+    }
+    atomic_min(least_bits,
+               as_int(least));  // Floats that aren't negative are ordered as their bits.
+    sync_group();
+    return least <= limit_beside(as_float(*least_bits), n_features);
+}
 
 ALWAYS_INLINE int nearest_centre(global const x_t* row, global const y_t* centres, int n_centres,
                                  int n_features, local double* distances, local int* labels) {
     double least = INFINITY;
     int label = INT_MAX;
     const Direction direction = direction_of_x(row, n_features);
-    const int n_measured = direction.exists ? n_centres : 1;  // Or all centres tie.
+    const bool is_near = holds_a_near_one(row, centres, n_centres, n_features, labels);
+    const int n_measured = is_near * (direction.exists ? n_centres : 1);  // Or all centres tie.
     for (long centre = ITEM; centre < n_measured; centre += GROUP) {
         const double distance = key_from(direction, row, centres + centre * n_features, n_features);
         if (distance < least) {

@@ -1,5 +1,5 @@
 // The last kernel of the tensor-core assignment. It screens the undecided rows again, now that
-// their limits are known, and re-scores the centres that pass.
+// their limits are known. The centres that pass get rough distances and, in a near-tie, float64.
 //   SHORTLIST  centres that a row can keep. With more, it is compared with all of them.
 //   BATCH_WORDS  room for each row's part of a Batch, where shared memory has none
 
@@ -55,19 +55,69 @@ ALWAYS_INLINE void shortlist_centres(Batch& batch, int* far, Panels gathered, Pa
     UNROLLED(half, 2) batch.counts[OWN_QUERY(half)][ITEM % 4] = n_kept[half];
 }
 
-ALWAYS_INLINE int nearest_listed(Batch& batch, int* far, int place, const x_t* row,
-                                 const y_t* centres, int n_centres, int n_features) {
+// A row's candidates, in steps of one from each quarter. If its list overflowed, they are all.
+struct Shortlist {
+    Batch& batch;
+    int *far, place, n_centres;
+
+    __forceinline__ int longest() const {
+        const int* counts = batch.counts[place];
+        return max(max(counts[0], counts[1]), max(counts[2], counts[3]));
+    }
+    __forceinline__ bool overflowed() const { return longest() > SHORTLIST / 4; }
+    __forceinline__ int n_steps() const {
+        return overflowed() ? CEIL_DIV(n_centres, 4) : longest();
+    }
+
+    // Negative where a quarter has ended.
+    __forceinline__ int centre(int step, int quarter) const {
+        if (overflowed()) return 4 * step + quarter < n_centres ? 4 * step + quarter : -1;
+        return step < batch.counts[place][quarter] ? batch.entry(far, place, quarter, step) : -1;
+    }
+};
+
+// Returns the nearest candidate, or -1 if rough distances can't tell. The loads of a step's four
+// are in flight together: waiting for them is most of the time.
+ALWAYS_INLINE int roughly_nearest(Shortlist list, const x_t* row, const y_t* centres,
+                                  int n_features) {
+    float least = INFINITY, second = INFINITY;
+    int label = -1;
+    for (int step = 0, n_steps = list.n_steps(); step < n_steps; step++) {
+        int listed[4];
+        const y_t* values[4];
+        decltype(*row - *centres) sums[4] = {};
+        UNROLLED(i, 4) listed[i] = list.centre(step, i);
+        const int any = max(max(listed[0], listed[1]), max(listed[2], listed[3]));
+        UNROLLED(i, 4) values[i] = centres + (long)(listed[i] < 0 ? any : listed[i]) * n_features;
+#pragma unroll 4
+        for (int j = ITEM % TEAM; j < n_features; j += TEAM)
+            UNROLLED(i, 4) sums[i] = fma(row[j] - values[i][j], row[j] - values[i][j], sums[i]);
+        UNROLLED(i, 4) {
+            for (int gap = 1; gap < TEAM; gap *= 2)
+                sums[i] += __shfl_xor_sync(TEAM_LANES, sums[i], gap);
+            const float rough = listed[i] < 0 ? INFINITY : (float)sums[i];
+            second = fmin(second, fmax(least, rough));
+            label = rough < least ? listed[i] : label;
+            least = fmin(least, rough);
+        }
+    }
+    return second > limit_beside(least, n_features) ? label : -1;
+}
+
+ALWAYS_INLINE int nearest_listed(Shortlist list, const x_t* row, const y_t* centres,
+                                 int n_features) {
+    if (!DIRECTIONS)
+        if (const int label = roughly_nearest(list, row, centres, n_features); label >= 0)
+            return label;
     const Direction direction = team_direction_of_x(row, n_features);
     if (!direction.exists) return 0;  // All centres tie.
-    const int* counts = batch.counts[place];
-    const bool overflowed =
-        max(max(counts[0], counts[1]), max(counts[2], counts[3])) > SHORTLIST / 4;
-    const int n_listed = overflowed ? n_centres : counts[0] + counts[1] + counts[2] + counts[3];
     double least = INFINITY;
     int label = 0;
-    for (int i = 0, quarter = 0, skipped = 0; i < n_listed; i++) {
-        while (!overflowed && i - skipped == counts[quarter]) skipped += counts[quarter++];
-        const int centre = overflowed ? i : batch.entry(far, place, quarter, i - skipped);
+    for (int i = 0, n_places = 4 * list.n_steps();; i++) {
+        // Gaps are skipped apart from the measuring, so that a warp's teams do that together.
+        while (i < n_places && list.centre(i / 4, i % 4) < 0) i++;
+        if (i == n_places) return label;
+        const int centre = list.centre(i / 4, i % 4);
         const double distance =
             team_key_from(direction, row, centres + (long)centre * n_features, n_features);
         if (distance < least || (distance == least && centre < label)) {
@@ -75,7 +125,6 @@ ALWAYS_INLINE int nearest_listed(Batch& batch, int* far, int place, const x_t* r
             label = centre;
         }
     }
-    return label;
 }
 
 kernel void rescore_centres(global const x_t* rows, global const word_t* words,
@@ -122,7 +171,7 @@ kernel void rescore_centres(global const x_t* rows, global const word_t* words,
         for (int place = TEAM_ID; place < PANEL && first + place < stop; place += N_TEAMS) {
             const long row = batch.rows[place];
             const int nearest =
-                nearest_listed(batch, far, place, given(row), centres, n_centres, n_features);
+                nearest_listed({batch, far, place, n_centres}, given(row), centres, n_features);
             if (LEADS_TEAM && nearest != batch.labels[place]) {
                 labels[row] = nearest;
                 changed++;

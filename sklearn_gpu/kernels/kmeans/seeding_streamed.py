@@ -28,7 +28,7 @@ class Winner(NamedTuple):
 
 
 def visit_sources(device: Device) -> tuple[str, ...]:
-    return "kmeans/visit.cl", f"kmeans/visit_{tuning_for(device).form}.cl"
+    return "kmeans/rough.cl", "kmeans/visit.cl", f"kmeans/visit_{tuning_for(device).form}.cl"
 
 
 def visit_macros(dtype: np.dtype, device: Device) -> Macros:

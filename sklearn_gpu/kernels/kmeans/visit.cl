@@ -25,11 +25,6 @@ typedef struct {
     global const x_t* pairs;
 } Visit;
 
-// What rounding and underflow can make of a squared distance: see docs/exactness.md.
-ALWAYS_INLINE double rough_limit(double known, int n_features) {
-    return (known + n_features * 0x1p-126) * (1 / fmax(1 - (n_features + 16.0) * 0x1p-23, 0.0));
-}
-
 // Lays the trials out as [pair of features][trial][2], with zeros past the last of either.
 ALWAYS_INLINE void pair_up(global const y_t* trials, int n_trials, int n_features,
                            global x_t* pairs) {

@@ -9,6 +9,8 @@ import numpy as np
 from ...runtime import Tensor
 from ..basic.direction import key_blur, points_of
 from ..blocks.look import Look
+from ..sources import load_program
+from ..tuning import groups_for
 
 _SAMPLE_ROWS = 255
 _SAMPLE_VALUES = 2**20
@@ -71,6 +73,18 @@ class Frame:
             rows = rows[rows.any(axis=1)]
         origin.upload(np.sort(rows.T.copy())[:, len(rows) // 2])
         return cls(origin, scale_for(sample.greatest), sample.directions)
+
+    @classmethod
+    def among(cls, rows: Tensor, greatest: float, origin: Tensor) -> "Frame":
+        """The same for contiguous rows on a GPU, which then needn't wait for the host."""
+        (n_rows, n_features), device = rows.shape, rows.device
+        n_sampled = len(sample_positions(n_rows, n_features))
+        load_program(device, "screen/origin.cl", x_t=rows.dtype).launch(
+            "find_medians",
+            groups_for(device, n_sampled * n_features, 256),
+            *(rows, n_rows // n_sampled * n_features, n_sampled, n_features, origin),
+        )
+        return cls(origin[:n_features], scale_for(greatest))
 
     def holds(self, magnitude: float) -> bool:
         """Tell whether rows with values this large can be searched in this frame."""

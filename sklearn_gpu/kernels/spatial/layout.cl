@@ -2,7 +2,7 @@
 //
 // Leaves have height 0. Node i of any other height has the nodes from FAN * i on as its children.
 // Nodes are stored by falling height, the root first. Missing rows and children lie at infinity.
-//   leaves      [leaf][feature][LEAF], a copy of narrow rows. Wider ones are read where they lie
+//   leaves      [leaf][feature][LEAF], a copy of the rows. Without it they are read in place
 //   numbers     [leaf][LEAF], the rows' numbers
 //   boxes       [node][feature][low, high][FAN], of the node's children
 //   first_rows  [node][FAN], the lowest number under each child

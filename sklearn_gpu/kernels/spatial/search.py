@@ -23,6 +23,8 @@ _QUERY_BLOCK = 32
 _FEWEST_ORDERED = {"vector": 1024, "tiled": 2**16}
 _BYTES_PER_FOUND = 32
 _POINT_ROUNDING = 2.0**-23  # Boxes of directions are drawn around points in the rows' dtype.
+# Many queries repay a copy of wide rows, which lasts for their search and is a work buffer.
+_ROWS_PER_QUERY, _SLICES_FOR_LEAVES = 16, 2
 _ALL = slice(None)
 
 
@@ -59,6 +61,9 @@ class TreeSearch:
 
     def __init__(self, tree: Tree, x: Tensor, metric: Metric, budget: Budget) -> None:
         self._budget = budget
+        fits = tree.rows.nbytes <= _SLICES_FOR_LEAVES * budget.slice_bytes()
+        if tree.leaves is None and fits and len(x) * _ROWS_PER_QUERY >= len(tree.rows):
+            tree = tree.with_leaves(budget, metric.directions)
         self._tree, self._x, self._metric, self._device = tree, x, metric, x.device
         is_worth_ordering = len(x) >= _FEWEST_ORDERED[tuning_for(x.device).form]
         block = _QUERY_BLOCK if is_worth_ordering else 2 * len(x)

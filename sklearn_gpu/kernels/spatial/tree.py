@@ -1,6 +1,6 @@
 """Ordering rows into spatial blocks, and the tree of boxes around those."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -14,8 +14,7 @@ from ..pacing import items_per_launch
 from ..sources import Macros, load_program
 from ..tuning import ceil_div, groups_for, power_of_two_above, round_up, tuning_for
 
-MOST_COPIED_FEATURES = 8  # A copy of such rows is only a few numbers for each.
-
+_MOST_COPIED_FEATURES = 8  # A copy of such rows is only a few numbers for each.
 _SORT_TILE = 2048
 _HALVING_NANOSECONDS = 20  # For each row, at each level.
 _MOST_ROWS_FINISHED = 2**19  # By one core in one launch, which Ctrl-C has to wait for.
@@ -52,6 +51,14 @@ class Tree:
         values = self.rows if self.leaves is None else self.leaves
         tensors = values, self.numbers, self.boxes, self.first_rows, self.all_tie, self.rows
         return *tensors, len(self.numbers), self.rows.shape[1], self.height
+
+    def with_leaves(self, budget: Budget, directions: int) -> "Tree":
+        """Return the same tree with a copy of the rows in its leaves, which is quicker to read."""
+        rows, (n_leaves, leaf) = self.rows, self.numbers.shape
+        leaves = budget.empty((n_leaves, rows.shape[1], leaf), rows.dtype)
+        program = _program(rows.device, rows.dtype, self.layout, directions)
+        _launch_each(program, "copy_leaves", len(rows), rows, *rows.shape, self.numbers, leaves)
+        return replace(self, leaves=leaves)
 
     @property
     def leaf_source(self) -> str:
@@ -159,7 +166,7 @@ def tree_bytes(shape: tuple[int, int], itemsize: int, device: Device, directions
     """Return the memory that building a tree takes."""
     (n_rows, n_features), layout = shape, layout_for(device)
     n_leaves, *levels = _level_sizes(n_rows, layout)
-    has_copy = n_features <= MOST_COPIED_FEATURES or directions  # Points, while they are ordered.
+    has_copy = n_features <= _MOST_COPIED_FEATURES or directions  # Points, while they are ordered.
     leaves = n_leaves * layout.leaf * (bool(has_copy) * n_features * itemsize + 4)
     return leaves + sum(levels) * layout.fan * (2 * n_features * itemsize + 8) + 8 * n_rows
 
@@ -191,15 +198,12 @@ def build_tree(rows: Tensor, budget: Budget, directions: int = 0) -> Tree:
     program = _program(device, rows.dtype, layout, directions)
     n_leaves, *levels = _level_sizes(n_rows, layout)
     keys = spatial_order(rows, leaf, budget, directions)
-    numbers, copy = budget.empty((n_leaves, leaf), "int32"), None
+    numbers = budget.empty((n_leaves, leaf), "int32")
     _launch_each(program, "number_leaves", n_rows, keys, n_rows, numbers)
-    if n_features <= MOST_COPIED_FEATURES:
-        copy = budget.empty((n_leaves, n_features, leaf), rows.dtype)
-        _launch_each(program, "copy_leaves", n_rows, rows, n_rows, n_features, numbers, copy)
     tree = Tree(
         layout,
         height=len(levels),
-        leaves=copy,
+        leaves=None,
         numbers=numbers,
         boxes=budget.empty((sum(levels), n_features, 2, fan), rows.dtype),
         first_rows=budget.empty((sum(levels), fan), "int32"),
@@ -207,4 +211,4 @@ def build_tree(rows: Tensor, budget: Budget, directions: int = 0) -> Tree:
         rows=rows,
     )
     _draw_boxes(program, tree, directions)
-    return tree
+    return tree.with_leaves(budget, directions) if n_features <= _MOST_COPIED_FEATURES else tree

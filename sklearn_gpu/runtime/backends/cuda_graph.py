@@ -11,7 +11,15 @@ from cuda.bindings import driver
 
 from ..replay import Command
 from . import Pointer, Scalar, is_forked
-from .cuda_driver import Kernel, ParameterTable, PrimaryContext, Returned, address_of, checked
+from .cuda_driver import (
+    Kernel,
+    ParameterTable,
+    PrimaryContext,
+    Returned,
+    address_of,
+    beside_captures,
+    checked,
+)
 
 
 class _Builder:
@@ -48,7 +56,7 @@ class _Builder:
 
 def _destroy(executable: driver.CUgraphExec) -> None:
     if not is_forked():
-        driver.cuGraphExecDestroy(executable)  # The driver lets a launch in flight finish.
+        beside_captures(driver.cuGraphExecDestroy, executable)  # A launch in flight finishes.
 
 
 class Graph:
