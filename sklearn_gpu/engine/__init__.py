@@ -5,8 +5,8 @@ scikit-learn's own objects, and earlier imports, subclasses and pickles keep wor
 a replaced method is *served* on the device or *falls back* to the method as it was.
 
 - ``switch`` turns the ``hooks`` on and off.
-- ``neighbors``, ``argmin``, ``kmeans``, ``silhouette``, ``imputer`` and ``workers`` are the
-  replacements.
+- ``neighbors``, ``argmin``, ``distances``, ``kmeans``, ``silhouette``, ``imputer`` and ``workers``
+  are the replacements.
 - ``supported`` reads a search's arguments, and ``models`` searches a fitted estimator.
 - ``routing`` runs a call one way or the other, as ``costs`` weighs its plan against stock.
 - ``reporting`` keeps the record, and ``profile`` watches where the rest of the time goes.

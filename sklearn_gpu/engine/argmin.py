@@ -16,6 +16,7 @@ from ..runtime import Device
 from . import costs, verification
 from .routing import Call, Settings, UnsupportedError
 from .supported import (
+    NORM_HINTS,
     Found,
     as_floats,
     is_valid_k,
@@ -26,11 +27,10 @@ from .supported import (
 )
 
 _OPERATION = "pairwise_distances_argmin"
-_NORM_HINTS = ("X_norm_squared", "Y_norm_squared")
 
 
 def _resolve(metric: object, parameters: Parameters, rows: costs.Size) -> Metric:
-    without_hints = {key: value for key, value in parameters.items() if key not in _NORM_HINTS}
+    without_hints = {key: value for key, value in parameters.items() if key not in NORM_HINTS}
     return resolve_metric(metric, without_hints, rows.n_features)
 
 

@@ -148,12 +148,23 @@ def kmeans_transform(X: Size, n_clusters: int) -> Estimate:
     return _weigh(Job("distances", Storage(n_clusters, X.n_features), X.storage), stock, X)
 
 
+def _distance_time(X: Size, metric: Metric) -> float:
+    """``pairwise_distances`` has BLAS for a few metrics, and one thread of SciPy's for the rest."""
+    if metric.name in ("euclidean", "cosine"):
+        return 2 + X.n_features * (0.3 * X.density**2 if X.is_sparse else 0.02)
+    fixed = 25 if metric.name == "haversine" else 2
+    return fixed + X.n_features * X.density * max(0.4, _FEATURE_TIMES.get(metric.name, 0.5))
+
+
+@_remembered
+def distances(rows: Size, n_queries: int, metric: Metric) -> Estimate:
+    job = Job("distances", rows.storage, rows._replace(n_rows=n_queries).storage, metric=metric)
+    return _weigh(job, n_queries * rows.n_rows * _distance_time(rows, metric), rows)
+
+
 @_remembered
 def silhouette(X: Size, metric: Metric) -> Estimate:
-    feature = _FEATURE_TIMES.get(metric.name, 0.5) * X.density
-    if metric.name in ("euclidean", "cosine"):
-        feature = 0.3 * X.density**2 if X.is_sparse else 0.02
-    stock = X.n_rows * (3000 + X.n_rows * (3 + feature * X.n_features))
+    stock = X.n_rows * (3000 + X.n_rows * (1 + _distance_time(X, metric)))
     return _weigh(Job("silhouette", X.storage, X.storage, metric=metric), stock, X)
 
 

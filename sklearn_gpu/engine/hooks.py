@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..estimators import private
 from ..estimators.private import Private
-from . import argmin, imputer, kmeans, minibatch, models, neighbors, silhouette
+from . import argmin, distances, imputer, kmeans, minibatch, models, neighbors, silhouette
 from .routing import settings_in_force
 from .supported import authors_of
 
@@ -50,6 +50,7 @@ HOOKS = (
     ),
     Hook(private.argkmin, "compute", argmin.argkmin),
     Hook(_PAIRWISE, "pairwise_distances_chunked", argmin.chunked_argmin, _FOR_ARGMIN),
+    Hook(_PAIRWISE, "_parallel_pairwise", distances.parallel_pairwise),
     Hook(Private("sklearn.cluster:KMeans"), "fit", kmeans.fit, _FOR_FITS),
     Hook(_MINIBATCH, "fit", minibatch.fit, _FOR_MINIBATCHES),
     Hook(_MINIBATCH, "partial_fit", minibatch.partial_fit, _FOR_MINIBATCHES),

@@ -3,7 +3,7 @@
 import os
 import threading
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from .profile import Profile, Sampler
 
@@ -48,7 +48,7 @@ class Report:
     calls: tuple[Entry, ...]
     n_served: int
     n_fallbacks: int
-    profile: Profile | None = None
+    profile = cast(Profile | None, None)  # Not a field, so that there are still three.
 
     def __repr__(self) -> str:
         n_unlisted = self.n_served + self.n_fallbacks - sum(call.n_calls for call in self.calls)
@@ -135,7 +135,8 @@ def report(*, clear: bool = False) -> Report:
         for (*fields, plan), totals in _log.totals.items():
             calls.append(Entry(*fields, *totals))
             calls[-1].plan = plan
-        result = Report(tuple(calls), _log.n_served, _log.n_fallbacks, sampler.profile(clear))
+        result = Report(tuple(calls), _log.n_served, _log.n_fallbacks)
+        vars(result)["profile"] = sampler.profile(clear)
         if clear:
             _log.totals.clear()
             _log.n_served = _log.n_fallbacks = 0

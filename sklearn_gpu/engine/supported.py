@@ -14,6 +14,7 @@ from ..kernels.basic.metrics import ANGULAR, NAMES, Metric, Parameters
 from ..kernels.basic.pairwise import MAX_FEATURES
 from .routing import UnsupportedError
 
+NORM_HINTS = ("X_norm_squared", "Y_norm_squared")
 TOO_WIDE = f"there are over {MAX_FEATURES:,} features"
 
 Found = tuple[np.ndarray, np.ndarray] | np.ndarray  # Distances and indices, or indices alone.

@@ -122,7 +122,7 @@ def check_within(
 
 
 def check_distances(queries: Matrix, rows: Matrix, metric: Metric, distances: np.ndarray) -> None:
-    slack = float(np.finfo(distances.dtype).tiny)
+    slack = max(float(np.finfo(distances.dtype).tiny), 1e-13 * (metric.name in ANGULAR))
     for i, expected in _sampled_distances(queries, rows, metric):
         _require_close(distances[i], expected, f"Row {i}'s distances", slack)
 

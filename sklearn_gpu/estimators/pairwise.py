@@ -8,13 +8,14 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_non_negative
 
 from ..algorithms.kmeans.distances import all_distances
-from ..algorithms.plan import PLANNER
+from ..algorithms.plan import PLANNER, Planner
 from ..algorithms.rows import Matrix
 from ..algorithms.rows.matrix import Shaped, dense, is_sparse, reordered, unconverted
+from ..algorithms.rows.output import Array
 from ..algorithms.search import Index, find_neighbours
 from ..kernels.basic.convert import make_astype_kernel
 from ..kernels.basic.metrics import Metric, Parameters
-from ..runtime import Tensor
+from ..runtime import Device, Tensor
 from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, beside, device_for, on_host, read_matrix
 from .parameters import with_checks
@@ -79,6 +80,20 @@ def _in_float64(X: Matrix) -> Matrix:
     return X.astype(np.float64) if is_sparse(X) else np.asarray(X, np.float64)
 
 
+def distances_between(
+    X: Matrix,
+    Y: Matrix,
+    metric: Metric,
+    dtype: np.dtype,
+    device: Device,
+    planner: Planner = PLANNER,
+) -> Array:
+    """Return all distances in float64, or in float32 if that is asked for two such matrices."""
+    if dtype != np.result_type(X.dtype, Y.dtype):  # The smaller one in float64 is enough.
+        X, Y = (X, _in_float64(Y)) if Y.shape[0] <= X.shape[0] else (_in_float64(X), Y)
+    return all_distances(X, Y, device, planner, metric)
+
+
 @with_checks(lambda: {"n_jobs": [numbers.Integral, None]})
 @standard_float_mode()
 def pairwise_distances(
@@ -115,12 +130,8 @@ def pairwise_distances(
     queries, rows = read_pair(X, Y)
     resolved = metric_for(rows, metric, kwds) if rows is queries else Metric.named(metric, kwds)
     resolved.check_features(rows.shape[1])
-    if distance_dtype(metric, queries, rows) != np.result_type(queries.dtype, rows.dtype):
-        if rows.shape[0] <= queries.shape[0]:  # One side in float64 is enough.
-            rows = _in_float64(rows)
-        else:
-            queries = _in_float64(queries)
-    return beside(X, all_distances(queries, rows, device_for(queries, rows), PLANNER, resolved))
+    dtype, device = distance_dtype(metric, queries, rows), device_for(queries, rows)
+    return beside(X, distances_between(queries, rows, resolved, dtype, device))
 
 
 @standard_float_mode()

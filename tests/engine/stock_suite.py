@@ -18,6 +18,7 @@ LEAST_SERVED = {
     "test_dbscan": 60,
     "test_unsupervised": 20,
     "test_knn": 70,
+    "test_pairwise": 2000,
 }
 
 # Only tie order and rounding are reasons.

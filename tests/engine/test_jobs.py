@@ -1,9 +1,10 @@
-"""Silhouettes and imputation under the plugin. The names are imported before it is on."""
+"""Silhouettes, distances and imputation, whose names are imported before the plugin is on."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn import neighbors
 from sklearn.impute import KNNImputer
 from sklearn.metrics import pairwise_distances, silhouette_samples, silhouette_score
@@ -13,7 +14,7 @@ from sklearn_gpu import engine
 from sklearn_gpu.algorithms.sweep import silhouette
 from sklearn_gpu.engine import costs
 from sklearn_gpu.estimators import imputer
-from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN
+from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN, Metric
 from tests import hostile
 from tests.estimators.test_imputer import with_gaps
 
@@ -30,6 +31,12 @@ SCRIPTS = {
     "sparse cosine": lambda: silhouette_samples(sparse.csr_array(X), LABELS, metric="cosine"),
     "variances": lambda: silhouette_samples(X, LABELS, metric="seuclidean"),
     "all equal": lambda: silhouette_samples(X * 0, LABELS),
+    "distances": lambda: pairwise_distances(X.tolist()),
+    "float32 distances": lambda: pairwise_distances(X.astype("f4"), metric="cosine"),
+    "float32 Manhattan distances": lambda: pairwise_distances(X.astype("f4"), metric="l1"),
+    "float32 distances in jobs": lambda: pairwise_distances(X.astype("f4"), None, "l1", n_jobs=2),
+    "SciPy's distances": lambda: pairwise_distances(X[:9], X, "minkowski", p=3),
+    "distances with gaps": lambda: pairwise_distances(FRAME[:9], GAPS[9:], "nan_euclidean"),
     "imputer": lambda: KNNImputer().fit_transform(GAPS),
     "float32 imputer": lambda: KNNImputer(weights="distance").fit_transform(GAPS.astype("f4")),
     "own weights": lambda: KNNImputer(weights=np.exp, add_indicator=True).fit_transform(GAPS),
@@ -82,10 +89,12 @@ def refill():
 
 
 FALLBACKS = {
-    "are given": lambda: silhouette_score(pairwise_distances(X), LABELS, metric="precomputed"),
+    "are given": lambda: silhouette_score(cdist(X, X), LABELS, metric="precomputed"),
     "a callable": lambda: silhouette_score(X[:20], LABELS[:20], metric=np.dot),
     "two definitions": lambda: silhouette_score(X, LABELS, metric="braycurtis"),
     "row of zeros": lambda: silhouette_score(X * LABELS[:, None], LABELS, metric="cosine"),
+    "metric 'yule'": lambda: pairwise_distances(X[:9] > 0, X > 0, "yule"),
+    "contains NaN": lambda: pairwise_distances(GAPS, X, "canberra", ensure_all_finite=False),
     "Beyond 1e150": lambda: KNNImputer().fit_transform(GAPS * 1e151),
     "its own _calc_impute": lambda: OwnAverage().fit_transform(GAPS),
     "have changed since": refill,
@@ -110,6 +119,8 @@ def test_only_calls_that_pay_are_served():
         "scikit-learn is faster at this size"
     }
     assert "cpu" in costs.silhouette(costs.Size(3000, 27), EUCLIDEAN).kinds
+    assert "cpu" in costs.distances(costs.Size(3000, 64), 3000, Metric("manhattan")).kinds
+    assert "cpu" not in costs.distances(costs.Size(3000, 64), 3000, EUCLIDEAN).kinds
     assert "cpu" in costs.imputation(costs.Size(2000, 27), 400, 5).kinds
 
 

@@ -181,7 +181,7 @@ sklearn.cluster.KMeans(1).fit([[0], [1]]).predict([[0]])
 print([call.operation for call in engine.report().calls])
 """
     done = run_python("-W", "default", "-c", code)
-    assert done.stdout == "['KMeans.predict']\n"
+    assert done.stdout == "['pairwise_distances', 'KMeans.predict']\n"
     assert "KMeans.fit as it is: scikit-learn has no sklearn.base._fit_context" in done.stderr
 
 

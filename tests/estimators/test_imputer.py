@@ -108,7 +108,7 @@ def test_the_bits_depend_on_no_slice_launch_or_form(monkeypatch, caplog):
     rows = with_gaps(np.round(hostile.make("gaussian", 3000, 12), 1))
     model = KNNImputer(weights="distance").fit(rows)
     expected = model.transform(rows[:400])
-    monkeypatch.setattr(panels, "_PRODUCTS_PER_LAUNCH", {"cpu": 2**18, "gpu": 2**18})
+    monkeypatch.setattr(panels, "_PRODUCT_NANOSECONDS", 1000)
     monkeypatch.setattr(panels, "_CACHED_BYTES", 2**10)
     for device in FORMS.values():
         for limit in (None, 2**18):

@@ -56,6 +56,13 @@ def test_any_input_and_any_limit_give_the_same_bits(metric):
     np.testing.assert_array_equal(pairwise_distances(y, x, metric).T, expected)
 
 
+@pytest.mark.parametrize("p", [1.5, 3])
+def test_powers_of_zero_and_one_spoil_no_other_distance(p):
+    for rows in (X, np.round(X), np.round(X * 3) / 3):
+        found = pairwise_distances(rows, metric="minkowski", p=p)
+        np.testing.assert_allclose(found, cdist(rows, rows, "minkowski", p=p), rtol=1e-14)
+
+
 def test_parameters_and_given_distances():
     np.testing.assert_allclose(
         pairwise_distances(X, Y, "minkowski", p=3), cdist(X, Y, "minkowski", p=3)

@@ -1,6 +1,5 @@
 """Silhouettes, against float64 on direct differences and against scikit-learn."""
 
-import dataclasses
 import logging
 
 import numpy as np
@@ -12,11 +11,17 @@ from sklearn import metrics
 
 import sklearn_gpu
 from sklearn_gpu import Tensor, pairwise_distances, silhouette_samples, silhouette_score
+from sklearn_gpu.algorithms.plan import Facts, Job, make_plan
+from sklearn_gpu.algorithms.rows import Storage
+from sklearn_gpu.algorithms.sweep.silhouette import mean_distances
+from sklearn_gpu.kernels.basic.metrics import Metric
+from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.sweep import panels
-from sklearn_gpu.runtime import resolve_device
 from tests import hostile
 from tests.conftest import FORMS
 from tests.marks import both_dtypes, every_form
+from tests.plans import forcing
+from tests.tools import cpu_only, launches, variant
 
 X = hostile.make("gaussian", 203, 11)
 LABELS = np.random.default_rng(0).integers(5, size=len(X))
@@ -121,7 +126,7 @@ def test_the_bits_depend_on_no_slice_launch_or_form(metric, set_slice_bytes, mon
     rows = hostile.make("far_blobs", 1500, 21) + hostile.make("gaussian", 1500, 21) * 10
     labels = np.arange(len(rows)) % 97 // 8
     expected = silhouette_samples(rows, labels, metric=metric)
-    monkeypatch.setattr(panels, "_PRODUCTS_PER_LAUNCH", {"cpu": 2**20, "gpu": 2**20})
+    monkeypatch.setattr(panels, "_PRODUCT_NANOSECONDS", 1000)
     monkeypatch.setattr(panels, "_CACHED_BYTES", 2**10)
     for device in FORMS.values():
         for limit in (None, 2**18):
@@ -133,6 +138,37 @@ def test_the_bits_depend_on_no_slice_launch_or_form(metric, set_slice_bytes, mon
             np.testing.assert_array_equal(found, expected)
     assert "silhouette 1500 in 1500 x 21, k=13" in caplog.text
     assert "rows stream" in caplog.text and "rows stay" in caplog.text
+
+
+@cpu_only
+@pytest.mark.parametrize("width", [8, 16])
+@pytest.mark.parametrize("metric", ["euclidean", "correlation"])
+def test_half_the_products_give_the_same_bits(metric, width, monkeypatch):
+    monkeypatch.setattr(panels, "_LEAST_BLOCK", 1)
+    monkeypatch.setattr(panels, "_PRODUCT_NANOSECONDS", 1000)
+    for seed, name in enumerate(hostile.GENERATORS):
+        rng = np.random.default_rng(seed)
+        rows = hostile.make(name, n_rows := rng.integers(10, 400), 9)
+        labels = rng.permutation(n_rows) % rng.choice([2, 5, n_rows // 2])
+        question = rows, labels, Metric(metric), variant(vector_width=width)
+        with launches() as seen:
+            halved, whole = (
+                mean_distances(*question, forcing("silhouette", route=route))
+                for route in ("mutual", "pairs")
+            )
+        assert {"add_both_ways", "add_distances"} <= {kernel for kernel, *_ in seen}
+        np.testing.assert_array_equal(halved, whole)
+
+
+def test_a_cpu_with_few_cores_takes_half_the_products():
+    job = Job("silhouette", *[Storage(25_000, 27)] * 2)
+    for changes, route in [
+        ({}, "mutual"),
+        ({"compute_units": 64}, "pairs"),
+        ({"kind": "gpu"}, "pairs"),
+    ]:
+        budget = Budget.of(variant(**{"kind": "cpu", "compute_units": 2} | changes))
+        assert make_plan(job, budget, Facts(2**30)).route == route
 
 
 @every_form
@@ -203,7 +239,7 @@ def test_bad_input_is_refused(rows, labels, options, message):
 
 
 def test_a_device_without_float64_says_so():
-    device = dataclasses.replace(resolve_device(), has_float64=False)
+    device = variant(has_float64=False)
     with (
         sklearn_gpu.config_context(device=device),
         pytest.raises(sklearn_gpu.DeviceError, match="float64"),

@@ -3,11 +3,11 @@
 from ...kernels.budget import Budget
 from ...kernels.codecs import FLOAT64
 from ...kernels.sweep.fold import block_bytes
-from ...kernels.sweep.panels import PANELS
+from ...kernels.sweep.panels import PANELS, has_enough_blocks
 from ..rows import Placement
 from ..rows.placement import place_queries, place_rows
 from .costs import LAUNCHES, arithmetic_time, reading_time
-from .values import Facts, Job, Plan
+from .values import Facts, Job, Plan, Route
 
 _LEAST_BLOCK_ROWS = 256  # A block of fewer would spend its time on reading the queries.
 _SORTING = 60  # Nanoseconds for each row, to order it by cluster and to put its result back.
@@ -42,9 +42,11 @@ def plan_silhouette(job: Job, budget: Budget, facts: Facts) -> Plan:
         queries = Placement(True, X.n_rows)  # They are the same tensors.
         if not rows.stays:
             queries = place_queries(X, budget.rows_per_slice(X.n_rows, coded), budget)
-        time = _time(job, PANELS.pair_time(job.metric, X.n_features), budget)
+        is_mutual = rows.stays and has_enough_blocks(X.n_rows, budget.device)
+        time = _time(job, PANELS.pair_time(job.metric, X.n_features) / (1 + is_mutual), budget)
+        route: Route = "mutual" if is_mutual else "pairs"
         why = "only near pairs need direct differences"
-        plan = Plan(job, "pairs", why, (PANELS, FLOAT64), rows, queries, 0, time)
+        plan = Plan(job, route, why, (PANELS, FLOAT64), rows, queries, 0, time)
     else:
         plan = plan_fold(job, budget, facts)
     return plan._replace(

@@ -37,12 +37,15 @@ class MeanDistances(NamedTuple):
 
 class _Silhouette(KeptNumbers):
     def __init__(
-        self, sums: ClusterSums, start: np.ndarray, sizes: np.ndarray, budget: Budget
+        self, start: np.ndarray, sizes: np.ndarray, dtype: np.dtype, plan: Plan, budget: Budget
     ) -> None:
         super().__init__(start, budget)
-        self._sums, self._sizes = sums, per_row(sizes, budget)
+        self._sums = ClusterSums(dtype, plan.job.metric, budget.device)
+        self._sizes, self._is_mutual = per_row(sizes, budget), plan.route == "mutual"
 
     def launches(self, x: Segment, y: Segment, kept: Tensor) -> Iterator[int]:
+        if self._is_mutual:
+            return self._sums.add_all(y, self._sizes, kept)
         return self._sums.add(x, y, self._sizes[y.start : y.stop], kept)
 
 
@@ -57,10 +60,10 @@ def _by_products(
     X: Matrix, start: np.ndarray, sizes: np.ndarray, plan: Plan, budget: Budget
 ) -> Tensor:
     metric, rows = plan.job.metric, Rows(X, plan.rows, budget)
-    sums, origin = ClusterSums(X.dtype, metric, budget.device), _origin(rows, metric.directions)
+    origin = _origin(rows, metric.directions)
     rows = packed(rows, metric, origin)
     queries = rows if plan.rows.stays else packed(Rows(X, plan.queries, budget), metric, origin)
-    reduction = _Silhouette(sums, start, sizes, budget)
+    reduction = _Silhouette(start, sizes, X.dtype, plan, budget)
     reduction.run(queries, rows, "Silhouettes")
     return reduction.kept
 

@@ -7,7 +7,7 @@ import numpy as np
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
 from ..factory import CONFIGURED, Operand, Result, kernel_factory
-from ..pacing import items_per_launch
+from ..pacing import Arithmetic, items_per_launch, paced
 from ..sources import load_program
 from ..tuning import groups_for
 
@@ -49,12 +49,13 @@ def make_matmul_kernel(
         Operand("y", y_shape, dtype, device),
     )
     result = Result((n_rows, n_columns), dtype, device, reuse_result_buffer)
-    step = items_per_launch(device, _PRODUCT_NANOSECONDS * (depth + 8) * n_columns, multiple=4)
+    arithmetic: Arithmetic = "float64" if dtype == np.float64 else "float32"
+    step = items_per_launch(device, _PRODUCT_NANOSECONDS * (depth + 8) * n_columns, 8, arithmetic)
 
     def matmul(x: Tensor, y: Tensor, *, out: Tensor | None = None) -> Tensor:
         x, y, out = x_operand.contiguous(x), y_operand.contiguous(y), result.get(out)
         x, y = x_operand.apart(x, out), y_operand.apart(y, out)
-        for start in range(0, n_rows, step):
+        for start in paced(device, range(0, n_rows, step)):
             rows, target = x[start : start + step], out[start : start + step]
             n_groups = groups_for(device, target.size, _ENTRIES_PER_ITEM * program.group_size)
             program.launch("multiply", n_groups, rows, len(rows), depth, y, n_columns, target)

@@ -197,8 +197,8 @@ class Metric:
             "WEIGHT(j)": "1.0" if self.weights is None else "weights[j]",
         }
         if self.name == "minkowski":
-            power = " * ".join(["(g)"] * int(self.p)) if self._is_product else "pow(g, (real)p)"
-            root = {1.0: "(t)", 2.0: "sqrt(t)"}.get(self.p, "pow(t, (real)(1 / p))")
+            power = " * ".join(["(g)"] * int(self.p)) if self._is_product else "raised(g, p)"
+            root = {1.0: "(t)", 2.0: "sqrt(t)"}.get(self.p, "raised(t, 1 / p)")
             macros |= {"POWER(g)": f"({power})", "ROOT(t)": root}
         return macros
 

@@ -1,6 +1,17 @@
 // A formula of metrics.py, as the functions that both forms of the pairwise kernel call.
 //   real  double, or a vector of doubles
 
+ALWAYS_INLINE real raised(real base, double p) {
+#if GROUP == 1 && defined(POCL_DEVICE_ADDRESS_BITS)
+    // In PoCL's pow of a vector, a lane that is zero or out of range spoils others.
+    double* lanes = (double*)&base;
+    IN_ORDER for (int i = 0; i < sizeof(real) / 8; i++) lanes[i] = pow(lanes[i], p);
+    return base;
+#else
+    return pow(base, (real)p);
+#endif
+}
+
 ALWAYS_INLINE real term(real x, real y, double w, double p) { return TERM; }
 ALWAYS_INLINE real second_term(real x, real y) { return SECOND_TERM; }
 ALWAYS_INLINE real fold(real a, real b) { return FOLD; }

@@ -10,6 +10,7 @@ from ..basic.metrics import Metric
 from ..basic.pairwise import make_pairwise_distance_kernel
 from ..budget import Budget
 from ..codecs import Segment
+from ..pacing import items_per_launch, measuring_time, paced
 from ..sources import load_program
 from ..tuning import groups_for
 
@@ -83,10 +84,11 @@ class Folding:
     def add(self, x: Segment, y: Segment, values: Tensor, kept: Tensor) -> Iterator[int]:
         """Pass the rows y by the queries x, and yield the number of pairs in each launch."""
         n_groups = groups_for(self._device, len(x.rows), self._program.group_size)
-        for first in range(0, len(y.rows), self._step):
-            if first and self._device.kind == "gpu":  # Minutes of queued work would outlast Ctrl-C.
-                self._device.queue.wait()
-            part = Segment(y.start + first, y.rows[first : first + self._step])
+        time = measuring_time(len(x.rows), y.rows.shape[1], self._metric.calls_functions)
+        n_fitting = items_per_launch(self._device, time, arithmetic="float64")
+        step = min(self._step, n_fitting)
+        for first in paced(self._device, range(0, len(y.rows), step), n_fitting):
+            part = Segment(y.start + first, y.rows[first : first + step])
             block = self._distances(x.rows, part)
             across = len(x.rows), block.strides[0], x.start
             along = len(part.rows), block.strides[1], part.start

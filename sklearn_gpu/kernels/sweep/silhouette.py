@@ -29,7 +29,8 @@ class ClusterSums(Sweep):
         self._directions = metric.directions
         distance = "(key)" if metric.name == "sqeuclidean" else "sqrt(key)"
         macros = {"DISTANCE(key)": "(0.5 * (key))" if metric.directions else distance}
-        paths = "sweep/clusters.cl", "sweep/silhouette.cl"
+        paths = ["sweep/clusters.cl", "sweep/silhouette.cl"]
+        paths += ["sweep/silhouette_vector.cl"] if device.kind == "cpu" else []
         super().__init__(device, metric, dtype, _N_VECTORS[device.kind], *paths, **macros)
 
     def add(self, x: Segment, y: Segment, sizes: Tensor, kept: Tensor) -> Iterator[int]:
@@ -37,3 +38,8 @@ class ClusterSums(Sweep):
         sides = [part for side in (x, y) for part in (side.rows, side.codes[PANELS], side.start)]
         limits = thresholds(y.rows.shape[1], self._directions)
         return self.run("add_distances", len(x.rows), y.rows.shape, *sides, sizes, *limits, kept)
+
+    def add_all(self, y: Segment, sizes: Tensor, kept: Tensor) -> Iterator[int]:
+        """The same on a CPU, from half the products, for a segment that has all the rows."""
+        given = y.rows, y.codes[PANELS], sizes, *thresholds(y.rows.shape[1], self._directions)
+        return self.run_both_ways("add_both_ways", y.rows.shape, *given, kept)
