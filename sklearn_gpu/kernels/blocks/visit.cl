@@ -189,7 +189,7 @@ ALWAYS_INLINE void scan(Visit* visit, const Blocks* blocks, const Queries* all, 
             ints dots[TILE][2];
             multiply_tile(visit->codes + first * visit->stride, visit->stride,
                           blocks->words + panel * blocks->panel_size, blocks->n_words, dots);
-            for (int t = 0; t < TILE; t += SIFTED)
+            for (int t = 0; t < min(TILE, n_slots - first); t += SIFTED)
                 sift(visit, blocks, all, first + t, panel, dots + t);
         }
     for (int i = 0; i < min(visit->n_hits, RING); i++) judge(visit, all, visit->hits[i]);

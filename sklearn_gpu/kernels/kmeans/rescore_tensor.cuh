@@ -76,55 +76,74 @@ struct Shortlist {
     }
 };
 
-// Returns the nearest candidate, or -1 if rough distances can't tell. The loads of a step's four
-// are in flight together: waiting for them is most of the time.
-ALWAYS_INLINE int roughly_nearest(Shortlist list, const x_t* row, const y_t* centres,
-                                  int n_features) {
-    float least = INFINITY, second = INFINITY;
-    int label = -1;
+template <class real>
+struct Nearest {
+    real least = INFINITY, second = INFINITY;
+    int label = 0;
+
+    __forceinline__ void consider(real distance, int centre) {
+        second = fmin(second, fmax(least, distance));
+        if (distance < least || (distance == least && centre < label)) label = centre;
+        least = fmin(least, distance);
+    }
+};
+
+// In double, the distances are those of team_squared_distance. The loads of a step's four are in
+// flight together, since waiting for them is most of the time.
+template <class real>
+ALWAYS_INLINE Nearest<real> nearest_in(Shortlist list, const x_t* row, const y_t* centres,
+                                       int n_features) {
+    Nearest<real> found;
+    const int whole = n_features - n_features % TEAM;
     for (int step = 0, n_steps = list.n_steps(); step < n_steps; step++) {
         int listed[4];
         const y_t* values[4];
-        decltype(*row - *centres) sums[4] = {};
+        real sums[4] = {};
         UNROLLED(i, 4) listed[i] = list.centre(step, i);
         const int any = max(max(listed[0], listed[1]), max(listed[2], listed[3]));
         UNROLLED(i, 4) values[i] = centres + (long)(listed[i] < 0 ? any : listed[i]) * n_features;
-#pragma unroll 4
-        for (int j = ITEM % TEAM; j < n_features; j += TEAM)
-            UNROLLED(i, 4) sums[i] = fma(row[j] - values[i][j], row[j] - values[i][j], sums[i]);
-        UNROLLED(i, 4) {
+        const auto add_feature = [&](int j) {
+            UNROLLED(i, 4) {
+                const real gap = (real)row[j] - (real)values[i][j];
+                sums[i] += gap * gap;
+            }
+        };
+#pragma unroll 8
+        for (int j = ITEM % TEAM; j < whole; j += TEAM) add_feature(j);
+        if (sizeof(real) == 4 && whole + ITEM % TEAM < n_features) add_feature(whole + ITEM % TEAM);
+        UNROLLED(i, 4)
             for (int gap = 1; gap < TEAM; gap *= 2)
                 sums[i] += __shfl_xor_sync(TEAM_LANES, sums[i], gap);
-            const float rough = listed[i] < 0 ? INFINITY : (float)sums[i];
-            second = fmin(second, fmax(least, rough));
-            label = rough < least ? listed[i] : label;
-            least = fmin(least, rough);
-        }
+        for (int j = whole; sizeof(real) == 8 && j < n_features; j++) add_feature(j);
+        UNROLLED(i, 4)
+            if (listed[i] >= 0) found.consider(sums[i], listed[i]);
     }
-    return second > limit_beside(least, n_features) ? label : -1;
+    return found;
+}
+
+ALWAYS_INLINE int nearest_direction(Shortlist list, const x_t* row, const y_t* centres,
+                                    int n_features) {
+    const Direction direction = team_direction_of_x(row, n_features);
+    if (!direction.exists) return 0;  // All centres tie.
+    Nearest<double> found;
+    for (int i = 0, n_places = 4 * list.n_steps();; i++) {
+        // Gaps are skipped apart from the measuring, so that a warp's teams do that together.
+        while (i < n_places && list.centre(i / 4, i % 4) < 0) i++;
+        if (i == n_places) return found.label;
+        const long centre = list.centre(i / 4, i % 4);
+        found.consider(team_key_from(direction, row, centres + centre * n_features, n_features),
+                       centre);
+    }
 }
 
 ALWAYS_INLINE int nearest_listed(Shortlist list, const x_t* row, const y_t* centres,
                                  int n_features) {
-    if (!DIRECTIONS)
-        if (const int label = roughly_nearest(list, row, centres, n_features); label >= 0)
-            return label;
-    const Direction direction = team_direction_of_x(row, n_features);
-    if (!direction.exists) return 0;  // All centres tie.
-    double least = INFINITY;
-    int label = 0;
-    for (int i = 0, n_places = 4 * list.n_steps();; i++) {
-        // Gaps are skipped apart from the measuring, so that a warp's teams do that together.
-        while (i < n_places && list.centre(i / 4, i % 4) < 0) i++;
-        if (i == n_places) return label;
-        const int centre = list.centre(i / 4, i % 4);
-        const double distance =
-            team_key_from(direction, row, centres + (long)centre * n_features, n_features);
-        if (distance < least || (distance == least && centre < label)) {
-            least = distance;
-            label = centre;
-        }
+    if (DIRECTIONS) return nearest_direction(list, row, centres, n_features);
+    if (sizeof(x_t) == 4 && sizeof(y_t) == 4) {
+        const auto rough = nearest_in<float>(list, row, centres, n_features);
+        if (rough.second > limit_beside(rough.least, n_features)) return rough.label;
     }
+    return nearest_in<double>(list, row, centres, n_features).label;
 }
 
 kernel void rescore_centres(global const x_t* rows, global const word_t* words,
