@@ -10,7 +10,7 @@ from tests.reference import assert_same, nearest
 
 @every_form
 @pytest.mark.parametrize("scale", [1, 2.0**-70, 2.0**-62, 2.0**62, 2.0**66])
-@pytest.mark.parametrize(("n_features", "n_centres"), [(5, 40), (27, 601), (130, 40)])
+@pytest.mark.parametrize(("n_features", "n_centres"), [(5, 40), (27, 601), (132, 40)])
 def test_near_ties_far_from_the_origin(n_features, n_centres, scale):
     """Squares of float32 underflow or overflow at these scales, for some pairs or for all."""
     rng = np.random.default_rng(0)

@@ -55,24 +55,18 @@ ALWAYS_INLINE void shortlist_centres(Batch& batch, int* far, Panels gathered, Pa
     UNROLLED(half, 2) batch.counts[OWN_QUERY(half)][ITEM % 4] = n_kept[half];
 }
 
-// A row's candidates, in steps of one from each quarter. If its list overflowed, they are all.
+// A row's candidates. If they overflowed their room, all centres are.
 struct Shortlist {
     Batch& batch;
     int *far, place, n_centres;
 
+    __forceinline__ int count(int quarter) const { return batch.counts[place][quarter]; }
     __forceinline__ int longest() const {
-        const int* counts = batch.counts[place];
-        return max(max(counts[0], counts[1]), max(counts[2], counts[3]));
+        return max(max(count(0), count(1)), max(count(2), count(3)));
     }
     __forceinline__ bool overflowed() const { return longest() > SHORTLIST / 4; }
-    __forceinline__ int n_steps() const {
-        return overflowed() ? CEIL_DIV(n_centres, 4) : longest();
-    }
-
-    // Negative where a quarter has ended.
-    __forceinline__ int centre(int step, int quarter) const {
-        if (overflowed()) return 4 * step + quarter < n_centres ? 4 * step + quarter : -1;
-        return step < batch.counts[place][quarter] ? batch.entry(far, place, quarter, step) : -1;
+    __forceinline__ int entry(int quarter, int i) const {
+        return batch.entry(far, place, quarter, i);
     }
 };
 
@@ -88,62 +82,73 @@ struct Nearest {
     }
 };
 
-// In double, the distances are those of team_squared_distance. The loads of a step's four are in
-// flight together, since waiting for them is most of the time.
-template <class real>
-ALWAYS_INLINE Nearest<real> nearest_in(Shortlist list, const x_t* row, const y_t* centres,
-                                       int n_features) {
-    Nearest<real> found;
-    const int whole = n_features - n_features % TEAM;
-    for (int step = 0, n_steps = list.n_steps(); step < n_steps; step++) {
+ALWAYS_INLINE float add_squared_gap(float sum, float x, float y) { return fma(x - y, x - y, sum); }
+ALWAYS_INLINE float add_squared_gap(float sum, float4 x, float4 y) {
+    sum = add_squared_gap(add_squared_gap(sum, x.x, y.x), x.y, y.y);
+    return add_squared_gap(add_squared_gap(sum, x.z, y.z), x.w, y.w);
+}
+
+// `Run` is float, or float4 where rows are aligned for it: the cache answers a team's 128 bytes as
+// soon as its 32. A step takes a centre from each quarter, so that their loads are in flight
+// together.
+template <class Run>
+ALWAYS_INLINE Nearest<float> roughly_nearest(Shortlist list, const void* row, const void* centres,
+                                             int n_runs) {
+    Nearest<float> found;
+    const bool overflowed = list.overflowed();
+    const int n_steps = overflowed ? CEIL_DIV(list.n_centres, 4) : list.longest();
+    for (int step = 0; step < n_steps; step++) {
         int listed[4];
-        const y_t* values[4];
-        real sums[4] = {};
-        UNROLLED(i, 4) listed[i] = list.centre(step, i);
+        const Run* values[4];
+        float sums[4] = {};
+        UNROLLED(i, 4) {
+            if (overflowed)
+                listed[i] = 4 * step + i < list.n_centres ? 4 * step + i : -1;
+            else
+                listed[i] = step < list.count(i) ? list.entry(i, step) : -1;
+        }
         const int any = max(max(listed[0], listed[1]), max(listed[2], listed[3]));
-        UNROLLED(i, 4) values[i] = centres + (long)(listed[i] < 0 ? any : listed[i]) * n_features;
-        const auto add_feature = [&](int j) {
-            UNROLLED(i, 4) {
-                const real gap = (real)row[j] - (real)values[i][j];
-                sums[i] += gap * gap;
-            }
-        };
-#pragma unroll 8
-        for (int j = ITEM % TEAM; j < whole; j += TEAM) add_feature(j);
-        if (sizeof(real) == 4 && whole + ITEM % TEAM < n_features) add_feature(whole + ITEM % TEAM);
         UNROLLED(i, 4)
-            for (int gap = 1; gap < TEAM; gap *= 2)
-                sums[i] += __shfl_xor_sync(TEAM_LANES, sums[i], gap);
-        for (int j = whole; sizeof(real) == 8 && j < n_features; j++) add_feature(j);
+            values[i] = (const Run*)centres + (long)(listed[i] < 0 ? any : listed[i]) * n_runs;
+#pragma unroll 2
+        for (int j = ITEM % TEAM; j < n_runs; j += TEAM) {
+            const Run x = __ldg((const Run*)row + j);
+            UNROLLED(i, 4) sums[i] = add_squared_gap(sums[i], x, __ldg(values[i] + j));
+        }
+        for (int gap = 1; gap < TEAM; gap *= 2)
+            UNROLLED(i, 4) sums[i] += __shfl_xor_sync(TEAM_LANES, sums[i], gap);
         UNROLLED(i, 4)
             if (listed[i] >= 0) found.consider(sums[i], listed[i]);
     }
     return found;
 }
 
-ALWAYS_INLINE int nearest_direction(Shortlist list, const x_t* row, const y_t* centres,
-                                    int n_features) {
+ALWAYS_INLINE int nearest_in_float64(Shortlist list, const x_t* row, const y_t* centres,
+                                     int n_features) {
     const Direction direction = team_direction_of_x(row, n_features);
     if (!direction.exists) return 0;  // All centres tie.
     Nearest<double> found;
-    for (int i = 0, n_places = 4 * list.n_steps();; i++) {
-        // Gaps are skipped apart from the measuring, so that a warp's teams do that together.
-        while (i < n_places && list.centre(i / 4, i % 4) < 0) i++;
-        if (i == n_places) return found.label;
-        const long centre = list.centre(i / 4, i % 4);
+    const bool overflowed = list.overflowed();
+    const int n_listed =
+        overflowed ? list.n_centres : list.count(0) + list.count(1) + list.count(2) + list.count(3);
+    for (int i = 0, quarter = 0, skipped = 0; i < n_listed; i++) {
+        while (!overflowed && i - skipped == list.count(quarter)) skipped += list.count(quarter++);
+        const long centre = overflowed ? i : list.entry(quarter, i - skipped);
         found.consider(team_key_from(direction, row, centres + centre * n_features, n_features),
                        centre);
     }
+    return found.label;
 }
 
 ALWAYS_INLINE int nearest_listed(Shortlist list, const x_t* row, const y_t* centres,
                                  int n_features) {
-    if (DIRECTIONS) return nearest_direction(list, row, centres, n_features);
-    if (sizeof(x_t) == 4 && sizeof(y_t) == 4) {
-        const auto rough = nearest_in<float>(list, row, centres, n_features);
+    if (!DIRECTIONS && sizeof(x_t) == 4 && sizeof(y_t) == 4) {
+        const bool is_aligned = ((ulong)row | (ulong)centres | 4 * n_features) % 16 == 0;
+        const auto rough = is_aligned ? roughly_nearest<float4>(list, row, centres, n_features / 4)
+                                      : roughly_nearest<float>(list, row, centres, n_features);
         if (rough.second > limit_beside(rough.least, n_features)) return rough.label;
     }
-    return nearest_in<double>(list, row, centres, n_features).label;
+    return nearest_in_float64(list, row, centres, n_features);
 }
 
 kernel void rescore_centres(global const x_t* rows, global const word_t* words,
