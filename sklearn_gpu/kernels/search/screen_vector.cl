@@ -56,9 +56,10 @@ kernel void screen(global const word_t* query_words, global const float* query_u
                 for (; with_hits; with_hits &= with_hits - 1) {
                     const int t = __builtin_ctz(with_hits);
                     const long query = tile * TILE + t;
+                    int slot = atomic_add(counts + query, __builtin_popcount(hits_of[t]));
                     for (uint hits = hits_of[t]; hits; hits &= hits - 1) {
                         const int lane = __builtin_ctz(hits);
-                        add_candidate(lists, query, spilled[t][lane], panel * PANEL + lane);
+                        put_candidate(lists, query, slot++, spilled[t][lane], panel * PANEL + lane);
                     }
                 }
             }
