@@ -5,7 +5,8 @@ tasks. That is only a cache: each task's result follows from its arguments and t
 when a worker dies, Dask rebuilds its shard elsewhere and runs the task again, and nothing changes.
 
 - ``workers``: a worker's device, and the thread that drives it.
-- ``scheduling``, ``arrays``, ``shards``: tasks, input and results, and the rows on the workers.
+- ``scheduling``, ``pinning``: starting tasks, and keeping them beside their rows.
+- ``arrays``, ``shards``: input and results, and the rows on the workers.
 - ``totals``, ``shard_clustering``, ``lloyd``, ``seeding``, ``search``: the algorithms.
 - ``kmeans``, ``neighbors``: the estimators.
 """

@@ -27,6 +27,7 @@ from ..runtime.float_mode import standard_float_mode
 from . import shard_clustering as tasks
 from .arrays import GatheringPickleMixin, gathered, map_rows, read_column, read_rows
 from .lloyd import MAX_ROWS, ClusterDataset
+from .pinning import pinning
 from .scheduling import current_client, publish
 from .seeding import parallel_seeds, random_rows
 from .shards import Shards
@@ -67,6 +68,7 @@ class KMeans(GatheringPickleMixin, local.KMeans):
 
     _dask_attributes = ("labels_",)
 
+    @pinning()
     def fit(
         self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
     ) -> "KMeans":
@@ -108,6 +110,7 @@ class KMeans(GatheringPickleMixin, local.KMeans):
         example = np.empty((0, len(centres)), np.result_type(float_dtype(rows), centres))
         return map_rows(on_worker_device(partial(_distances, centres)), rows, example)
 
+    @pinning()
     def score(
         self, X: MatrixLike, y: object = None, sample_weight: ValuesLike | None = None
     ) -> float:

@@ -24,6 +24,7 @@ from ..estimators.neighbors_base import (
 )
 from ..estimators.side_table import SideTable
 from .arrays import GatheringPickleMixin, gathered, read_column, read_rows
+from .pinning import pinning
 from .scheduling import current_client
 from .search import (
     Method,
@@ -72,6 +73,7 @@ class _ClusterNeighborsMixin(GatheringPickleMixin, DeviceKNeighborsMixin):
 
     _dask_attributes = ("_fit_X", "_y")
 
+    @pinning()
     def _fit(self, X: MatrixLike, y: ValuesLike | None = None) -> "_ClusterNeighborsMixin":
         with all_or_nothing(self):
             self._resolve_metric()
@@ -117,6 +119,7 @@ class _ClusterNeighborsMixin(GatheringPickleMixin, DeviceKNeighborsMixin):
             )
         return shards, shards.rows() if queries is None else queries
 
+    @pinning()
     def _search(
         self, X: Queries, n_neighbors: int | None, with_targets: bool = False
     ) -> tuple[Search, int]:
@@ -154,6 +157,7 @@ class NearestNeighbors(_ClusterNeighborsMixin, local.NearestNeighbors):
     gives the same bits, as Dask arrays.
     """
 
+    @pinning()
     def _search_within(self, X: Queries, radius: ValuesLike | None, sort_results: bool) -> Search:
         check_is_fitted(self, "_fit_X")
         radius = self._checked_radius(gathered(radius))

@@ -8,29 +8,23 @@ from functools import partial
 from typing import TypeVar
 
 import dask
-from distributed import CancelledError, Client, Future, get_client, stealing
+from distributed import CancelledError, Client, Future, get_client
+
+from .pinning import PREFIX, start_pinned
 
 T = TypeVar("T")
 
-_PREFIX = "sklearn_gpu"
 FAN_IN = 8
 
 
-def _forbid_stealing() -> None:
-    stealing.fast_tasks.add(_PREFIX)
-
-
 def current_client() -> Client:
-    """Return the user's client, whose scheduler from now on leaves pinned tasks where they are."""
     try:
-        client = get_client()
+        return get_client()
     except ValueError:
         raise RuntimeError(
             "sklearn_gpu.distributed runs on a Dask cluster, and there is no client. Make one "
             "first: distributed.Client()."
         ) from None
-    client.run_on_scheduler(_forbid_stealing)
-    return client
 
 
 @contextmanager
@@ -47,7 +41,7 @@ def explaining_loss() -> Iterator[None]:
 
 def pinned_name() -> str:
     """Return a new name for a task that no idle worker steals, which would copy its rows."""
-    return f"{_PREFIX}-{uuid.uuid4().hex}"
+    return f"{PREFIX}-{uuid.uuid4().hex}"
 
 
 def _call(function: Callable[..., T], arguments: list[object]) -> T:
@@ -66,12 +60,13 @@ def submit_all(
     """
     keys = [pinned_name() for _ in calls]
     places = {key: [worker] for key, worker in zip(keys, workers, strict=False) if worker}
+    start = partial(client.map, partial(_call, function), [*map(list, calls)], key=keys)
     with dask.annotate(workers=defaultdict(list, places).__getitem__, allow_other_workers=True):
-        return client.map(partial(_call, function), [*map(list, calls)], key=keys)
+        return start_pinned(client, start)
 
 
 def submit(client: Client, function: Callable[..., object], *arguments: object) -> Future:
-    return client.submit(function, *arguments, key=pinned_name())
+    return start_pinned(client, lambda: [client.submit(function, *arguments, key=pinned_name())])[0]
 
 
 def _itself(value: T) -> T:

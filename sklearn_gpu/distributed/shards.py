@@ -154,9 +154,12 @@ class Shards:
         ]
         self._futures = submit_all(client, partial(_join, X.shape[1], self.dtype), calls, workers)
 
-    def _holders(self, futures: list[Future]) -> list[Sequence[str]]:
+    def _wait(self, futures: list[Future]) -> None:
         with self.client.as_current(), explaining_loss():
             wait(futures)
+
+    def _holders(self, futures: list[Future]) -> list[Sequence[str]]:
+        self._wait(futures)
         holders = self.client.who_has(futures)
         return [holders.get(future.key, ()) for future in futures]
 
@@ -208,7 +211,9 @@ class Shards:
         self, example: Chunk, function: Callable[..., object], *arguments: object
     ) -> da.Array:
         """Map a function that gives a value for each row. Chunk the values like the matrix."""
-        return self._cut(self.map(function, *arguments), None, example)
+        values = self._cut(self.map(function, *arguments), None, example)
+        self._wait(futures_of(values))
+        return values
 
     def rows(self) -> da.Array:
         """Return the matrix, cut into its chunks by the workers that hold them."""

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
-from distributed import Scheduler, get_client, get_worker
+from distributed import Client, Scheduler, get_worker
 
 from ..runtime import Device, config_context, get_config, resolve_device
 from ..runtime.discovery import devices_like
@@ -24,9 +25,10 @@ _DEVICE_FILTERS = (
     "ONEAPI_DEVICE_SELECTOR",
     "ZE_AFFINITY_MASK",
 )
-_SEAT = "sklearn_gpu_seat"
 _UNSET = ("auto", -1)
 
+# In a scheduler's process: each worker's group, and its number there.
+_seating: WeakKeyDictionary[Scheduler, dict[str, tuple[object, int]]] = WeakKeyDictionary()
 _seats: dict[str, int] = {}
 _threads: dict[Device, ThreadPoolExecutor] = {}
 _lock = threading.Lock()
@@ -39,20 +41,24 @@ def take_seat(address: str, view: tuple[str | None, ...], dask_scheduler: Schedu
     """
     workers = dask_scheduler.workers
     group = workers[address].host, tuple(view)
-    seats = [worker.extra[_SEAT] for worker in workers.values() if _SEAT in worker.extra]
-    free = next(number for number in itertools.count() if (group, number) not in seats)
-    return workers[address].extra.setdefault(_SEAT, (group, free))[1]
+    earlier = _seating.get(dask_scheduler, {})
+    seats = _seating[dask_scheduler] = {name: earlier[name] for name in earlier if name in workers}
+    free = next(number for number in itertools.count() if (group, number) not in seats.values())
+    return seats.setdefault(address, (group, free))[1]
 
 
 def _seat() -> int:
     try:
-        address = get_worker().address
+        worker = get_worker()
     except ValueError:  # One of Dask's local schedulers runs this task.
         return 0
-    if address not in _seats:
+    if worker.address not in _seats:
         view = tuple(map(os.environ.get, _DEVICE_FILTERS))
-        _seats[address] = get_client().run_on_scheduler(take_seat, address, view)
-    return _seats[address]
+        # get_client would leave a client behind, as the default of the worker's process.
+        options = {"security": worker.security, "set_as_default": False}
+        with Client(worker.scheduler.address, **options) as client:
+            _seats[worker.address] = client.run_on_scheduler(take_seat, worker.address, view)
+    return _seats[worker.address]
 
 
 def own_device(asked: str | Device) -> Device:

@@ -3,6 +3,7 @@
 import importlib
 import sys
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -17,9 +18,7 @@ GPUS = [variant(backend="cuda", kind="gpu", index=i, has_float64=True) for i in 
 
 
 def scheduler_with(*addresses):
-    return SimpleNamespace(
-        workers={name: SimpleNamespace(host=name.split(":")[0], extra={}) for name in addresses}
-    )
+    return Mock(workers={name: SimpleNamespace(host=name.split(":")[0]) for name in addresses})
 
 
 def seats(scheduler, view=()):
@@ -61,6 +60,7 @@ def test_a_name_without_a_number_is_shared_out(monkeypatch, asked, own_setting, 
     listed = {"cuda": GPUS, "opencl": [variant(backend="opencl", kind="gpu")], "dpctl": []}
     monkeypatch.setattr(discovery, "_probe", lambda backend: (listed[backend], ""))
     monkeypatch.setattr(discovery, "_find", discovery._find.__wrapped__)
+    monkeypatch.setattr(discovery, "_opens", lambda device: True)
     monkeypatch.setattr(workers, "_seat", iter(range(4)).__next__)
     with config_context(device=own_setting):
         assert [workers.own_device(asked) for _ in range(4)] == [GPUS[i] for i in expected]
