@@ -1,7 +1,8 @@
 """How many of a CPU's cores may work.
 
 A driver's threads can't be limited once it has started. But a work-group runs on one core, so
-launching no more groups than the limit has the same effect.
+launching no more groups than the limit has the same effect. Under a limit of one, Intel's driver is
+told to use the calling thread: see ``backends.callers_queue``.
 """
 
 import os

@@ -1,6 +1,9 @@
 """What bounds the cores that a CPU's kernels use."""
 
 import os
+import threading
+import time
+from pathlib import Path
 from unittest import mock
 
 import joblib
@@ -39,6 +42,52 @@ def test_joblibs_limit_holds_for_any_kernel():
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         tasks = [joblib.delayed(task)() for task in (most_groups_at_once, thread_limit)]
         assert joblib.Parallel(2)(tasks) == [1, 1]
+
+
+def cores_wanted_by_other_threads(job):
+    """Time in the run queue counts too, so a busy machine hides no thread that spins."""
+
+    def seconds():
+        threads = set(os.listdir("/proc/self/task")) - {str(threading.get_native_id())}
+        records = (Path("/proc/self/task", name, "schedstat").read_text() for name in threads)
+        return sum(int(part) for record in records for part in record.split()[:2]) / 1e9
+
+    job()
+    time.sleep(0.2)  # What spins after earlier work goes to sleep.
+    before, start = seconds(), time.perf_counter()
+    while time.perf_counter() < start + 0.2:
+        job()
+    return (seconds() - before) / (time.perf_counter() - start)
+
+
+on_intels_driver = pytest.mark.skipif(
+    (resolve_device().backend, resolve_device().kind) != ("dpctl", "cpu")
+    or os.cpu_count() == 1
+    or not Path("/proc/self/schedstat").exists(),
+    reason="needs Intel's CPU driver, several cores and Linux's statistics of threads",
+)
+
+
+@on_intels_driver
+@pytest.mark.parametrize("name", ["k-means", "mini-batch", "euclidean", "tensors"])
+def test_under_a_limit_of_one_no_other_thread_runs(name):
+    with threadpool_limits(1):
+        assert cores_wanted_by_other_threads(JOBS[name]) < 0.05
+
+
+@on_intels_driver
+def test_nor_does_one_in_joblibs_workers():
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        task = joblib.delayed(cores_wanted_by_other_threads)(JOBS["k-means"])
+        assert joblib.Parallel(2)([task])[0] < 0.05
+
+
+@cpu_only
+def test_work_under_a_limit_of_one_follows_what_was_queued():
+    counts, sink = Tensor.from_numpy(np.zeros(2, np.int32)), Tensor.from_numpy(np.zeros(8, "f4"))
+    build_program(resolve_device(), SPIN).launch("spin", 8, counts, counts[1:], sink)
+    with config_context(n_threads=1):
+        assert sink.numpy().all()
 
 
 def test_a_variable_that_is_set_after_the_import_is_no_bound(monkeypatch):

@@ -4,7 +4,7 @@ import ctypes
 import mmap
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -15,10 +15,13 @@ import numpy as np
 
 from ..device import Device
 from ..dialects import kernel_signatures, to_opencl
-from ..errors import WORK_ITEMS, check_limit
+from ..errors import WORK_ITEMS, DeviceError, check_limit
+from ..threads import thread_limit
 from . import Pointer, Scalar
 from .backlog import Backlog
+from .callers_queue import CallersQueue, callers_queue
 from .dpctl_compiler import compiler_for
+from .intel_driver import elevation_advice
 
 Usm: TypeAlias = (
     dpctl.memory.MemoryUSMDevice | dpctl.memory.MemoryUSMHost | dpctl.memory.MemoryUSMShared
@@ -35,6 +38,12 @@ def _ask_for_huge_pages(address: int, n_bytes: int) -> None:
     skipped = -address % mmap.PAGESIZE
     start, size = ctypes.c_void_p(address + skipped), ctypes.c_size_t(n_bytes - skipped)
     ctypes.CDLL(None).madvise(start, size, mmap.MADV_HUGEPAGE)
+
+
+def _address(place: Pointer) -> int:
+    block = place.block
+    start = block.ctypes.data if isinstance(block, np.ndarray) else block._pointer
+    return start + place.byte_offset
 
 
 @cache
@@ -55,6 +64,8 @@ def _vector_width(device: dpctl.SyclDevice) -> int:
 
 
 def list_devices() -> list[Device]:
+    if not sycl_devices() and (advice := elevation_advice()):
+        raise DeviceError(advice)
     return [
         Device(
             backend="dpctl",
@@ -85,6 +96,20 @@ class DpctlQueue:
         self._backlog = Backlog() if self._sycl_device.is_cpu else None
         # Kernels accept only USM pointers, so a borrowed array is an offset from this one.
         self._anchor = dpctl.memory.MemoryUSMDevice(64, alignment=64, queue=self.sycl_queue)
+
+    @cached_property
+    def _callers_queue(self) -> CallersQueue | None:
+        return callers_queue(self.sycl_queue)
+
+    def _alone(self) -> CallersQueue | None:
+        """Under a limit of one core, finish the queued work and return this thread's way to go on.
+
+        Copies then avoid the driver too, since they would wake its threads.
+        """
+        if not (self._sycl_device.is_cpu and thread_limit() == 1 and self._callers_queue):
+            return None
+        self.wait()
+        return self._callers_queue
 
     def allocate(self, n_bytes: int, host_visible: bool) -> Usm:
         kind = dpctl.memory.MemoryUSMHost if host_visible else dpctl.memory.MemoryUSMDevice
@@ -117,10 +142,16 @@ class DpctlQueue:
         return self._span(place, n_bytes) if place.offset else place.block
 
     def write(self, target: Pointer, array: np.ndarray) -> None:
+        if self._alone():
+            ctypes.memmove(_address(target), array.ctypes.data, array.nbytes)
+            return
         array = array.view(np.uint8)  # The dpctl that numba-dpex needs copies nothing else.
         self.sycl_queue.memcpy(self._from(target, array.nbytes), array, array.nbytes)
 
     def read(self, source: Pointer, array: np.ndarray) -> None:
+        if self._alone():
+            ctypes.memmove(array.ctypes.data, _address(source), array.nbytes)
+            return
         self.sycl_queue.memcpy(array.view(np.uint8), self._from(source, array.nbytes), array.nbytes)
 
     def read_later(self, source: Pointer, array: np.ndarray) -> Callable[[], None]:
@@ -128,10 +159,15 @@ class DpctlQueue:
         return lambda: None
 
     def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
+        if self._alone():
+            ctypes.memmove(_address(target), _address(source), n_bytes)
+            return
         self.sycl_queue.memcpy(self._from(target, n_bytes), self._from(source, n_bytes), n_bytes)
 
     def zero(self, target: Pointer, n_bytes: int) -> None:
-        if n_bytes <= len(_ZEROS):
+        if self._alone():
+            ctypes.memset(_address(target), 0, n_bytes)
+        elif n_bytes <= len(_ZEROS):
             self.write(target, _ZEROS[:n_bytes])
         else:
             self._span(target, n_bytes).memset()
@@ -159,6 +195,9 @@ class DpctlQueue:
                 offset += (block.ctypes.data - self._anchor._pointer) // itemsize
                 block = self._anchor
             values += [block, ctypes.c_int64(offset)]
+        if alone := self._alone():
+            alone.run(kernel[0], values, n_groups * group_size, group_size)
+            return
         ranges = [n_groups * group_size], [group_size]
         event = self.sycl_queue.submit_async(kernel[0], values, *ranges)
         if self._backlog:

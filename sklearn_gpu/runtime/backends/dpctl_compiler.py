@@ -1,14 +1,14 @@
 """Programs for a SYCL queue, from the binaries on disk where that is possible.
 
 dpctl builds only from source or SPIR-V. But SYCL can adopt any OpenCL program, through functions
-that its library exports and that dpctl itself calls. They are C++, so ctypes needs their mangled
-names. Where those differ, as on Windows, dpctl compiles the source.
+that its library exports and that dpctl itself calls.
+Where those are missing, dpctl compiles the source.
 """
 
 import ctypes
 import warnings
 from collections.abc import Callable
-from ctypes import CFUNCTYPE, PYFUNCTYPE, c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
+from ctypes import PYFUNCTYPE, c_char_p, c_void_p, py_object
 from functools import partial
 from platform import machine
 
@@ -19,13 +19,8 @@ from ..driver_calls import check_room_to_compile
 from ..errors import CompileError
 from . import opencl_compiler
 from .binary_cache import build_cached
+from .sycl_symbols import opencl_handle, sycl_function
 
-_NATIVE_CONTEXT = "_ZNK4sycl3_V17context9getNativeEv"
-_NATIVE_DEVICE = "_ZNK4sycl3_V16device9getNativeEv"
-_MAKE_BUNDLE = (
-    "_ZN4sycl3_V16detail18make_kernel_bundleEmRKNS0_7contextEbNS0_12bundle_stateENS0_7backendE"
-)
-_OPERATOR_NEW = "_Znwm"
 _EXECUTABLE, _OPENCL = 2, 1  # In sycl::bundle_state and sycl::backend.
 _BUNDLE_BYTES = 16  # A kernel_bundle is a shared_ptr.
 
@@ -42,20 +37,14 @@ class _Adopter:
     """Builds with OpenCL in a queue's own context, and hands the program to SYCL."""
 
     def __init__(self, queue: dpctl.SyclQueue) -> None:
-        library = ctypes.CDLL(_program.__file__)  # Symbols are found in what it links to.
         self._context, device = queue.sycl_context, queue.sycl_device
-        native = CFUNCTYPE(c_void_p, c_void_p)
-        # On x86-64, the place for the result is a hidden first argument.
-        self._make_bundle = CFUNCTYPE(None, c_void_p, c_void_p, c_void_p, c_bool, c_int, c_int)(
-            (_MAKE_BUNDLE, library)
-        )
-        self._new = CFUNCTYPE(c_void_p, c_size_t)((_OPERATOR_NEW, library))
-        self._delete = CFUNCTYPE(None, c_void_p)(("DPCTLKernelBundle_Delete", library))
+        self._make_bundle = sycl_function("make_bundle")
+        self._new, self._delete = sycl_function("new"), sycl_function("delete_bundle")
         self._wrap = PYFUNCTYPE(py_object, c_void_p)(_from_c_api("SyclProgram_Make"))
         self._build = partial(
             opencl_compiler.build,
-            c_void_p(native((_NATIVE_CONTEXT, library))(self._context.addressof_ref())),
-            c_void_p(native((_NATIVE_DEVICE, library))(device.addressof_ref())),
+            opencl_handle("context", self._context),
+            opencl_handle("device", device),
         )
         siblings = self._context.get_devices()
         self._binary_of = partial(
@@ -84,7 +73,7 @@ def _from_source(queue: dpctl.SyclQueue, source: str) -> dpctl.program.SyclProgr
 
 def compiler_for(queue: dpctl.SyclQueue) -> Callable[[str], dpctl.program.SyclProgram]:
     """Return a function that compiles OpenCL C. A GPU's driver has its own cache."""
-    if queue.sycl_device.is_cpu and machine() == "x86_64":
+    if queue.sycl_device.is_cpu and machine() in ("x86_64", "AMD64"):
         try:
             return _Adopter(queue)
         except (AttributeError, KeyError, OSError) as error:

@@ -12,19 +12,27 @@ _DEVICE_TYPE_ALL = 0xFFFFFFFF
 _DEVICE_NAME = 0x102B
 _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES, _PROGRAM_BUILD_LOG = 0x1165, 0x1166, 0x1183
 _MOST_HANDLES = 64
+_RETURN_POINTERS = (
+    "clCloneKernel",
+    "clCreateCommandQueue",
+    "clCreateContext",
+    "clCreateProgramWithBinary",
+    "clCreateProgramWithSource",
+    "clGetExtensionFunctionAddressForPlatform",
+)
 _NO_LOG = "The kernel did not compile, and the driver gave no log."
 
 
 @cache
-def _opencl() -> ctypes.CDLL:
+def opencl_library() -> ctypes.CDLL:
     opencl = ctypes.CDLL("OpenCL.dll" if sys.platform == "win32" else "libOpenCL.so.1")
-    for name in ("clCreateContext", "clCreateProgramWithSource", "clCreateProgramWithBinary"):
+    for name in _RETURN_POINTERS:
         getattr(opencl, name).restype = c_void_p
     return opencl
 
 
 def _log_of(program: c_void_p, device: c_void_p) -> str:
-    query, size = _opencl().clGetProgramBuildInfo, c_size_t()
+    query, size = opencl_library().clGetProgramBuildInfo, c_size_t()
     query(program, device, _PROGRAM_BUILD_LOG, c_size_t(), None, byref(size))
     log = ctypes.create_string_buffer(size.value + 1)
     query(program, device, _PROGRAM_BUILD_LOG, size, log, None)
@@ -33,7 +41,7 @@ def _log_of(program: c_void_p, device: c_void_p) -> str:
 
 def build(context: c_void_p, device: c_void_p, code: str | bytes) -> c_void_p:
     """Build source, or a binary, and return a program for the caller to release."""
-    opencl = _opencl()
+    opencl = opencl_library()
     if isinstance(code, str):
         check_room_to_compile()
         text = c_char_p(code.encode())
@@ -52,12 +60,12 @@ def build(context: c_void_p, device: c_void_p, code: str | bytes) -> c_void_p:
 
 
 def release(program: c_void_p) -> None:
-    _opencl().clReleaseProgram(program)
+    opencl_library().clReleaseProgram(program)
 
 
 def binary_of(program: c_void_p, position: int, n_devices: int) -> bytes:
     """Return the binary for the device at `position` among those of the program's context."""
-    query = _opencl().clGetProgramInfo
+    query = opencl_library().clGetProgramInfo
     sizes, places = (c_size_t * n_devices)(), (c_void_p * n_devices)()
     query(program, _PROGRAM_BINARY_SIZES, c_size_t(ctypes.sizeof(sizes)), sizes, None)
     binary = ctypes.create_string_buffer(sizes[position])
@@ -67,7 +75,7 @@ def binary_of(program: c_void_p, position: int, n_devices: int) -> bytes:
 
 
 def _find_device(name: str) -> c_void_p | None:
-    opencl = _opencl()
+    opencl = opencl_library()
     platforms, n_platforms = (c_void_p * _MOST_HANDLES)(), c_uint()
     opencl.clGetPlatformIDs(_MOST_HANDLES, platforms, byref(n_platforms))
     for platform in platforms[: n_platforms.value]:
@@ -88,11 +96,11 @@ def build_log(device_name: str, source: str) -> str:
     device = _find_device(device_name)
     if device is None:
         return _NO_LOG
-    context = c_void_p(_opencl().clCreateContext(None, 1, byref(device), None, None, None))
+    context = c_void_p(opencl_library().clCreateContext(None, 1, byref(device), None, None, None))
     try:
         release(build(context, device, source))
     except CompileError as error:
         return str(error)
     finally:
-        _opencl().clReleaseContext(context)
+        opencl_library().clReleaseContext(context)
     return _NO_LOG
