@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ..kernels.basic.neighbourhoods import MOST_TERMS
 from ..runtime import Tensor
-from ..runtime.exchange import device_of
+from ..runtime.exchange import as_printed, device_of
 from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, ValuesLike, on_host
 from .neighbors_base import (
@@ -231,6 +231,6 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
             device = device_of(X) or kept.device
         if not device:
             return super().score_samples(on_host(X))
-        return score_new_rows(
-            self, X if device_of(X) else check_array(X, accept_sparse="csr"), device
-        )
+        if device_of(X) is None:
+            X = check_array(as_printed(X), accept_sparse="csr")
+        return score_new_rows(self, X, device)

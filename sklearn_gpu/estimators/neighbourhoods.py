@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..algorithms.neighbourhoods import Neighbourhoods
+from ..algorithms.rows.matrix import float_dtype
 from ..algorithms.rows.output import Array
 from ..kernels.basic.neighbourhoods import MOST_TERMS
 from ..runtime import Device, Tensor, as_tensor
@@ -50,9 +51,8 @@ def neighbours_to_weigh(model: Any, X: Queries) -> Neighbourhoods | None:
     is_own_search = getattr(model.kneighbors, "__func__", None) is DeviceKNeighborsMixin.kneighbors
     if not is_own_search or model._is_graph(given):
         return None
-    if model.weights == "distance" and (
-        model.effective_metric_ in _MAY_BE_NAN or model._metric.p < 1
-    ):
+    may_lack_weights = model.effective_metric_ in _MAY_BE_NAN or model._metric.p < 1
+    if model.weights == "distance" and may_lack_weights:
         return None
     queries = model._fit_X if given is None else given
     device = _device_that_pays(queries, model._fit_X, model.n_neighbors)
@@ -70,11 +70,8 @@ def winners(model: Any, X: Queries, found: Neighbourhoods) -> Array:
     names = np.concatenate(classes).astype(classes[0].dtype, copy=False)
     codes = model._y + np.cumsum([0, *map(len, classes[:-1])]) if model.outputs_2d_ else model._y
     by_distance = model.weights == "distance"
-    if (
-        isinstance(found.indices, Tensor)
-        and names.dtype.kind in "biuf"
-        and not isinstance(X, ForHost)
-    ):
+    stays = isinstance(found.indices, Tensor) and not isinstance(X, ForHost)
+    if stays and names.dtype.kind in "biuf":
         return found.winners(codes, in_tensor_dtype(names), by_distance)
     return names[beside(None, found.winners(codes, np.arange(len(names)), by_distance))]
 
@@ -88,19 +85,14 @@ def outlier_device(model: Any, queries: Any, fitted: Any, k: Any) -> Device | No
     return device if device and k < fitted.shape[0] else None
 
 
-def _dtype_of(X: Any) -> np.dtype:
-    """scikit-learn rounds the distances of float32 rows. PyTorch's dtype isn't NumPy's."""
-    return np.dtype(np.float32 if X.dtype == np.float32 else np.float64)
-
-
 def score_fitted_rows(model: Any, device: Device) -> None:
     """Set the attributes of a LocalOutlierFactor that has its rows, and more than k of them."""
-    model.n_neighbors_, dtype = model.n_neighbors, _dtype_of(model._fit_X)
+    model.n_neighbors_, dtype = model.n_neighbors, float_dtype(model._fit_X)
     found = _searched(DeviceKNeighborsMixin.kneighbors(model), device)
     distances = found.distances_as(dtype)
     densities = found.densities(distances[:, -1], dtype)
     scores = beside(None, found.negative_factors(densities, densities))
-    # Only new rows' scores need the distances, and to download them takes as long as the search.
+    # Only new rows' scores need the distances, and they are as large as the search's results.
     model._distances_fit_X_ = beside(None, distances) if model.novelty else distances
     model._lrd, model.negative_outlier_factor_ = beside(None, densities), scores
     is_auto = model.contamination == "auto"
@@ -115,6 +107,7 @@ def score_fitted_rows(model: Any, device: Device) -> None:
 
 def score_new_rows(model: Any, X: Any, device: Device) -> np.ndarray:
     found = _searched(DeviceKNeighborsMixin.kneighbors(model, X, model.n_neighbors_), device)
+    # As scikit-learn does, once X is on the host.
     dtype = np.dtype(np.float32 if dtype_name(X.dtype) == "float32" else np.float64)
     densities = found.densities(model._distances_fit_X_[:, -1], dtype)
     return beside(None, found.negative_factors(densities, model._lrd))

@@ -115,7 +115,7 @@ ALWAYS_INLINE void take_up(const Pairs* pairs, long item, Held* held) {
             threshold_of(pairs, load_lanes(squared_length_of(&pairs->x, query, pairs->n_features)));
         UNROLLED(lane, LANES)
             LANE(held->sums[v], lane) =
-                pairs->kept[min(query + lane, pairs->x.n_rows - 1) * N_KEPT + SUM];
+                query + lane < pairs->x.n_rows ? pairs->kept[(query + lane) * N_KEPT + SUM] : 0;
     }
 }
 
