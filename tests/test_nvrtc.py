@@ -54,6 +54,8 @@ def use_every_portable_kernel():
     tree = NearestNeighbors(algorithm="kd_tree").fit(X)
     tree.kneighbors(X[:2])
     tree.radius_neighbors(X[:2])
+    wide = np.tile(X, 20)  # A tree reads such rows in place.
+    NearestNeighbors(algorithm="kd_tree").fit(wide).kneighbors(wide[:2])
     directions = Index(X, resolve_device(), Metric("correlation"), "kd_tree")
     find_neighbours(directions, X[:2], 1)
     find_within(directions, X[:2], 0.1)
