@@ -62,7 +62,8 @@ def use_every_portable_kernel():
     for metric in [*map(Metric, [*FORMULAS, "correlation"]), Metric("minkowski", 1.5, (1, 2))]:
         kernels.make_pairwise_distance_kernel((2, 2), (2, 2), "float32", metric)
     kernels.make_arange_kernel(3, "int64")
-    kernels.make_astype_kernel(3, "float32", "int64")
+    for dtypes in [("float16", "int64"), ("uint8", "float16")]:
+        kernels.make_astype_kernel(3, *dtypes)
     kernels.make_gather_kernel(3, 3, "float32")
     kernels.make_matmul_kernel((3, 3), (3, 3), "float32")
     kernels.make_group_sum_kernel(3, "float32", 2)

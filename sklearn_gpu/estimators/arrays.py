@@ -56,11 +56,11 @@ def device_for(*arrays: object) -> Device:
 
 
 def _view(array: Any, device: Device) -> Tensor:
-    """View a device array. Its library first widens a dtype that tensors lack, such as float16."""
+    """View a device array. Its library first widens any but the four usual dtypes."""
     dtype = dtype_name(array.dtype)
     if dtype.startswith("complex"):
         raise ValueError(f"Complex data not supported. Got {dtype}.")
-    if dtype not in _TENSOR_DTYPES:
+    if dtype not in _TENSOR_DTYPES and not isinstance(array, Tensor):
         widen = getattr(array, "astype", None) or array.to
         array = widen(library_of(array).float64)
     return array if isinstance(array, Tensor) else view_on(device, array)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..runtime import Device, Tensor, resolve_device
-from ..runtime.layout import Shape, checked_dtype, checked_shape
+from ..runtime.layout import NARROW_DTYPES, Shape, checked_dtype, checked_shape
 from ..runtime.memory import empty_pools, memory_limit
 from ..runtime.threads import thread_limit
 from ..runtime.transfer import may_overlap
@@ -87,6 +87,22 @@ def kernel_factory(make: Callable[..., Closure]) -> Callable[..., Closure]:
 
     factory.__dict__.update(cache_info=cached.cache_info, cache_clear=cached.cache_clear)
     return factory
+
+
+def arithmetic_factory(make: Callable[..., Closure]) -> Callable[..., Closure]:
+    """A :func:`kernel_factory` whose kernels compute in their dtypes, so none may be narrow."""
+
+    @wraps(make)
+    def checked(**arguments: object) -> Closure:
+        for name, value in arguments.items():
+            if isinstance(value, np.dtype) and value in NARROW_DTYPES:
+                raise TypeError(
+                    f"{name} must be float32, float64, int32 or int64. Got {value}: cast it with "
+                    "make_astype_kernel."
+                )
+        return make(**arguments)
+
+    return kernel_factory(checked)
 
 
 def clear_caches() -> None:

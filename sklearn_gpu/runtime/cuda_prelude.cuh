@@ -48,6 +48,19 @@ inline cl_ulong as_ulong(cl_long value) { return value; }
 inline double as_double(cl_long bits) { return __longlong_as_double(bits); }
 inline double as_double(cl_ulong bits) { return __longlong_as_double(bits); }
 
+// As in OpenCL, float16 is only stored.
+struct half {
+    ushort bits;
+};
+inline float vload_half(cl_long i, const half* values) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(values[i].bits));
+    return value;
+}
+inline void vstore_half(double value, cl_long i, half* values) {
+    asm("cvt.rn.f16.f64 %0, %1;" : "=h"(values[i].bits) : "d"(value));
+}
+
 template <class T>
 inline T clamp(T value, T low, T high) {
     return min(max(value, low), high);

@@ -15,13 +15,16 @@ ShapeLike = int | Sequence[int]
 AxisIndex = int | np.integer | slice | EllipsisType | None
 Index = AxisIndex | tuple[AxisIndex, ...]
 DTYPES = tuple(map(np.dtype, ["float32", "float64", "int32", "int64"]))
-_CANONICAL: dict[np.dtype | None, np.dtype] = {dtype: dtype for dtype in DTYPES}
+NARROW_DTYPES = tuple(map(np.dtype, ["bool", "uint8", "float16"]))  # Stored, not computed in.
+_CANONICAL: dict[np.dtype | None, np.dtype] = {dtype: dtype for dtype in DTYPES + NARROW_DTYPES}
 
 
 def checked_dtype(dtype: DTypeLike | None) -> np.dtype:
     given = None if dtype is None else np.dtype(dtype)
     if given not in _CANONICAL:
-        raise TypeError(f"dtype must be float32, float64, int32 or int64. Got {given}.")
+        raise TypeError(
+            f"dtype must be float32, float64, int32, int64, bool, uint8 or float16. Got {given}."
+        )
     return _CANONICAL[given]
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .layout import merge_axes, span
 from .memory import ForeignMemory, pool_of
-from .program import build_program
+from .program import WORD_TYPES, build_program
 from .regions import CopyRegion, Regions, checked_regions
 from .replay import Command, is_recording, submit
 from .threads import within_thread_limit
@@ -21,7 +21,7 @@ from .view import StridedView
 @cache
 def _copy_source(itemsize: int) -> str:
     source = files(__package__).joinpath("strided_copy.cl").read_text()
-    return f"#define word_t {'int' if itemsize == 4 else 'long'}\n{source}"
+    return f"#define word_t {WORD_TYPES[itemsize]}\n{source}"
 
 
 def _as_words(tensor: StridedView, start: int) -> list[StridedView | int | list[int]]:
@@ -85,7 +85,7 @@ def _is_view_of(host: np.ndarray, tensor: StridedView) -> bool:
 
 def _check_fits(values: np.ndarray, dtype: np.dtype) -> None:
     """Refuse integers that a cast would wrap around."""
-    if dtype.kind == "i" and values.dtype != dtype and not np.can_cast(values.dtype, dtype):
+    if dtype.kind in "iu" and values.dtype != dtype and not np.can_cast(values.dtype, dtype):
         for extreme in int(values.min()), int(values.max()):
             if not np.iinfo(dtype).min <= extreme <= np.iinfo(dtype).max:
                 raise ValueError(f"{extreme} does not fit {dtype}.")
@@ -98,7 +98,7 @@ def upload(host: ArrayLike, target: StridedView, regions: Regions) -> None:
     _check_target(target)
     queue = target.device.queue
     checked, overlaps = checked_regions(regions, host.size, target.size), _is_view_of(host, target)
-    if host.dtype != target.dtype and target.dtype.kind == "i":
+    if host.dtype != target.dtype and target.dtype.kind in "iu":
         for source_start, _, size in checked:
             _check_fits(_host_range(host, source_start, size), target.dtype)
     for source_start, target_start, size in checked:

@@ -80,7 +80,7 @@ def test_host_memory_is_viewed_without_a_copy():
     [
         (lambda t: Tensor.empty(-1, "f4"), ValueError),
         (lambda t: Tensor.empty(1.5, "f4"), TypeError),
-        (lambda t: Tensor.empty(1, "f2"), TypeError),
+        (lambda t: Tensor.empty(1, "i2"), TypeError),
         (lambda t: Tensor.empty(1, None), TypeError),
         (lambda t: Tensor.empty(1, "f4", "K"), ValueError),
         (lambda t: Tensor.empty(1, "f4", memory="shared"), ValueError),

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from ...runtime import Device, Tensor
-from ..factory import CONFIGURED, Result, kernel_factory
+from ..factory import CONFIGURED, Result, arithmetic_factory
 from ..sources import load_program
 from ..tuning import groups_for
 
 
-@kernel_factory
+@arithmetic_factory
 def make_arange_kernel(
     n: int, dtype: np.dtype, *, reuse_result_buffer: bool = False, device: Device = CONFIGURED
 ) -> Callable[..., Tensor]:

@@ -1,17 +1,30 @@
 // Casts as NumPy does, but a float beyond an integer's range goes to its nearest end, and NaN to 0.
 //   value_t, result_t
-//   SATURATES  whether the cast is from a float to an integer
+//   FROM_HALF, TO_HALF, TO_BOOL
+//   LEAST, GREATEST  the range of the result, if the cast is from a float to an integer
 
-ALWAYS_INLINE result_t converted(value_t value) {
-#if SATURATES
-    const result_t greatest = sizeof(result_t) == 4 ? (result_t)INT_MAX : (result_t)LONG_MAX;
-    if (value != value) return 0;
-    if (value >= (value_t)greatest) return greatest;
-    if (value <= (value_t)(-greatest - 1)) return -greatest - 1;
+#if FROM_HALF
+typedef float number_t;
+#define READ(source, i) vload_half(i, source)
+#else
+typedef value_t number_t;
+#define READ(source, i) (source)[i]
 #endif
-    return (result_t)value;
-}
 
 kernel void convert_all(global const value_t* source, long size, global result_t* target) {
-    FOR_EACH(i, size) target[i] = converted(source[i]);
+    FOR_EACH(i, size) {
+        const number_t value = READ(source, i);
+#if TO_HALF
+        vstore_half(value * 1.0f, i, target);  // Integers become floats, and doubles round once.
+#elif TO_BOOL
+        target[i] = value != 0;
+#elif defined(GREATEST)
+        target[i] = value != value                ? 0
+                    : value >= (number_t)GREATEST ? GREATEST
+                    : value <= (number_t)LEAST    ? LEAST
+                                                  : (result_t)value;
+#else
+        target[i] = (result_t)value;
+#endif
+    }
 }

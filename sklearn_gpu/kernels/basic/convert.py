@@ -8,8 +8,14 @@ from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
 from ..budget import Budget
 from ..factory import CONFIGURED, Operand, Result, kernel_factory
-from ..sources import load_program
+from ..sources import Macros, load_program
 from ..tuning import groups_for
+
+_RANGES: dict[str, Macros] = {
+    "uint8": {"LEAST": 0, "GREATEST": 255},
+    "int32": {"LEAST": "INT_MIN", "GREATEST": "INT_MAX"},
+    "int64": {"LEAST": "LONG_MIN", "GREATEST": "LONG_MAX"},
+}
 
 
 def _converter(
@@ -21,7 +27,10 @@ def _converter(
         group_size=None,
         value_t=dtype,
         result_t=result_dtype,
-        SATURATES=int(dtype.kind == "f" and result_dtype.kind != "f"),
+        FROM_HALF=int(dtype == np.float16),
+        TO_HALF=int(result_dtype == np.float16),
+        TO_BOOL=int(result_dtype.kind == "b"),
+        **(_RANGES.get(result_dtype.name, {}) if dtype.kind == "f" else {}),
     )
 
     def convert(source: Tensor, target: Tensor) -> Tensor:
@@ -71,12 +80,12 @@ def converted(tensor: Tensor, dtype: np.dtype, budget: Budget) -> Tensor:
 
 
 def as_contiguous_floats(tensor: Tensor) -> Tensor:
-    """Return the tensor itself if it will do, else a contiguous copy. Integers become float64."""
+    """Return the tensor if it will do, else a contiguous copy. Other dtypes become float64."""
     device = tensor.device
     if not tensor.is_contiguous:
         strided, tensor = tensor, Tensor.empty(tensor.shape, tensor.dtype, device=device)
         strided.copy_to(tensor)
-    if tensor.dtype.kind == "f":
+    if tensor.dtype in (np.float32, np.float64):
         return tensor
     if not device.has_float64:
         return Tensor.from_numpy(tensor.numpy().astype("float64", "C"), device=device)

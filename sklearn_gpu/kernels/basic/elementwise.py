@@ -6,7 +6,7 @@ import numpy as np
 
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape, merge_axes
-from ..factory import CONFIGURED, Operand, Result, kernel_factory
+from ..factory import CONFIGURED, Operand, Result, arithmetic_factory
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for, tuning_for
 from ..workspace import Workspace
@@ -99,7 +99,7 @@ def _make_map(
     return apply
 
 
-@kernel_factory
+@arithmetic_factory
 def make_unary_kernel(
     shape: Shape,
     dtype: np.dtype,
@@ -130,7 +130,7 @@ def make_unary_kernel(
     return unary
 
 
-@kernel_factory
+@arithmetic_factory
 def make_binary_kernel(
     x_shape: Shape,
     y_shape: Shape,
@@ -155,7 +155,7 @@ def make_binary_kernel(
     return binary
 
 
-@kernel_factory
+@arithmetic_factory
 def make_unary_backward_kernel(
     shape: Shape,
     dtype: np.dtype,
@@ -212,7 +212,7 @@ def _make_input_gradient(
     return summed_gradient
 
 
-@kernel_factory
+@arithmetic_factory
 def make_binary_backward_kernel(
     x_shape: Shape,
     y_shape: Shape,

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape, checked_shape
+from ...runtime.program import WORD_TYPES
 from ..factory import CONFIGURED, Operand, Result, kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for
@@ -41,8 +42,9 @@ def make_gather_kernel(
         raise ValueError(f"index_dtype must be int32 or int64. Got {index_dtype}.")
     outer, length, inner = shape[:axis], shape[axis], shape[axis:][1:]
     word = np.dtype(f"i{dtype.itemsize}")
+    word_t = WORD_TYPES[dtype.itemsize]
     program = load_program(
-        device, "basic/gather.cl", group_size=None, word_t=word, index_t=index_dtype
+        device, "basic/gather.cl", group_size=None, word_t=word_t, index_t=index_dtype
     )
     operand = Operand("The tensor", shape, dtype, device)
     index_operand = Operand("indices", index_shape, index_dtype, device)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
-from ..factory import CONFIGURED, Operand, Result, kernel_factory
+from ..factory import CONFIGURED, Operand, Result, arithmetic_factory
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for
 from ..workspace import Workspace
@@ -16,7 +16,7 @@ from ..workspace import Workspace
 _LEAST_CHUNK_ROWS, _MOST_CHUNKS, _MOST_TOTALS = 256, 4096, 2**21
 
 
-@kernel_factory
+@arithmetic_factory
 def make_group_sum_kernel(
     shape: Shape,
     dtype: np.dtype,

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
-from ..factory import CONFIGURED, Operand, Result, kernel_factory
+from ..factory import CONFIGURED, Operand, Result, arithmetic_factory
 from ..pacing import Arithmetic, items_per_launch, paced
 from ..sources import load_program
 from ..tuning import groups_for
@@ -15,7 +15,7 @@ _PRODUCT_NANOSECONDS = 0.1
 _ENTRIES_PER_ITEM = 32
 
 
-@kernel_factory
+@arithmetic_factory
 def make_matmul_kernel(
     x_shape: Shape,
     y_shape: Shape,

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
-from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, kernel_factory
+from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, arithmetic_factory
 from ..no_float64.closures import host_pairwise
 from ..pacing import items_per_launch, measuring_time
 from ..sources import load_program
@@ -70,7 +70,7 @@ def _program(
     )
 
 
-@kernel_factory
+@arithmetic_factory
 def make_pairwise_distance_kernel(
     x_shape: Shape,
     y_shape: Shape,

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
-from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, kernel_factory
+from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, arithmetic_factory
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for
 from ..workspace import Workspace
@@ -114,7 +114,7 @@ def _reduction_factory(operation: str, summary: str) -> Callable[..., Callable[.
     make.__doc__ = (
         f"Return ``f(t)``, which reduces `axis`, or everything if that is None, {summary}"
     )
-    return kernel_factory(make)
+    return arithmetic_factory(make)
 
 
 make_sum_kernel = _reduction_factory(

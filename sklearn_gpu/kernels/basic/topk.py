@@ -8,7 +8,7 @@ import numpy as np
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
 from ..budget import Budget
-from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, kernel_factory
+from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, arithmetic_factory
 from ..sources import load_program
 from ..tuning import groups_for, power_of_two_above, tuning_for
 from ..workspace import Workspace
@@ -87,7 +87,7 @@ class _Selection:
         )
 
 
-@kernel_factory
+@arithmetic_factory
 def make_topk_kernel(
     shape: Shape,
     dtype: np.dtype,
@@ -149,7 +149,7 @@ def make_topk_kernel(
     return topk
 
 
-@kernel_factory
+@arithmetic_factory
 def make_ragged_topk_kernel(
     shape: Shape, dtype: np.dtype, k: int, *, device: Device = CONFIGURED
 ) -> Callable[..., None]:

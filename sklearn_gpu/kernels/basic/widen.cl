@@ -1,4 +1,4 @@
-// Tensors have no dtype below 32 bits, so narrow integers arrive as words.
+// Tensors lack most narrow integers, so these arrive as words.
 kernel void widen(global const int* words, long size, global double* target) {
     global const narrow_t* source = (global const narrow_t*)words;
     FOR_EACH(i, size) target[i] = source[i];

@@ -7,7 +7,6 @@ import numpy as np
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
 from ..factory import CONFIGURED, Result, kernel_factory
-from .rows import fill
 
 
 @kernel_factory
@@ -25,7 +24,11 @@ def make_zeros_kernel(
 
     def zeros(*, out: Tensor | None = None) -> Tensor:
         out = result.get(out)
-        fill(out._reinterpret(f"i{dtype.itemsize}"), 0)  # So float64 needs no support.
+        if out.read_only:
+            raise ValueError("out is read-only.")
+        out._zero()
+        if out._memory.is_shared:  # The other library reads on a queue of its own.
+            device.queue.wait()
         return out
 
     return zeros

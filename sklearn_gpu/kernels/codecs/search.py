@@ -11,7 +11,7 @@ from ..basic.metrics import Parameters
 from ..basic.pairwise import checked_metric
 from ..basic.rows import take_rows
 from ..budget import Budget
-from ..factory import CONFIGURED, Operand, Result, kernel_factory
+from ..factory import CONFIGURED, Operand, Result, arithmetic_factory
 from ..no_float64.closures import check_metric
 from ..screen.frame import Sample, origin_size, sample_positions
 from ..search.direct import Top
@@ -22,7 +22,7 @@ from .base import Search, Segment
 from .ladder import make_ladder, queries_per_slice
 
 
-@kernel_factory
+@arithmetic_factory
 def make_search_kernel(
     x_shape: Shape,
     y_shape: Shape,
