@@ -18,7 +18,8 @@ class Hook(NamedTuple):
     """A method of a class or a module, and what replaces it.
 
     The replacement takes the settings, the stock method, and then the method's own parameters.
-    One that `calls_stock` does so even for the calls that it serves.
+    One that `calls_stock` does so even for the calls that it serves. One that `may_fall_back` does
+    so under ``strict=True`` too, since scripts that pass under it may make such calls.
     """
 
     owner: Private
@@ -27,6 +28,7 @@ class Hook(NamedTuple):
     needs: tuple[Private, ...] = ()
     runs_in_fallbacks: bool = False
     calls_stock: bool = False
+    may_fall_back: bool = False
 
 
 _KNN_CLASSIFIER = Private("sklearn.neighbors:KNeighborsClassifier")
@@ -50,7 +52,7 @@ HOOKS = (
     ),
     Hook(private.argkmin, "compute", argmin.argkmin),
     Hook(_PAIRWISE, "pairwise_distances_chunked", argmin.chunked_argmin, _FOR_ARGMIN),
-    Hook(_PAIRWISE, "_parallel_pairwise", distances.parallel_pairwise),
+    Hook(_PAIRWISE, "_parallel_pairwise", distances.parallel_pairwise, may_fall_back=True),
     Hook(Private("sklearn.cluster:KMeans"), "fit", kmeans.fit, _FOR_FITS),
     Hook(_MINIBATCH, "fit", minibatch.fit, _FOR_MINIBATCHES),
     Hook(_MINIBATCH, "partial_fit", minibatch.partial_fit, _FOR_MINIBATCHES),
@@ -62,8 +64,9 @@ HOOKS = (
         "pairwise_distances_chunked",
         silhouette.chunked_silhouette,
         (private.silhouette_reduce,),
+        may_fall_back=True,
     ),
-    Hook(_IMPUTER, "transform", imputer.transform, _FOR_IMPUTING),
+    Hook(_IMPUTER, "transform", imputer.transform, _FOR_IMPUTING, may_fall_back=True),
 )
 
 _WRAPPED = "another tool wrapped this method before the plugin was switched on"
@@ -89,6 +92,8 @@ def _wrapper(hook: Hook, attribute: Callable | classmethod) -> Callable | classm
             return stock(*args, **kwargs)
         if settings and would_skip_a_wrapper:
             settings = replace(settings, objection=_WRAPPED)
+        if settings and settings.strict and hook.may_fall_back:
+            settings = replace(settings, strict=False)
         return hook.replacement(settings, stock, *args, **kwargs)
 
     return classmethod(wrapper) if isinstance(attribute, classmethod) else wrapper

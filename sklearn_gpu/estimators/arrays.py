@@ -14,7 +14,15 @@ from ..kernels.basic.convert import as_contiguous_floats
 from ..kernels.basic.pairwise import check_pair
 from ..kernels.budget import Budget
 from ..runtime import Device, Tensor, resolve_device
-from ..runtime.exchange import as_printed, device_of, dtype_name, in_library_of, library_of, view_on
+from ..runtime.exchange import (
+    as_printed,
+    device_of,
+    dtype_name,
+    in_library_of,
+    library_of,
+    view_on,
+    with_shape,
+)
 from ..runtime.memory import memory_limit
 
 # For check_array. The device looks for NaN and infinity, in a pass that it makes anyway.
@@ -57,6 +65,7 @@ def device_for(*arrays: object) -> Device:
 
 def _view(array: Any, device: Device) -> Tensor:
     """View a device array. Its library first widens any but the four usual dtypes."""
+    array = with_shape(array)
     dtype = dtype_name(array.dtype)
     if dtype.startswith("complex"):
         raise ValueError(f"Complex data not supported. Got {dtype}.")
@@ -70,6 +79,7 @@ def on_host(array: Any) -> Any:
     """Download a device array. Return anything else as it is."""
     if (device := device_of(array)) is None:
         return as_printed(array)
+    array = with_shape(array)
     values = _view(array, device).numpy()
     dtype = dtype_name(array.dtype)
     return values.astype(dtype, copy=False) if dtype in np.sctypeDict else values
@@ -95,6 +105,18 @@ def _check_size(X: object) -> None:
         check_pair(shape, shape)
 
 
+def _needs_no_checks(X: Any, estimator: BaseEstimator | None, reset: bool) -> bool:
+    """Tell whether scikit-learn would pass X as it is. Asking it is a sixth of a tiny fit."""
+    if type(X) is not np.ndarray or X.ndim != 2 or not X.size or not X.flags.c_contiguous:
+        return False
+    is_as_fitted = reset or getattr(estimator, "n_features_in_", X.shape[1]) == X.shape[1]
+    return (
+        is_as_fitted
+        and X.dtype in MATRIX_RULES["dtype"]
+        and not hasattr(estimator, "feature_names_in_")
+    )
+
+
 def read_on_host(
     X: Any, estimator: BaseEstimator | None = None, reset: bool = False, copy: bool = False
 ) -> Matrix:
@@ -106,6 +128,10 @@ def read_on_host(
         rules |= {"dtype": None, "order": "C" if copy else None, "copy": copy}
     if rules["copy"] and type(X) is np.ndarray and X.ndim == 2 and X.dtype.char in "fd":
         X, rules["copy"] = copied(X, X.dtype), False
+    if not rules["copy"] and _needs_no_checks(X, estimator, reset):
+        if estimator is not None and reset:
+            estimator.n_features_in_ = X.shape[1]
+        return X
     if estimator is None:
         X = check_array(X, input_name="X", **rules)
     else:
@@ -144,7 +170,7 @@ def read_matrix(
 
 def read_stack(X: ValuesLike) -> Converted | Tensor:
     """Return matrices of one shape, along the first axis. Those on the host aren't copied."""
-    stack: Any = X if (device := device_of(X)) else np.asarray(as_printed(X))
+    stack: Any = with_shape(X) if (device := device_of(X)) else np.asarray(as_printed(X))
     if len(shape := tuple(stack.shape)) != 3 or 0 in shape:
         raise ValueError(
             "Expected a 3D array that is not empty, of shape (n_problems, n_rows, n_features). "
@@ -152,7 +178,7 @@ def read_stack(X: ValuesLike) -> Converted | Tensor:
         )
     check_pair(shape[1:], shape[1:])
     if device:
-        return as_contiguous_floats(_view(X, device))
+        return as_contiguous_floats(_view(stack, device))
     return Converted(check_array(stack, allow_nd=True, ensure_all_finite=False, input_name="X"))
 
 

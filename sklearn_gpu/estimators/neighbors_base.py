@@ -27,7 +27,7 @@ from ..algorithms.search.replay import Neighbours
 from ..kernels.basic.metrics import NAMES, Metric
 from ..kernels.budget import Budget
 from ..runtime import Device, Tensor
-from ..runtime.exchange import device_of, in_library_of, own_handle, storage_address
+from ..runtime.exchange import device_of, in_library_of, own_handle, storage_address, with_shape
 from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import PlannedMixin, VersionedPickleMixin, all_or_nothing
@@ -217,7 +217,7 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
         example: Any = getattr(self, "_fit_X", None) if X is None else X
         if isinstance(X, ForHost) or device_of(example) is None:
             return X
-        return ForHost(X, example.shape)
+        return ForHost(X, with_shape(example).shape)
 
 
 class DeviceKNeighborsMixin(DeviceNeighborsMixin):
@@ -246,7 +246,9 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
             return None
         is_ndarray = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
         device = device_for(self._fit_X) if is_ndarray else device_of(X)
-        return index.search_again(X, k, self._planner) if device is index.device else None
+        if device is not index.device:
+            return None
+        return index.search_again(X if is_ndarray else with_shape(X), k, self._planner)
 
     @standard_float_mode()
     def kneighbors(

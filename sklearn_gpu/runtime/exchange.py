@@ -54,6 +54,11 @@ def as_tensor(array: object) -> Tensor:
     return view_on(device, array)
 
 
+def with_shape(array: Any) -> Any:
+    """Return a device array that has a shape and a dtype. An interface alone is viewed."""
+    return array if hasattr(type(array), "__dlpack_device__") else as_tensor(array)
+
+
 def own_handle(array: Array) -> Array:
     """Return an object that keeps an array's memory, whatever is later assigned to the array.
 

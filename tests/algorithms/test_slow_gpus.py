@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sklearn_gpu import KMeans, NearestNeighbors, clear_caches, config_context
-from sklearn_gpu.kernels.codecs import ISLANDS
+from sklearn_gpu.kernels.codecs import FLOAT64, ISLANDS
 from sklearn_gpu.runtime import Program
 from tests.algorithms.test_plan import GPU, search_plan
 from tests.algorithms.test_pruning import blobs
@@ -34,6 +34,7 @@ JOBS = {
     "screen": (search(forcing("nearest", route="pairs")), {"screen"}),
     "islands": (search(searching_with(ISLANDS), Q[:8]), {"start_search"}),
     "all rows": (search(forcing("nearest", route="mutual"), None), {"screen_band"}),
+    "float64": (search(forcing("nearest", route="pairs", codecs=(FLOAT64,)), Q[:8]), {"pairwise"}),
     "Lloyd": (lloyd(UNPRUNED), {"assign", "rank_centres"}),
     "Lloyd with bounds": (lloyd(PRUNED), {"assign", "rank_centres"}),
 }

@@ -131,3 +131,11 @@ def test_verification_notices_wrong_answers(monkeypatch):
     for name in ("score", "imputer"):
         with engine.enabled(force=True, verify=True), pytest.raises(engine.VerificationError):
             SCRIPTS[name]()
+
+
+def test_a_strict_script_may_leave_these_jobs_to_stock():
+    with engine.enabled(strict=True):
+        silhouette_score(X[:9], [0, 1, 2] * 3)
+        pairwise_distances(X[:9])
+        KNNImputer().fit_transform([[0, 1], [np.nan, 2]])
+    assert (engine.report().n_served, engine.report().n_fallbacks) == (0, 3)

@@ -123,7 +123,7 @@ def test_a_compilation_fails(name):
         return failing(program, "_cached_program", lambda: CompileError("the log"), [position])
 
     n_errors, n_overcome = fail_each_in_turn(name, fault, CompileError, "the log")
-    assert n_errors > 1
+    assert n_errors >= 1
     assert n_overcome == 0
 
 

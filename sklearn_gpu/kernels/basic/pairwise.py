@@ -8,7 +8,7 @@ from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
 from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, arithmetic_factory
 from ..no_float64.closures import host_pairwise
-from ..pacing import items_per_launch, measuring_time
+from ..pacing import items_per_launch, measuring_time, paced
 from ..sources import load_program
 from ..tuning import groups_for, tuning_for
 from .direction import KEY_SOURCES
@@ -110,7 +110,8 @@ def make_pairwise_distance_kernel(
         return host_pairwise(x_operand, y_operand, result, metric, device)
     weights = None if metric.weights is None else Tensor.from_numpy(metric.weights, device=device)
     program = _program(metric, dtype, y_dtype, result_dtype, device)
-    step = items_per_launch(device, measuring_time(y_shape[0], y_shape[1], metric.calls_functions))
+    query_time = measuring_time(y_shape[0], y_shape[1], metric.calls_functions)
+    step = items_per_launch(device, query_time, arithmetic="float64")
 
     def pairwise(
         x: Tensor, y: Tensor, *, out: Tensor | None = None, partial: bool = False
@@ -119,7 +120,7 @@ def make_pairwise_distance_kernel(
         out = result.get(out, len(x))
         x, y = x_operand.apart(x, out), y_operand.apart(y, out)
         w = y if weights is None else weights  # Without weights, the kernel reads none.
-        for start in range(0, len(x), step):
+        for start in paced(device, range(0, len(x), step)):
             part, target = x[start : start + step], out[start : start + step]
             n_groups = groups_for(device, target.size, _PAIRS_PER_GROUP)
             program.launch(
