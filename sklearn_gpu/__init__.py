@@ -13,7 +13,9 @@ touches no device. Each layer imports only those before it:
 
 from . import engine, kernels
 from .estimators.batched import batched_kmeans
+from .estimators.dbscan import DBSCAN
 from .estimators.export import to_sklearn
+from .estimators.hdbscan import HDBSCAN
 from .estimators.imputer import KNNImputer
 from .estimators.kmeans import KMeans, kmeans_plusplus
 from .estimators.minibatch import MiniBatchKMeans
@@ -50,6 +52,8 @@ from .runtime import (
 __version__ = "0.1.0"
 
 __all__ = [
+    "DBSCAN",
+    "HDBSCAN",
     "CompileError",
     "CopyRegion",
     "Device",

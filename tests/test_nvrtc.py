@@ -61,6 +61,9 @@ def use_every_portable_kernel():
     find_within(directions, X[:2], 0.1)
     for metric in [*map(Metric, [*FORMULAS, "correlation"]), Metric("minkowski", 1.5, (1, 2))]:
         kernels.make_pairwise_distance_kernel((2, 2), (2, 2), "float32", metric)
+    for algorithm in ("brute", "kd_tree"):
+        sklearn_gpu.DBSCAN(0.5, algorithm=algorithm).fit(np.tile(X, 3))  # Read in place by a tree.
+        sklearn_gpu.HDBSCAN(algorithm=algorithm, copy=True).fit(np.vstack([X, X + 20]))
     kernels.make_arange_kernel(3, "int64")
     for dtypes in [("float16", "int64"), ("uint8", "float16")]:
         kernels.make_astype_kernel(3, *dtypes)

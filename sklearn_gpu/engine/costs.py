@@ -12,6 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from ..algorithms.plan import Facts, Job, make_plan
+from ..algorithms.plan.density import n_listed
+from ..algorithms.plan.values import Task
 from ..algorithms.rows import Placement, Storage
 from ..kernels.basic.metrics import ANGULAR, NAN_EUCLIDEAN, Metric
 from ..kernels.budget import Budget
@@ -175,3 +177,16 @@ def imputation(rows: Size, n_receivers: int, k: int) -> Estimate:
     stock = n_receivers * n_rows * (15 + 0.5 * d) + min(n_receivers, d) * (1e5 + 10 * n_rows)
     job = Job("donors", rows.storage, Storage(n_receivers, d), k, NAN_EUCLIDEAN)
     return _weigh(job, stock * bool(n_receivers), rows)
+
+
+@_remembered
+def density(task: Task, X: Size, min_samples: int, metric: Metric, has_tree: bool) -> Estimate:
+    """Estimate DBSCAN or HDBSCAN. The tree is scikit-learn's, which Prim's algorithm can't use."""
+    n_rows, d = X[:2]
+    stock = n_rows * (2000 + n_rows * (1 + 0.02 * d * X.density))
+    if task == "hdbscan":
+        stock = n_rows * (5000 + n_rows * (2 + 0.3 * d if has_tree else 10 + 0.02 * d * X.density))
+    elif has_tree:
+        stock = n_rows * (3000 + min(n_rows, 45 * 1.4 ** min(d, 40)) * (4 + d))
+    k = n_listed(n_rows, min_samples)
+    return _weigh(Job(task, X.storage, X.storage, k, metric, skips_own=True), stock, X)

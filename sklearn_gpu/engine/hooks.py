@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..estimators import private
 from ..estimators.private import Private
-from . import argmin, distances, imputer, kmeans, minibatch, models, neighbors, silhouette
+from . import argmin, density, distances, imputer, kmeans, minibatch, models, neighbors, silhouette
 from .routing import settings_in_force
 from .supported import authors_of
 
@@ -42,6 +42,8 @@ _FOR_SCORES = *private.query_steps, private.check_sample_weight
 _FOR_ARGMIN = private.argmin_reduce, private.argmin_min_reduce
 _IMPUTER = Private("sklearn.impute:KNNImputer")
 _FOR_IMPUTING = private.get_mask, private.in_container, *private.imputer_steps
+_FOR_DBSCAN = private.fit_context, private.check_sample_weight
+_FOR_HDBSCAN = private.fit_context, private.single_linkage, *private.centre_steps
 HOOKS = (
     Hook(private.neighbors_base, "_fit", neighbors.fit, runs_in_fallbacks=True, calls_stock=True),
     Hook(private.kneighbors_mixin, "kneighbors", neighbors.kneighbors, _FOR_SEARCHES),
@@ -67,6 +69,8 @@ HOOKS = (
         may_fall_back=True,
     ),
     Hook(_IMPUTER, "transform", imputer.transform, _FOR_IMPUTING, may_fall_back=True),
+    Hook(Private("sklearn.cluster:DBSCAN"), "fit", density.dbscan_fit, _FOR_DBSCAN),
+    Hook(Private("sklearn.cluster:HDBSCAN"), "fit", density.hdbscan_fit, _FOR_HDBSCAN),
 )
 
 _WRAPPED = "another tool wrapped this method before the plugin was switched on"

@@ -63,7 +63,7 @@ def sample_of(n_rows: int) -> np.ndarray:
     return np.unique(np.linspace(0, n_rows - 1, _SAMPLE).astype(np.intp))
 
 
-def _sampled_distances(
+def sampled_distances(
     queries: Matrix | None, rows: Matrix, metric: Metric
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Yield some queries' distances to all rows. Without queries, a row's own distance is NaN."""
@@ -94,7 +94,7 @@ def _require_close(found: Any, expected: Any, what: str, slack: float = 1e-300) 
 def check_nearest(
     queries: Matrix | None, rows: Matrix, metric: Metric, indices: np.ndarray, distances: Any = None
 ) -> None:
-    for i, expected in _sampled_distances(queries, rows, metric):
+    for i, expected in sampled_distances(queries, rows, metric):
         if len(set(indices[i].tolist())) < indices.shape[1]:
             raise VerificationError(f"Query {i} has a neighbour twice: {indices[i]}.")
         least, slack = np.sort(expected)[: indices.shape[1]], _slack(metric)
@@ -112,7 +112,7 @@ def check_within(
     distances: np.ndarray,
 ) -> None:
     radii = np.broadcast_to(radius, len(indices))
-    for i, expected in _sampled_distances(queries, rows, metric):
+    for i, expected in sampled_distances(queries, rows, metric):
         _require_close(distances[i], expected[indices[i]], f"Query {i}'s distances", _slack(metric))
         inside = np.flatnonzero(expected < radii[i] * (1 - _ROUNDING) - _slack(metric))
         if not np.isin(inside, indices[i]).all() or not np.all(distances[i] <= radii[i]):
@@ -123,19 +123,19 @@ def check_within(
 
 def check_distances(queries: Matrix, rows: Matrix, metric: Metric, distances: np.ndarray) -> None:
     slack = max(float(np.finfo(distances.dtype).tiny), 1e-13 * (metric.name in ANGULAR))
-    for i, expected in _sampled_distances(queries, rows, metric):
+    for i, expected in sampled_distances(queries, rows, metric):
         _require_close(distances[i], expected, f"Row {i}'s distances", slack)
 
 
 def check_inertia(queries: Matrix, centres: np.ndarray, inertia: float) -> None:
     """The queries must be a sample already."""
-    least = [row.min() for _, row in _sampled_distances(queries, centres, Metric("sqeuclidean"))]
+    least = [row.min() for _, row in sampled_distances(queries, centres, Metric("sqeuclidean"))]
     _require_close(inertia, sum(least), "The inertia of a sample")
 
 
 def check_silhouettes(X: Matrix, labels: np.ndarray, metric: Metric, found: np.ndarray) -> None:
     counts = np.bincount(labels)
-    for i, distances in _sampled_distances(X, X, metric):
+    for i, distances in sampled_distances(X, X, metric):
         distances[i], own = 0, labels[i]
         sums = np.bincount(labels, distances)
         a, b = sums[own] / max(1, counts[own] - 1), np.delete(sums / counts, own).min()
@@ -154,7 +154,7 @@ def check_imputed(
 ) -> None:
     """A gap is passed over if its last donor nearly ties with the next."""
     starts = np.cumsum(gaps.sum(axis=1)) - gaps.sum(axis=1)
-    for i, distances in _sampled_distances(queries, rows, NAN_EUCLIDEAN):
+    for i, distances in sampled_distances(queries, rows, NAN_EUCLIDEAN):
         for value, column in zip(found[starts[i] :], np.flatnonzero(gaps[i]), strict=False):
             values = rows[:, column].astype(np.float64)
             donors = np.flatnonzero(~np.isnan(values + distances))

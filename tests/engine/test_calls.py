@@ -31,6 +31,7 @@ def kmeans(**parameters):
 
 SCRIPTS = {
     "DBSCAN": lambda: cluster.DBSCAN(eps=3.8).fit_predict(X),
+    "radius graph": lambda: neighbors.radius_neighbors_graph(X, 3.8).toarray(),
     "LOF": lambda: neighbors.LocalOutlierFactor().fit(X).negative_outlier_factor_,
     "tree": lambda: neighbors.NearestNeighbors().fit(X[:, :3]).kneighbors()[1],
     "Manhattan vote": lambda: neighbors.KNeighborsClassifier(p=1).fit(X, y).predict(Q),
@@ -221,7 +222,7 @@ def test_dbscan_on_coordinates_is_served_by_our_tree():
     assert np.array_equal(labels, expected)
     assert [call.reason for call in engine.report().calls] == [None]
     if resolve_device().kind == "cpu":
-        assert "within_in_tree" in {name for name, _, _ in seen}
+        assert "visit_tree" in {name for name, _, _ in seen}
 
 
 def test_the_report_is_bounded():
@@ -242,7 +243,7 @@ def drop_first(found):
     [
         ("tree", hooked, "find_neighbours", lambda found: (found[0], found[1] // 2)),
         ("argmin", argmin, "find_neighbours", lambda found: (found[0] * (1 + 1e-9), found[1])),
-        ("DBSCAN", hooked, "find_within", drop_first),
+        ("radius graph", hooked, "find_within", drop_first),
         (
             "KMeans",
             hooked_kmeans,

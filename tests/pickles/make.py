@@ -35,6 +35,10 @@ def answers(model, Q):
     if hasattr(model, "missing_values"):
         Q = np.where(np.eye(*Q.shape), np.float32(np.nan), Q)
     found = {name: plain(getattr(model, name)(Q)) for name in METHODS if hasattr(model, name)}
+    if hasattr(model, "core_sample_indices_"):
+        found["core rows"] = plain((model.core_sample_indices_, model.components_))
+    if hasattr(model, "dbscan_clustering"):
+        found["dbscan_clustering"] = plain(model.dbscan_clustering(2.5, 3))
     if hasattr(model, "partial_fit"):
         found["partial_fit"] = plain(deepcopy(model).partial_fit(Q).cluster_centers_)
     return found
@@ -60,6 +64,8 @@ def fitted_models(X):
         sklearn_gpu.KMeans(4, random_state=0).fit(sklearn_gpu.Tensor.from_numpy(X)),
         sklearn_gpu.MiniBatchKMeans(3, random_state=0).partial_fit(few),
         sklearn_gpu.SphericalKMeans(3, random_state=0).fit(few - 1003),
+        sklearn_gpu.DBSCAN(2.0, min_samples=3).fit(sklearn_gpu.Tensor.from_numpy(few)),
+        sklearn_gpu.HDBSCAN(3, store_centers="both", copy=True).fit(few),
         sklearn_gpu.KNNImputer(n_neighbors=3).fit(few),
     ]
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ...kernels.budget import Budget
 from .batch import plan_fits
+from .density import plan_density
 from .kmeans import plan_centres
 from .minibatch import plan_minibatch
 from .search import plan_index, plan_search
@@ -29,6 +30,8 @@ _RULES = {
     "distances": plan_centres,
     "kmeans": plan_fits,
     "minibatch": plan_minibatch,
+    "dbscan": plan_density,
+    "hdbscan": plan_density,
     "silhouette": plan_silhouette,
     "donors": plan_donors,
     "fold": plan_fold,

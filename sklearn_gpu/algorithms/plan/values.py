@@ -9,7 +9,10 @@ from ...kernels.codecs import Codec
 from ..rows import Placement, Storage
 
 Sweep = Literal["silhouette", "donors", "fold"]
-Task = Literal["index", "nearest", "within", "label", "distances", "kmeans", "minibatch", Sweep]
+Clustering = Literal["dbscan", "hdbscan"]
+Task = Literal[
+    "index", "nearest", "within", "label", "distances", "kmeans", "minibatch", Sweep, Clustering
+]
 Route = Literal[
     "pairs", "replay", "mutual", "tree", "pruned", "gathered", "blocks", "batched", "host"
 ]

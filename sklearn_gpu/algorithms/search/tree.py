@@ -51,9 +51,13 @@ class LazyTree:
         (segment,) = self._rows.kept
         self._tree = build_tree(segment.rows, self._budget, self._metric.directions)
 
-    def search(self, x: Tensor) -> TreeSearch:
+    @property
+    def built(self) -> Tree:
         assert self._tree is not None
-        return TreeSearch(self._tree, x, self._metric, self._budget)
+        return self._tree
+
+    def search(self, x: Tensor) -> TreeSearch:
+        return TreeSearch(self.built, x, self._metric, self._budget)
 
     def _on_device(self, rows: Rows, numbers: np.ndarray) -> Tensor:
         values = np.ascontiguousarray(rows.host_rows(numbers))

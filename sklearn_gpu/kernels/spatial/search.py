@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -29,20 +30,22 @@ _ALL = slice(None)
 
 
 @cache
-def _program(
+def walking_program(
     device: Device,
     dtypes: tuple[np.dtype, np.dtype],
     metric: Metric,
     layout: Layout,
     leaf_source: str,
-    task: str,
+    *paths: str,
+    **macros: Any,
 ) -> Program:
+    """Build the sources that walk a tree, and then those in `paths`."""
     form = tuning_for(device).form
     return load_program(
         device,
         *(*KEY_SOURCES, "spatial/layout.cl", f"spatial/lanes_{form}.cl"),
         *("basic/pairwise_metric.cl", "spatial/measure.cl", leaf_source, "spatial/walk.cl"),
-        *(f"spatial/list_{form}.cl", f"spatial/{task}.cl"),
+        *paths,
         group_size=None,
         x_t=dtypes[0],
         y_t=dtypes[1],
@@ -53,6 +56,7 @@ def _program(
         DISTANCE_OF_KEY=metric.distance_of_key,
         **(SQEUCLIDEAN if metric.is_screened else metric).macros(),
         **layout.macros(),
+        **macros,
     )
 
 
@@ -73,7 +77,10 @@ class TreeSearch:
         """Search for a part of the queries, in their spatial order."""
         tree, device, order = self._tree, self._device, self._order[part]
         dtypes = self._x.dtype, tree.rows.dtype
-        program = _program(device, dtypes, self._metric, tree.layout, tree.leaf_source, task)
+        paths = f"spatial/list_{tuning_for(device).form}.cl", f"spatial/{task}.cl"
+        program = walking_program(
+            device, dtypes, self._metric, tree.layout, tree.leaf_source, *paths
+        )
         batch = max(program.group_size, min(256, len(order) // (16 * device.compute_units)))
         n_groups = within_thread_limit(device, ceil_div(len(order), batch))
         queries = self._x, order, len(order), batch
