@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from ..algorithms.plan import Facts, Job, make_plan
+from ..algorithms.plan.costs import LAUNCHES
 from ..algorithms.plan.density import n_listed
 from ..algorithms.plan.values import Task
 from ..algorithms.rows import Placement, Storage
@@ -22,7 +23,7 @@ from ..runtime import Device
 _MEMORY = 2**40
 _SMALL_DEVICES = (
     Device("", 0, "cpu", "", 2, 8, 1, 2**15, _MEMORY, is_x86=True),
-    Device("", 0, "gpu", "", 16, 1, 256, 2**15, _MEMORY),
+    Device("", 0, "gpu", "", 16, 1, 256, 2**15, _MEMORY, compute_capability=80),
 )
 _MARGIN = 1.3  # A near tie goes to scikit-learn.
 _NEIGHBOURS_IN_A_RADIUS = 15
@@ -66,18 +67,30 @@ class Estimate(NamedTuple):
 
     kinds: tuple[str, ...]
     objection: str
+    saving: float = 0.0  # Nanoseconds on the CPU, if any.
 
 
 def _weigh(job: Job, stock: float, X: Size, by: str = "", facts: Facts | None = None) -> Estimate:
-    def wins(device: Device) -> bool:
+    def saving_on(device: Device) -> float:
         plan = make_plan(job, Budget.of(device)._replace(limit=None), facts or Facts(_MEMORY))
-        return _MARGIN * plan.nanoseconds < stock
+        n_plans = job.n_runs if job.n_runs and plan.route != "batched" else 1
+        return stock - _MARGIN * n_plans * plan.nanoseconds
 
-    is_sound = min(job.rows.n_rows, X.n_rows, X.n_features, stock) > 0
     where = "on input this sparse" if X.density < 0.1 else "at this size"
-    least = next((device.kind for device in _SMALL_DEVICES if is_sound and wins(device)), "")
-    kinds = {"cpu": ("cpu", "gpu"), "gpu": ("gpu",), "": ()}[least]
-    return Estimate(kinds, f"scikit-learn{by} is faster {where}")
+    objection = f"scikit-learn{by} is faster {where}"
+    if min(job.rows.n_rows, X.n_rows, X.n_features, stock) <= 0:
+        return Estimate((), objection)
+    cpu, gpu = _SMALL_DEVICES
+    if (saving := saving_on(cpu)) > 0:
+        return Estimate(("cpu", "gpu"), objection, saving)
+    return Estimate(("gpu",) if saving_on(gpu) > 0 else (), objection)
+
+
+def indexing(rows: Size, metric: Metric) -> float:
+    """Return the nanoseconds of preparing a model's rows, with the copy that it takes."""
+    cpu, job = _SMALL_DEVICES[0], Job("index", rows.storage, metric=metric)
+    plan = make_plan(job, Budget.of(cpu)._replace(limit=None), Facts(_MEMORY))
+    return _MARGIN * (plan.nanoseconds + LAUNCHES)
 
 
 @_remembered
@@ -118,12 +131,13 @@ def _labelling(X: Size, n_clusters: int) -> float:
 
 
 @_remembered
-def kmeans_fit(X: Size, n_clusters: int, n_passes: int, seeds: bool) -> Estimate:
-    """Estimate one run, with k-means++ if it `seeds`."""
+def kmeans_fit(X: Size, n_clusters: int, n_passes: int, seeds: bool, n_runs: int = 1) -> Estimate:
+    """Estimate a fit's runs, with k-means++ if it `seeds`."""
     n_values = X.n_rows * X.n_features * X.density
     stock = n_passes * _labelling(X, n_clusters) + 2 * n_values
     stock += n_clusters * seeds * (1e5 + 15 * X.n_rows + 0.4 * n_values)
-    return _weigh(Job("kmeans", X.storage, k=n_clusters, n_passes=n_passes, seeds=seeds), stock, X)
+    job = Job("kmeans", X.storage, k=n_clusters, n_passes=n_passes, seeds=seeds, n_runs=n_runs)
+    return _weigh(job, n_runs * stock, X)
 
 
 @_remembered

@@ -90,7 +90,8 @@ def _route(
         return model
 
     shape = f"{size.n_rows} x {size.n_features}"
-    return Call(settings, f"{type(model).__name__}.fit", shape, run_stock).route(estimate, serve)
+    call = Call(settings, f"{type(model).__name__}.fit", shape, run_stock, has_searches=True)
+    return call.route(estimate, serve)
 
 
 def dbscan_fit(

@@ -24,13 +24,21 @@ from .routing import Call, Settings, UnsupportedError
 from .supported import TOO_WIDE, refuse_own_steps
 
 
+def _n_runs(model: Any) -> int:
+    """Follow scikit-learn's rule for `n_init`, which it hasn't yet checked."""
+    is_drawn = isinstance(model.init, str) or callable(model.init)
+    if not is_drawn or (isinstance(model.n_init, str) and aims_of(model)[2]):
+        return 1
+    return max(1, int(model.n_init)) if isinstance(model.n_init, numbers.Integral) else 10
+
+
 def _route(
     settings: Settings, model: Any, method: str, run_stock: Callable, X: object, serve: Callable
 ) -> Any:
     size = costs.size_of(X)
     if method == "fit":
         n_clusters, n_passes, seeds = aims_of(model)
-        estimate = partial(costs.kmeans_fit, size, n_clusters, n_passes, seeds)
+        estimate = partial(costs.kmeans_fit, size, n_clusters, n_passes, seeds, _n_runs(model))
     elif hasattr(model, "cluster_centers_"):
         cost = costs.kmeans_transform if method == "transform" else costs.kmeans_predict
         n_clusters = len(model.cluster_centers_)

@@ -44,6 +44,7 @@ layers: list[Settings] = []
 
 # scikit-learn's code reaches other hooks, which must not route the same call again.
 _is_falling_back = ContextVar("is_falling_back", default=False)
+_n_routed = ContextVar("n_routed", default=0)
 
 
 def settings_in_force() -> Settings | None:
@@ -61,12 +62,15 @@ class Call(Generic[Result]):
         For the report.
     run_stock : callable
         Makes the call as it would be made without the plugin.
+    has_searches : bool
+        Whether that may make searches, which are then routed and reported in its place.
     """
 
     settings: Settings
     operation: str
     shape: str
     run_stock: Callable[[], Result]
+    has_searches: bool = False
 
     def choose_device(self, estimate: Callable[[], Estimate]) -> Device | str:
         """Return the device to run on, or the reason to fall back."""
@@ -96,22 +100,24 @@ class Call(Generic[Result]):
         return reason
 
     def fall_back(self, reason: str) -> Result:
-        if self.settings.strict:
+        if self.settings.strict and not self.has_searches:
             record(self.operation, self.shape, STOCK, reason, 0.0)  # The caller may hide the error.
             raise FallbackError(f"{self.operation} on {self.shape} would fall back: {reason}")
-        was_falling_back, start = _is_falling_back.get(), perf_counter()
+        was_falling_back, start, n_before = _is_falling_back.get(), perf_counter(), _n_routed.get()
         try:  # Ctrl-C may come as soon as it is set.
-            _is_falling_back.set(True)
+            _is_falling_back.set(not self.has_searches)
             result = self.run_stock()
         finally:
             _is_falling_back.set(was_falling_back)
-        record(self.operation, self.shape, STOCK, reason, perf_counter() - start)
+        if not self.has_searches or _n_routed.get() == n_before:
+            record(self.operation, self.shape, STOCK, reason, perf_counter() - start)
         return result
 
     def route(
         self, estimate: Callable[[], Estimate], serve: Callable[[Device, Planner], Result]
     ) -> Result:
         """Serve the call if that is possible and pays. Either callable may find it unsupported."""
+        _n_routed.set(_n_routed.get() + 1)
         device = self.choose_device(estimate)
         if isinstance(device, str):
             return self.fall_back(device)

@@ -53,7 +53,6 @@ class OwnCentres(HDBSCAN):
         (DBSCAN(metric="braycurtis", algorithm="brute"), X, "two definitions"),
         (DBSCAN(1e200), X * 1e151, "1e150"),
         (HDBSCAN(metric="precomputed", copy=True), abs(X[:, :1] - X[:, 0]), "are given"),
-        (OwnCentres(store_centers="centroid", copy=True), X, "_weighted_cluster_center"),
     ],
 )
 def test_a_fallback_says_why_and_gives_stocks_labels(model, rows, reason):
@@ -62,6 +61,13 @@ def test_a_fallback_says_why_and_gives_stocks_labels(model, rows, reason):
     (given,) = reasons().values()
     assert reason in given
     assert_same(labels, model.fit_predict(rows))
+
+
+def test_a_subclass_keeps_its_own_centres():
+    with engine.enabled(force=True):
+        model = OwnCentres(store_centers="centroid", copy=True).fit(X)
+    assert_same(model.centroids_, X[:1])
+    assert reasons() == {"NearestNeighbors.kneighbors": None}
 
 
 @pytest.mark.parametrize(
@@ -89,7 +95,7 @@ def test_small_fits_are_left_and_large_ones_pay():
     with engine.enabled():
         DBSCAN().fit(X[:100])
         HDBSCAN(copy=True).fit(X[:100])
-    assert set(reasons().values()) == {"scikit-learn is faster at this size"}
+    assert set(reasons().values()) == {"scikit-learn's tree is faster at this size"}
     for task, size, has_tree in [
         ("dbscan", costs.Size(150_000, 2), True),
         ("dbscan", costs.Size(30_000, 30), False),
@@ -113,3 +119,11 @@ def test_verification_notices_a_wrong_answer(module, name, spoil, monkeypatch):
     model = DBSCAN(1.2) if name == "dbscan" else HDBSCAN(copy=True)
     with engine.enabled(force=True, verify=True), pytest.raises(VerificationError):
         model.fit(X)
+
+
+def test_a_fit_that_is_left_to_stock_still_has_its_search_served():
+    rows = np.random.default_rng(0).random((200, 3))
+    with engine.enabled(force=True, strict=True), pytest.warns(UserWarning, match="0 < p < 1"):
+        DBSCAN(0.5, metric="minkowski", p=0.5).fit(rows)
+    (served,) = engine.report().calls
+    assert (served.operation, served.reason) == ("NearestNeighbors.radius_neighbors", None)
