@@ -70,7 +70,9 @@ def test_k_means_takes_an_interface():
     model = KMeans(4, random_state=0).fit(with_interface(X), sample_weight=with_interface(weights))
     assert_same(model.labels_.numpy(), expected.fit(X, sample_weight=weights).labels_)
     assert_same(model.predict(with_interface(Q)).numpy(), expected.predict(Q))
-    found = batched_kmeans(with_interface(X[None]), 4, sample_weight=weights[None], random_state=0)
+    stack = with_interface(X[None])
+    stack.shape = 1, *X.shape  # Without it, scikit-learn's check of parameters sees no array.
+    found = batched_kmeans(stack, 4, sample_weight=weights[None], random_state=0)
     assert_same(found[1].numpy()[0], expected.labels_)
 
 

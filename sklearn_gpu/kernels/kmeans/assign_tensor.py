@@ -51,6 +51,7 @@ def _program(
         x_t=dtype,
         y_t=centres_dtype,
         DIRECTIONS=directions,
+        SPARES_FLOAT64=int(device.float64_slowdown > 2),
         SHORTLIST=_SHORTLIST,
         BATCH_WORDS=_BATCH_WORDS,
         **screen.macros(),

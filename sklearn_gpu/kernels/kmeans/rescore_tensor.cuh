@@ -2,6 +2,7 @@
 // their limits are known. The centres that pass get rough distances and, in a near-tie, float64.
 //   SHORTLIST  centres that a row can keep. With more, it is compared with all of them.
 //   BATCH_WORDS  room for each row's part of a Batch, where shared memory has none
+//   SPARES_FLOAT64  whether it is so slow that any chance to avoid it pays
 
 #define NEAR_ENTRIES 2
 
@@ -142,7 +143,9 @@ ALWAYS_INLINE int nearest_in_float64(Shortlist list, const x_t* row, const y_t* 
 
 ALWAYS_INLINE int nearest_listed(Shortlist list, const x_t* row, const y_t* centres,
                                  int n_features) {
-    if (!DIRECTIONS && sizeof(x_t) == 4 && sizeof(y_t) == 4) {
+    // Lists mostly overflow with ties, which rough distances can't decide either.
+    const bool pays = SPARES_FLOAT64 || !list.overflowed();
+    if (pays && !DIRECTIONS && sizeof(x_t) == 4 && sizeof(y_t) == 4) {
         const bool is_aligned = ((ulong)row | (ulong)centres | 4 * n_features) % 16 == 0;
         const auto rough = is_aligned ? roughly_nearest<float4>(list, row, centres, n_features / 4)
                                       : roughly_nearest<float>(list, row, centres, n_features);

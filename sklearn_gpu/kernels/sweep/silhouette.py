@@ -13,7 +13,7 @@ from .panels import PANELS, Sweep
 START = 0.0, 0.0, np.inf  # What a query keeps: see clusters.cl.
 FOLD_SOURCES = "sweep/clusters.cl", "sweep/silhouette_fold.cl"
 
-_N_VECTORS = {"cpu": 3, "gpu": 4}
+_N_VECTORS = {"cpu": 3, "gpu": 2}
 _LEAST_KEY = 2.0**-960  # Below it, products may have lost their digits to underflow.
 
 
