@@ -16,6 +16,7 @@ from ..kernels.budget import Budget
 from ..runtime import Device, Tensor, resolve_device
 from ..runtime.exchange import (
     as_printed,
+    device_for_results,
     device_of,
     dtype_name,
     in_library_of,
@@ -198,7 +199,7 @@ def beside(example: object, result: Array) -> Any:
     """Return a tensor or an array where the example is: on the host, or in its own library."""
     if _is_in_host_memory(result):
         result = np.array(result)
-    device = device_of(example)
+    device = device_for_results(example)
     if device is None:
         return result.numpy() if isinstance(result, Tensor) else result
     if not isinstance(result, Tensor):

@@ -19,7 +19,7 @@ from ..algorithms.rows.matrix import Matrix, Shaped
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.basic.metrics import EUCLIDEAN
 from ..runtime import Tensor
-from ..runtime.exchange import device_of, dtype_name
+from ..runtime.exchange import device_of, dtype_name, with_shape
 from ..runtime.float_mode import standard_float_mode
 from . import private
 from .arrays import (
@@ -78,13 +78,13 @@ def random_seeds(
 
 def _centres_in_place(model: BaseEstimator, data: Dataset) -> Tensor | None:
     """Return an `init` that a run can read where it is, which spares a trip through the host."""
-    if data.n_at_once or device_of(model.init) != data.device:
+    init, wanted = model.init, ((model.n_clusters, data.X.shape[1]), data.X.dtype.name)
+    if data.n_at_once or data.directions or device_of(init) != data.device:
         return None
-    if dtype_name(getattr(model.init, "dtype", None)) != data.X.dtype.name:
-        return None
-    centres = read_matrix(model.init)
-    model._validate_center_shape(data.X, centres)
-    return cast(Tensor, centres)
+    init = with_shape(init)
+    return (
+        cast(Tensor, read_matrix(init)) if (init.shape, dtype_name(init.dtype)) == wanted else None
+    )
 
 
 def next_start(

@@ -27,7 +27,14 @@ from ..algorithms.search.replay import Neighbours
 from ..kernels.basic.metrics import NAMES, Metric
 from ..kernels.budget import Budget
 from ..runtime import Device, Tensor
-from ..runtime.exchange import device_of, in_library_of, own_handle, storage_address, with_shape
+from ..runtime.exchange import (
+    device_for_results,
+    device_of,
+    in_library_of,
+    own_handle,
+    storage_address,
+    with_shape,
+)
 from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import PlannedMixin, VersionedPickleMixin, all_or_nothing
@@ -245,10 +252,8 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         if (index := self._current_index()) is None:
             return None
         is_ndarray = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
-        device = device_for(self._fit_X) if is_ndarray else device_of(X)
-        if device is not index.device:
-            return None
-        return index.search_again(X if is_ndarray else with_shape(X), k, self._planner)
+        device = device_for(self._fit_X) if is_ndarray else device_for_results(X)
+        return index.search_again(X, k, self._planner) if device is index.device else None
 
     @standard_float_mode()
     def kneighbors(
@@ -282,7 +287,8 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
             return graph_reader(self._fit_X, X).kneighbors(X, k, return_distance)
         index, queries = self._read_queries(X)
         self._check_enough_rows(k, queries)
-        export = partial(in_library_of, example, waits=False) if device_of(example) else None
+        stays = device_for_results(example)
+        export = partial(in_library_of, example, waits=False) if stays else None
         found = find_neighbours(index, queries, k, self._planner, export)
         if export is None:
             found = beside(None, found[0]) if return_distance else None, beside(None, found[1])

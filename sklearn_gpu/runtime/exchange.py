@@ -10,7 +10,8 @@ import numpy as np
 from .backends import Pointer, load_exchange
 from .device import Device
 from .discovery import resolve_device
-from .layout import dense_layout, is_row_major
+from .errors import DeviceError
+from .layout import checked_dtype, dense_layout, is_row_major
 from .memory import ForeignMemory
 from .tensor import DLPACK_CUDA, DLPACK_CUDA_MANAGED, Tensor
 
@@ -22,6 +23,23 @@ def _cuda_device(index: int) -> Device:
     return resolve_device(f"cuda:{index}")
 
 
+def _device_of_interface(array: Any) -> Device | None:
+    """An array that we can't view goes through the host, if it knows the way."""
+    try:
+        checked_dtype(array.__cuda_array_interface__["typestr"])
+        resolve_device("cuda")  # It starts the driver, or says why there is none.
+    except (TypeError, DeviceError):
+        if hasattr(array, "__array__"):
+            return None
+        raise
+    return _cuda_device(load_exchange("cuda").device_index_of(array))
+
+
+def device_for_results(example: object) -> Device | None:
+    """Return where the results for such an array belong. Without DLPack, that is the host."""
+    return device_of(example) if hasattr(type(example), "__dlpack_device__") else None
+
+
 def device_of(array: Any) -> Device | None:
     """Return the device that holds a tensor or a device array. For anything else, None."""
     if isinstance(array, Tensor):
@@ -31,10 +49,7 @@ def device_of(array: Any) -> Device | None:
     if hasattr(type(array), "__sycl_usm_array_interface__"):
         return resolve_device(f"dpctl:{load_exchange('dpctl').device_index_of(array)}")
     if not hasattr(type(array), "__dlpack_device__"):
-        if not hasattr(array, "__cuda_array_interface__"):
-            return None
-        resolve_device("cuda")  # It starts the driver, or says why there is none.
-        return _cuda_device(load_exchange("cuda").device_index_of(array))
+        return _device_of_interface(array) if hasattr(array, "__cuda_array_interface__") else None
     kind, index = array.__dlpack_device__()
     return _cuda_device(index) if kind in (DLPACK_CUDA, DLPACK_CUDA_MANAGED) else None
 

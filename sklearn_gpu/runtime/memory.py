@@ -216,12 +216,13 @@ class Pool:
 
     def _take_idle(self, key: tuple[int, bool]) -> object | None:
         with self._lock:
-            self.wait_for_others()
             position = len(self._idle)
             while (position := min(position, len(self._idle)) - 1) >= 0:
                 if self._idle[position][0] == key:
                     self.stats["pooled"] -= key[0]
-                    return self._idle.pop(position)[1]
+                    _, block = self._idle.pop(position)
+                    self.wait_for_others()
+                    return block
         return None
 
     def _allocate(self, n_bytes: int, host_visible: bool) -> object:

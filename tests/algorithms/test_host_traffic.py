@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sklearn_gpu import KMeans, Tensor, config_context, kmeans_plusplus
+from sklearn_gpu import KMeans, SphericalKMeans, Tensor, config_context, kmeans_plusplus
 from sklearn_gpu.algorithms.kmeans.dataset import Dataset
 from sklearn_gpu.algorithms.kmeans.lloyd import start_run
 from sklearn_gpu.kernels.screen.frame import Frame
@@ -63,6 +63,10 @@ def test_centres_on_the_device_are_checked_and_left_as_they_are(X):
     assert_same(model.labels_.numpy(), KMeans(20, init=given).fit(X).labels_.numpy())
     with pytest.raises(ValueError, match="does not match the number of clusters"):
         KMeans(19, init=init).fit(X)
+    with pytest.raises(ValueError, match="Expected 2D array"):
+        KMeans(20, init=init[0]).fit(X)
+    on_sphere = (SphericalKMeans(20, init=each, max_iter=2).fit(X) for each in (init, given))
+    assert_same(*(each.labels_.numpy() for each in on_sphere))
     given[3, 3] = np.nan
     with pytest.raises(ValueError, match="init contains NaN"):
         KMeans(20, init=Tensor.from_numpy(given)).fit(X)

@@ -219,7 +219,14 @@ def test_what_algorithm_means(parameters, n_features, is_built):
 @cpu_only
 @pytest.mark.parametrize(
     ("n_features", "dtype", "metric"),
-    [(3, "f4", "l2"), (8, "f4", "l2"), (27, "f4", "l2"), (64, "f8", "l2"), (19, "f4", "cosine")],
+    [
+        (3, "f4", "l2"),
+        (8, "f4", "l2"),
+        (7, "f8", "l2"),
+        (27, "f4", "l2"),
+        (64, "f8", "l2"),
+        (19, "f4", "cosine"),
+    ],
 )
 def test_with_a_tree_an_index_holds_two_bytes_for_a_value(n_features, dtype, metric):
     X = (random((30_000, 3)) @ random((3, n_features))).astype(dtype)
@@ -255,8 +262,10 @@ def test_no_tree_is_built_without_room_for_it():
 
 
 @cpu_only
-@pytest.mark.parametrize("algorithm", ["auto", "kd_tree"])
-def test_queries_that_walk_the_whole_tree_get_short_launches(algorithm):
+@pytest.mark.parametrize(
+    ("algorithm", "kind"), [("auto", "cpu"), ("kd_tree", "cpu"), ("auto", "gpu")]
+)
+def test_queries_that_walk_the_whole_tree_get_short_launches(algorithm, kind):
     X = random((30_000, 3))
     X /= np.linalg.norm(X, axis=1, keepdims=True)
 
@@ -265,7 +274,7 @@ def test_queries_that_walk_the_whole_tree_get_short_launches(algorithm):
         return PLANNER.decide(job._replace(queries=job.queries._replace(n_rows=10**6)), *rest)
 
     planner, plans = recording(PLANNER._replace(decide=as_if_many))
-    with config_context(device=variant(compute_units=2)):
+    with config_context(device=variant(compute_units=2, kind=kind)):
         model = planned(NearestNeighbors, planner)(algorithm=algorithm).fit(X)
         for Q in (X[:2000], X[:2000] / 1000):
             assert_same(tuple(part[:20] for part in model.kneighbors(Q)), nearest(Q[:20], X, 5))

@@ -7,12 +7,18 @@ import numpy as np
 import pytest
 
 import sklearn_gpu
-from sklearn_gpu import KMeans, NearestNeighbors, batched_kmeans, config_context
+from sklearn_gpu import (
+    KMeans,
+    KNeighborsClassifier,
+    NearestNeighbors,
+    batched_kmeans,
+    config_context,
+)
 from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.kernels.search.mutual import band_screening
 from sklearn_gpu.runtime import resolve_device
 from tests.reference import assert_same, nearest
-from tests.tools import on_host, random, stat, variant
+from tests.tools import random, stat, variant
 
 torch = pytest.importorskip("torch")
 
@@ -61,19 +67,19 @@ def test_an_interface_is_read_in_place(dtype, order):
     uploaded = stat("bytes_uploaded")
     model = NearestNeighbors().fit(with_interface(rows))
     for _ in range(2):
-        assert_same(on_host(model.kneighbors(with_interface(queries))), nearest(queries, rows, 5))
+        assert_same(model.kneighbors(with_interface(queries)), nearest(queries, rows, 5))
     assert stat("bytes_uploaded") - uploaded < rows.size / 10
 
 
 def test_k_means_takes_an_interface():
     weights, expected = np.arange(len(X)) % 3.0, KMeans(4, random_state=0)
     model = KMeans(4, random_state=0).fit(with_interface(X), sample_weight=with_interface(weights))
-    assert_same(model.labels_.numpy(), expected.fit(X, sample_weight=weights).labels_)
-    assert_same(model.predict(with_interface(Q)).numpy(), expected.predict(Q))
+    assert_same(model.labels_, expected.fit(X, sample_weight=weights).labels_)
+    assert_same(model.predict(with_interface(Q)), expected.predict(Q))
     stack = with_interface(X[None])
     stack.shape = 1, *X.shape  # Without it, scikit-learn's check of parameters sees no array.
     found = batched_kmeans(stack, 4, sample_weight=weights[None], random_state=0)
-    assert_same(found[1].numpy()[0], expected.labels_)
+    assert_same(found[1][0], expected.labels_)
 
 
 @pytest.mark.parametrize("names_stream", [False, True])
@@ -85,7 +91,7 @@ def test_an_interface_is_read_after_the_work_that_writes_it(names_stream):
         torch.cuda._sleep(10**8)
         late += queries
     fields = {"version": 3, "stream": stream.cuda_stream} if names_stream else {"version": 2}
-    assert_same(on_host(model.kneighbors(with_interface(late, **fields))), nearest(Q, X, 5))
+    assert_same(model.kneighbors(with_interface(late, **fields)), nearest(Q, X, 5))
 
 
 def test_a_mask_is_refused():
@@ -93,10 +99,15 @@ def test_a_mask_is_refused():
         NearestNeighbors().fit(with_interface(X, mask=with_interface(X > 0)))
 
 
-def test_numbas_arrays():
-    cuda = pytest.importorskip("numba.cuda")
-    found = NearestNeighbors().fit(cuda.to_device(X)).kneighbors(cuda.to_device(Q))
-    assert_same(tuple(cuda.as_cuda_array(each).copy_to_host() for each in found), nearest(Q, X, 5))
+@pytest.mark.parametrize("dtype", ["f4", "i2"])
+def test_numbas_arrays_get_numpys(dtype):
+    to_device = pytest.importorskip("numba.cuda").to_device
+    rows, queries, y = (20 * X).astype(dtype), (20 * Q).astype(dtype), np.arange(len(X)) % 3
+    model, expected = (KNeighborsClassifier().fit(each, y) for each in (to_device(rows), rows))
+    for method in ("kneighbors", "predict", "predict_proba"):
+        found = getattr(model, method)(to_device(queries))
+        assert type(found[0] if method == "kneighbors" else found) is np.ndarray
+        assert_same(found, getattr(expected, method)(queries))
 
 
 def test_the_driver_tells_how_many_groups_are_resident():

@@ -206,3 +206,19 @@ def test_a_copy_made_by_threads_is_whole_and_the_models_own(monkeypatch):
     distances, indices = model.kneighbors(expected)
     assert not distances.any()
     assert indices.ravel().tolist() == list(range(7))
+
+
+class WithAnInterface:
+    """Like Numba's array of a dtype that tensors lack."""
+
+    def __init__(self, values):
+        self.values, self.__cuda_array_interface__ = values, {"typestr": values.dtype.str}
+
+    def __array__(self, dtype=None, copy=None):
+        return np.asarray(self.values, dtype)
+
+
+def test_a_device_array_that_cannot_be_viewed_goes_through_the_host():
+    rows = np.int16([[0], [1], [5]])
+    model = NearestNeighbors(n_neighbors=1).fit(WithAnInterface(rows))
+    assert model.kneighbors(WithAnInterface(rows + 3))[1].tolist() == [[1], [2], [2]]

@@ -235,8 +235,8 @@ def start_run(data: Dataset, initial: Array, iterates: bool = True) -> DeviceRun
     """Centres that are a tensor must be contiguous, and of the rows' dtype and device."""
     plan = data.plan(len(initial), iterates)
     if data.directions:
-        _greatest(initial)
-        initial = on_sphere(np.asarray(initial))
+        checked_greatest(initial := np.asarray(initial), "init")
+        initial = on_sphere(initial)
     if plan.route == "host":
         return HostRun(data, np.asarray(initial))
     return DeviceRun(data, initial, plan)

@@ -94,9 +94,9 @@ def verdict(job: Job, costs: Costs, facts: Facts) -> Verdict:
         return _whether_to_build(costs, n_queries, k, facts)
     if is_forced or (job.k and costs.walking_pays(n_queries, k, 4 * costs.usual_steps(k))):
         # From inside a shell of rows, or far above a slanted plane, a query walks most of a tree.
-        # A launch that is sized for usual queries would then keep a CPU from Ctrl-C for minutes.
+        # A launch that is sized for usual queries would then hold up Ctrl-C for minutes.
         is_long = costs.walking(n_queries, k, costs.all_steps) > _STALL_TIME
-        tries = job.k and is_long and costs.device.kind == "cpu" and not facts.is_tried
+        tries = job.k and is_long and not facts.is_tried
         why = f"algorithm={job.algorithm!r}" if is_forced else _LIKELY
         return Verdict(True, why, "trial" if tries and facts.has_tree else None)
     # Where a trial would show in the time, the last one stands in for it.

@@ -1,12 +1,12 @@
-// The keys of a leaf's rows, read where they lie. They have at least eight features.
+// The keys of a leaf's rows, read where they lie.
 
 #if LANES == 1
 ALWAYS_INLINE void measure_rows(const double* point, int n_features, global const y_t** rows,
                                 double* keys) {
     double sums[8];
     const int n_grouped = n_features & ~7;
-    UNROLLED(i, 8) sums[i] = term(point[i], rows[0][i], 1, 0);
-    ROLLED_IN_ORDER for (int j = 8; j < n_grouped; j += 8) {
+    UNROLLED(i, 8) sums[i] = 0;
+    ROLLED_IN_ORDER for (int j = 0; j < n_grouped; j += 8) {
         UNROLLED(i, 8) sums[i] = fold(sums[i], term(point[j + i], rows[0][j + i], 1, 0));
     }
     double total = FOLD_ARRAY(sums);
@@ -26,8 +26,8 @@ ALWAYS_INLINE void measure_rows(const double* point, int n_features, global cons
                                 double* keys) {
     real s[8];
     const int n_grouped = n_features & ~7;
-    UNROLLED(i, 8) s[i] = term(vload8(0, point), load_reals(rows[i]), 1, 0);
-    ROLLED_IN_ORDER for (int j = 8; j < n_grouped; j += 8) {
+    UNROLLED(i, 8) s[i] = 0;
+    ROLLED_IN_ORDER for (int j = 0; j < n_grouped; j += 8) {
         UNROLLED(i, 8) s[i] = fold(s[i], term(vload8(0, point + j), load_reals(rows[i] + j), 1, 0));
     }
     real total = fold_pairs(fold_pairs(fold_pairs(s[0], s[1]), fold_pairs(s[2], s[3])),

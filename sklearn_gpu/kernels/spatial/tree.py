@@ -14,7 +14,7 @@ from ..pacing import items_per_launch
 from ..sources import Macros, load_program
 from ..tuning import ceil_div, groups_for, power_of_two_above, round_up, tuning_for
 
-_MOST_COPIED_FEATURES = 8  # A copy of such rows is only a few numbers for each.
+_MOST_COPIED_BYTES = 32  # Of a row. A copy is then only a few numbers for each.
 _SORT_TILE = 2048
 _HALVING_NANOSECONDS = 20  # For each row, at each level.
 _MOST_ROWS_FINISHED = 2**19  # By one core in one launch, which Ctrl-C has to wait for.
@@ -166,7 +166,9 @@ def tree_bytes(shape: tuple[int, int], itemsize: int, device: Device, directions
     """Return the memory that building a tree takes."""
     (n_rows, n_features), layout = shape, layout_for(device)
     n_leaves, *levels = _level_sizes(n_rows, layout)
-    has_copy = n_features <= _MOST_COPIED_FEATURES or directions  # Points, while they are ordered.
+    has_copy = (
+        n_features * itemsize <= _MOST_COPIED_BYTES or directions
+    )  # Points, while they are ordered.
     leaves = n_leaves * layout.leaf * (bool(has_copy) * n_features * itemsize + 4)
     return leaves + sum(levels) * layout.fan * (2 * n_features * itemsize + 8) + 8 * n_rows
 
@@ -211,4 +213,5 @@ def build_tree(rows: Tensor, budget: Budget, directions: int = 0) -> Tree:
         rows=rows,
     )
     _draw_boxes(program, tree, directions)
-    return tree.with_leaves(budget, directions) if n_features <= _MOST_COPIED_FEATURES else tree
+    is_narrow = n_features * rows.dtype.itemsize <= _MOST_COPIED_BYTES
+    return tree.with_leaves(budget, directions) if is_narrow else tree
