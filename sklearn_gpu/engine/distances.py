@@ -5,13 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs  # type: ignore[import-untyped]
 from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise
 
 from ..algorithms.plan import Planner
 from ..algorithms.rows.matrix import is_sparse
-from ..estimators.pairwise import distance_dtype, distances_between
+from ..estimators.pairwise import distances_between
 from ..kernels.basic.metrics import Metric
 from ..runtime import Device
 from . import costs, verification
@@ -19,9 +18,10 @@ from .routing import Call, Settings, UnsupportedError
 from .supported import (
     NORM_HINTS,
     as_floats,
-    refuse_negative_values,
+    refuse_other_bray_curtis,
     refuse_rows_without_direction,
-    resolve_metric,
+    resolve_keywords,
+    stock_distance_dtype,
 )
 
 _OWN_FUNCTIONS = "euclidean", "manhattan", "cosine", "haversine", "nan_euclidean"
@@ -49,9 +49,7 @@ def parallel_pairwise(
         if name in ("haversine", "nan_euclidean") and (is_sparse(X) or is_sparse(Y)):
             raise UnsupportedError("scikit-learn refuses sparse rows under this metric")
         parameters = {key: value for key, value in kwds.items() if key not in NORM_HINTS}
-        if "p" in parameters and name != "minkowski":
-            raise UnsupportedError("only Minkowski's metric takes p")
-        return resolve_metric(name, parameters, y_size.n_features)
+        return resolve_keywords(name, parameters, y_size.n_features)
 
     def serve(device: Device, planner: Planner) -> np.ndarray:
         metric = resolve()
@@ -60,12 +58,10 @@ def parallel_pairwise(
             x, y = pairwise.check_pairwise_arrays(X, Y, ensure_all_finite=finite)
         except (TypeError, ValueError) as error:  # SciPy's metrics may have been let off this.
             raise UnsupportedError(str(error).partition("\n")[0]) from None
-        if metric.name == "braycurtis":
-            refuse_negative_values(x, y)
+        refuse_other_bray_curtis(metric, x, y)
         if x is y:
             refuse_rows_without_direction(x, metric)
-        # With several jobs, scikit-learn keeps float32 under every metric.
-        dtype = distance_dtype(name, x, y) if effective_n_jobs(n_jobs) == 1 else x.dtype
+        dtype = stock_distance_dtype(name, n_jobs, x, y)
         found = np.asarray(
             distances_between(as_floats(x), as_floats(y), metric, dtype, device, planner)
         )

@@ -1,5 +1,6 @@
 """The replacement for ``KNNImputer.transform``."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from ..estimators.imputer import imputed
 from ..runtime import Device
 from . import costs, verification
 from .routing import Call, Settings, UnsupportedError
-from .supported import refuse_own_steps, resolve_metric
+from .supported import is_valid_k, refuse_own_steps, resolve_metric
 
 
 def _n_receivers(model: Any, X: object, n_rows: int) -> int:
@@ -33,6 +34,8 @@ def transform(settings: Settings, stock: Callable, self: Any, X: object) -> obje
     def estimate() -> costs.Estimate:
         if not resolve_metric(self.metric, None, rows.n_features).allows_gaps:
             raise UnsupportedError("the metric is not nan_euclidean")
+        if not is_valid_k(self.n_neighbors, sys.maxsize):
+            raise UnsupportedError("n_neighbors is not a positive integer")
         return costs.imputation(rows, _n_receivers(self, X, n_queries), int(self.n_neighbors))
 
     def serve(device: Device, planner: Planner) -> object:

@@ -1,5 +1,6 @@
 """Where a script's time goes: a thread looks at another's stack, a hundred times a second."""
 
+import _thread
 import sys
 import threading
 from collections import defaultdict
@@ -69,10 +70,8 @@ class Sampler:
     def start(self) -> None:
         if self._stop is None:
             self._stop, watched = threading.Event(), threading.get_ident()
-            arguments = watched, self._stop, perf_counter()
-            threading.Thread(
-                None, self._watch, "sklearn_gpu profile", arguments, daemon=True
-            ).start()
+            # `threading` doesn't list this thread, so a script that joins all of its own can end.
+            _thread.start_new_thread(self._watch, (watched, self._stop, perf_counter()))
 
     def stop(self) -> None:
         if self._stop is not None:

@@ -136,7 +136,8 @@ def report(*, clear: bool = False) -> Report:
             calls.append(Entry(*fields, *totals))
             calls[-1].plan = plan
         result = Report(tuple(calls), _log.n_served, _log.n_fallbacks)
-        vars(result)["profile"] = sampler.profile(clear)
+        if profile := sampler.profile(clear):
+            vars(result)["profile"] = profile
         if clear:
             _log.totals.clear()
             _log.n_served = _log.n_fallbacks = 0

@@ -11,16 +11,17 @@ from ..algorithms.rows.matrix import is_sparse
 from ..algorithms.sweep.silhouette import mean_distances
 from ..estimators import private
 from ..estimators.arrays import read_on_host
-from ..estimators.pairwise import default_parameters, distance_dtype
+from ..estimators.pairwise import default_parameters
 from ..kernels.basic.metrics import Metric
 from ..runtime import Device
 from . import costs, verification
 from .routing import Call, Settings, UnsupportedError
 from .supported import (
-    refuse_negative_values,
+    refuse_other_bray_curtis,
     refuse_rows_without_direction,
     refuse_what_scipy_would,
-    resolve_metric,
+    resolve_keywords,
+    stock_distance_dtype,
 )
 
 
@@ -50,14 +51,14 @@ def chunked_silhouette(
             raise UnsupportedError("the distances are given")
         if not (isinstance(X, np.ndarray) or is_sparse(X)) or Y is not None:
             raise UnsupportedError("the input is not one array of NumPy's or SciPy's")
-        return resolve_metric(metric, default_parameters(X, metric, kwds), size.n_features)
+        return resolve_keywords(metric, default_parameters(X, metric, kwds), size.n_features)
 
     def serve(device: Device, planner: Planner) -> list:
         resolved, rows = resolve(), read_on_host(X)
         refuse_what_scipy_would(metric, X)
         refuse_rows_without_direction(X, resolved)
-        if resolved.name == "braycurtis":
-            refuse_negative_values(X)
+        refuse_other_bray_curtis(resolved, X)
+        dtype = stock_distance_dtype(metric, n_jobs, X)
         means = mean_distances(rows, labels, resolved, device, planner)
         if settings.verify:
             verification.check_silhouettes(rows, labels, resolved, means.silhouettes())
@@ -65,7 +66,6 @@ def chunked_silhouette(
         unit = np.fmax(*means)
         own, other = (mean / np.where(unit > 0, unit, 1) for mean in means)
         with np.errstate(under="ignore"):
-            dtype = distance_dtype(metric, X)
             return [((own * (counts[labels] - 1)).astype(dtype), other.astype(dtype))]
 
     shape = f"{size.n_rows} x {size.n_features}, k={len(counts)}"

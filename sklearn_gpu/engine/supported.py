@@ -6,9 +6,11 @@ from types import MethodType
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs  # type: ignore[import-untyped]
 
 from ..algorithms.rows.matrix import Matrix, float_dtype, is_mapped, is_sparse
 from ..estimators.arrays import read_on_host
+from ..estimators.pairwise import distance_dtype
 from ..estimators.private import Private
 from ..kernels.basic.metrics import ANGULAR, NAMES, Metric, Parameters
 from ..kernels.basic.pairwise import MAX_FEATURES
@@ -61,6 +63,18 @@ def resolve_metric(name: object, parameters: Parameters | None, n_features: int)
     return metric
 
 
+def resolve_keywords(name: object, keywords: Parameters, n_features: int) -> Metric:
+    """Like :func:`resolve_metric`, for the keywords that ``pairwise_distances`` passes on."""
+    if "p" in keywords and name != "minkowski":
+        raise UnsupportedError("only Minkowski's metric takes p")
+    return resolve_metric(name, keywords, n_features)
+
+
+def stock_distance_dtype(name: object, n_jobs: int | None, *matrices: Matrix) -> np.dtype:
+    """With several jobs, ``pairwise_distances`` keeps float32 under every metric."""
+    return distance_dtype(name if effective_n_jobs(n_jobs) == 1 else "euclidean", *matrices)
+
+
 def as_floats(X: Matrix, copy: bool = False) -> Matrix:
     """Return a valid matrix as the algorithms take it."""
     dtype = float_dtype(X)
@@ -80,6 +94,14 @@ def refuse_negative_values(*matrices: object) -> None:
             continue  # Validation has the better message.
         if np.any(values < 0):
             raise UnsupportedError("Bray-Curtis has two definitions for negative values")
+
+
+def refuse_other_bray_curtis(metric: Metric, *matrices: np.ndarray) -> None:
+    """SciPy's has another denominator, and gives NaN for two rows of zeros."""
+    if metric.name == "braycurtis":
+        refuse_negative_values(*matrices)
+        if not any(X.any(axis=1).all() for X in matrices):
+            raise UnsupportedError("two rows of zeros have no Bray-Curtis distance")
 
 
 def refuse_rows_without_direction(X: Any, metric: Metric) -> None:

@@ -122,9 +122,11 @@ def check_within(
 
 
 def check_distances(queries: Matrix, rows: Matrix, metric: Metric, distances: np.ndarray) -> None:
-    slack = max(float(np.finfo(distances.dtype).tiny), 1e-13 * (metric.name in ANGULAR))
+    slack = max(float(np.finfo(distances.dtype).tiny), _slack(metric))
     for i, expected in sampled_distances(queries, rows, metric):
-        _require_close(distances[i], expected, f"Row {i}'s distances", slack)
+        with np.errstate(over="ignore", under="ignore"):  # Beyond float32, a distance is infinite.
+            rounded = expected.astype(distances.dtype)
+        _require_close(distances[i], rounded, f"Row {i}'s distances", slack)
 
 
 def check_inertia(queries: Matrix, centres: np.ndarray, inertia: float) -> None:
@@ -152,7 +154,7 @@ def check_imputed(
     rows: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    """A gap is passed over if its last donor nearly ties with the next."""
+    """A gap is passed over if its last donor nearly ties with the next, or its weights cancel."""
     starts = np.cumsum(gaps.sum(axis=1)) - gaps.sum(axis=1)
     for i, distances in sampled_distances(queries, rows, NAN_EUCLIDEAN):
         for value, column in zip(found[starts[i] :], np.flatnonzero(gaps[i]), strict=False):
@@ -165,6 +167,9 @@ def check_imputed(
             if len(donors) and callable(rule):
                 weights = np.ravel(rule(near[None, :k])) if len(donors) >= k else None
                 if weights is None or weights.dtype == object:
+                    continue
+                weights = np.where(np.isnan(weights), 0, weights)
+                if not 1e-280 + 1e-3 * np.abs(weights).sum() < abs(weights.sum()):
                     continue
             elif len(donors) and rule == "distance":
                 weights = near[0] / near[:k] if near[0] else near[:k] == 0

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import impute
+from sklearn import get_config, impute
 from sklearn.utils import get_tags
 from sklearn.utils.validation import FLOAT_DTYPES, check_is_fitted, validate_data
 
@@ -22,14 +22,16 @@ Check = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]
 
 
 def _weights(distances: np.ndarray, rule: str | Callable | None) -> np.ndarray:
-    """The distances are sorted, and each row has a first."""
+    """The distances are sorted, and each row has a first. Infinite weights share all the weight."""
     weights = None
     if callable(rule):
         weights = rule(distances.copy())
     elif rule == "distance":  # Relative to the nearest's, so that none overflows.
         weights = np.where(distances == 0, 1, distances[:, :1] / np.where(distances, distances, 1))
     weights = np.ones_like(distances) if weights is None else weights
-    return np.where(np.isnan(distances) | np.isnan(weights), 0, weights)
+    weights = np.where(np.isnan(distances) | np.isnan(weights), 0, weights)
+    is_infinite = np.isinf(weights)
+    return np.where(is_infinite.any(axis=1, keepdims=True), is_infinite, weights)
 
 
 def _averages(
@@ -54,7 +56,8 @@ def _averages(
 
 
 def _with_nan(X: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(np.where(missing, X.dtype.type(np.nan), X))
+    dtype = np.promote_types(X.dtype, np.float32)  # The kernels read no float16.
+    return np.ascontiguousarray(np.where(missing, dtype.type(np.nan), X), dtype)
 
 
 def imputed(
@@ -119,7 +122,11 @@ class KNNImputer(PlannedMixin, VersionedPickleMixin, impute.KNNImputer):
 
     @standard_float_mode()
     def transform(self, X: MatrixLike) -> Any:
-        """Return X with its gaps filled, where X is: on the host, or on a device."""
+        """Return X with its gaps filled: where X is, or in the frame that `set_output` chose."""
         check_is_fitted(self)
+        self._validate_params()
         self._check_metric()
-        return beside(X, imputed(self, on_host(X), device_for(X), self._planner))
+        filled = imputed(self, on_host(X), device_for(X), self._planner)
+        chosen = getattr(self, "_sklearn_output_config", {})
+        is_framed = chosen.get("transform", get_config()["transform_output"]) != "default"
+        return filled if is_framed else beside(X, filled)

@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn import neighbors
+from sklearn import get_config, neighbors
 from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 
 from ..kernels.basic.neighbourhoods import MOST_TERMS
-from ..runtime import Tensor
 from ..runtime.exchange import as_printed, device_of
 from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, ValuesLike, on_host
@@ -185,6 +184,27 @@ class KNeighborsTransformer(DeviceKNeighborsMixin, neighbors.KNeighborsTransform
     """
 
 
+class _OnHostOnceRead:
+    """An attribute that may be set to a tensor, and is read as an array."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: object, owner: type) -> Any:
+        if model is None:
+            return self
+        if self._name not in (state := vars(model)):
+            raise AttributeError(f"{owner.__name__!r} object has no attribute {self._name!r}")
+        state[self._name] = on_host(state[self._name])
+        return state[self._name]
+
+    def __set__(self, model: object, value: MatrixLike) -> None:
+        vars(model)[self._name] = value
+
+    def __delete__(self, model: object) -> None:
+        del vars(model)[self._name]
+
+
 class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
     """Outlier scores from the exact neighbours, found on the configured device.
 
@@ -199,20 +219,24 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
     array([ 1,  1,  1, -1])
     """
 
+    # They are as large as the search's results, and only new rows' scores need them.
+    _distances_fit_X_ = _OnHostOnceRead()  # noqa: N815
+
     def fit(self, X: MatrixLike, y: object = None) -> "LocalOutlierFactor":
         """Keep the rows of X, and score each against its neighbours. y is ignored."""
         with self._whole_fit():
             device = self._has_own_steps() and outlier_device(self, X, X, self.n_neighbors)
             if not device:
                 return super().fit(X, y)
-            self._validate_params()
+            if not get_config()["skip_parameter_validation"]:
+                self._validate_params()
             score_fitted_rows(self._fit(X), device)
             return self
 
     def _has_own_steps(self) -> bool:
-        """Kernels would skip a subclass's."""
-        steps = "kneighbors", "_local_reachability_density"
-        return all(getattr(type(self), step) is getattr(LocalOutlierFactor, step) for step in steps)
+        """Kernels would skip any that a subclass or a patch has put in their place."""
+        steps = self.kneighbors, self._local_reachability_density
+        return tuple(getattr(step, "__func__", None) for step in steps) == _OUTLIER_STEPS
 
     def kneighbors(
         self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -224,13 +248,13 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
     @standard_float_mode()
     def score_samples(self, X: MatrixLike) -> np.ndarray:
         """Return minus each new row's local outlier factor. It needs ``novelty=True``."""
-        kept = getattr(self, "_distances_fit_X_", None)
-        can_score = kept is not None and self._has_own_steps()
+        can_score = hasattr(self, "_distances_fit_X_") and self._has_own_steps()
         device = can_score and outlier_device(self, X, self._fit_X, self.n_neighbors_)
-        if isinstance(kept, Tensor):  # `novelty` was set after the fit.
-            device = device_of(X) or kept.device
         if not device:
             return super().score_samples(on_host(X))
         if device_of(X) is None:
             X = check_array(as_printed(X), accept_sparse="csr")
         return score_new_rows(self, X, device)
+
+
+_OUTLIER_STEPS = LocalOutlierFactor.kneighbors, LocalOutlierFactor._local_reachability_density

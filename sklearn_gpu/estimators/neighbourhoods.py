@@ -92,7 +92,6 @@ def score_fitted_rows(model: Any, device: Device) -> None:
     distances = found.distances_as(dtype)
     densities = found.densities(distances[:, -1], dtype)
     scores = beside(None, found.negative_factors(densities, densities))
-    # Only new rows' scores need the distances, and they are as large as the search's results.
     model._distances_fit_X_ = beside(None, distances) if model.novelty else distances
     model._lrd, model.negative_outlier_factor_ = beside(None, densities), scores
     is_auto = model.contamination == "auto"

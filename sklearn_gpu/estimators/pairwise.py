@@ -32,17 +32,24 @@ def distance_dtype(metric: object, *matrices: Shaped) -> np.dtype:
 
 def default_parameters(X: Matrix, metric: object, parameters: Parameters) -> Parameters:
     """Add what scikit-learn takes from the rows, when they are measured against themselves."""
-    if metric != "seuclidean" or "V" in parameters:
+    if metric != "seuclidean" or parameters.get("V") is not None:
         return parameters
     return {**parameters, "V": np.var(dense(X), axis=0, ddof=1, dtype=np.float64)}
+
+
+def _metric_of_keywords(name: str, keywords: Parameters) -> Metric:
+    """An estimator always has a `p`, which most metrics ignore. As a keyword, it is a mistake."""
+    if "p" in keywords and name not in ("minkowski", "p"):
+        raise ValueError(f"Only the metric 'minkowski' has a parameter p. Got {name!r}.")
+    return Metric.named(name, keywords)
 
 
 def metric_for(
     X: Matrix, name: str, parameters: Parameters, sample: np.ndarray | None = None
 ) -> Metric:
     """Return the metric for the rows of X among themselves, or for a sample of them."""
-    rows = X if sample is None else reordered(X, sample)
-    return Metric.named(name, default_parameters(rows, name, parameters))
+    rows = X if sample is None or name != "seuclidean" else reordered(X, sample)
+    return _metric_of_keywords(name, default_parameters(rows, name, parameters))
 
 
 def check_given_distances(X: Matrix, n_indexed: int) -> None:
@@ -128,7 +135,8 @@ def pairwise_distances(
         check_given_distances(given, (given if Y is None else read_matrix(Y)).shape[0])
         return given if is_sparse(given) else beside(X, np.asarray(given))
     queries, rows = read_pair(X, Y)
-    resolved = metric_for(rows, metric, kwds) if rows is queries else Metric.named(metric, kwds)
+    keywords = default_parameters(rows, metric, kwds) if rows is queries else kwds
+    resolved = _metric_of_keywords(metric, keywords)
     resolved.check_features(rows.shape[1])
     dtype, device = distance_dtype(metric, queries, rows), device_for(queries, rows)
     return beside(X, distances_between(queries, rows, resolved, dtype, device))

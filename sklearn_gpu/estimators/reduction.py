@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_array
 
 from ..algorithms.sweep.fold import fold_pairs
 from ..kernels.basic.metrics import Metric, Parameters
@@ -12,8 +13,16 @@ from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host
 from .pairwise import read_pair
 
 
-def _for_each(numbers: ValuesLike, n_rows: int, name: str, side: str) -> np.ndarray:
-    table = np.asarray(on_host(numbers), np.float64)
+def _floats(numbers: ValuesLike, name: str) -> np.ndarray:
+    if numbers is None:  # NumPy would read it as NaN.
+        raise TypeError(f"{name} must be numbers. Got None.")
+    any_shape = {"ensure_2d": False, "allow_nd": True, "ensure_min_samples": 0}
+    return check_array(
+        on_host(numbers), dtype=np.float64, ensure_all_finite=False, input_name=name, **any_shape
+    )
+
+
+def _for_each(table: np.ndarray, n_rows: int, name: str, side: str) -> np.ndarray:
     if table.ndim != 2 or len(table) != n_rows:
         raise ValueError(
             f"{name} must have a row for each of the {n_rows} rows of {side}. "
@@ -74,13 +83,13 @@ def reduce_pairs(
     resolved = Metric.named(metric, metric_params)
     queries, rows = read_pair(X, Y)
     resolved.check_features(rows.shape[1])
-    first = np.asarray(on_host(start))
+    first = _floats(start, "start")
     if first.ndim < 2:
         first = np.broadcast_to(first, (queries.shape[0], first.size))
     first = _for_each(first, queries.shape[0], "start", "X")
     if not first.shape[1]:
         raise ValueError("start must have at least one number for a query to keep.")
-    given = np.zeros(rows.shape[0]) if values is None else np.asarray(on_host(values))
+    given = np.zeros(rows.shape[0]) if values is None else _floats(values, "values")
     given = _for_each(given[:, None] if given.ndim == 1 else given, rows.shape[0], "values", "Y")
     function, device = Insert.of(insert, first.shape[1]), device_for(queries, rows)
     return beside(X, fold_pairs(queries, rows, resolved, function, first, given, device))

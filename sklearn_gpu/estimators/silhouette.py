@@ -54,7 +54,12 @@ def _silhouettes(
         )
     parameters = {name: value for name, value in kwds.items() if name not in _ABOUT_RESOURCES}
     resolved = metric_for(X, metric, parameters, sample)
-    return mean_distances(X, labels, resolved, device_for(X), row_numbers=sample).silhouettes()
+    means = mean_distances(X, labels, resolved, device_for(X), row_numbers=sample)
+    if resolved.allows_gaps:
+        has_company = np.bincount(labels)[labels] > 1
+        if np.isnan(means.own + means.other)[has_company].any():
+            raise ValueError("Two rows have no feature in common, so they have no distance.")
+    return means.silhouettes()
 
 
 @standard_float_mode()

@@ -22,11 +22,17 @@ X = hostile.make("gaussian", 300, 12)
 GAPS, LABELS = with_gaps(X), np.minimum(np.arange(len(X))[::-1], 4 + np.arange(len(X)) % 3)
 FRAME = pd.DataFrame(GAPS, columns=list("abcdefghijkl"), index=np.arange(len(X)) * 2)
 
+
+def only_near(distances):
+    return np.where(distances < 2.5, 1, np.nan)
+
+
 SCRIPTS = {
     "score": lambda: silhouette_score(X, LABELS),
     "sample": lambda: silhouette_score(X.tolist(), LABELS, sample_size=99, random_state=0),
     "float32": lambda: silhouette_samples(X.astype("f4"), LABELS),
     "float32 Manhattan": lambda: silhouette_samples(X.astype("f4"), LABELS, metric="manhattan"),
+    "float32 in jobs": lambda: silhouette_samples(X.astype("f4"), LABELS, metric="l1", n_jobs=2),
     "integers": lambda: silhouette_samples((X * 9).astype(int), LABELS.astype(str)),
     "sparse cosine": lambda: silhouette_samples(sparse.csr_array(X), LABELS, metric="cosine"),
     "variances": lambda: silhouette_samples(X, LABELS, metric="seuclidean"),
@@ -36,10 +42,13 @@ SCRIPTS = {
     "float32 Manhattan distances": lambda: pairwise_distances(X.astype("f4"), metric="l1"),
     "float32 distances in jobs": lambda: pairwise_distances(X.astype("f4"), None, "l1", n_jobs=2),
     "SciPy's distances": lambda: pairwise_distances(X[:9], X, "minkowski", p=3),
+    "Bray-Curtis": lambda: pairwise_distances(X[:9] > 9, abs(X), "braycurtis"),
     "distances with gaps": lambda: pairwise_distances(FRAME[:9], GAPS[9:], "nan_euclidean"),
     "imputer": lambda: KNNImputer().fit_transform(GAPS),
     "float32 imputer": lambda: KNNImputer(weights="distance").fit_transform(GAPS.astype("f4")),
     "own weights": lambda: KNNImputer(weights=np.exp, add_indicator=True).fit_transform(GAPS),
+    "weights of zero": lambda: KNNImputer(weights=np.zeros_like).fit_transform(GAPS),
+    "weights of NaN": lambda: KNNImputer(weights=only_near).fit_transform(GAPS),
     "no gaps": lambda: KNNImputer().fit(GAPS).transform(X),
     "search": lambda: (
         neighbors.NearestNeighbors(metric="nan_euclidean").fit(GAPS[9:]).kneighbors(GAPS[:9])[0]
@@ -69,6 +78,24 @@ def test_served_silhouettes_are_accurate_in_float32(name):
     np.testing.assert_allclose(found, expected, rtol=0, atol=3e-7)
 
 
+def test_the_ends_of_narrow_floats_are_served_and_verified():
+    halves, far = GAPS.astype("f2"), np.float32([[-3e38], [3e38]])
+    with engine.enabled(force=True, verify=True):
+        filled = KNNImputer().fit_transform(halves)
+        assert pairwise_distances(far).tolist() == [[0, np.inf], [np.inf, 0]]
+    expected = sklearn_gpu.KNNImputer().fit_transform(halves)
+    np.testing.assert_array_equal(filled, expected, strict=True)
+    assert engine.report().n_served == 2
+
+
+def test_bad_parameters_get_stocks_errors():
+    with engine.enabled(force=True):
+        with pytest.raises(TypeError, match="keyword argument 'p'"):
+            silhouette_score(X, LABELS, p=1)
+        with pytest.raises(TypeError, match="must be integer"):
+            KNNImputer().fit(GAPS).set_params(n_neighbors=2.5).transform(GAPS)
+
+
 def test_an_imputer_keeps_its_output_container_and_its_state():
     model = KNNImputer().set_output(transform="pandas").fit(FRAME)
     expected, state = model.transform(FRAME), dict(vars(model))
@@ -93,6 +120,7 @@ FALLBACKS = {
     "a callable": lambda: silhouette_score(X[:20], LABELS[:20], metric=np.dot),
     "two definitions": lambda: silhouette_score(X, LABELS, metric="braycurtis"),
     "row of zeros": lambda: silhouette_score(X * LABELS[:, None], LABELS, metric="cosine"),
+    "two rows of zeros": lambda: pairwise_distances(X[:9] > 9, X > 2, "braycurtis"),
     "metric 'yule'": lambda: pairwise_distances(X[:9] > 0, X > 0, "yule"),
     "contains NaN": lambda: pairwise_distances(GAPS, X, "canberra", ensure_all_finite=False),
     "Beyond 1e150": lambda: KNNImputer().fit_transform(GAPS * 1e151),

@@ -45,14 +45,15 @@ def test_time_goes_to_us_to_scikit_learns_calls_or_elsewhere():
 
 
 def test_nothing_watches_unless_it_is_asked_to():
+    threads = threading.enumerate()
     with engine.enabled(profile=True):
-        (watcher,) = (t for t in threading.enumerate() if t.name == "sklearn_gpu profile")
-    watcher.join(5)
-    assert not watcher.is_alive()
+        assert set(threading.enumerate()) <= set(threads)  # A script may wait for all that it sees.
+    time.sleep(0.05)
     engine.report(clear=True)
     with engine.enabled():
         time.sleep(0.05)
     assert engine.report().profile is None
+    assert [*vars(engine.report())] == ["calls", "n_served", "n_fallbacks"]
 
 
 def test_the_command_line_reports_it(tmp_path):

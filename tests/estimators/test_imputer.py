@@ -99,8 +99,10 @@ def test_it_agrees_with_stock(options):
     np.testing.assert_array_equal(exported.transform(queries), stock.transform(queries))
 
 
-def test_donors_at_distance_zero_take_all_the_weight():
-    model = KNNImputer(n_neighbors=3, weights="distance").fit([[1, 10], [1, 20], [2, 90]])
+@pytest.mark.filterwarnings("ignore:divide by zero")
+@pytest.mark.parametrize("weights", ["distance", np.reciprocal])
+def test_donors_at_distance_zero_take_all_the_weight(weights):
+    model = KNNImputer(n_neighbors=3, weights=weights).fit([[1, 10], [1, 20], [2, 90]])
     assert model.transform([[1, nan]]).tolist() == [[1, 15]]
 
 
@@ -132,6 +134,15 @@ def test_input_as_users_have_it():
     model = KNNImputer().set_output(transform="pandas").fit(pd.DataFrame(X, columns=names))
     found = model.transform(pd.DataFrame(Q, columns=names))
     pd.testing.assert_frame_equal(found, pd.DataFrame(expected, columns=names), check_exact=True)
+    found = KNNImputer().set_output(transform="pandas").fit(X).transform(Tensor.from_numpy(Q))
+    np.testing.assert_array_equal(found.to_numpy(), expected)
+
+
+def test_float16_is_rounded_once():
+    rows, queries = X.astype("f2"), Q.astype("f2")
+    with np.errstate(under="ignore"):
+        expected = reference(rows, queries, 5)[0].astype("f2")
+    np.testing.assert_array_equal(KNNImputer().fit(rows).transform(queries), expected, strict=True)
 
 
 def test_without_a_copy_filled_gaps_stay_gaps():
@@ -146,6 +157,7 @@ def test_bad_input_is_refused():
     for attempt, message in [
         (lambda: KNNImputer(metric=len).fit(X), "callable metric"),
         (lambda: KNNImputer(n_neighbors=0).fit(X), "'n_neighbors' parameter"),
+        (lambda: KNNImputer().fit(X).set_params(n_neighbors=0).transform(Q), "'n_neighbors'"),
         (lambda: KNNImputer(missing_values=0).fit(X), "contains NaN"),
         (lambda: KNNImputer().fit(X).transform(Q[:, 1:]), "has 11 features"),
         (lambda: KNNImputer().fit(X).transform(Q + np.inf), "infinity"),

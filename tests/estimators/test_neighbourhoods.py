@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 
 import sklearn_gpu
 from sklearn_gpu import KNeighborsClassifier, KNeighborsRegressor, LocalOutlierFactor, Tensor
@@ -107,7 +108,8 @@ def test_outlier_factors(dtype):
 def test_distances_that_stay_on_the_device_pickle_and_score():
     expected = LocalOutlierFactor(novelty=True).fit(X).score_samples(Q)
     model = LocalOutlierFactor().fit(Tensor.from_numpy(X)).set_params(novelty=True)
-    for each in (model, pickle.loads(pickle.dumps(model))):
+    for each in (pickle.loads(pickle.dumps(model)), model):
+        assert type(each._distances_fit_X_) is np.ndarray
         np.testing.assert_array_equal(each.score_samples(Q.tolist()), expected)
     np.testing.assert_allclose(sklearn_gpu.to_sklearn(model).score_samples(Q), expected, 1e-6)
 
@@ -118,6 +120,8 @@ def test_duplicates_warn_and_bad_parameters_are_refused():
         LocalOutlierFactor(4).fit(rows)
     with pytest.raises(ValueError, match="'contamination' parameter"):
         LocalOutlierFactor(contamination=2).fit(rows)
+    with by_kernels(True), sklearn.config_context(skip_parameter_validation=True):
+        LocalOutlierFactor(contamination=0.7).fit(rows)
 
 
 @every_form
@@ -151,3 +155,11 @@ def test_a_subclass_keeps_its_own_search():
 
     found = Farthest().fit(X[:3, :1] * 0 + [[0], [1], [5]], [10, 11, 15])
     assert found.predict(Tensor.from_numpy([[0.0]])).numpy().tolist() == [15]
+
+
+@pytest.mark.parametrize("is_for_all", [False, True])
+def test_a_patched_step_of_the_outlier_factor_runs(monkeypatch, is_for_all):
+    model = LocalOutlierFactor()
+    patched = LocalOutlierFactor if is_for_all else model
+    monkeypatch.setattr(patched, "_local_reachability_density", lambda *_: np.ones(len(X)))
+    assert (model.fit(Tensor.from_numpy(X)).negative_outlier_factor_ == -1).all()

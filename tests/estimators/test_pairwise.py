@@ -69,6 +69,10 @@ def test_parameters_and_given_distances():
     )
     np.testing.assert_allclose(pairwise_distances(X, squared=True), cdist(X, X, "sqeuclidean"))
     np.testing.assert_array_equal(pairwise_distances(X, Y[:9], "precomputed"), X)
+    found = pairwise_distances(X, metric="seuclidean", V=None)
+    np.testing.assert_allclose(found, cdist(X, X, "seuclidean", V=X.var(axis=0, ddof=1)))
+    with pytest.raises(ValueError, match="Only the metric 'minkowski'"):
+        pairwise_distances(X, p=1)
 
 
 @pytest.mark.parametrize(
@@ -116,6 +120,9 @@ def test_a_query_may_keep_many_numbers():
     [
         ({"insert": "kept[0] = 1;\nmissing_name;"}, CompileError, r"(?s)\b2\b.*missing_name"),
         ({"insert": len}, TypeError, "OpenCL C"),
+        ({"start": None}, TypeError, "start must be numbers"),
+        ({"values": VALUES * 1j}, ValueError, "Complex data"),
+        ({"values": sparse.csr_array(VALUES)}, TypeError, "Sparse data was passed for values"),
         ({"start": []}, ValueError, "at least one number"),
         ({"start": np.zeros((3, 4))}, ValueError, "each of the 70 rows of X"),
         ({"values": VALUES[1:]}, ValueError, "each of the 2100 rows of Y"),

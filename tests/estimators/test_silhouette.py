@@ -245,3 +245,13 @@ def test_a_device_without_float64_says_so():
         pytest.raises(sklearn_gpu.DeviceError, match="float64"),
     ):
         silhouette_score(X.astype(np.float32), LABELS)
+
+
+@pytest.mark.parametrize("labels", [[0, 0, 1, 1], [0, 1, 0, 1]])
+def test_rows_with_gaps_must_share_a_feature(labels):
+    rows = np.array([[0, np.nan], [1, 5], [2, 7], [3, 3]])
+    found = silhouette_samples(rows, labels, metric="nan_euclidean")
+    np.testing.assert_allclose(found, from_distances(metrics.nan_euclidean_distances(rows), labels))
+    rows[1, 0] = np.nan
+    with pytest.raises(ValueError, match="no feature in common"):
+        silhouette_score(rows, labels, metric="nan_euclidean")

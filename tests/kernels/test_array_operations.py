@@ -110,6 +110,11 @@ def test_sums_by_group(dtype, result_dtype, shape):
     np.testing.assert_allclose(found, expected, rtol=1e-14, strict=True)
 
 
+def test_a_cast_needs_its_dtype():
+    with pytest.raises(TypeError, match="result_dtype must be a dtype"):
+        kernels.make_astype_kernel(2, "f8", None)
+
+
 def test_sums_by_group_refuse_a_label_too_large():
     add_up = kernels.make_group_sum_kernel(2, "f8", 7)
     with pytest.raises(IndexError, match="n_groups, which is 7"):

@@ -59,6 +59,8 @@ def make_astype_kernel(
     >>> make_astype_kernel(2, "float64", "int32")(Tensor.from_numpy([-1.9, 1e30])).numpy()
     array([        -1, 2147483647], dtype=int32)
     """
+    if result_dtype is None:
+        raise TypeError("result_dtype must be a dtype. Got None.")
     convert = _converter(dtype, result_dtype, device)
     operand = Operand("The tensor", shape, dtype, device)
     result = Result(shape, result_dtype, device, reuse_result_buffer)
