@@ -15,7 +15,7 @@ _DRIVERS = (
     *("sklearn.pipeline", "sklearn.model_selection", "sklearn.compose"),
     *("sklearn.multiclass", "sklearn.multioutput", "sklearn.calibration"),
 )
-_PLUMBING = "sklearn.utils", "sklearn.externals", "sklearn.base", "sklearn._config"
+_PLUMBING = "sklearn.utils", "sklearn.externals", "sklearn.base", "sklearn._"
 _COMPUTING = "sklearn_gpu.algorithms", "sklearn_gpu.kernels", "sklearn_gpu.runtime"
 
 
