@@ -5,9 +5,19 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 DPEX_VENV := .venv-dpex
+LOWEST := .venv-lowest
+AARCH64 := .venv-aarch64
 CUDA_IF_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo $(VENV)/installed-cuda)
 
-.PHONY: demo test test-pocl test-oclgrind test-dpex test-gpu bench bench-real bench-kmeans bench-dask bench-gpu bench-gpu-real bench-gpu-kmeans bench-toolkit bench-streaming bench-spatial plots lint
+# Arguments that choose tests replace a target's own choice.
+unless_chosen = $(if $(filter tests% ./% /% -k% -m,$(ARGS)),,$(1))
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+# numba-dpex's old libraries don't find each other without the loader's path.
+DPEX_LIB := $(abspath $(DPEX_VENV))/lib
+DPEX_PYTEST := LD_LIBRARY_PATH="$(DPEX_LIB):$(DPEX_LIB)/python3.11/site-packages/dpctl" \
+    $(DPEX_VENV)/bin/python -m pytest
+
+.PHONY: demo docs test test-all test-lowest test-aarch64 test-pocl test-oclgrind test-dpex test-gpu bench bench-real bench-kmeans bench-dask bench-gpu bench-gpu-real bench-gpu-kmeans bench-toolkit bench-streaming bench-spatial plots lint
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -15,7 +25,10 @@ demo: $(VENV)/installed-demo $(CUDA_IF_GPU)
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/installed-test
-	SKLEARN_GPU_DEVICE=cpu $(BIN)/python -m pytest $(ARGS)
+	SKLEARN_GPU_DEVICE=cpu $(BIN)/python -m pytest $(call unless_chosen,--part quick $(IN_PARALLEL)) $(ARGS)
+
+test-all: $(VENV)/installed-test
+	SKLEARN_GPU_DEVICE=cpu $(BIN)/python -m pytest $(call unless_chosen,$(IN_PARALLEL)) $(ARGS)
 
 # These two need Debian's pocl-opencl-icd and oclgrind.
 test-pocl: $(VENV)/installed-test $(VENV)/installed-opencl
@@ -24,12 +37,21 @@ test-pocl: $(VENV)/installed-test $(VENV)/installed-opencl
 test-oclgrind: $(VENV)/installed-test $(VENV)/installed-opencl
 	PYTHON=$(BIN)/python .ci/test-oclgrind $(ARGS)
 
-# numba-dpex's old libraries don't find each other without the loader's path.
 test-dpex: $(DPEX_VENV)/installed
-	lib=$(abspath $(DPEX_VENV))/lib; \
-	LD_LIBRARY_PATH="$$lib:$$lib/python3.11/site-packages/dpctl" \
-	SKLEARN_GPU_DEVICE=dpctl SKLEARN_GPU_TEST_DPEX=1 \
-	$(DPEX_VENV)/bin/python -m pytest tests/dpex $(ARGS)
+	SKLEARN_GPU_DEVICE=dpctl SKLEARN_GPU_TEST_DPEX=1 $(DPEX_PYTEST) tests/dpex $(ARGS)
+
+# This needs PoCL too. numba-dpex's environment has the lowest dpctl, and the lowest Intel driver.
+test-lowest: $(VENV)/installed-test $(LOWEST)/installed $(DPEX_VENV)/installed
+	PYTHONPATH=$(abspath $(LOWEST)) SKLEARN_GPU_DEVICE=cpu $(BIN)/python -m pytest \
+	    $(call unless_chosen,--part quick tests/estimators tests/engine) $(ARGS)
+	PYTHONPATH=$(abspath $(LOWEST)) PYTHON=$(BIN)/python .ci/test-pocl --part quick --ignore-glob '*/kernels/*'
+	SKLEARN_GPU_DEVICE=dpctl $(DPEX_PYTEST) tests/runtime/test_tensor.py tests/runtime/test_program.py
+
+# This needs Debian's qemu-user-static. Emulated compilers are slow, so CI leaves it out.
+test-aarch64: $(AARCH64)/installed
+	SKLEARN_GPU_DEVICE=cpu $(AARCH64)/bin/python -m pytest $(call unless_chosen,--part quick \
+	    tests/pickles tests/kernels/test_bound.py tests/kernels/test_distances.py \
+	    tests/estimators/test_neighbors.py tests/estimators/test_kmeans.py) $(ARGS)
 
 # These two use the GPU. PyTorch and CuPy, if installed, add the tests of device arrays.
 test-gpu: $(VENV)/installed-test
@@ -65,6 +87,9 @@ bench-kmeans: $(VENV)/installed-bench-real
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmark.cpu $(ARGS)
 
+docs: $(VENV)/installed-docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build --strict $(ARGS)
+
 plots: $(VENV)/installed-plots
 	$(BIN)/python -m benchmark.plots $(ARGS)
 
@@ -84,6 +109,17 @@ $(DPEX_VENV)/installed: setup.cfg
 	    echo "numba-dpex needs Python 3.11: make test-dpex PYTHON=python3.11" >&2; exit 1; }
 	$(PYTHON) -m venv $(DPEX_VENV)
 	$(DPEX_VENV)/bin/python -m pip install --quiet --editable '.[dpex]' pytest
+	@touch $@
+
+# Not an environment, but packages that hide those of one. Their wheels are for Python 3.11.
+$(LOWEST)/installed: setup.cfg | $(BIN)/pip
+	rm -rf $(LOWEST)
+	$(BIN)/python -m pip install --quiet --no-warn-conflicts --only-binary :all: --target $(LOWEST) \
+	    ml_dtypes pandas $$(sed -nE '/dpctl|intel/d; s/^ +([a-z-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg)
+	@touch $@
+
+$(AARCH64)/installed: .ci/make-aarch64
+	PYTHON=$(PYTHON) .ci/make-aarch64 $(AARCH64)
 	@touch $@
 
 # pip arrives last, so a half-made environment is made again.

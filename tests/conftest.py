@@ -3,6 +3,7 @@
 import dataclasses
 import gc
 
+import numpy as np
 import pytest
 
 import sklearn_gpu
@@ -11,6 +12,7 @@ from sklearn_gpu.kernels import tuning
 from sklearn_gpu.runtime import resolve_device
 from sklearn_gpu.runtime.memory import pool_of
 from tests.plans import IN_TURN
+from tests.selection import quick_ones
 
 
 def _forms():
@@ -32,6 +34,31 @@ def _forms():
 FORMS = _forms()
 # The forms share a pool, which goes by the first that asks for it. That must be the real device.
 pool_of(resolve_device())
+
+
+def _allclose(actual, desired, *tolerances, strict=False, close=np.testing.assert_allclose, **more):
+    """NumPy 2's ``assert_allclose``, for `make test-lowest`."""
+    if strict:
+        one, other = np.asarray(actual), np.asarray(desired)
+        assert (one.shape, one.dtype) == (other.shape, other.dtype)
+    close(actual, desired, *tolerances, **more)
+
+
+if np.lib.NumpyVersion(np.__version__) < "2.0.0":
+    np.testing.assert_allclose = _allclose
+
+
+def pytest_addoption(parser):
+    parser.addoption("--part", choices=["quick", "rest"], help="see tests/selection.py")
+
+
+@pytest.hookimpl(trylast=True)  # After -k and -m have chosen.
+def pytest_collection_modifyitems(config, items):
+    if part := config.getoption("--part"):
+        quick = quick_ones(items)
+        chosen = quick if part == "quick" else set(items) - quick
+        config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+        items[:] = [item for item in items if item in chosen]
 
 
 def pytest_report_header():
