@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from sklearn_gpu import NearestNeighbors, clear_caches, config_context
+from sklearn_gpu import NearestNeighbors, Tensor, clear_caches, config_context
 from sklearn_gpu.algorithms.plan import Facts, Job, make_plan
 from sklearn_gpu.algorithms.rows import Storage
 from sklearn_gpu.kernels.blocks import trial
@@ -116,6 +116,16 @@ def test_an_index_holds_two_bytes_for_a_value_whatever_it_has_served(dtype, metr
         clear_caches()
         assert stat("in_use") - before < 1.1 * (2 * X.size + 32 * N_ROWS)  # The pool rounds up.
     assert plans[-1].codecs[0].head == 16
+
+
+@pytest.mark.parametrize("name", ["gaussian", "duplicates"])
+def test_every_form_holds_two_bytes_for_a_value(every_form, name):
+    X = Tensor.from_numpy(hostile.make(name, 8192, 128, "float32"))
+    clear_caches()
+    before, (model, _) = stat("in_use"), fitted(X)
+    model.kneighbors(X[:3])
+    clear_caches()
+    assert stat("in_use") - before < 1.1 * (2 * X.size + 32 * len(X))
 
 
 @needs_bytes

@@ -5,14 +5,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sklearn_gpu import Tensor
+from sklearn_gpu import Tensor, config_context
 from sklearn_gpu.kernels.basic.direction import KEY_SOURCES
 from sklearn_gpu.kernels.screen.frame import Frame
 from sklearn_gpu.kernels.screen.pack import make_pack_kernel
-from sklearn_gpu.kernels.screen.screens import screen_for
+from sklearn_gpu.kernels.screen.screens import screen_for, searched_screen
 from sklearn_gpu.kernels.search.lists import CandidateLists
 from sklearn_gpu.kernels.sources import load_program
+from sklearn_gpu.runtime import resolve_device
 from tests import hostile
+from tests.conftest import FORMS
 from tests.plans import (
     budget,
     in_slices,
@@ -23,13 +25,26 @@ N_ROWS, N_QUERIES = 300, 20
 EPSILON, ALPHA, ETA = 3 * 2.0**-24, 2.0**-48, 2.0**-100
 
 
+SCREENS = {
+    (form, screen.format.name): screen
+    for form, device in FORMS.items()
+    for screen in (screen_for(device), searched_screen(device, 1))
+}
+
+
+@pytest.fixture(params=SCREENS, ids="-".join)
+def screen(request):
+    with config_context(device=FORMS[request.param[0]]):
+        yield SCREENS[request.param]
+
+
 def stored_rows(packed):
     """Decode what the screen reads, without help from the kernels."""
     words, (n_rows, n_features) = packed.words.numpy(), packed.rows.shape
     n_panels, n_words, panel_rows = words.shape
     run = 4 if packed.screen.form == "tensor" else 1
     by_row = words.reshape(n_panels, n_words // run, panel_rows, run).transpose(0, 2, 1, 3)
-    code = {"vector": np.int16, "tiled": np.float32, "tensor": np.float16}[packed.screen.form]
+    code = packed.screen.format.name.split()[0]
     codes = np.ascontiguousarray(by_row).reshape(-1, n_words).view(code)[:n_rows, :n_features]
     return codes.astype(np.float64) * packed.units.numpy()[:n_rows, None]
 
@@ -37,9 +52,8 @@ def stored_rows(packed):
 class Screening:
     """The score of every pair, from the real kernels."""
 
-    def __init__(self, X, Q, device):
-        self.X, self.Q, self.device = X, Q, device
-        self.screen = screen_for(device)
+    def __init__(self, X, Q, screen):
+        self.X, self.Q, self.device, self.screen = X, Q, resolve_device(), screen
         self.frame = Frame.around(
             in_slices(X, 1).sample(float(max(np.abs(X).max(), np.abs(Q).max())))
         )
@@ -84,9 +98,9 @@ class Screening:
 @pytest.mark.parametrize(
     ("dtype", "n_features"), [("float32", 3), ("float32", 200), ("float64", 41)]
 )
-def test_no_error_exceeds_its_bound(every_form, name, dtype, n_features):
+def test_no_error_exceeds_its_bound(screen, name, dtype, n_features):
     X, Q = hostile.make_with_queries(name, N_ROWS, N_QUERIES, n_features, dtype)
-    found = Screening(X, Q, every_form)
+    found = Screening(X, Q, screen)
 
     stored = stored_rows(found.rows)
     lengths = np.linalg.norm(stored, axis=1)
@@ -108,20 +122,20 @@ def test_no_error_exceeds_its_bound(every_form, name, dtype, n_features):
 
 
 @pytest.mark.parametrize("n_features", [16, 1024])
-def test_products_of_one_sign_do_not_pile_up_more_error(every_form, n_features):
+def test_products_of_one_sign_do_not_pile_up_more_error(screen, n_features):
     """Truncation errs one way, and most when a large term comes before many small ones."""
     rng = np.random.default_rng(0)
     X = rng.uniform(0.9, 1, (N_ROWS, n_features)) * 2.0 ** -rng.integers(0, 14, (N_ROWS, 1))
     X[:, 0] = 1
     X[1::2] *= -1
     X[:40] = 0  # The median, and so the origin.
-    errors, allowed = Screening(X, X[40::13], every_form).score_errors()
+    errors, allowed = Screening(X, X[40::13], screen).score_errors()
     assert (errors <= allowed).all()
     assert (errors / allowed).max() > 0.01
 
 
-def test_the_limits_are_tight_enough_to_be_useful(every_form):
+def test_the_limits_are_tight_enough_to_be_useful(screen):
     X, Q = hostile.make_with_queries("gaussian", N_ROWS, N_QUERIES, 64, "float32")
     X[5] *= 1e6
-    found = Screening(X, Q, every_form)
+    found = Screening(X, Q, screen)
     assert 10 <= (found.scores <= found.limits(10)).sum(axis=1).mean() < 11.5

@@ -7,7 +7,7 @@ A codec encodes rows, and searches them for the queries that its bound can decid
 Codec        Bounds                    Runs as
 ===========  ========================  =======================================================
 int16        Squared Euclidean keys    The vector form of ``screen``
-float32      The same                  Its tiled form
+float32      The same                  Its tiled form, which an index stores as int16
 float16      The same                  Its tensor forms
 islands      The same                  Those two, block by block: ``islands``
 blocks       The same                  Products of bytes, on x86: ``blocks``
@@ -24,7 +24,7 @@ import math
 
 from ...runtime import Device
 from ..basic.metrics import Metric
-from ..screen.screens import fastest_format
+from ..screen.screens import searched_format
 from .base import Codec, Search, Segment
 from .blocks import Blocks
 from .differences import DIFFERENCES
@@ -65,7 +65,7 @@ def ladder_for(
         return (ON_HOST,)
     if metric.name == "precomputed":
         return (PRECOMPUTED,)
-    screens = BYTES, PRODUCTS[fastest_format(device, shape[1])], DIFFERENCES
+    screens = BYTES, PRODUCTS[searched_format(device, shape[1])], DIFFERENCES
     paying = [c for c in screens if c.bounds(metric, device) and c.pays(shape[0], k)]
     if shape[0] < _FEW_ROWS and n_queries * math.prod(shape) < _SMALL_JOB[device.kind]:
         return (FLOAT64,)

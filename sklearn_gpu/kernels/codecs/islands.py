@@ -13,7 +13,7 @@ from ..islands.nearest import make_block_search_kernel
 from ..islands.within import make_block_radius_kernel
 from ..screen.formats import FLOAT32
 from ..screen.frame import Sample
-from ..screen.screens import screen_for
+from ..screen.screens import screen_for, searched_screen
 from ..search.balls import Balls
 from ..search.direct import Top
 from ..search.radius import Candidates
@@ -38,7 +38,7 @@ class _Islands(Codec[Blocks]):
         return _PLAIN.pays(n_rows, k)
 
     def row_bytes(self, device: Device, n_features: int) -> int:
-        return 4 * screen_for(device, n_features).n_words(n_features) + 20 + _ENCODING_BYTES
+        return 4 * searched_screen(device, n_features).n_words(n_features) + 20 + _ENCODING_BYTES
 
     def query_bytes(self, n_rows: int, k: int, budget: Budget) -> int:
         return _PLAIN.query_bytes(n_rows, k, budget)

@@ -8,7 +8,7 @@ from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
 from ..basic.metrics import Metric
 from ..budget import Budget
-from ..screen.formats import FLOAT16, FLOAT32, INT16, Format
+from ..screen.formats import FLOAT16, FLOAT32, INT16, INT16_AS_FLOAT32, Format
 from ..screen.frame import Frame, Sample
 from ..screen.pack import PackedRows, make_pack_kernel
 from ..screen.screens import screen_of
@@ -125,4 +125,4 @@ class Product(Codec[PackedRows]):
         return screened_within(lister, x, segment, balls, metric, budget)
 
 
-PRODUCTS = {format: Product(format) for format in (INT16, FLOAT32, FLOAT16)}
+PRODUCTS = {format: Product(format) for format in (INT16, INT16_AS_FLOAT32, FLOAT32, FLOAT16)}

@@ -13,7 +13,7 @@ from ..basic.rows import fill
 from ..budget import Budget
 from ..factory import Result
 from ..screen.frame import underflow_blur
-from ..screen.screens import Screen, screen_for
+from ..screen.screens import Screen, searched_screen
 from ..tuning import groups_for, round_up
 from .centres import Partitioner
 from .copies import Copies, find_copies, uploaded
@@ -90,7 +90,7 @@ def block_encoder(
 ) -> Callable[[Tensor], Blocks]:
     """Return what encodes up to ``shape[0]`` contiguous rows. It waits for the device."""
     device, n_features = budget.device, shape[1]
-    screen = screen_for(device, n_features)
+    screen = searched_screen(device, n_features)
     program = packing_program(device, dtype, screen, directions)
     n_padded, n_words = round_up(shape[0], screen.panel_rows), screen.n_words(n_features)
     results = [

@@ -27,8 +27,8 @@ kernel void screen(global const word_t* visit_words, global const float* visit_u
                     : NAN;
         for (long tile = task.tiles.start; tile < task.tiles.stop; tile++) {
             float dots[OWN][OWN], own_norms[OWN];
-            multiply_panels(visit_words + first_visit * n_words, words + tile * PANEL * n_words,
-                            n_words, shared, dots);
+            multiply_panels(panel_at(visit_words, visit_units, first_visit, n_words),
+                            panel_at(words, units, tile * PANEL, n_words), n_words, shared, dots);
             UNROLLED(j, OWN) {
                 const int position = tile * PANEL + OWN_ROW(ACROSS, j);
                 own_norms[j] = holds(task.rows, position) ? norms[position] : NAN;

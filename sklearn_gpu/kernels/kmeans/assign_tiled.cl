@@ -96,7 +96,8 @@ kernel void assign(global const x_t* rows, long n_rows, global const word_t* wor
     }
     for (long start = 0; start < n_centres; start += TILE) {
         float dots[OWN][OWN];
-        multiply_panels(words + first * n_words, centre_words + start * n_words, n_words, shared,
+        multiply_panels(panel_at(words, units, first, n_words),
+                        panel_at(centre_words, centre_units, start, n_words), n_words, shared,
                         dots);
         UNROLLED(j, OWN) {
             const int centre = start + OWN_ROW(ACROSS, j);

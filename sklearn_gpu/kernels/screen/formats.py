@@ -44,6 +44,9 @@ INT16 = Format("int16", np.dtype("int32"), 2, product_error=(4, 0), storage_erro
 
 FLOAT32 = Format("float32", np.dtype("float32"), 1, (2, 1), (2 * _FLOAT32_ROUNDING, 0))
 
+# What an index holds without tensor cores: half the memory, and widened exactly as it is read.
+INT16_AS_FLOAT32 = Format("int16 as float32", np.dtype("int32"), 2, (2, 1), (0, 1 / 32000))
+
 # Tensor cores align a few products and truncate them. No generation loses more than five
 # truncations, of two roundings each, per four features.
 FLOAT16 = Format("float16", np.dtype("int32"), 2, (12, 2.5), (1.01 * 2.0**-11, 2.0**-17))

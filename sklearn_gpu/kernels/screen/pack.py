@@ -104,6 +104,7 @@ def pack_program(
         x_t=dtype,
         y_t=dtype,
         word_t=screen.format.word_dtype,
+        FEATURES_PER_WORD=screen.format.features_per_word,
         BOUND_LANES=1,
         DIRECTIONS=directions,
         N_SHARERS=n_sharers,

@@ -7,7 +7,7 @@ from ...runtime import Device
 from ..pacing import Arithmetic
 from ..sources import Macros
 from ..tuning import ceil_div, round_up, tuning_for
-from .formats import FLOAT16, FLOAT32, INT16, Format
+from .formats import FLOAT16, FLOAT32, INT16, INT16_AS_FLOAT32, Format
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Screen:
     @property
     def packing_sources(self) -> tuple[str, ...]:
         """The paths of the sources that the packing kernels share."""
-        halves = ["screen/halves.cuh"] if self.form == "tensor" else []
-        return "screen/bound.cl", "screen/packing.cl", *halves
+        rounding = {"tensor": ["screen/halves.cuh"], "tiled": ["screen/words_tiled.cl"]}
+        return "screen/bound.cl", "screen/packing.cl", *rounding.get(self.form, [])
 
     @property
     def product_sources(self) -> tuple[str, ...]:
@@ -72,6 +72,7 @@ class Screen:
         named = {"MULTIPLY_PAIRS_INTRINSIC": f'"{self.intrinsic}"'} if self.intrinsic else {}
         return named | {
             "word_t": self.format.word_dtype,
+            "FEATURES_PER_WORD": self.format.features_per_word,
             "PANEL": self.panel_rows,
             "TILE": self.tile_rows,
             "LANES": self.lanes,
@@ -99,6 +100,12 @@ def fastest_format(device: Device, n_features: int) -> Format:
     return INT16 if tuning_for(device).form == "vector" else FLOAT32
 
 
+def searched_format(device: Device, n_features: int) -> Format:
+    """An index keeps its codes, so they take two bytes for a value on every device."""
+    format = fastest_format(device, n_features)
+    return INT16_AS_FLOAT32 if format is FLOAT32 else format
+
+
 @cache
 def screen_of(format: Format, device: Device) -> Screen:
     """Return the form in which the device runs a format."""
@@ -107,7 +114,11 @@ def screen_of(format: Format, device: Device) -> Screen:
     if format is INT16:
         screen = _VECTOR_SCREENS.get(device.vector_width, _VECTOR_SCREENS[4])
         return replace(screen, intrinsic=_X86_INTRINSICS[screen.lanes]) if device.is_x86 else screen
-    return _TILED_SCREEN
+    return replace(_TILED_SCREEN, format=format)
+
+
+def searched_screen(device: Device, n_features: int) -> Screen:
+    return screen_of(searched_format(device, n_features), device)
 
 
 def screen_for(device: Device, n_features: int = 1) -> Screen:

@@ -10,8 +10,9 @@ kernel void screen_band(global const word_t* words, global const float* units,
     const BandTask task = band_task(n_panels, first_offset, stop_offset, panels_per_task);
     for (int panel = task.start; panel < task.stop; panel++) {
         float dots[OWN][OWN], row_norms[OWN], row_limits[OWN];
-        multiply_panels(words + (long)task.own * PANEL * n_words,
-                        words + (long)panel * PANEL * n_words, n_words, shared, dots);
+        multiply_panels(panel_at(words, units, (long)task.own * PANEL, n_words),
+                        panel_at(words, units, (long)panel * PANEL, n_words), n_words, shared,
+                        dots);
         UNROLLED(j, OWN) {
             const int row = panel * PANEL + OWN_ROW(ACROSS, j);
             row_norms[j] = norms[row];

@@ -15,8 +15,8 @@ kernel void screen(global const word_t* query_words, global const float* query_u
     UNROLLED(i, OWN) has_queries |= limits[first_query + OWN_ROW(DOWN, i)] > -INFINITY;
     for (long panel = start; panel < min(start + panels_per_task, (long)stop_panel); panel++) {
         float dots[OWN][OWN], own_norms[OWN];
-        multiply_if(has_queries, query_words + first_query * n_words,
-                    words + panel * PANEL * n_words, n_words, shared, dots);
+        multiply_if(has_queries, panel_at(query_words, query_units, first_query, n_words),
+                    panel_at(words, units, panel * PANEL, n_words), n_words, shared, dots);
         UNROLLED(j, OWN) own_norms[j] = norms[panel * PANEL + OWN_ROW(ACROSS, j)];
         UNROLLED(i, OWN) {
             const long query = first_query + OWN_ROW(DOWN, i);
