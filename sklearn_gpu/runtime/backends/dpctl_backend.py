@@ -108,7 +108,7 @@ class DpctlQueue:
         """
         if not (self._sycl_device.is_cpu and thread_limit() == 1 and self._callers_queue):
             return None
-        self.wait()
+        self.sycl_queue.wait()
         return self._callers_queue
 
     def allocate(self, n_bytes: int, host_visible: bool) -> Usm:
