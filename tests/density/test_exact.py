@@ -1,5 +1,8 @@
 """Core rows, labels and spanning trees are those of float64, on every route."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -8,7 +11,7 @@ from sklearn.metrics.pairwise import haversine_distances
 from sklearn_gpu import Tensor, config_context, kernels
 from sklearn_gpu.algorithms.density.dbscan import dbscan, greatest_key_within
 from sklearn_gpu.algorithms.density.spanning import spanning_tree
-from sklearn_gpu.algorithms.density.weights import Tally
+from sklearn_gpu.algorithms.density.weights import Tally, digits_of
 from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN, Metric
 from sklearn_gpu.runtime import resolve_device
 from tests import hostile
@@ -219,6 +222,31 @@ def test_dense_regions_are_not_searched_pair_by_pair(weight, monkeypatch):
     assert_same((cores, labels), (np.arange(len(X)), np.arange(len(X)) % 2))
     # A ball holds about 750 leaves. A negative weight leaves those on its edge to be measured.
     assert sum(steps) / len(X) < (10 if weight is None else 200)
+
+
+def test_a_few_rows_unite_one_dense_region_however_large(monkeypatch):
+    X, steps = np.random.default_rng(0).random((140_000, 2)), count_steps(monkeypatch)
+    assert not clusters(X, "tree", 9.0, 5)[1].any()
+    # Counting takes a step for each row. A row that links measures a sixteenth of them as leaves.
+    assert sum(steps) < 2 * len(X)
+
+
+@pytest.mark.parametrize("share", [0.1, 1 / 3])
+def test_sums_that_rounding_decides_add_whole_boxes_too(share, monkeypatch):
+    X, steps = np.random.default_rng(0).random((30_000, 2)), count_steps(monkeypatch)
+    weights, min_samples = np.full(len(X), share / 1000), round(30 * share)
+    cores, _ = clusters(X, "tree", 9.0, min_samples, weights)
+    assert len(cores) == len(X) * (math.fsum(weights) >= min_samples)
+    tally = Tally.of(weights, len(X), min_samples)
+    assert tally.too_few <= tally.units.sum() < tally.enough
+    assert sum(steps) / len(X) < 200
+
+
+@pytest.mark.parametrize("name", WEIGHTS)
+def test_digits_add_up_to_the_weights(name):
+    weights = WEIGHTS[name](np.random.default_rng(0), 200)
+    totals = sum(digits.astype(object) * unit for digits, unit in digits_of(weights))
+    assert totals.tolist() == [Fraction(weight) for weight in weights]
 
 
 def test_only_the_first_of_equal_rows_searches(monkeypatch):

@@ -1,7 +1,7 @@
 """DBSCAN without lists of neighbours: count, unite the core rows, and attach the others."""
 
-import math
 from bisect import bisect_left
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
@@ -13,16 +13,14 @@ from ...runtime import Device
 from ...runtime.progress import Progress
 from ..plan import PLANNER, Planner
 from ..rows import Matrix
-from ..search import find_within
-from .lists import NearestLists, rows_on_host
+from .lists import NearestLists
 from .scans import Pairs, Scan
-from .weights import Tally
+from .weights import UNREACHED, Tally, digits_of
 
 _NO_COMPONENT = np.iinfo(np.int32).max
 _INFINITY_BITS = int(np.float64(np.inf).view(np.int64))
-_STRIDES = 1024, 32, 1
+_STRIDES = 32**4, 32**3, 32**2, 32, 1
 _LEAST_SAMPLE = 4
-_MOST_LISTED_PAIRS = 2**23
 
 
 class _Radius(NamedTuple):
@@ -50,30 +48,30 @@ def _radius(pairs: Pairs, eps: float) -> _Radius:
     return _Radius(key, lists, lists.keys_at(-1) <= key)
 
 
-def _count(radius: _Radius, tally: Tally, scan: Scan) -> np.ndarray:
+def _count(radius: _Radius, units: np.ndarray, quota: int, scan: Scan) -> np.ndarray:
     """Return each row's sum within the radius, or a part of it that reaches the quota."""
     budget, is_open = scan.budget, radius.is_open
-    units, sums = placed(tally.units, budget), placed(tally.units, budget)
-    goal = Goal(COUNT, Forest.of(is_open, budget), units, sums, radius.key, tally.quota)
+    given, sums = placed(units, budget), placed(units, budget)
+    goal = Goal(COUNT, Forest.of(is_open, budget), given, sums, radius.key, quota)
     if radius.lists:
         radius.lists.visit(goal)
         listed = sums.numpy()
-        is_open = is_open & (listed < tally.quota)
-        sums.upload(np.where(is_open, tally.units, listed))
+        is_open = is_open & (listed < quota)
+        sums.upload(np.where(is_open, units, listed))
     scan.run(goal, is_open)
     return sums.numpy()
 
 
-def _exact_sums(pairs: Pairs, key: float, weights: np.ndarray, rows: np.ndarray) -> list[float]:
-    """Return these rows' sums with one rounding, from their lists, a few lists at a time."""
-    step, sums = max(1, _MOST_LISTED_PAIRS // max(pairs.index.X.shape)), []
-    for first in range(0, len(rows), step):
-        own = rows[first : first + step]
-        queries = rows_on_host(pairs.index.X, own)
-        _, balls = find_within(pairs.index, queries, key, planner=pairs.planner.quiet())
-        for row, ball in zip(own, balls, strict=True):
-            sums.append(math.fsum([weights[row], *weights[ball[ball != row]].tolist()]))
-    return sums
+def _exact_sums(
+    pairs: Pairs, radius: _Radius, weights: np.ndarray, is_wanted: np.ndarray
+) -> list[float]:
+    """Return the marked rows' sums with one rounding, by a count for each digit of the weights."""
+    radius = radius._replace(is_open=radius.is_open & is_wanted)
+    totals, unit = np.zeros(np.count_nonzero(is_wanted), object), Fraction(0)
+    for digits, finer_unit in digits_of(weights):
+        sums = pairs.run(partial(_count, radius, digits, UNREACHED))[is_wanted]
+        totals, unit = totals * int(unit / finer_unit) + sums.astype(object), finer_unit
+    return [float(total * unit) for total in totals]
 
 
 def _link(goal: Goal, is_waiting: np.ndarray, scan: Scan) -> None:
@@ -126,10 +124,11 @@ def dbscan(
     radius, tally = _radius(pairs, eps), Tally.of(weights, pairs.n_rows, min_samples)
     labels = np.full(pairs.n_rows, -1, np.intp)
     with Progress("Clustering", 2, "steps") as progress:
-        sums = pairs.run(partial(_count, radius, tally))
+        sums = pairs.run(partial(_count, radius, tally.units, tally.quota))
         is_core = sums >= tally.enough
-        if weights is not None and len(close := np.flatnonzero(~is_core & (sums >= tally.too_few))):
-            is_core[close] = np.array(_exact_sums(pairs, radius.key, weights, close)) >= min_samples
+        if weights is not None and (is_close := ~is_core & (sums >= tally.too_few)).any():
+            exact = _exact_sums(pairs, radius, weights, is_close)
+            is_core[is_close] = [total >= min_samples for total in exact]
         progress.advance()
         if is_core.any():
             roots = pairs.run(partial(_components, radius, is_core))

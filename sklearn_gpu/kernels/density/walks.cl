@@ -1,6 +1,7 @@
 // Runs a goal on a tree. A box is skipped for its distance, or for the components under it.
 
-#define PLAIN_STEPS 16  // A walk that is longer also looks for boxes that are within its limit.
+#define PLAIN_STEPS 16    // A walk that is longer also looks for boxes that are within its limit.
+#define SHORT_BATCH 4096  // The steps of a batch after which a larger one may follow.
 
 // Describes the children of one height's nodes. Their members are rows, or else boxes.
 kernel void describe_boxes(global const int* components, global const long* given,
@@ -104,14 +105,15 @@ ALWAYS_INLINE int next_wanted_leaf(Walk* walk, double bounds[MAX_HEIGHT][FAN], Q
 }
 
 // Queries are given by their places in the tree. Items take batches of them in turn, and each stops
-// after so many steps. `progress` counts the queries that were taken, and the steps.
+// after so many steps. Batches grow only while walks are short, so that none outlasts that by much.
+// `progress` counts the queries that were taken, and the steps.
 #if GROUP == 1
 __attribute__((
     vec_type_hint(double8)))  // Or Intel's compiler spends long on a variant across items.
 #endif
 kernel void visit_tree(global const int* components, global int* parents, global const long* given,
                        global long* kept, double setting, long quota, global const int* places,
-                       int n_queries, int batch, int most_steps, global long* progress,
+                       int n_queries, int most_at_once, int most_steps, global long* progress,
                        global const y_t* values, global const int* numbers, global const y_t* boxes,
                        global const int* first_rows, global const int* all_tie,
                        global const y_t* rows, int n_leaves, int n_features, int height,
@@ -120,8 +122,9 @@ kernel void visit_tree(global const int* components, global int* parents, global
     const Goal goal = {components, parents, given, kept, setting, quota};
     const Leaves leaves = {values, numbers};
     long n_steps = 0;
-    for (long first;
-         n_steps < most_steps && (first = atom_add(progress, (long)batch)) < n_queries;) {
+    for (long first, batch = 1;
+         n_steps < most_steps && (first = atom_add(progress, batch)) < n_queries;) {
+        const long n_before = n_steps;
         for (long task = first; task < min(first + batch, (long)n_queries); task++) {
             const int place = places[task], row = numbers[place];
 #if GROUP == 1
@@ -147,6 +150,7 @@ kernel void visit_tree(global const int* components, global int* parents, global
             finish(goal, found);
             n_steps += 1 + walk.n_measured;
         }
+        batch = n_steps - n_before < SHORT_BATCH ? min(2 * batch, (long)most_at_once) : 1;
     }
     if (n_steps) atom_add(progress + 1, n_steps);
 }

@@ -66,7 +66,7 @@ class TreeVisits:
         program = _program(device, goal.kind, tree.rows.dtype, self._metric, *source)
         self._describe_boxes(program, goal)
         n_queries, batch = len(places), _BATCHES[tuning_for(device).form]
-        n_groups = groups_for(device, n_queries, batch * program.group_size)
+        n_groups = groups_for(device, n_queries, program.group_size)
         n_items = groups_for(device, MAX_LENGTH) * program.group_size
         step_time = measuring_time(_STEP_PAIRS, tree.rows.shape[1], calls_functions=False)
         most_steps = items_per_launch(device, n_items * step_time, arithmetic="float64")
