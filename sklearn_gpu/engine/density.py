@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils import check_array
 
@@ -109,9 +110,12 @@ def dbscan_fit(
 def hdbscan_fit(settings: Settings, stock: Callable, self: Any, X: Any, y: Any = None) -> Any:
     def fit(model: Any, planner: Planner) -> None:
         refuse_own_steps(model, private.centre_steps)
-        spanned = fit_hdbscan(model, X, "auto", planner)
+        spanned = fit_hdbscan(model, X, "auto", planner, ties_as_stock=True)
         if settings.verify:
             density_checks.check_spanning_tree(spanned, model._min_samples)
+        # Scripts and subclasses that place new rows read this.
+        formats = ["csr", "lil"]
+        model._raw_data = check_array(X, formats, dtype=np.float64, ensure_all_finite=False)
 
     min_samples = self.min_cluster_size if self.min_samples is None else self.min_samples
     return _route("hdbscan", settings, self, X, min_samples, partial(stock, self, X, y), fit)

@@ -13,7 +13,7 @@ from ..algorithms.density.centres import centroids, medoids
 from ..algorithms.density.hierarchy import Selection, condensed, flat_clusters
 from ..algorithms.density.spanning import spanning_tree
 from ..algorithms.plan import Planner
-from ..algorithms.rows.matrix import Matrix, taken, unconverted
+from ..algorithms.rows.matrix import Matrix, dense, taken, unconverted
 from ..kernels.basic.extent import MagnitudeError, make_extent_kernel
 from ..kernels.basic.metrics import Metric
 from ..kernels.density.boruvka import Edges
@@ -53,6 +53,10 @@ def _flaws(rows: Matrix) -> tuple[Matrix, np.ndarray]:
     with np.errstate(all="ignore"):
         sums = np.asarray(unconverted(rows).sum(axis=1, dtype=np.float64)).ravel()
     flaws = np.select([np.isnan(sums), np.isinf(sums)], [_MISSING, _INFINITE]).astype(np.int32)
+    if flaws.any():  # The sum of finite values may overflow.
+        (marked,) = flaws.nonzero()
+        greatest = dense(abs(unconverted(rows)[marked]).max(axis=1)).ravel()
+        flaws[marked[np.isfinite(greatest)]] = 0
     return taken(rows, np.flatnonzero(flaws == 0)) if flaws.any() else rows, flaws
 
 
@@ -74,10 +78,21 @@ def _check(model: Any, rows: Matrix, min_samples: int) -> None:
             raise ValueError("Sparse data matrices only support algorithm `brute`.")
 
 
-def _divides_cores(model: Any, rows: Matrix) -> bool:
-    """Where scikit-learn has no tree, its alpha divides the core distances too."""
+def _has_matrix(model: Any, rows: Matrix) -> bool:
+    """Where scikit-learn has no tree it has all distances, and alpha divides the cores too."""
     has_tree = any(model.metric in tree.valid_metrics for tree in _TREES.values())
     return model.algorithm == "brute" or sparse.issparse(rows) or not has_tree
+
+
+def _as_stock_sorts(edges: Edges, has_matrix: bool) -> Edges:
+    """Sort Prim's edges. NumPy's order of ties is arbitrary, but the same for the same weights.
+
+    From a matrix, scikit-learn joins each row to the last that was added, which changes no cut.
+    """
+    if has_matrix:
+        edges = edges._replace(first=np.append(0, edges.second[:-1]))
+    order = edges.weights.argsort()
+    return Edges(*(column[order] for column in edges))
 
 
 def _merges(edges: Edges, unit: float) -> np.ndarray:
@@ -114,7 +129,9 @@ def _with_flawed_rows(merges: np.ndarray, flaws: np.ndarray) -> np.ndarray:
     return merges
 
 
-def fit_hdbscan(model: Any, X: MatrixLike, algorithm: str, planner: Planner) -> Spanned:
+def fit_hdbscan(
+    model: Any, X: MatrixLike, algorithm: str, planner: Planner, ties_as_stock: bool = False
+) -> Spanned:
     """Fit our class or scikit-learn's, whose parameters are valid."""
     if model.copy == "warn":
         warnings.warn(_COPY_WARNING, FutureWarning, stacklevel=4)
@@ -124,9 +141,11 @@ def fit_hdbscan(model: Any, X: MatrixLike, algorithm: str, planner: Planner) -> 
     model._metric_params, model._min_samples = model.metric_params or {}, min_samples
     _check(model, rows, min_samples)
     metric = Metric.named(model.metric, model.metric_params)
-    alpha, unit = (1.0, model.alpha) if _divides_cores(model, rows) else (model.alpha, 1.0)
-    edges = spanning_tree(rows, device, metric, int(min_samples), float(alpha), algorithm, planner)
-    merges = _merges(edges, unit)
+    has_matrix = _has_matrix(model, rows)
+    alpha, unit = (1.0, float(model.alpha)) if has_matrix else (float(model.alpha), 1.0)
+    sizes = int(min_samples), alpha
+    edges = spanning_tree(rows, device, metric, *sizes, algorithm, planner, ties_as_stock)
+    merges = _merges(_as_stock_sorts(edges, has_matrix) if ties_as_stock else edges, unit)
     labels, strengths = _flat_clusters(model, merges)
     if model.store_centers in ("centroid", "both"):
         model.centroids_ = beside(X, centroids(rows, labels, strengths))

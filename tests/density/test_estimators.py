@@ -222,6 +222,8 @@ def test_what_no_kernel_runs_is_refused(cls):
             pair(cls, metric=metric)[0].fit(X)
     with pytest.raises(ValueError, match="rescale the data"):
         pair(cls)[0].fit(X * 1e307)
+    with pytest.raises(ValueError, match="rescale the data"):  # Its sum isn't finite, but it is.
+        pair(cls)[0].fit(np.vstack([X, np.full(3, 1.7e308)]))
     narrow = dataclasses.replace(resolve_device(), has_float64=False)
     with config_context(device=narrow), pytest.raises(DeviceError, match="float64"):
         pair(cls)[0].fit(X)

@@ -1,6 +1,7 @@
 """The plugin serves scikit-learn's DBSCAN and HDBSCAN, and says why where it doesn't."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.cluster import DBSCAN, HDBSCAN, dbscan
@@ -27,17 +28,50 @@ def reasons():
     return {call.operation: call.reason for call in engine.report(clear=True).calls}
 
 
-def test_both_are_served_with_the_bits_of_our_classes():
+def test_both_are_served_with_stocks_attributes():
     weights = np.arange(len(X)) % 4 - 0.9
     with engine.enabled(force=True, strict=True, verify=True):
         cores, labels = dbscan(X, 1.2, sample_weight=weights)
         model = HDBSCAN(8, alpha=0.8, store_centers="medoid", copy=True).fit(X)
     assert reasons() == {"DBSCAN.fit": None, "HDBSCAN.fit": None}
     assert_same((cores, labels), dbscan(X, 1.2, sample_weight=weights))
-    ours = sklearn_gpu.HDBSCAN(**model.get_params()).fit(X)
-    assert type(model) is HDBSCAN
-    for name in ("labels_", "probabilities_", "medoids_", "_single_linkage_tree_"):
-        assert_same(getattr(model, name), getattr(ours, name))
+    stock = HDBSCAN(**model.get_params()).fit(X)
+    assert vars(model).keys() == vars(stock).keys()
+    for name in ("labels_", "medoids_", "_raw_data"):
+        assert_same(getattr(model, name), getattr(stock, name))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"min_samples": 64}, {"alpha": 0.9}, {"metric": "cosine"}, {"min_samples": 1}],
+    ids=str,
+)
+def test_hdbscan_meets_tied_edges_in_stocks_order(options):
+    for seed in range(3):
+        rows, options = blobs(500, 3, seed=seed), {"copy": True} | options
+        with engine.enabled(force=True, verify=True):
+            model = HDBSCAN(**options).fit(rows)
+        assert reasons() == {"HDBSCAN.fit": None}
+        stock = HDBSCAN(**options).fit(rows)
+        for field in ("left_node", "right_node"):
+            assert_same(*(each._single_linkage_tree_[field] for each in (model, stock)))
+        assert_same(model.labels_, stock.labels_)
+        np.testing.assert_allclose(model.probabilities_, stock.probabilities_, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"min_samples": 90}, {"alpha": 3}, {"algorithm": "brute"}], ids=str
+)
+def test_where_distances_tie_too_the_tree_is_still_a_least_one(options):
+    rows, options = (2 * X).round(), {"copy": True} | options
+    with engine.enabled(force=True, verify=True):
+        model = HDBSCAN(**options).fit(rows)
+    ours = sklearn_gpu.HDBSCAN(**options).fit(rows)
+    assert_same(
+        weights := model._single_linkage_tree_["value"], ours._single_linkage_tree_["value"]
+    )
+    for cut in np.unique(weights):
+        assert_same(*(pd.factorize(each.dbscan_clustering(cut))[0] for each in (model, ours)))
 
 
 class OwnCentres(HDBSCAN):

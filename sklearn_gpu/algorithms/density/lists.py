@@ -48,6 +48,9 @@ class NearestLists:
     def keys_at(self, rank: int) -> np.ndarray:
         return np.array(self.top[0][:, rank])
 
+    def indices_at(self, rank: int) -> np.ndarray:
+        return np.array(self.top[1][:, rank])
+
     def visit(self, goal: Goal) -> None:
         visit_lists(goal, self.top, self._X.dtype, self.metric)
 
@@ -56,7 +59,7 @@ class NearestLists:
         X, is_copy = self._X, self.keys_at(0) == 0
         if not is_copy.any():
             return is_copy
-        nearest = np.array(self.top[1][:, 0])
+        nearest = self.indices_at(0)
         is_copy &= nearest < np.arange(len(nearest))
         rows, step = np.flatnonzero(is_copy), max(1, _MOST_VALUES_COMPARED // X.shape[1])
         for own in (rows[first : first + step] for first in range(0, len(rows), step)):

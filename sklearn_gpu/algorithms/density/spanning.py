@@ -13,6 +13,7 @@ from ..plan import PLANNER, Planner
 from ..rows import Matrix
 from ..search import find_neighbours
 from .lists import NearestLists
+from .prim import as_prim_finds
 from .scans import Pairs, Scan
 
 _MOST_FOUND_AT_ONCE = {"cpu": 2**21, "gpu": 2**25}
@@ -107,10 +108,12 @@ def spanning_tree(
     alpha: float = 1.0,
     algorithm: str = "auto",
     planner: Planner = PLANNER,
+    follows_prim: bool = False,
 ) -> Edges:
     """Return the tree's edges by rising weight, for two rows or more, and `min_samples` at least.
 
-    An edge weighs the greatest of its rows' core distances and their distance over `alpha`.
+    An edge weighs the greatest of its rows' core distances and their distance over `alpha`. With
+    `follows_prim`, tied edges are chosen as Prim's algorithm would, and all come in its order.
     """
     pairs = Pairs("hdbscan", X, device, metric, min_samples, algorithm, planner)
     pairs.plan()
@@ -118,4 +121,5 @@ def spanning_tree(
     if metric.name == "correlation" and np.isnan(metric.distances_of(lists.keys_at(0))).any():
         raise ValueError("A constant row has no correlation distance, so no tree can reach it.")
     cores = pairs.metric.distances_of(_core_keys(pairs, lists, min_samples))
-    return _in_order(pairs.run(partial(_grow, lists, cores, alpha, _slack(X.shape[1]))))
+    edges = pairs.run(partial(_grow, lists, cores, alpha, _slack(X.shape[1])))
+    return as_prim_finds(edges, lists, cores, alpha) if follows_prim else _in_order(edges)
