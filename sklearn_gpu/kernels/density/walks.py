@@ -16,6 +16,7 @@ from ..tuning import ceil_div, groups_for, tuning_for
 from .goals import COUNT, Goal, Kind, launch_each, placed
 
 _BATCHES = {"vector": 16, "tiled": 1}
+_THIN = 256  # Rows for each query, in a sample whose walks may each cross a whole dense region.
 _STEP_PAIRS = 96  # As long as a step, which also visits its rows and judges its boxes.
 
 
@@ -67,6 +68,8 @@ class TreeVisits:
         self._describe_boxes(program, goal)
         n_queries, batch = len(places), _BATCHES[tuning_for(device).form]
         n_groups = groups_for(device, n_queries, program.group_size)
+        if device.kind == "cpu" and n_queries * _THIN <= len(tree.rows):
+            n_groups = min(n_groups, device.compute_units)  # Each group takes at least one walk.
         n_items = groups_for(device, MAX_LENGTH) * program.group_size
         step_time = measuring_time(_STEP_PAIRS, tree.rows.shape[1], calls_functions=False)
         most_steps = items_per_launch(device, n_items * step_time, arithmetic="float64")
