@@ -86,7 +86,8 @@ def _link(goal: Goal, is_waiting: np.ndarray, scan: Scan) -> None:
         components = goal.forest.components.numpy()
         sizes = np.bincount(components + 1)[1:]
         n_before, n_components = n_components, int(np.count_nonzero(sizes))
-        if stride > 1 and n_components == n_before:  # The last sample united nothing.
+        # The last sample united nothing. A thinner one may only have missed a dense region.
+        if stride == _STRIDES[-2] and n_components == n_before:
             continue
         is_waiting[scan.run(goal, is_waiting & (components != sizes.argmax()), stride)] = False
         goal.forest.rename()
