@@ -303,6 +303,13 @@ def test_single_queries_are_replayed_once_a_model_has_its_index():
     assert_same(found, nearest(rows[:2], rows, 5))
 
 
+def test_many_runs_of_k_means_are_served():
+    rows = hostile.make("gaussian", 20_000, 27)
+    with engine.enabled():
+        cluster.KMeans(n_init=10, max_iter=10).fit(rows)
+    assert engine.report().n_served == 1
+
+
 @pytest.mark.parametrize("integer", [np.int8, np.uint8, np.int64])
 @pytest.mark.parametrize("force", [False, True])
 def test_counts_may_be_numpys_integers(integer, force):
