@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
@@ -63,6 +64,19 @@ def _vector_width(device: dpctl.SyclDevice) -> int:
     return 4 if is_unknown else width
 
 
+def _gpu_traits(device: dpctl.SyclDevice) -> dict[str, Any]:
+    """dpctl tells neither a unit's lanes nor float64's speed, so these are Intel's least."""
+    if device.is_cpu:
+        return {}
+    # Nor does it tell whose memory a GPU has. Intel's cards are named by a model or a series.
+    is_card = re.search(r"\b[AB]\d{2,3}[EM]?\b|Data Center|Xe MAX", device.name)
+    return {
+        "unit_speed": 8 * max(device.max_clock_frequency, 300) / 1000,
+        "float64_slowdown": 32,
+        "is_integrated": not is_card,
+    }
+
+
 def list_devices() -> list[Device]:
     if not sycl_devices() and (advice := elevation_advice()):
         raise DeviceError(advice)
@@ -80,6 +94,7 @@ def list_devices() -> list[Device]:
             has_float64=found.has_aspect_fp64,
             is_x86=found.is_cpu,
             driver=found.driver_version,
+            **_gpu_traits(found),
         )
         for index, found in enumerate(sycl_devices())
     ]
