@@ -200,7 +200,6 @@ def density(task: Task, X: Size, min_samples: int, metric: Metric, has_tree: boo
     stock = n_rows * (2000 + n_rows * (1 + 0.02 * d * X.density))
     if task == "hdbscan":
         stock = n_rows * (5000 + n_rows * (2 + 0.3 * d if has_tree else 10 + 0.02 * d * X.density))
-        stock -= n_rows * (2000 + 250 * min(min_samples, 64))  # We order ties on the host.
     elif has_tree:
         stock = n_rows * (3000 + min(n_rows, 45 * 1.4 ** min(d, 40)) * (4 + d))
     k = n_listed(n_rows, min_samples)
