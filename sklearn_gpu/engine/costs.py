@@ -12,7 +12,6 @@ import numpy as np
 from scipy import sparse
 
 from ..algorithms.plan import Facts, Job, make_plan
-from ..algorithms.plan.costs import LAUNCHES
 from ..algorithms.plan.density import n_listed
 from ..algorithms.plan.values import Task
 from ..algorithms.rows import Placement, Storage
@@ -67,7 +66,6 @@ class Estimate(NamedTuple):
 
     kinds: tuple[str, ...]
     objection: str
-    saving: float = 0.0  # Nanoseconds on the CPU, if any.
 
 
 def _weigh(job: Job, stock: float, X: Size, by: str = "", facts: Facts | None = None) -> Estimate:
@@ -81,16 +79,9 @@ def _weigh(job: Job, stock: float, X: Size, by: str = "", facts: Facts | None = 
     if min(job.rows.n_rows, X.n_rows, X.n_features, stock) <= 0:
         return Estimate((), objection)
     cpu, gpu = _SMALL_DEVICES
-    if (saving := saving_on(cpu)) > 0:
-        return Estimate(("cpu", "gpu"), objection, saving)
+    if saving_on(cpu) > 0:
+        return Estimate(("cpu", "gpu"), objection)
     return Estimate(("gpu",) if saving_on(gpu) > 0 else (), objection)
-
-
-def indexing(rows: Size, metric: Metric) -> float:
-    """Return the nanoseconds of preparing a model's rows, with the copy that it takes."""
-    cpu, job = _SMALL_DEVICES[0], Job("index", rows.storage, metric=metric)
-    plan = make_plan(job, Budget.of(cpu)._replace(limit=None), Facts(_MEMORY))
-    return _MARGIN * (plan.nanoseconds + LAUNCHES)
 
 
 @_remembered
