@@ -5,6 +5,7 @@ no driver, so a script takes the same route on every run. Here are the times of 
 nanoseconds on that CPU. They are low guesses.
 """
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -27,6 +28,8 @@ _SMALL_DEVICES = (
 _MARGIN = 1.3  # A near tie goes to scikit-learn.
 _NEIGHBOURS_IN_A_RADIUS = 15
 _FEATURE_TIMES = {"manhattan": 0.2, "chebyshev": 0.3, "minkowski": 4.0}  # For other metrics, 0.5.
+_VALUE_TIMES = {"euclidean": 0.3, "cosine": 1.5}  # Each call finds the rows' lengths again.
+_ONE_CALL = {Facts(_MEMORY): 1}
 
 # The estimates are pure functions. On the smallest calls, working one out again would show.
 _remembered = lru_cache(maxsize=256)
@@ -68,11 +71,18 @@ class Estimate(NamedTuple):
     objection: str
 
 
-def _weigh(job: Job, stock: float, X: Size, by: str = "", facts: Facts | None = None) -> Estimate:
-    def saving_on(device: Device) -> float:
-        plan = make_plan(job, Budget.of(device)._replace(limit=None), facts or Facts(_MEMORY))
+def _weigh(
+    job: Job, stock: float, X: Size, by: str = "", calls: Mapping[Facts, int] = _ONE_CALL
+) -> Estimate:
+    """`calls` tells how many times the job is done with each set of facts."""
+
+    def saving_of_one(facts: Facts, device: Device) -> float:
+        plan = make_plan(job, Budget.of(device)._replace(limit=None), facts)
         n_plans = job.n_runs if job.n_runs and plan.route != "batched" else 1
         return stock - _MARGIN * n_plans * plan.nanoseconds
+
+    def saving_on(device: Device) -> float:
+        return sum(n * saving_of_one(facts, device) for facts, n in calls.items() if n)
 
     where = "on input this sparse" if X.density < 0.1 else "at this size"
     objection = f"scikit-learn{by} is faster {where}"
@@ -92,8 +102,12 @@ def search(
     metric: Metric,
     has_tree: bool,
     is_indexed: bool = False,
+    n_calls: int = 1,
 ) -> Estimate:
-    """Estimate a search for k neighbours, or within a radius. The tree is scikit-learn's."""
+    """Estimate a search for k neighbours, or within a radius. The tree is scikit-learn's.
+
+    An index is charged to `n_calls` such searches.
+    """
     n_rows, d, is_sparse, density = rows
     k = int(k or 0)  # NumPy's integers would overflow.
     n_found = k or _NEIGHBOURS_IN_A_RADIUS
@@ -103,16 +117,17 @@ def search(
     elif metric.is_screened:
         pair = (0.3 * d * density**2 if is_sparse else 0.02 * d) + 1 + 2 * (metric.name in ANGULAR)
     stock, facts = n_queries * (n_rows * pair + 50 * n_found), Facts(_MEMORY)
+    stock += n_rows * d * density * _VALUE_TIMES.get(metric.name, 0)
     if has_tree:
         # Data often has fewer dimensions than features. Both trees are judged on such data.
         n_visited = min(n_rows, (n_found + 30) * 1.4 ** min(d, 40))
         stock = n_queries * (800 + 70 * n_found + n_visited * (4 + d))
         facts = facts._replace(steps=5 + n_visited / 10)
-    if is_indexed:
-        facts = facts._replace(placement=Placement(True, n_rows))
+    indexed = facts._replace(placement=Placement(True, n_rows))
     queries = rows._replace(n_rows=n_queries).storage
     job = Job("nearest" if k else "within", rows.storage, queries, k, metric)
-    return _weigh(job, stock, rows, "'s tree" if has_tree else "", facts)
+    calls = {indexed: 1} if is_indexed else {facts: 1, indexed: n_calls - 1}
+    return _weigh(job, stock, rows, "'s tree" if has_tree else "", calls)
 
 
 def _labelling(X: Size, n_clusters: int) -> float:

@@ -1,5 +1,8 @@
 """scikit-learn's fitted neighbours models: how one is searched, and what is kept beside it."""
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -28,6 +31,7 @@ _QUIET = PLANNER.quiet()  # An index is built within a search, which announces i
 # Kept beside the estimators, whose own state stays as scikit-learn left it.
 _indexes: SideTable[tuple[Matrix, Index]] = SideTable()
 _borrowers: SideTable[bool] = SideTable()  # The models fitted to a tree or to another model.
+_n_searches: SideTable[Iterator[int]] = SideTable()
 _keeps_indexes = True
 
 
@@ -39,6 +43,7 @@ def note_fit(model: BaseEstimator, X: object) -> None:
     """A refit may bring the same array with other values."""
     _indexes.discard(model)
     _borrowers.discard(model)
+    _n_searches.discard(model)
     if isinstance(X, BallTree | KDTree) or is_fitted_by_stock(X):
         _borrowers[model] = True
 
@@ -53,6 +58,7 @@ def forget_all() -> None:
     global _keeps_indexes
     _indexes.clear()
     _borrowers.clear()
+    _n_searches.clear()
     _keeps_indexes = True
 
 
@@ -92,7 +98,16 @@ class ModelSearch:
             if has_tree:
                 raise UnsupportedError("scikit-learn refuses sparse queries to a tree")
         is_indexed = (_indexes.get(self.model) or (None,))[0] is self.rows
-        return costs.search(self.size, self.n_queries, self.k, metric, has_tree, is_indexed)
+        n_calls = 1 if is_indexed or not _keeps_indexes else self._count_search()
+        return costs.search(
+            self.size, self.n_queries, self.k, metric, has_tree, is_indexed, n_calls
+        )
+
+    def _count_search(self) -> int:
+        """Return the model's searches so far, rounded down so that few estimates are made."""
+        if (counter := _n_searches.get(self.model)) is None:
+            counter = _n_searches[self.model] = itertools.count(1)
+        return 1 << next(counter).bit_length() - 1
 
     def queries(self) -> Matrix | None:
         if self.X is None:

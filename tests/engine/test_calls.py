@@ -303,6 +303,21 @@ def test_single_queries_are_replayed_once_a_model_has_its_index():
     assert_same(found, nearest(rows[:2], rows, 5))
 
 
+@pytest.mark.parametrize("n_rows, is_served", [(50_000, True), (500, False)])
+def test_a_loop_of_single_queries_earns_an_index_for_each_fit(n_rows, is_served):
+    rows, model = hostile.make("gaussian", n_rows, 70, "float32"), neighbors.NearestNeighbors()
+    for _ in range(2):
+        served = []
+        with engine.enabled():
+            model.fit(rows)
+            for query in rows[:40]:
+                found = model.kneighbors(query[None])
+                served.append(bool(engine.report(clear=True).n_served))
+        assert served == sorted(served)
+        assert (served[0], served[-1]) == (False, is_served)
+    assert np.array_equal(found[1], nearest(query[None], rows, 5)[1])
+
+
 def test_many_runs_of_k_means_are_served():
     rows = hostile.make("gaussian", 20_000, 27)
     with engine.enabled():
