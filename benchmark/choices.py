@@ -50,6 +50,11 @@ KINDS = {
 }
 
 
+def calling(model: object, method: str, X: np.ndarray) -> Job:
+    """The method is looked up at each call, since the plugin replaces it."""
+    return lambda: getattr(model, method)(X)
+
+
 def search(X: np.ndarray, n_queries: int, k: int = 5, metric: str = "minkowski") -> Job:
     return lambda: NearestNeighbors(n_neighbors=k, metric=metric).fit(X).kneighbors(X[:n_queries])
 
@@ -78,12 +83,12 @@ def classify(X: np.ndarray) -> Job:
 
 
 def kmeans(X: np.ndarray, k: int, n_init: int = 1) -> Job:
-    return partial(KMeans(k, n_init=n_init, max_iter=50, random_state=SEED).fit, X)
+    return calling(KMeans(k, n_init=n_init, max_iter=50, random_state=SEED), "fit", X)
 
 
 def impute(X: np.ndarray) -> Job:
     gaps = np.random.default_rng(SEED).random(X.shape) < 0.05
-    return partial(KNNImputer().fit_transform, np.where(gaps, np.nan, X))
+    return calling(KNNImputer(), "fit_transform", np.where(gaps, np.nan, X))
 
 
 DENSE = "normal", "blobs", "flat", "table", "ties"
@@ -127,7 +132,7 @@ JOBS: dict[str, tuple[Callable[[np.ndarray], Job], tuple[str, ...], list[Shape]]
     ),
     "classifier": (classify, ("float32", "sparse"), [(1500, 64), (20_000, 100)]),
     "LOF": (
-        lambda X: partial(LocalOutlierFactor().fit, X),
+        lambda X: calling(LocalOutlierFactor(), "fit", X),
         ("blobs", "table"),
         [(1000, 8), (8000, 8)],
     ),
@@ -143,12 +148,12 @@ JOBS: dict[str, tuple[Callable[[np.ndarray], Job], tuple[str, ...], list[Shape]]
         [(300, 4), (20_000, 27)],
     ),
     "mini-batches": (
-        lambda X: partial(MiniBatchKMeans(50, random_state=SEED).fit, X),
+        lambda X: calling(MiniBatchKMeans(50, random_state=SEED), "fit", X),
         ("float32", "blobs"),
         [(5000, 10), (50_000, 100)],
     ),
     "predict": (
-        lambda X: partial(KMeans(100, max_iter=2).fit(X[:500]).predict, X),
+        lambda X: calling(KMeans(100, max_iter=2).fit(X[:500]), "predict", X),
         ("float32", "table"),
         [(5000, 30), (200_000, 30)],
     ),
@@ -164,12 +169,12 @@ JOBS: dict[str, tuple[Callable[[np.ndarray], Job], tuple[str, ...], list[Shape]]
     ),
     "imputer": (impute, ("normal", "table"), [(300, 10), (3000, 10), (1000, 200)]),
     "DBSCAN": (
-        lambda X: partial(DBSCAN(_radius(X, 10)).fit, X),
+        lambda X: calling(DBSCAN(_radius(X, 10)), "fit", X),
         ("blobs", "table"),
         [(1000, 2), (20_000, 2), (5000, 30)],
     ),
     "HDBSCAN": (
-        lambda X: partial(HDBSCAN(copy=True).fit, X),
+        lambda X: calling(HDBSCAN(copy=True), "fit", X),
         ("blobs", "ties"),
         [(500, 2), (3000, 20)],
     ),

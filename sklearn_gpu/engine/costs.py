@@ -5,6 +5,7 @@ no driver, so a script takes the same route on every run. Here are the times of 
 nanoseconds on that CPU. They are low guesses.
 """
 
+import math
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ _SMALL_DEVICES = (
     Device("", 0, "gpu", "", 16, 1, 256, 2**15, _MEMORY, compute_capability=80),
 )
 _MARGIN = 1.3  # A near tie goes to scikit-learn.
-_NEIGHBOURS_IN_A_RADIUS = 15
+NEIGHBOURS_IN_A_RADIUS = 15
 _FEATURE_TIMES = {"manhattan": 0.2, "chebyshev": 0.3, "minkowski": 4.0}  # For other metrics, 0.5.
 _VALUE_TIMES = {"euclidean": 0.3, "cosine": 1.5}  # Each call finds the rows' lengths again.
 _ONE_CALL = {Facts(_MEMORY): 1}
@@ -103,14 +104,15 @@ def search(
     has_tree: bool,
     is_indexed: bool = False,
     n_calls: int = 1,
+    n_seen: float = math.inf,
 ) -> Estimate:
     """Estimate a search for k neighbours, or within a radius. The tree is scikit-learn's.
 
-    An index is charged to `n_calls` such searches.
+    An index is charged to `n_calls` such searches. A trial's queries met `n_seen` rows of the tree.
     """
     n_rows, d, is_sparse, density = rows
     k = int(k or 0)  # NumPy's integers would overflow.
-    n_found = k or _NEIGHBOURS_IN_A_RADIUS
+    n_found = k or NEIGHBOURS_IN_A_RADIUS
     pair = 1 + _FEATURE_TIMES.get(metric.name, 0.5) * d * density
     if metric.name in ("precomputed", "haversine"):
         pair = 25 if metric.name == "haversine" else 4
@@ -120,7 +122,7 @@ def search(
     stock += n_rows * d * density * _VALUE_TIMES.get(metric.name, 0)
     if has_tree:
         # Data often has fewer dimensions than features. Both trees are judged on such data.
-        n_visited = min(n_rows, (n_found + 30) * 1.4 ** min(d, 40))
+        n_visited = min(n_rows, n_seen, (n_found + 30) * 1.4 ** min(d, 40))
         stock = n_queries * (800 + 70 * n_found + n_visited * (4 + d))
         facts = facts._replace(steps=5 + n_visited / 10)
     indexed = facts._replace(placement=Placement(True, n_rows))

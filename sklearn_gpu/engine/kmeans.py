@@ -64,7 +64,7 @@ def _fit(model: KMeans, X: MatrixLike, weights: Weights, planner: Planner, verif
     engine = _engine(model, planner, weights)
     refuse_own_steps(model, private.fit_steps)
     X = engine._place(X, weights, batches=True)
-    start = partial(engine.init_centroids, X, weights)
+    start = partial(engine._next_start, X, weights)
     best = finish_fit(model, runs_of(model, engine._rows.data, start))
     model.labels_, model.cluster_centers_ = best.labels.numpy(), best.centres.numpy()
     model._n_threads = private.n_threads()

@@ -11,11 +11,12 @@ from sklearn.utils import check_random_state
 from ..algorithms.kmeans.distances import all_distances
 from ..algorithms.kmeans.labelling import label_rows, labels_and_inertia
 from ..algorithms.kmeans.lloyd import Lloyd, is_same_clustering
+from ..algorithms.kmeans.seeding import Start
 from ..algorithms.rows import Matrix
 from ..estimators import private
 from ..estimators.arrays import MatrixLike, on_host, read_on_host
 from ..estimators.base import PlannedMixin
-from ..estimators.kmeans_base import initial_centres, read_centres, read_weights
+from ..estimators.kmeans_base import initial_centres, next_start, read_centres, read_weights
 from ..estimators.kmeans_fit import fit_of, place_rows, set_tolerance
 from ..runtime import resolve_device
 
@@ -71,6 +72,12 @@ class KMeansEngine(PlannedMixin):
         X = np.asarray(X)
         mean = X.mean(axis=0)  # scikit-learn shows a callable the centred rows.
         return initial_centres(self.estimator, self._rows.data, X - mean, self._random_state) + mean
+
+    def _next_start(self, X: Matrix, sample_weight: Weights) -> Start:
+        """The same, but k-means++ is left as its draws, so that a batch seeds its runs together."""
+        if callable(self.estimator.init):
+            return self.init_centroids(X, sample_weight)
+        return next_start(self.estimator, self._rows.data, X, self._random_state)
 
     def kmeans_single(
         self, X: Matrix, sample_weight: Weights, centers_init: np.ndarray

@@ -26,6 +26,7 @@ from .supported import (
 )
 
 _STOCK_METHODS = ("brute", "kd_tree", "ball_tree")
+_TRIED_ROWS, _QUERIES_TO_TRY_THE_TREE = 4, 400
 _QUIET = PLANNER.quiet()  # An index is built within a search, which announces its own plan.
 
 # Kept beside the estimators, whose own state stays as scikit-learn left it.
@@ -99,9 +100,19 @@ class ModelSearch:
                 raise UnsupportedError("scikit-learn refuses sparse queries to a tree")
         is_indexed = (_indexes.get(self.model) or (None,))[0] is self.rows
         n_calls = 1 if is_indexed or not _keeps_indexes else self._count_search()
-        return costs.search(
-            self.size, self.n_queries, self.k, metric, has_tree, is_indexed, n_calls
-        )
+        question = self.size, self.n_queries, self.k, metric, has_tree, is_indexed, n_calls
+        estimate = costs.search(*question)
+        if has_tree and "cpu" in estimate.kinds and self.n_queries >= _QUERIES_TO_TRY_THE_TREE:
+            return costs.search(*question, self._rows_met_in_the_tree())
+        return estimate
+
+    def _rows_met_in_the_tree(self) -> int:
+        """Return how many distances scikit-learn's tree takes for one of a few of its own rows."""
+        tree, n_rows = self.model._tree, self.size.n_rows
+        sample = np.asarray(tree.data)[np.arange(_TRIED_ROWS) * n_rows // _TRIED_ROWS]
+        before = tree.get_n_calls()
+        tree.query(sample, min(self.k or costs.NEIGHBOURS_IN_A_RADIUS, n_rows), False)
+        return (tree.get_n_calls() - before) % 2**32 // _TRIED_ROWS  # Its counter wraps.
 
     def _count_search(self) -> int:
         """Return the model's searches so far, rounded down so that few estimates are made."""
