@@ -4,10 +4,12 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from ..algorithms.rows.csr import canonical
 from ..algorithms.rows.matrix import Converted, Matrix, copied, is_mapped
 from ..algorithms.rows.output import Array
 from ..kernels.basic.convert import as_contiguous_floats
@@ -123,6 +125,9 @@ def read_on_host(
 ) -> Matrix:
     """Like :func:`read_matrix`, for anything but a device array."""
     _check_size(X)
+    if sparse.issparse(X) and X.ndim == 2:
+        given, X = X, canonical(X)
+        copy = copy and X is given
     rules = MATRIX_RULES | {"copy": copy}
     if in_slices := _is_converted_in_slices(X, copy):
         copy = copy and not is_mapped(X)

@@ -1,0 +1,28 @@
+"""Any sparse matrix is read as the values that `toarray` gives."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from sklearn_gpu.estimators.arrays import read_matrix
+from tests.reference import assert_same
+
+
+def with_repeats(kind, dtype):
+    """Sums of these values depend on their order and dtype."""
+    rng = np.random.default_rng(0)
+    values = (rng.random(600) * 10.0 ** rng.integers(-6, 3, 600)).astype(dtype)
+    first, second = np.sort(rng.integers(5, size=600)), rng.integers(5, size=600)
+    if kind is sparse.coo_array:
+        return kind((values, (second, first)), (5, 5))
+    return kind((values, second, np.searchsorted(first, np.arange(6))), (5, 5))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "uint8", "bool"])
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+def test_repeated_entries_add_up_as_in_toarray(kind, dtype):
+    X = with_repeats(kind, dtype)
+    before, rows = X.data.copy(), read_matrix(X)
+    assert rows.has_canonical_format
+    assert_same(rows.toarray(), X.toarray().astype(rows.dtype))
+    assert_same(X.data, before)
