@@ -2,7 +2,7 @@
 
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, NoReturn
 
 import dask.array as da
 import numpy as np
@@ -129,7 +129,7 @@ class _ClusterNeighborsMixin(GatheringPickleMixin, DeviceKNeighborsMixin):
         self._check_enough_rows(k, None if X is None else queries)
         return search_nearest(shards, queries, self._method, k, X is None, with_targets), k
 
-    def kneighbors(
+    def kneighbors(  # type: ignore[override]
         self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
         """Start the search for each query's nearest fitted rows, and return Dask arrays.
@@ -154,8 +154,12 @@ class NearestNeighbors(_ClusterNeighborsMixin, local.NearestNeighbors):
     """Exact neighbour search in a Dask array, on the current client's workers.
 
     It has the parameters, attributes and methods of :class:`sklearn_gpu.NearestNeighbors`, and
-    gives the same bits, as Dask arrays.
+    gives the same bits, as Dask arrays. It lacks `partial_fit` and `where`.
     """
+
+    @property
+    def partial_fit(self) -> NoReturn:  # type: ignore[override]
+        raise AttributeError("Rows can't be added on a cluster: fit them all again.")
 
     @pinning()
     def _search_within(self, X: Queries, radius: ValuesLike | None, sort_results: bool) -> Search:
@@ -165,7 +169,7 @@ class NearestNeighbors(_ClusterNeighborsMixin, local.NearestNeighbors):
         check_radius_count(radius, queries.shape[0])
         return search_within(shards, queries, self._method, radius, X is None, sort_results)
 
-    def radius_neighbors(
+    def radius_neighbors(  # type: ignore[override]
         self,
         X: Queries = None,
         radius: ValuesLike | None = None,

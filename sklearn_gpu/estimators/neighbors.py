@@ -11,6 +11,7 @@ from ..kernels.basic.neighbourhoods import MOST_TERMS
 from ..runtime.exchange import as_printed, device_of
 from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, ValuesLike, on_host
+from .growing import GrowingMixin
 from .neighbors_base import (
     DeviceKNeighborsMixin,
     DeviceNeighborsMixin,
@@ -27,12 +28,15 @@ from .neighbourhoods import (
 )
 
 
-class NearestNeighbors(DeviceKNeighborsMixin, DeviceRadiusMixin, neighbors.NearestNeighbors):
+class NearestNeighbors(
+    GrowingMixin, DeviceKNeighborsMixin, DeviceRadiusMixin, neighbors.NearestNeighbors
+):
     """Exact neighbour search, on the configured device.
 
     It has the parameters, attributes and methods of :class:`sklearn.neighbors.NearestNeighbors`.
     `algorithm` changes only the speed: "brute" compares all pairs, "kd_tree" and "ball_tree" skip
-    rows with a tree of boxes, and "auto" picks. `leaf_size` and `n_jobs` change nothing.
+    rows with a tree of boxes, and "auto" picks. `leaf_size` and `n_jobs` change nothing. It also
+    adds rows by `partial_fit`, and searches some of them by `where`.
 
     Examples
     --------
@@ -239,10 +243,15 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
         return tuple(getattr(step, "__func__", None) for step in steps) == _OUTLIER_STEPS
 
     def kneighbors(
-        self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: Queries = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        where: ValuesLike | None = None,
     ) -> Any:
         """Find each query's nearest fitted rows, as :class:`NearestNeighbors` does."""
-        return super().kneighbors(self._for_host(X), n_neighbors, return_distance)
+        return super().kneighbors(self._for_host(X), n_neighbors, return_distance, where=where)
 
     @available_if(lambda model: model._check_novelty_score_samples())
     @standard_float_mode()

@@ -20,9 +20,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from ..algorithms.plan import Facts, Job
+from ..algorithms.plan.tree import USUAL_BALL
 from ..algorithms.rows import Matrix, Storage
 from ..algorithms.rows.matrix import Shaped, copied_meanwhile, is_mapped, unconverted
 from ..algorithms.search import Index, find_neighbours, find_within
+from ..algorithms.search.parts import Parts
 from ..algorithms.search.replay import Neighbours
 from ..kernels.basic.metrics import NAMES, Metric
 from ..kernels.budget import Budget
@@ -38,6 +40,7 @@ from ..runtime.exchange import (
 from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import PlannedMixin, VersionedPickleMixin, all_or_nothing
+from .masks import read_mask
 from .precomputed import graph_reader, read_distances
 from .side_table import SideTable
 
@@ -171,10 +174,15 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
             return read_distances(X, self, reset)
         return read_matrix(X, self, reset=reset, copy=reset)
 
+    @property
+    def _first_rows(self) -> Any:
+        """The fitted rows, without any that have been added since they were last joined."""
+        return self._fit_X
+
     def _is_graph(self, X: MatrixLike | None) -> bool:
         """Tell whether the queries are a sparse graph, which already lists their neighbours."""
         is_precomputed = self.effective_metric_ == "precomputed"
-        return is_precomputed and bool(sparse.issparse(self._fit_X if X is None else X))
+        return is_precomputed and bool(sparse.issparse(self._first_rows if X is None else X))
 
     def _keep_targets(self, y: np.ndarray) -> None:
         if sparse.issparse(y):
@@ -199,7 +207,10 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
 
     def _current_index(self) -> Index | None:
         source, address, index = _indexes.get(self) or (None, None, None)
-        return index if source is self._fit_X and address == storage_address(source) else None
+        return index if source is self._first_rows and address == storage_address(source) else None
+
+    def _new_index(self, rows: Matrix, device: Device) -> Index:
+        return Index(rows, device, self._metric, self.algorithm, self._planner)
 
     def _index(self, device: Device, rows: Matrix | None = None) -> Index:
         """Return the fitted rows on a device. `rows` spares reading `_fit_X` again."""
@@ -207,21 +218,31 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
         if index is None or index.device != device:
             del index
             _indexes.discard(self)  # Frees the old copy first.
+            kept = self._first_rows
             if rows is None:
-                is_there = device_of(self._fit_X) == device
-                rows = read_matrix(self._fit_X if is_there else on_host(self._fit_X))
-            index = Index(rows, device, self._metric, self.algorithm, self._planner)
-            _indexes[self] = self._fit_X, storage_address(self._fit_X), index
+                rows = read_matrix(kept if device_of(kept) == device else on_host(kept))
+            index = self._new_index(rows, device)
+            _indexes[self] = kept, storage_address(kept), index
         return index
 
-    def _read_queries(self, X: MatrixLike | None) -> tuple[Index, Matrix | None]:
-        """Return the index on the device of the queries, or else of the fitted rows, and them."""
+    def _indexes_for(self, device: Device, n_queries: int, k: int) -> list[Index]:
+        """Return the indexes that together hold the rows, for a search of that size."""
+        return [self._index(device)]
+
+    def _read_queries(self, X: MatrixLike | None, k: int) -> tuple[list[Index], Matrix | None]:
+        """Return the indexes on the device of the queries, or else of the fitted rows, and them."""
         queries = None if X is None else self._read(X)
-        return self._index(device_for(queries, self._fit_X)), queries
+        n_queries = self.n_samples_fit_ if queries is None else queries.shape[0]
+        return self._indexes_for(device_for(queries, self._first_rows), n_queries, k), queries
+
+    def _graph_reader(self, X: MatrixLike | None, where: ValuesLike | None) -> Any:
+        if where is not None:
+            raise ValueError("where can't mask a sparse graph, which already lists the neighbours.")
+        return graph_reader(self._fit_X, X)
 
     def _for_host(self, X: Queries) -> Queries:
         """Mark queries whose neighbours would otherwise stay on a device."""
-        example: Any = getattr(self, "_fit_X", None) if X is None else X
+        example: Any = getattr(self, "_first_rows", None) if X is None else X
         if isinstance(X, ForHost) or device_of(example) is None:
             return X
         return ForHost(X, with_shape(example).shape)
@@ -249,15 +270,20 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
 
     def _search_again(self, X: Any, k: int) -> Neighbours | None:
         """Spare queries that are like the last ones the checks that those passed."""
-        if (index := self._current_index()) is None:
+        if (index := self._current_index()) is None or index.X.shape[0] != self.n_samples_fit_:
             return None
         is_ndarray = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
-        device = device_for(self._fit_X) if is_ndarray else device_for_results(X)
+        device = device_for(self._first_rows) if is_ndarray else device_for_results(X)
         return index.search_again(X, k, self._planner) if device is index.device else None
 
     @standard_float_mode()
     def kneighbors(
-        self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: Queries = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        where: ValuesLike | None = None,
     ) -> Any:
         """Find each query's nearest fitted rows, exactly. Ties go to the lower index.
 
@@ -268,6 +294,8 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         n_neighbors : int, default=None
             By default, the constructor's.
         return_distance : bool, default=True
+        where : array-like of shape (n_samples_fit,), bool, default=None
+            Only the fitted rows where it is true are searched. They keep their indices.
 
         Returns
         -------
@@ -275,21 +303,26 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
             Only if `return_distance` is true.
         neigh_ind : ndarray of shape (n_queries, n_neighbors), int64
         """
-        if not hasattr(self, "_fit_X"):  # scikit-learn's check is slow beside one query.
+        if not hasattr(self, "_first_rows"):  # scikit-learn's check is slow beside one query.
             check_is_fitted(self, "_fit_X")
         k = self._checked_n_neighbors(n_neighbors)
-        if found := self._search_again(X, k):
+        if where is None and (found := self._search_again(X, k)):
             return found if return_distance else found[1]
-        example: Queries = self._fit_X if X is None else X
+        example: Queries = self._first_rows if X is None else X
         if isinstance(X, ForHost):
             X, example = X.queries, None
         if self._is_graph(X):
-            return graph_reader(self._fit_X, X).kneighbors(X, k, return_distance)
-        index, queries = self._read_queries(X)
+            return self._graph_reader(X, where).kneighbors(X, k, return_distance)
+        indexes, queries = self._read_queries(X, k)
         self._check_enough_rows(k, queries)
+        mask = read_mask(where, self.n_samples_fit_, k + (X is None))
+        if mask is not None or len(indexes) > 1:
+            distances, indices = Parts(indexes, mask, self._planner).nearest(queries, k)
+            indices = beside(example, indices)
+            return (beside(example, distances), indices) if return_distance else indices
         stays = device_for_results(example)
         export = partial(in_library_of, example, waits=False) if stays else None
-        found = find_neighbours(index, queries, k, self._planner, export)
+        found = find_neighbours(indexes[0], queries, k, self._planner, export)
         if export is None:
             found = beside(None, found[0]) if return_distance else None, beside(None, found[1])
         return found if return_distance else found[1]
@@ -319,20 +352,27 @@ class DeviceRadiusMixin(DeviceNeighborsMixin):
         radius: ValuesLike | None = None,
         return_distance: bool = True,
         sort_results: bool = False,
+        *,
+        where: ValuesLike | None = None,
     ) -> Any:
         """Find the fitted rows whose distance to each query is at most `radius`.
 
         They come by ascending index or, with `sort_results`, by distance and then index. The
-        parameters and results are those of scikit-learn's method.
+        parameters and results are those of scikit-learn's method, and `where` is as in
+        `kneighbors`.
         """
-        check_is_fitted(self, "_fit_X")
+        check_is_fitted(self, "_first_rows")
         X = X.queries if isinstance(X, ForHost) else X
         check_sorting(sort_results, return_distance)
         radius = self._checked_radius(radius)
         if self._is_graph(X):
-            reader = graph_reader(self._fit_X, X)
+            reader = self._graph_reader(X, where)
             return reader.radius_neighbors(X, radius, return_distance, sort_results)
-        index, queries = self._read_queries(X)
+        mask = read_mask(where, self.n_samples_fit_)
+        indexes, queries = self._read_queries(X, USUAL_BALL)
         check_radius_count(radius, self.n_samples_fit_ if queries is None else queries.shape[0])
-        distances, indices = find_within(index, queries, radius, sort_results, self._planner)
-        return (distances, indices) if return_distance else indices
+        if mask is None and len(indexes) == 1:
+            found = find_within(indexes[0], queries, radius, sort_results, self._planner)
+        else:
+            found = Parts(indexes, mask, self._planner).within(queries, radius, sort_results)
+        return found if return_distance else found[1]

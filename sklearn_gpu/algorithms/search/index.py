@@ -13,7 +13,7 @@ from ...runtime.memory import memory_limit, pool_of, writes_to_host
 from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.values import Task
 from ..rows import Matrix, Rows, Storage
-from ..rows.matrix import Shaped
+from ..rows.matrix import Shaped, is_sparse
 from .coding import LazyCodes
 from .replay import Neighbours
 from .same import are_the_rows
@@ -48,6 +48,11 @@ class Resident:
         else:
             self.codes.rows(plan)
 
+    @property
+    def whole(self) -> Tensor | None:
+        """The rows on the device, if they stay there as one segment."""
+        return self._rows.kept[0].rows if len(self._rows.kept) == 1 else None
+
     def queries(self, X: Matrix, plan: Plan) -> Rows:
         return Rows(X, plan.queries, self.budget)
 
@@ -59,10 +64,12 @@ class Resident:
         k: int = 0,
         skips_own: bool = False,
         balls: Balls | None = None,
+        in_keys: bool = False,
     ) -> Plan:
         """Return the plan, having measured what it asked for, and built its tree."""
         device = self.budget.device
         job = self.job._replace(task=task, queries=Storage.of(X, device), k=k, skips_own=skips_own)
+        job = job._replace(metric=job.metric.of_keys) if in_keys else job
         writes_in_place = isinstance(X, Tensor) or writes_to_host(device)
         is_same, is_tried = None, False
         self.codes.count(X.shape[0])
@@ -121,6 +128,13 @@ class Index:
         """A search in progress has a reference of its own."""
         self._resident = None
 
+    def nearest_copy(self) -> Matrix:
+        """Return the rows where they are quickest to read, but no copy that a limit may drop."""
+        resident = self._resident
+        if resident is None or resident.whole is None or memory_limit() or is_sparse(self.X):
+            return self.X
+        return resident.whole
+
     def run(self, search: Callable[[Resident], Outcome], k: int, planner: Planner) -> Outcome:
         """Run a search for k neighbours, and again in smaller slices whenever memory runs out."""
 
@@ -143,7 +157,7 @@ class Index:
         ):
             return None
         with suppress(OutOfMemoryError):
-            if found := resident.codes.recordings.again(array, k, planner):
+            if found := resident.codes.recordings.again(array, k, self.metric, planner):
                 resident.codes.count(array.shape[0])
                 return found
         return None

@@ -96,7 +96,8 @@ class NearestInTree(OneSegment[Top]):
         return self.outputs[0].place_for(x), self.outputs[1].place_for(x)
 
     def insert(self, x: Segment, y: Segment, top: Top) -> Iterator[Top]:
-        job, step, search = self._plan.job, self._plan.launch_queries, self._tree.search(x.rows)
+        job, step = self._plan.job, self._plan.launch_queries
+        search = self._tree.search(x.rows, job.metric)
         for first in range(0, len(x.rows), step):
             search.nearest(x.start if job.skips_own else None, top, slice(first, first + step))
             if job.queries.n_rows > step:
@@ -127,16 +128,17 @@ def find_neighbours(
     k: int,
     planner: Planner = PLANNER,
     export: Export | None = None,
+    in_keys: bool = False,
 ) -> Neighbours:
     """Return the distances and indices of each query's k nearest rows.
 
     Without queries, they are the rows themselves, and none is its own neighbour. Results for a
-    tensor are tensors, or what `export` makes of those.
+    tensor are tensors, or what `export` makes of those. `in_keys` gives keys for the distances.
     """
     X = index.X if queries is None else queries
 
     def search(resident: Resident) -> Neighbours:
-        plan = resident.plan_search("nearest", X, planner, k, queries is None)
+        plan = resident.plan_search("nearest", X, planner, k, queries is None, in_keys=in_keys)
         rows = resident.codes.rows(plan)
         if plan.route == "replay":
             return resident.codes.recordings.nearest(rows.kept[0], X, plan, export)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.basic.extent import make_extent_kernel
+from ...kernels.basic.metrics import Metric
 from ...kernels.budget import Budget
 from ...kernels.codecs import Search, Segment, make_ladder
 from ...kernels.search.direct import Top
@@ -124,7 +125,8 @@ class Recordings:
 
     def nearest(self, y: Segment, X: Matrix, plan: Plan, export: Export | None) -> Neighbours:
         # A recording holds its launches' sizes, which the limit on threads bounds.
-        key = f"{X.shape[0]} {X.dtype.char} {plan.job.k} {plan.codecs} {thread_limit()}"
+        asked = X.shape[0], X.dtype.char, plan.job.k, hash(plan.job.metric)
+        key = f"{asked} {plan.codecs} {thread_limit()}"
         held = vars(self._held.get())
         recording = held[key] = held.pop(key, None) or _Recording(y, X, plan, self._budget)
         recording.plan = plan
@@ -132,10 +134,12 @@ class Recordings:
             del held[next(iter(held))]
         return recording.search(X, export)
 
-    def again(self, array: Shaped, k: int, planner: Planner) -> Neighbours | None:
+    def again(self, array: Shaped, k: int, metric: Metric, planner: Planner) -> Neighbours | None:
         """Repeat this thread's last search, unless facts about the tree could change its plan."""
         last = next(reversed(vars(self._held.get()).values()), None)
-        if last is None or last.plan.forgone or (found := last.again(array, k)) is None:
+        if last is None or last.plan.forgone or last.plan.job.metric != metric:
+            return None
+        if (found := last.again(array, k)) is None:
             return None
         planner.announce(last.plan)
         return found

@@ -56,8 +56,9 @@ class LazyTree:
         assert self._tree is not None
         return self._tree
 
-    def search(self, x: Tensor) -> TreeSearch:
-        return TreeSearch(self.built, x, self._metric, self._budget)
+    def search(self, x: Tensor, metric: Metric | None = None) -> TreeSearch:
+        """The metric may be that of the keys, in place of the index's own."""
+        return TreeSearch(self.built, x, metric or self._metric, self._budget)
 
     def _on_device(self, rows: Rows, numbers: np.ndarray) -> Tensor:
         values = np.ascontiguousarray(rows.host_rows(numbers))

@@ -57,6 +57,12 @@ class Within(Reduction[list[Lists], Balls, Lists]):
             self.indices[lists.queries] = lists.split(lists.indices)
 
 
+def sort_by_distance(distances: np.ndarray, indices: np.ndarray) -> None:
+    for query, near in enumerate(distances):
+        order = near.argsort(kind="stable")
+        distances[query], indices[query] = near[order], indices[query][order]
+
+
 def find_within(
     index: Index,
     queries: Matrix | None,
@@ -81,7 +87,5 @@ def find_within(
 
     distances, indices = index.run(search, 0, planner)
     if by_distance:
-        for query, near in enumerate(distances):
-            order = near.argsort(kind="stable")
-            distances[query], indices[query] = near[order], indices[query][order]
+        sort_by_distance(distances, indices)
     return distances, indices
