@@ -142,8 +142,8 @@ def _labelling(X: Size, n_clusters: int) -> float:
 def kmeans_fit(X: Size, n_clusters: int, n_passes: int, seeds: bool, n_runs: int = 1) -> Estimate:
     """Estimate a fit's runs, with k-means++ if it `seeds`."""
     n_values = X.n_rows * X.n_features * X.density
-    stock = n_passes * _labelling(X, n_clusters) + 2 * n_values
-    stock += n_clusters * seeds * (1e5 + 15 * X.n_rows + 0.4 * n_values)
+    stock = n_passes * (_labelling(X, n_clusters) + 8 * X.n_rows) + 5 * n_values
+    stock += n_clusters * seeds * (1e5 + 20 * X.n_rows + 0.4 * n_values)
     job = Job("kmeans", X.storage, k=n_clusters, n_passes=n_passes, seeds=seeds, n_runs=n_runs)
     return _weigh(job, n_runs * stock, X)
 

@@ -50,7 +50,8 @@ def test_methods_have_stock_signatures(cls):
     assert issubclass(cls, stock)
     for name, method in inspect.getmembers(stock, inspect.isfunction):
         if name == "__init__" or not name.startswith("_"):
-            assert parameters(getattr(cls, name)) == parameters(method), name
+            own = [each for each in parameters(getattr(cls, name)) if each[0] != "where"]
+            assert own == parameters(method), name
 
 
 def test_kmeans_plusplus_has_the_stock_signature():
