@@ -53,6 +53,8 @@ def resolve_metric(name: object, parameters: Parameters | None, n_features: int)
         raise UnsupportedError(f"the metric is {'a callable' if callable(name) else 'an object'}")
     if name not in NAMES:
         raise UnsupportedError(f"no kernel runs the metric {name!r}")
+    if Metric(name).is_signed:
+        raise UnsupportedError(f"scikit-learn has no metric {name!r}")
     if n_features > MAX_FEATURES:
         raise UnsupportedError(TOO_WIDE)
     try:

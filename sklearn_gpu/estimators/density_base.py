@@ -24,6 +24,7 @@ class DensityMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
                 f"The 'metric' parameter of {type(self).__name__} must be one of "
                 f"{', '.join(NAMES)}. Got {self.metric!r} instead."
             )
+        Metric(self.metric).check_is_distance(type(self).__name__)
         super()._validate_params()
 
 

@@ -47,6 +47,8 @@ def _stock_class(model: object) -> type[BaseEstimator]:
             "scikit-learn has no SphericalKMeans. For the same labels, fit "
             "NearestNeighbors(n_neighbors=1, metric='cosine') to its cluster_centers_."
         )
+    if getattr(model, "effective_metric_", None) == "inner_product":
+        raise ValueError("scikit-learn has no metric 'inner_product'.")
     if not ours.__module__.startswith("sklearn_gpu."):
         raise TypeError(f"{ours.__name__} is a subclass, whose own code scikit-learn's would lack.")
     homes = (home for home in (cluster, impute) if hasattr(home, ours.__name__))
@@ -89,7 +91,8 @@ def to_sklearn(model: BaseEstimator) -> BaseEstimator:
     TypeError
         For a model that scikit-learn has no class for: ``SphericalKMeans``, or a subclass of yours.
     ValueError
-        For sparse rows under a metric that scikit-learn has only for dense ones.
+        For the metric "inner_product", and for sparse rows under a metric that scikit-learn has
+        only for dense ones.
 
     Examples
     --------

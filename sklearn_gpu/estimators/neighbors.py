@@ -223,6 +223,8 @@ class LocalOutlierFactor(DeviceKNeighborsMixin, neighbors.LocalOutlierFactor):
     array([ 1,  1,  1, -1])
     """
 
+    _needs_distances = True
+
     # They are as large as the search's results, and only new rows' scores need them.
     _distances_fit_X_ = _OnHostOnceRead()  # noqa: N815
 

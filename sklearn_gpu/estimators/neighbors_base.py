@@ -76,10 +76,22 @@ def check_radius_count(radius: ArrayLike, n_queries: int) -> None:
 class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
     """Replaces scikit-learn's fit. Its votes, averages and graphs build on the searches below."""
 
+    _needs_distances = False  # A ranking of the rows isn't enough.
+
+    def _as_stock_checks_it(self) -> "DeviceNeighborsMixin":
+        """Return the model or, if scikit-learn lacks its metric, a twin whose others it checks."""
+        if not (isinstance(self.metric, str) and self.metric == "inner_product"):
+            return self
+        twin = object.__new__(type(self))
+        twin.__dict__ = self.__dict__ | {"metric": "euclidean"}
+        if isinstance(radius := getattr(self, "radius", None), numbers.Real):
+            twin.radius = abs(radius)
+        return twin
+
     def _validate_params(self) -> None:
         """scikit-learn's refusal of an unknown metric would list its own."""
         try:
-            super()._validate_params()
+            super(DeviceNeighborsMixin, self._as_stock_checks_it())._validate_params()
         except ValueError as error:
             if not str(error).startswith("The 'metric' parameter"):
                 raise
@@ -152,7 +164,8 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
         if name == "minkowski":
             parameters = {"p": self.p, "w": None} | parameters
         metric = Metric.named(name, parameters)
-        self._check_algorithm_metric()
+        self._as_stock_checks_it()._check_algorithm_metric()
+        self._check_use_of(metric)
         if name == "minkowski" and metric.name != name and metric.weights is None:
             name, parameters = metric.name, {}
         if metric.p < 1:
@@ -164,6 +177,14 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
             message = "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics."
             warnings.warn(message, stacklevel=5)
         self.effective_metric_, self.effective_metric_params_ = name, deepcopy(parameters)
+
+    def _check_use_of(self, metric: Metric) -> None:
+        if self._needs_distances:
+            metric.check_is_distance(type(self).__name__)
+        if isinstance(weights := getattr(self, "weights", None), str) and weights == "distance":
+            metric.check_is_distance("weights='distance'")
+        if metric.is_signed and self.algorithm not in ("auto", "brute"):
+            raise ValueError(f"No tree runs the metric {metric.name!r}. Use algorithm='auto'.")
 
     @property
     def _metric(self) -> Metric:
@@ -341,8 +362,9 @@ class DeviceRadiusMixin(DeviceNeighborsMixin):
         radius = self.radius if radius is None else on_host(radius)
         if np.asarray(radius).dtype.kind in "US":
             raise TypeError(f"radius must be a number. Got {radius!r}.")
-        if radius is None or not np.all(np.asarray(radius) >= 0):
-            raise ValueError(f"radius must be >= 0. Got {radius!r}.")
+        least = -np.inf if self.effective_metric_ == "inner_product" else 0
+        if radius is None or not np.all(np.asarray(radius) >= least):
+            raise ValueError(f"radius must be >= {least}. Got {radius!r}.")
         return radius
 
     @standard_float_mode()

@@ -51,6 +51,8 @@ def neighbours_to_weigh(model: Any, X: Queries) -> Neighbourhoods | None:
     is_own_search = getattr(model.kneighbors, "__func__", None) is DeviceKNeighborsMixin.kneighbors
     if not is_own_search or model._is_graph(given):
         return None
+    if model.weights == "distance":  # It may have been set since the fit.
+        model._metric.check_is_distance("weights='distance'")
     may_lack_weights = model.effective_metric_ in _MAY_BE_NAN or model._metric.p < 1
     if model.weights == "distance" and may_lack_weights:
         return None

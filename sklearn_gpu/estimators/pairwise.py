@@ -49,7 +49,9 @@ def metric_for(
 ) -> Metric:
     """Return the metric for the rows of X among themselves, or for a sample of them."""
     rows = X if sample is None or name != "seuclidean" else reordered(X, sample)
-    return _metric_of_keywords(name, default_parameters(rows, name, parameters))
+    metric = _metric_of_keywords(name, default_parameters(rows, name, parameters))
+    metric.check_is_distance("A silhouette")
+    return metric
 
 
 def check_given_distances(X: Matrix, n_indexed: int) -> None:

@@ -155,7 +155,7 @@ def test_high_powers_neither_overflow_nor_vanish(scale):
     assert_nearest(found, reference(Q / scale, X / scale, "minkowski", p=30) * scale, atol=0)
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - {"precomputed", "hamming"}))
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"precomputed", "hamming", "inner_product"}))
 def test_every_name_means_what_it_does_in_stock(name):
     X = np.abs(hostile.make("gaussian", 40, 2 if name == "haversine" else 5))
     parameters = {"V": [1.0, 2, 3, 4, 5]} if name == "seuclidean" else None

@@ -16,7 +16,9 @@ from tests.marks import both_dtypes, every_form
 X, Y = (np.abs(hostile.make("gaussian", n, 9, seed=n)) for n in (70, 2100))
 
 
-@pytest.mark.parametrize("metric", sorted(set(NAMES) - {"precomputed", "p", "infinity"}))
+@pytest.mark.parametrize(
+    "metric", sorted(set(NAMES) - {"precomputed", "p", "infinity", "inner_product"})
+)
 def test_each_metric_has_stocks_values_and_dtype(metric):
     rows = X[:, :2].astype(np.float32)
     found, expected = (

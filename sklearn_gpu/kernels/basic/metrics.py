@@ -51,6 +51,7 @@ FORMULAS = {
         "sqrt(total / second * (double)n_features)",
         second_term="x == x && y == y ? (real)1 : (real)0",
     ),
+    "inner_product": Formula("x * y", "0.0 - total"),  # Never -0.
     "haversine": Formula(
         "(real)0",
         "arc_of(haversine(X(0) - Y(0)) + cos(X(0)) * cos(Y(0)) * haversine(X(1) - Y(1)))",
@@ -123,6 +124,18 @@ class Metric:
             raise ValueError(
                 f"The size of {w} must match the number of features ({n_features}). "
                 f"Currently len({w})={len(self.weights)}."
+            )
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether keys and radii may be negative. Then they only rank rows."""
+        return self.name == "inner_product"
+
+    def check_is_distance(self, user: str) -> None:
+        if self.is_signed:
+            raise ValueError(
+                f"{user} needs distances, and the metric {self.name!r} only ranks rows: it may be "
+                "negative, and isn't 0 from a row to itself. Try metric='cosine'."
             )
 
     @property
