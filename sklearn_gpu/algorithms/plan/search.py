@@ -12,6 +12,7 @@ from ..rows.placement import place_queries, place_rows
 from . import tree
 from .costs import LAUNCHES, Costs, arithmetic_time, reading_time
 from .layout import fitted_codec, is_worth_a_look
+from .sparse import plan_sparse, stays_sparse
 from .values import Facts, Job, Plan
 
 # Entries in the lists of all queries, and in the queries themselves.
@@ -32,6 +33,8 @@ def _readings(job: Job) -> int:
 
 def plan_index(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Place the rows, with the codes that any search of them could use."""
+    if stays_sparse(job, budget.device):
+        return plan_sparse(job, budget, facts)
     device, metric, costs = budget.device, job.metric, costs_of(job, budget, facts)
     n_rows, width = costs.n_rows, costs.n_features
     if metric.name == "precomputed":
@@ -64,6 +67,8 @@ def _ladder(job: Job, costs: Costs, rows: Placement) -> tuple[Codec, ...]:
 
 
 def plan_search(job: Job, budget: Budget, facts: Facts) -> Plan:
+    if stays_sparse(job, budget.device):
+        return plan_sparse(job, budget, facts)
     index, costs = plan_index(job, budget, facts), costs_of(job, budget, facts)
     n_queries, k = job.queries.n_rows, job.k or tree.USUAL_BALL
     objection = tree.objection(job, costs, index.rows, budget, facts)

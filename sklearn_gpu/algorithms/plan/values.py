@@ -14,7 +14,7 @@ Task = Literal[
     "index", "nearest", "within", "label", "distances", "kmeans", "minibatch", Sweep, Clustering
 ]
 Route = Literal[
-    "pairs", "replay", "mutual", "tree", "pruned", "gathered", "blocks", "batched", "host"
+    "pairs", "replay", "mutual", "tree", "pruned", "gathered", "blocks", "batched", "host", "sparse"
 ]
 Measurement = Literal["look", "comparison", "sample", "trial"]
 Seeding = Literal["screened", "filtered", "streamed", "host"]
@@ -35,6 +35,7 @@ class Job(NamedTuple):
     n_runs: int = 0  # Fits that may share their launches. With none, the host takes each step.
     are_apart: bool = False  # Each of those has rows of its own.
     n_lists: int = 1  # The most that a query keeps, of k rows each: a list for each of its gaps.
+    density: float = 1.0  # The share of the rows' values that are stored, if they may stay sparse.
 
     def __str__(self) -> str:
         queries = f"{self.queries.n_rows} in " if self.queries.n_rows else ""
@@ -72,7 +73,7 @@ class Plan(NamedTuple):
     that. ``mutual`` scores each pair of the rows once, and ``tree`` skips rows by their boxes. In
     k-means, ``pruned`` skips centres by a CPU's bounds, ``gathered`` rows by a GPU's, and
     ``blocks`` pairs by the rows' structure. ``batched`` runs whole fits side by side, and ``host``
-    does the float64 steps in NumPy.
+    does the float64 steps in NumPy. ``sparse`` reads only the stored values.
     """
 
     job: Job
@@ -102,11 +103,15 @@ class Plan(NamedTuple):
         ladder = "float64" if self.route == "tree" else " > ".join(map(str, self.codecs))
         if self.route == "batched":
             ladder = f"{self.n_at_once} at once"
+        if self.route == "sparse" and not self.codecs:
+            ladder = "inverted index > float64"
         seeding = f", after {self.seeding} seeding" * (self.job.seeds and self.route != "batched")
         return f"{self.route} ({ladder}){seeding}: {self.why}"
 
     def __str__(self) -> str:
         rows = "stay" if self.rows.stays else f"stream by {self.rows.slice_rows}"
+        if self.job.rows.layout == "sparse" and self.route != "sparse":
+            rows = f"are made dense, and {rows}"
         n_at_once = min(self.queries.slice_rows, self.job.queries.n_rows)
         queries = f", queries by {n_at_once}" if n_at_once else ""
         return (

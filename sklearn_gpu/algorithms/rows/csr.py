@@ -1,9 +1,12 @@
 """Sparse matrices in the one form that the algorithms take."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+
+from .matrix import Matrix, is_sparse
 
 
 def canonical(X: Any) -> sparse.csr_array | sparse.csr_matrix:
@@ -21,3 +24,40 @@ def canonical(X: Any) -> sparse.csr_array | sparse.csr_matrix:
         rows.data[:] = 0
         np.add.at(rows.data, np.unique(places, return_inverse=True)[1], entries.data)
     return rows
+
+
+def density_of(X: Any) -> float:
+    """Return the share of a matrix's values that are stored."""
+    return X.nnz / max(1, X.shape[0] * X.shape[1]) if sparse.issparse(X) else 1.0
+
+
+class Cut(NamedTuple):
+    """The most that a slice of sparse rows may hold, and what its values and rows each take."""
+
+    n_rows: int
+    n_bytes: int
+    value_bytes: int
+    row_bytes: int
+
+    def slices(self, X: Matrix) -> Iterator[tuple[int, sparse.csr_array]]:
+        """Yield each slice's first row number and its rows. It has one at least, however long."""
+        for first in range(0, X.shape[0], self.n_rows):
+            if is_sparse(X):
+                yield from self._cut(X, first, min(first + self.n_rows, X.shape[0]))
+                continue
+            block = sparse.csr_array(np.asarray(X[first : first + self.n_rows], np.float64))
+            yield from ((first + at, rows) for at, rows in self._cut(block, 0, block.shape[0]))
+
+    def _cut(
+        self, X: sparse.csr_array, first: int, stop: int
+    ) -> Iterator[tuple[int, sparse.csr_array]]:
+        starts = X.indptr[first : stop + 1].astype(np.int64)
+        bytes_before = self.value_bytes * starts + self.row_bytes * np.arange(len(starts))
+        at = 0
+        while at < stop - first:
+            fitting = bytes_before.searchsorted(bytes_before[at] + self.n_bytes, "right") - 1
+            end = max(at + 1, int(fitting))
+            stored, own_starts = slice(starts[at], starts[end]), starts[at : end + 1] - starts[at]
+            arrays = X.data[stored], X.indices[stored], own_starts.astype(X.indptr.dtype)
+            yield first + at, sparse.csr_array(arrays, (end - at, X.shape[1]))
+            at = end

@@ -13,11 +13,15 @@ from ...runtime.memory import memory_limit, pool_of, writes_to_host
 from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.values import Task
 from ..rows import Matrix, Rows, Storage
+from ..rows.csr import canonical, density_of
 from ..rows.matrix import Shaped, is_sparse
 from .coding import LazyCodes
+from .inverted import Inverted, check_values, plan_inverted
 from .replay import Neighbours
 from .same import are_the_rows
 from .tree import LazyTree
+
+_FEATURES_PER_STORED_VALUE = 4
 
 
 class Resident:
@@ -103,7 +107,8 @@ class Index:
     """Rows that are ready to be searched on a device. They must not change afterwards.
 
     What the device holds of them is a cache. It is dropped when memory is short, and made again
-    under another budget.
+    under another budget. If it `stays_sparse`, searches take `run_sparse`. `run` always gives
+    dense rows.
     """
 
     is_costly = True
@@ -121,12 +126,31 @@ class Index:
         self.X, self.device, self.metric, self.algorithm = X, device, metric, algorithm
         self.extent: Extent | None = None
         self._resident: Resident | None = None
+        self._inverted: Inverted | None = None
         pool_of(device).add_cache(self)
-        self.run(lambda resident: planner.announce(resident.plan), 0, planner)
+        self.stays_sparse = False
+        if is_sparse(X):
+            job = Job("index", Storage.of(X, device), metric=metric, density=density_of(X))
+            self._sparse_job = job = job._replace(algorithm=algorithm)
+            self.stays_sparse = plan_inverted(job, Budget.of(device), planner).route == "sparse"
+        if self.stays_sparse:
+            self.X = canonical(X)
+            check_values(self.X.data)
+            self.run_sparse(lambda inverted: planner.announce(inverted.plan), 0, planner)
+        else:
+            self.run(lambda resident: planner.announce(resident.plan), 0, planner)
+
+    @property
+    def width(self) -> int:
+        """The features of dense rows that would cost about as much as these."""
+        n_rows, n_features = self.X.shape
+        if self.stays_sparse and is_sparse(self.X):
+            return 1 + _FEATURES_PER_STORED_VALUE * self.X.nnz // n_rows
+        return n_features
 
     def release(self) -> None:
         """A search in progress has a reference of its own."""
-        self._resident = None
+        self._resident = self._inverted = None
 
     def nearest_copy(self) -> Matrix:
         """Return the rows where they are quickest to read, but no copy that a limit may drop."""
@@ -141,11 +165,25 @@ class Index:
         def attempt(budget: Budget) -> Outcome:
             resident = self._resident
             if resident is None or resident.budget != budget:
-                resident = self._resident = None  # Frees the old copy first.
+                resident = self._resident = self._inverted = None  # Frees the old copy first.
                 resident = self._resident = Resident(self, budget, planner)
             return search(resident)
 
         return within_memory(attempt, self.device, self.X.shape[1], k)
+
+    def run_sparse(
+        self, search: Callable[[Inverted], Outcome], k: int, planner: Planner
+    ) -> Outcome:
+        """The same, on the inverted index."""
+
+        def attempt(budget: Budget) -> Outcome:
+            inverted = self._inverted
+            if inverted is None or inverted.budget != budget:
+                inverted = self._resident = self._inverted = None
+                inverted = self._inverted = Inverted(self.X, self._sparse_job, budget, planner)
+            return search(inverted)
+
+        return within_memory(attempt, self.device, self.width, k)
 
     def search_again(self, array: Shaped, k: int, planner: Planner) -> Neighbours | None:
         """Repeat this thread's last recorded search, if the array is like its queries."""

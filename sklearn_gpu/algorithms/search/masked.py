@@ -41,7 +41,7 @@ class _Subset:
     def pays(self, whole: Index, n_queries: int, k: int) -> bool:
         if whole.metric.name == "precomputed":
             return False
-        costs = Costs(whole.X.shape[0], whole.X.shape[1], whole.metric, whole.device)
+        costs = Costs(whole.X.shape[0], whole.width, whole.metric, whole.device)
         saved = saved_by_subset(costs, self.n_rows, n_queries, k)
         self._forgone += max(saved, 0)
         building = indexing_time(self.n_rows, costs.n_features, whole.device)

@@ -14,8 +14,9 @@ from ...runtime.progress import Progress
 from ..pairs import OneSegment, Reduction, reduce_pairs
 from ..plan import PLANNER, Plan, Planner
 from ..rows import Matrix, Rows
-from ..rows.output import Output
+from ..rows.output import Array, Output
 from .index import Index, Resident
+from .inverted import Inverted
 from .mutual import nearest_of_all
 from .replay import Export, Neighbours
 from .tree import LazyTree
@@ -146,11 +147,26 @@ def find_neighbours(
             outputs = nearest_of_all(rows, plan, isinstance(X, Tensor))
         else:
             outputs = _nearest_of_each(resident.queries(X, plan), rows, plan, resident.tree)
-        distances, indices = (output.values for output in outputs)
+        return exported(outputs[0].values, outputs[1].values)
+
+    def search_sparse(inverted: Inverted) -> Neighbours:
+        plan = inverted.plan_search("nearest", X, planner, k, queries is None)
+        keys, indices = inverted.nearest(X, plan)
+        distances = keys if in_keys else index.metric.distances_of(keys)
+        if not isinstance(X, Tensor):
+            return distances, indices
+        on_device = [inverted.budget.result(keys.shape, dtype) for dtype in _DTYPES]
+        on_device[0].upload(distances)
+        on_device[1].upload(indices)
+        return exported(*on_device)
+
+    def exported(distances: Array, indices: Array) -> Neighbours:
         if export and isinstance(distances, Tensor) and isinstance(indices, Tensor):
-            exported = export(distances), export(indices)
+            found = export(distances), export(indices)
             index.device.queue.wait()
-            return exported
+            return found
         return distances, indices
 
+    if index.stays_sparse:
+        return index.run_sparse(search_sparse, k, planner)
     return index.run(search, k, planner)

@@ -13,6 +13,7 @@ from ..pairs import Reduction, reduce_pairs
 from ..plan import PLANNER, Plan, Planner
 from ..rows import Matrix
 from .index import Index, Resident
+from .inverted import Inverted
 from .tree import LazyTree
 
 
@@ -85,7 +86,14 @@ def find_within(
             reduce_pairs(resident.queries(X, plan), resident.codes.rows(plan), within)
         return within.distances, within.indices
 
-    distances, indices = index.run(search, 0, planner)
+    def search_sparse(inverted: Inverted) -> tuple[np.ndarray, np.ndarray]:
+        plan = inverted.plan_search("within", X, planner, skips_own=balls.are_rows)
+        return inverted.within(X, plan, balls)
+
+    if index.stays_sparse:
+        distances, indices = index.run_sparse(search_sparse, 0, planner)
+    else:
+        distances, indices = index.run(search, 0, planner)
     if by_distance:
         sort_by_distance(distances, indices)
     return distances, indices

@@ -1,0 +1,64 @@
+"""The one program of a sparse search, and sparse rows as it reads them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from ...runtime import Device, Program, Tensor
+from ..basic.metrics import Metric
+from ..budget import Budget
+from ..factory import CONFIGURED, kernel_factory
+from ..sources import load_program
+from ..tuning import tuning_for
+
+# The metrics whose key follows from the rows' lengths and the features that they share.
+TERMS = {
+    "euclidean": "SQUARES",
+    "sqeuclidean": "SQUARES",
+    "manhattan": "GAPS",
+    "cosine": "PRODUCTS",
+    "inner_product": "PRODUCTS",
+}
+TILE, FIRST_TILE, PANEL = 4096, 256, 16
+USUAL_CODE = 2.0**15
+
+
+@kernel_factory
+def make_program(metric: Metric, *, device: Device = CONFIGURED) -> Program:
+    """Values are float64 whatever they came as, which changes no key."""
+    own = "codes", "queries", "visit", f"tile_{tuning_for(device).form}", "search"
+    return load_program(
+        device,
+        *("basic/distance.cl", "basic/direction.cl", "inverted/keys.cl", "basic/heap_vector.cl"),
+        *(f"inverted/{name}.cl" for name in own),
+        x_t=np.float64,
+        y_t=np.float64,
+        key_t=np.float64,
+        TERMS=TERMS[metric.name],
+        DIRECTIONS=metric.directions,
+        TILE=TILE,
+        FIRST_TILE=FIRST_TILE,
+        PANEL=PANEL,
+        USUAL_CODE=USUAL_CODE,
+    )
+
+
+def uploaded(values: np.ndarray, dtype: DTypeLike, budget: Budget) -> Tensor:
+    tensor = budget.empty(values.shape, dtype)
+    tensor.upload(values.astype(dtype, copy=False))
+    return tensor
+
+
+class Csr(NamedTuple):
+    """Rows with rising features, and none twice."""
+
+    starts: Tensor
+    features: Tensor
+    values: Tensor
+
+    @classmethod
+    def of(cls, X: sparse.csr_array, budget: Budget) -> "Csr":
+        starts, features = (uploaded(each, "int32", budget) for each in (X.indptr, X.indices))
+        return cls(starts, features, uploaded(X.data, "float64", budget))
