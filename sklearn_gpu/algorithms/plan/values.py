@@ -17,7 +17,7 @@ Route = Literal[
     "pairs", "replay", "mutual", "tree", "pruned", "gathered", "blocks", "batched", "host", "sparse"
 ]
 Measurement = Literal["look", "comparison", "sample", "trial"]
-Seeding = Literal["screened", "filtered", "streamed", "host"]
+Seeding = Literal["screened", "filtered", "streamed", "host", "sparse"]
 
 
 class Job(NamedTuple):
