@@ -3,7 +3,7 @@
 ALWAYS_INLINE void sift_down(global key_t* keys, global int* ids, int size, int hole, key_t key,
                              int id) {
     for (long child = 2L * hole + 1; child < size; child = 2L * hole + 1) {
-        const long sibling = min(child + 1, size - 1L);
+        const long sibling = min(child + 1, (long)size - 1);
         child += precedes(keys[child], ids[child], keys[sibling], ids[sibling]);
         if (!precedes(key, id, keys[child], ids[child])) break;
         keys[hole] = keys[child];
