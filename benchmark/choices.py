@@ -178,6 +178,11 @@ JOBS: dict[str, tuple[Callable[[np.ndarray], Job], tuple[str, ...], list[Shape]]
         ("blobs", "ties"),
         [(500, 2), (3000, 20)],
     ),
+    "HDBSCAN of large clusters": (
+        lambda X: calling(HDBSCAN(60, copy=True), "fit", X),
+        ("normal", "blobs"),
+        [(2000, 3), (5000, 8)],
+    ),
 }
 
 

@@ -26,7 +26,7 @@ from .supported import (
 )
 
 _STOCK_METHODS = ("brute", "kd_tree", "ball_tree")
-_TRIED_ROWS, _QUERIES_TO_TRY_THE_TREE = 4, 400
+_TRIED_QUERIES, _QUERIES_TO_TRY_THE_TREE = 4, 400
 _QUIET = PLANNER.quiet()  # An index is built within a search, which announces its own plan.
 
 # Kept beside the estimators, whose own state stays as scikit-learn left it.
@@ -106,13 +106,19 @@ class ModelSearch:
             return costs.search(*question, self._rows_met_in_the_tree())
         return estimate
 
-    def _rows_met_in_the_tree(self) -> int:
-        """Return how many distances scikit-learn's tree takes for one of a few of its own rows."""
-        tree, n_rows = self.model._tree, self.size.n_rows
-        sample = np.asarray(tree.data)[np.arange(_TRIED_ROWS) * n_rows // _TRIED_ROWS]
+    def _rows_met_in_the_tree(self) -> float:
+        """Return how many distances scikit-learn's tree takes for one of a few of the queries."""
+        tree, places = (
+            self.model._tree,
+            np.arange(_TRIED_QUERIES) * self.n_queries // _TRIED_QUERIES,
+        )
+        k = min((self.k or costs.NEIGHBOURS_IN_A_RADIUS) + (self.X is None), self.size.n_rows)
         before = tree.get_n_calls()
-        tree.query(sample, min(self.k or costs.NEIGHBOURS_IN_A_RADIUS, n_rows), False)
-        return (tree.get_n_calls() - before) % 2**32 // _TRIED_ROWS  # Its counter wraps.
+        try:
+            tree.query(np.asarray(tree.data if self.X is None else self.X)[places], k, False)
+        except (TypeError, ValueError):  # The search's own validation will word the error.
+            return np.inf
+        return (tree.get_n_calls() - before) % 2**32 // _TRIED_QUERIES  # Its counter wraps.
 
     def _count_search(self) -> int:
         """Return the model's searches so far, rounded down so that few estimates are made."""

@@ -318,6 +318,21 @@ def test_a_loop_of_single_queries_earns_an_index_for_each_fit(n_rows, is_served)
     assert np.array_equal(found[1], nearest(query[None], rows, 5)[1])
 
 
+@pytest.mark.parametrize("k, n_copies", [(1, 1), (5, 5)])
+@pytest.mark.parametrize("n_dimensions, is_served", [(15, True), (1, False)])
+def test_a_tree_of_scikit_learns_is_replaced_only_where_it_is_slow(
+    k, n_copies, n_dimensions, is_served
+):
+    rows = hostile.make("gaussian", 100_000 // n_copies + 500, 15)
+    rows[:, n_dimensions:] = 0
+    model = neighbors.NearestNeighbors(n_neighbors=k).fit(rows[500:].repeat(n_copies, axis=0))
+    with engine.enabled():
+        model.kneighbors(rows[:500])
+        with pytest.raises(ValueError, match="NearestNeighbors does not accept missing values"):
+            model.kneighbors(rows[:500] * np.nan)
+    assert engine.report().n_served == is_served
+
+
 def test_many_runs_of_k_means_are_served():
     rows = hostile.make("gaussian", 20_000, 27)
     with engine.enabled():
