@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import sklearn_gpu
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, kernels, pairwise_distances_argmin_min
@@ -51,6 +52,8 @@ def use_every_portable_kernel():
     planned(KMeans, PRUNED)(3, max_iter=1).fit(X.astype(np.float32))
     planned(NearestNeighbors, forcing("nearest", route="mutual"))().fit(X).kneighbors()
     NearestNeighbors(metric="correlation").fit(X).radius_neighbors(X[:2])
+    for metric in ("euclidean", "cosine", "manhattan", "inner_product"):
+        NearestNeighbors(metric=metric).fit(sparse.eye(999, format="csr"))
     tree = NearestNeighbors(algorithm="kd_tree").fit(X)
     tree.kneighbors(X[:2])
     tree.radius_neighbors(X[:2])

@@ -17,6 +17,7 @@ from sklearn_gpu.kernels.codecs import FLOAT64, PRODUCTS
 from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.runtime import build_program, resolve_device
 from tests import reference
+from tests.algorithms.test_sparse_search import assert_exact, texts
 from tests.kernels.test_islands import Model as InBlocks
 from tests.plans import (
     BATCHED,
@@ -154,6 +155,11 @@ def test_directions(n_rows, algorithm):
     X[2::3] = 0
     index = Index(X, resolve_device(), Metric("correlation"), algorithm)
     assert find_neighbours(index, X[:3], 1)[1].tolist() == [[0], [1], [0]]
+
+
+@pytest.mark.parametrize("metric", ["cosine", "manhattan"])
+def test_inverted_index(metric):
+    assert_exact(texts(600, 203, 3), texts(3, 203, 2, seed=1), metric, 3)
 
 
 def test_search_without_float64():
