@@ -191,9 +191,10 @@ def test_small_calls_are_left_and_large_ones_served():
     assert served.seconds > 0
 
 
-def test_very_sparse_rows_are_left_on_a_cpu():
+def test_very_sparse_rows_are_served_unless_they_are_made_dense():
     words = sparse.random(20_000, 50_000, 1e-4, "csr", random_state=np.random.default_rng(0))
-    estimate = costs.search(costs.size_of(words), 20_000, 5, EUCLIDEAN, has_tree=False)
+    assert "cpu" in costs.search(costs.size_of(words), 20_000, 5, EUCLIDEAN, has_tree=False).kinds
+    estimate = costs.search(costs.size_of(words), 20_000, 5, Metric("chebyshev"), has_tree=False)
     assert "cpu" not in estimate.kinds and "sparse" in estimate.objection
 
 
