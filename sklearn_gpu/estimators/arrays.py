@@ -23,10 +23,12 @@ from ..runtime.exchange import (
     dtype_name,
     in_library_of,
     library_of,
+    view_bfloat16_on,
     view_on,
     with_shape,
 )
 from ..runtime.memory import memory_limit
+from ..runtime.narrow import BFLOAT16, NARROW_ROWS, widened
 
 # For check_array. The device looks for NaN and infinity, in a pass that it makes anyway.
 MATRIX_RULES: dict[str, Any] = {
@@ -36,6 +38,7 @@ MATRIX_RULES: dict[str, Any] = {
     "ensure_all_finite": False,
 }
 _TENSOR_DTYPES = ("float32", "float64", "int32", "int64")
+_NARROW_DTYPES = tuple(map(dtype_name, NARROW_ROWS))
 _MOST_VALUES_CONVERTED_WHOLE = 2**22
 
 
@@ -66,16 +69,26 @@ def device_for(*arrays: object) -> Device:
     return resolve_device()
 
 
-def _view(array: Any, device: Device) -> Tensor:
-    """View a device array. Its library first widens any but the four usual dtypes."""
+def is_narrow(X: Any) -> bool:
+    """Tell whether an array, of any library, is dense and has a dtype that searches keep."""
+    X = with_shape(X) if device_of(X) else X
+    return not sparse.issparse(X) and dtype_name(X.dtype) in _NARROW_DTYPES
+
+
+def _view(array: Any, device: Device, narrow: bool = False) -> Tensor:
+    """View a device array. Its library first widens any but the usual dtypes, or `narrow` ones."""
     array = with_shape(array)
     dtype = dtype_name(array.dtype)
     if dtype.startswith("complex"):
         raise ValueError(f"Complex data not supported. Got {dtype}.")
-    if dtype not in _TENSOR_DTYPES and not isinstance(array, Tensor):
+    if isinstance(array, Tensor):
+        return array
+    if narrow and dtype == "bfloat16":
+        return view_bfloat16_on(device, array)
+    if dtype not in _TENSOR_DTYPES and not (narrow and dtype in _NARROW_DTYPES):
         widen = getattr(array, "astype", None) or array.to
         array = widen(library_of(array).float64)
-    return array if isinstance(array, Tensor) else view_on(device, array)
+    return view_on(device, array)
 
 
 def on_host(array: Any) -> Any:
@@ -83,7 +96,9 @@ def on_host(array: Any) -> Any:
     if (device := device_of(array)) is None:
         return as_printed(array)
     array = with_shape(array)
-    values = _view(array, device).numpy()
+    values = _view(array, device, narrow=True).numpy()
+    if values.dtype == BFLOAT16:
+        return widened(values).astype(np.float64)
     dtype = dtype_name(array.dtype)
     return values.astype(dtype, copy=False) if dtype in np.sctypeDict else values
 
@@ -108,33 +123,34 @@ def _check_size(X: object) -> None:
         check_pair(shape, shape)
 
 
-def _needs_no_checks(X: Any, estimator: BaseEstimator | None, reset: bool) -> bool:
+def _needs_no_checks(X: Any, dtypes: list, estimator: BaseEstimator | None, reset: bool) -> bool:
     """Tell whether scikit-learn would pass X as it is. Asking it is a sixth of a tiny fit."""
     if type(X) is not np.ndarray or X.ndim != 2 or not X.size or not X.flags.c_contiguous:
         return False
     is_as_fitted = reset or getattr(estimator, "n_features_in_", X.shape[1]) == X.shape[1]
-    return (
-        is_as_fitted
-        and X.dtype in MATRIX_RULES["dtype"]
-        and not hasattr(estimator, "feature_names_in_")
-    )
+    return is_as_fitted and X.dtype in dtypes and not hasattr(estimator, "feature_names_in_")
 
 
 def read_on_host(
-    X: Any, estimator: BaseEstimator | None = None, reset: bool = False, copy: bool = False
+    X: Any,
+    estimator: BaseEstimator | None = None,
+    reset: bool = False,
+    copy: bool = False,
+    narrow: bool = False,
 ) -> Matrix:
     """Like :func:`read_matrix`, for anything but a device array."""
     _check_size(X)
     if sparse.issparse(X) and X.ndim == 2:
         given, X = X, canonical(X)
         copy = copy and X is given
-    rules = MATRIX_RULES | {"copy": copy}
+    dtypes = [*MATRIX_RULES["dtype"], *(NARROW_ROWS if narrow and not sparse.issparse(X) else ())]
+    rules = MATRIX_RULES | {"copy": copy, "dtype": dtypes}
     if in_slices := _is_converted_in_slices(X, copy):
         copy = copy and not is_mapped(X)
         rules |= {"dtype": None, "order": "C" if copy else None, "copy": copy}
-    if rules["copy"] and type(X) is np.ndarray and X.ndim == 2 and X.dtype.char in "fd":
+    if rules["copy"] and type(X) is np.ndarray and X.ndim == 2 and X.dtype in dtypes:
         X, rules["copy"] = copied(X, X.dtype), False
-    if not rules["copy"] and _needs_no_checks(X, estimator, reset):
+    if not rules["copy"] and _needs_no_checks(X, dtypes, estimator, reset):
         if estimator is not None and reset:
             estimator.n_features_in_ = X.shape[1]
         return X
@@ -142,8 +158,9 @@ def read_on_host(
         X = check_array(X, input_name="X", **rules)
     else:
         X = validate_data(estimator, X, reset=reset, **rules)
-    needs_converting = in_slices and not (X.dtype in MATRIX_RULES["dtype"] and X.flags.c_contiguous)
-    return Converted(X) if needs_converting else X
+    if not in_slices or (X.dtype in dtypes and X.flags.c_contiguous):
+        return X
+    return Converted(X, X.dtype if X.dtype in dtypes else None)
 
 
 def as_array(X: MatrixLike | None) -> MatrixLike | None:
@@ -154,16 +171,21 @@ def as_array(X: MatrixLike | None) -> MatrixLike | None:
 
 
 def read_matrix(
-    X: MatrixLike, estimator: BaseEstimator | None = None, reset: bool = False, copy: bool = False
+    X: MatrixLike,
+    estimator: BaseEstimator | None = None,
+    reset: bool = False,
+    copy: bool = False,
+    narrow: bool = False,
 ) -> Matrix:
     """Return X as the algorithms take it. With an estimator, record or check its features.
 
     `copy` makes a host array the estimator's own. Mapped files and device arrays are read in place.
+    With `narrow`, which only an index and its queries take, dense rows keep a narrow dtype.
     """
     if (device := device_of(X)) is None:
-        return read_on_host(as_printed(X), estimator, reset, copy)
+        return read_on_host(as_printed(X), estimator, reset, copy, narrow)
     _check_size(X)
-    tensor = _view(X, device)
+    tensor = _view(X, device, narrow)
     if len(tensor.shape) != 2 or 0 in tensor.shape:
         raise ValueError(f"Expected a 2D array that is not empty. Got shape {tensor.shape}.")
     if estimator is not None and reset:  # validate_data would first look long for column names.
@@ -171,7 +193,7 @@ def read_matrix(
         vars(estimator).pop("feature_names_in_", None)
     elif estimator is not None and getattr(estimator, "n_features_in_", None) != tensor.shape[1]:
         validate_data(estimator, tensor, reset=False, skip_check_array=True)
-    return as_contiguous_floats(tensor)
+    return as_contiguous_floats(tensor, narrow)
 
 
 def read_stack(X: ValuesLike) -> Converted | Tensor:

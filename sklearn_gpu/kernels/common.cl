@@ -27,6 +27,16 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNROLLED(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 
+#ifdef __CUDACC__
+typedef signed char schar;  // Its char has no sign on Arm.
+#else
+typedef char schar;
+#endif
+
+// How rows of x_t and y_t are read. basic/stored.cl replaces these if either is narrow.
+#define READ_VALUE(row, j) (row)[j]
+#define READ_EIGHT(row, j) vload8(0, (row) + (j))
+
 // This group's share of n tasks is the range from share_start(n) to share_stop(n).
 ALWAYS_INLINE long share_start(long n) { return min(n, CEIL_DIV(n, N_GROUPS) * GROUP_ID); }
 ALWAYS_INLINE long share_stop(long n) { return min(n, CEIL_DIV(n, N_GROUPS) * (GROUP_ID + 1)); }

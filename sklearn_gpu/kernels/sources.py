@@ -8,10 +8,13 @@ import numpy as np
 
 from ..runtime import Device, Program, build_program
 from ..runtime.layout import checked_dtype
+from ..runtime.narrow import BFLOAT16, NARROW_ROWS
 from ..runtime.program import C_TYPES
 from .tuning import tuning_for
 
 Macros = dict[str, Any]  # To be passed on as keywords.
+
+_ROW_TYPES = "x_t", "y_t"  # Of what is read through READ_VALUE and READ_EIGHT.
 
 
 @cache
@@ -21,7 +24,7 @@ def _read(path: str) -> str:
 
 def _in_c(value: object) -> object:
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
-        return C_TYPES[checked_dtype(value).name]
+        return "bfloat" if value == BFLOAT16 else C_TYPES[checked_dtype(value).name]
     return value
 
 
@@ -45,6 +48,9 @@ def load_program(
         f"#define {name} {_in_c(value)}\n"
         for name, value in ({"GROUP": group_size} | macros).items()
     ]
+    row_types = [macros.get(name) for name in _ROW_TYPES]
+    if any(isinstance(each, np.dtype) and each in NARROW_ROWS for each in row_types):
+        paths = "basic/stored.cl", *paths
     lines += map(_read, ("common.cl", *paths))
     lines += ['#line 1 "source"\n', code] if code else []
     return build_program(device, "".join(lines), group_size)

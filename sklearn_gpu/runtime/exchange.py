@@ -13,6 +13,7 @@ from .discovery import resolve_device
 from .errors import DeviceError
 from .layout import checked_dtype, dense_layout, is_row_major
 from .memory import ForeignMemory
+from .narrow import BFLOAT16
 from .tensor import DLPACK_CUDA, DLPACK_CUDA_MANAGED, Tensor
 
 Array = TypeVar("Array")
@@ -111,10 +112,21 @@ def view_on(device: Device, array: object) -> Tensor:
     return Tensor(memory, dtype, shape, view.strides or strides, view.offset)
 
 
+def _as_float16_bits(array: Any) -> Any:
+    """The exchange goes through NumPy's dtypes, which lack bfloat16."""
+    return own_handle(as_printed(array)).view(library_of(array).float16)
+
+
+def view_bfloat16_on(device: Device, array: object) -> Tensor:
+    """The same for an array of bfloat16, which only searches read."""
+    return view_on(device, _as_float16_bits(array))._reinterpret(BFLOAT16)
+
+
 @lru_cache(maxsize=64)
 def dtype_name(dtype: object) -> str:
     """Return NumPy's name for any library's dtype."""
-    return str(dtype).removeprefix("torch.")
+    is_bfloat16 = isinstance(dtype, np.dtype) and dtype == BFLOAT16
+    return "bfloat16" if is_bfloat16 else str(dtype).removeprefix("torch.")
 
 
 def copy_if_dense(array: object, target: Tensor) -> object | None:
@@ -128,6 +140,7 @@ def copy_if_dense(array: object, target: Tensor) -> object | None:
     elif getattr(array, "requires_grad", False) or _is_lazily_negated(array):
         return None
     else:
+        array = _as_float16_bits(array) if target.dtype == BFLOAT16 else array
         view = load_exchange(device.backend).view_of(array, device.queue)
         source = Pointer(view.block, view.offset, target.dtype.itemsize)
         strides, owner = view.strides, view
@@ -156,7 +169,7 @@ class _Unfinished:
         self.__dlpack_device__ = tensor.__dlpack_device__
 
 
-def in_library_of(example: object, tensor: Tensor, waits: bool = True) -> Any:
+def in_library_of(example: Any, tensor: Tensor, waits: bool = True) -> Any:
     """Return the tensor as an array of the example's library, or as it is if that is unknown.
 
     Unless it `waits`, the caller must wait for the device before the array is read.
@@ -164,6 +177,8 @@ def in_library_of(example: object, tensor: Tensor, waits: bool = True) -> Any:
     library = None if isinstance(example, Tensor) else library_of(example)
     if library is None:
         return tensor
+    if tensor.dtype == BFLOAT16:
+        return in_library_of(example, tensor._reinterpret("float16"), waits).view(example.dtype)
     if tensor.device.backend == "dpctl":
         return load_exchange("dpctl").in_library(library, example, tensor)
     if waits:

@@ -9,13 +9,15 @@ from types import EllipsisType
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .narrow import NARROW_ROWS
+
 MAX_RANK = 8
 Shape = tuple[int, ...]
 ShapeLike = int | Sequence[int]
 AxisIndex = int | np.integer | slice | EllipsisType | None
 Index = AxisIndex | tuple[AxisIndex, ...]
 DTYPES = tuple(map(np.dtype, ["float32", "float64", "int32", "int64"]))
-NARROW_DTYPES = tuple(map(np.dtype, ["bool", "uint8", "float16"]))  # Stored, not computed in.
+NARROW_DTYPES = (np.dtype("bool"), *NARROW_ROWS)  # Stored, not computed in.
 _CANONICAL: dict[np.dtype | None, np.dtype] = {dtype: dtype for dtype in DTYPES + NARROW_DTYPES}
 
 
@@ -23,7 +25,8 @@ def checked_dtype(dtype: DTypeLike | None) -> np.dtype:
     given = None if dtype is None else np.dtype(dtype)
     if given not in _CANONICAL:
         raise TypeError(
-            f"dtype must be float32, float64, int32, int64, bool, uint8 or float16. Got {given}."
+            "dtype must be float32, float64, int32, int64, bool, int8, uint8 or float16. "
+            f"Got {given}."
         )
     return _CANONICAL[given]
 

@@ -12,14 +12,16 @@ from .device import Device
 from .dialects import Parameter, kernel_signatures
 from .driver_calls import driver_call
 from .errors import WORK_ITEMS, CompileError, DeviceError, check_limit
+from .narrow import BFLOAT16
 from .replay import Command, submit
 from .view import StridedView
 
 C_TYPES = {"float32": "float", "float64": "double", "int32": "int", "int64": "long"}
-C_TYPES |= {"bool": "uchar", "uint8": "uchar", "float16": "half"}
+C_TYPES |= {"bool": "uchar", "int8": "schar", "uint8": "uchar", "float16": "half"}
 WORD_TYPES = {1: "char", 2: "short", 4: "int", 8: "long"}  # What copies move, by size.
 _POINTEES = {np.dtype(name): (c_type, f"u{c_type}") for name, c_type in C_TYPES.items()}
 _POINTEES |= {np.dtype(f"i{size}"): (word, f"u{word}") for size, word in WORD_TYPES.items()}
+_POINTEES[BFLOAT16] = "bfloat", "ushort"
 _SCALARS: dict[str, Callable[..., Scalar]] = {
     "float": ctypes.c_float,
     "double": ctypes.c_double,

@@ -32,7 +32,7 @@ class Tensor(StridedView):
     strides : tuple of int
         The step along each axis, in elements. They alone say how the tensor is laid out.
     dtype : numpy.dtype
-        float32, float64, int32 or int64, or one of the narrow bool, uint8 and float16.
+        float32, float64, int32 or int64, or one of the narrow bool, int8, uint8 and float16.
     device : Device
     read_only : bool
         Whether it views memory that kernels and copies may not write.
@@ -65,7 +65,7 @@ class Tensor(StridedView):
         Parameters
         ----------
         shape : int or tuple of int
-        dtype : float32, float64, int32, int64, bool, uint8 or float16
+        dtype : float32, float64, int32, int64, bool, int8, uint8 or float16
         order : {"C", "F"}
             Which axis is adjacent in memory: the last or the first.
         memory : {"device", "host"}

@@ -48,7 +48,8 @@ def _head_width(job: Job, structure: Structure, form: ByteForm, n_queries: int) 
     """Weigh a narrower product against projecting the rows, and measuring more of the pairs."""
     n_rows, n_features = job.rows.n_rows, job.rows.n_features
     visited = VISITED_SHARE if structure.is_clustered else 1
-    measuring = 35 + n_features * (0.01 if job.rows.row_bytes > LONGEST_MEASURED_BYTES else 0.1)
+    is_long = n_features * max(job.rows.itemsize, 4) > LONGEST_MEASURED_BYTES
+    measuring = 35 + n_features * (0.01 if is_long else 0.1)
     # The k-th of all rows is nearer than the sample's nearest. Without blocks, limits fall slowly.
     passing = (_USUAL_K * 1000 / n_rows) ** 0.4 * (1.3 if structure.is_clustered else 4)
 

@@ -34,11 +34,14 @@ def float_dtype(X: Shaped) -> np.dtype:
 
 
 class Converted:
-    """An array of any real dtype and layout, which gives C-ordered floats as it is indexed."""
+    """An array of any real dtype and layout, which gives C-ordered rows as it is indexed.
 
-    def __init__(self, source: np.ndarray) -> None:
+    Their dtype is by default :func:`float_dtype`.
+    """
+
+    def __init__(self, source: np.ndarray, dtype: np.dtype | None = None) -> None:
         self.source, self.shape, self.size = source, source.shape, source.size
-        self.dtype = float_dtype(source)
+        self.dtype = float_dtype(source) if dtype is None else dtype
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -55,8 +58,8 @@ class Converted:
 class Reordered(Converted):
     """Chosen rows of a tensor, or rows and columns of an array, gathered as they are read."""
 
-    def __init__(self, source: Any, rows: np.ndarray, columns: np.ndarray | None = None) -> None:
-        super().__init__(source)
+    def __init__(self, X: Any, rows: np.ndarray, columns: np.ndarray | None = None) -> None:
+        super().__init__(source := unconverted(X), X.dtype)
         self._rows, self._columns = rows, columns
         self.shape = len(rows), source.shape[1] if columns is None else len(columns)
         self.size, self.is_on_device = self.shape[0] * self.shape[1], isinstance(source, Tensor)
@@ -77,7 +80,7 @@ class Reordered(Converted):
         return np.ascontiguousarray(self.source[np.ix_(numbers, self._columns)], self.dtype)
 
 
-# What the algorithms take. Its values are read as float32 or float64.
+# What the algorithms take. Its dtype is float32 or float64, or for a search one of NARROW_ROWS.
 Matrix: TypeAlias = np.ndarray | Converted | sparse.csr_array | Tensor
 
 
@@ -99,7 +102,7 @@ def reordered(X: Matrix, rows: np.ndarray, columns: np.ndarray | None = None) ->
     """Return chosen rows of any matrix. Only a sparse one is copied."""
     if is_sparse(X):
         return X[rows] if columns is None else X[rows][:, columns]
-    return Reordered(unconverted(X), rows, columns)
+    return Reordered(X, rows, columns)
 
 
 def _n_threads(copy: np.ndarray) -> int:

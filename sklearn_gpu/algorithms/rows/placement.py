@@ -115,10 +115,11 @@ def _may_copy(X: Storage, n_bytes: int, budget: Budget) -> bool:
         return X.n_rows * X.row_bytes <= _KEPT_SPARSE_SLICES * budget.full_slice
     if budget.device.kind == "gpu" and budget.device.has_float64:  # The copy isn't on the host.
         return True
-    n_copies = 2 if X.stored_itemsize >= X.itemsize else 1
-    stored = X.n_rows * X.n_features * X.stored_itemsize
+    # Narrow rows have codes as large as those of float32.
+    for_codes = max(X.itemsize, 4) if X.stored_itemsize >= X.itemsize else 0
+    allowed = X.n_rows * X.n_features * (X.stored_itemsize + for_codes)
     spare = min(_SPARE_HOST_BYTES, 2 * budget.full_slice)
-    return not X.is_mapped and n_bytes <= n_copies * stored + spare
+    return not X.is_mapped and n_bytes <= allowed + spare
 
 
 def _piece_rows(X: Storage, budget: Budget) -> int:

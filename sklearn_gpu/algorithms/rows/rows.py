@@ -15,6 +15,7 @@ from ...kernels.budget import Budget
 from ...kernels.codecs.base import Codec, Segment, gathered
 from ...kernels.screen.frame import Sample, origin_size, sample_positions
 from ...runtime import Tensor
+from ...runtime.narrow import widened
 from ...runtime.progress import Progress, keep_alive
 from ...runtime.transfer import write_in_pieces
 from .matrix import Matrix, dense
@@ -136,9 +137,10 @@ class Rows:
         return self._extent
 
     def host_rows(self, row_numbers: np.ndarray) -> np.ndarray:
+        """Return some of the rows, as float32 or float64."""
         if isinstance(self.X, Tensor):
-            return gathered(self.X, row_numbers, self.budget).numpy()
-        return dense(self.X[row_numbers])
+            return widened(gathered(self.X, row_numbers, self.budget).numpy())
+        return widened(dense(self.X[row_numbers]))
 
     def sample(self, greatest: float, directions: int = 0, n_rows: int | None = None) -> Sample:
         """Return what to fit codes to, if they must hold magnitudes up to `greatest`."""

@@ -1,4 +1,4 @@
-"""Bringing a host matrix to the device, as contiguous floats."""
+"""Bringing a host matrix to the device, as contiguous rows of the dtype in which it is read."""
 
 from collections.abc import Generator
 from concurrent.futures import wait

@@ -97,7 +97,7 @@ class _Recording:
         if array.shape != alike.shape or dtype_name(array.dtype) != dtype_name(alike.dtype):
             return None
         if isinstance(array, np.ndarray):
-            return self.search(array, None)
+            return self.search(array, None) if array.dtype == alike.dtype else None
         held = copy_if_dense(array, alike)
         if held is None:
             return None

@@ -8,6 +8,7 @@ from ...kernels.search.equal import are_equal
 from ...kernels.tuning import ceil_div
 from ...runtime import Tensor
 from ...runtime.background import BackgroundThreads
+from ...runtime.narrow import HALVES
 from ...runtime.threads import thread_limit
 from ..rows import Matrix, Rows
 from ..rows.matrix import is_sparse, unconverted
@@ -18,6 +19,8 @@ _MOST_THREADS = 8
 
 def _are_equal_on_host(queries: np.ndarray, rows: np.ndarray) -> bool:
     """Other queries nearly always differ in an even sample, so that comes first."""
+    if rows.dtype in HALVES:  # NumPy compares their bits far faster.
+        queries, rows = queries.view(np.int16), rows.view(np.int16)
     sample = slice(None, None, max(1, rows.size // _FIRST_VALUES))
     if not np.array_equal(queries[sample], rows[sample]):
         return False

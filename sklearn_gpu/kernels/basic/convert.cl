@@ -1,19 +1,17 @@
 // Casts as NumPy does, but a float beyond an integer's range goes to its nearest end, and NaN to 0.
-//   value_t, result_t
+//   x_t, result_t
 //   FROM_HALF, TO_HALF, TO_BOOL
 //   LEAST, GREATEST  the range of the result, if the cast is from a float to an integer
 
 #if FROM_HALF
 typedef float number_t;
-#define READ(source, i) vload_half(i, source)
 #else
-typedef value_t number_t;
-#define READ(source, i) (source)[i]
+typedef x_t number_t;
 #endif
 
-kernel void convert_all(global const value_t* source, long size, global result_t* target) {
+kernel void convert_all(global const x_t* source, long size, global result_t* target) {
     FOR_EACH(i, size) {
-        const number_t value = READ(source, i);
+        const number_t value = READ_VALUE(source, i);
 #if TO_HALF
         vstore_half(value * 1.0f, i, target);  // Integers become floats, and doubles round once.
 #elif TO_BOOL

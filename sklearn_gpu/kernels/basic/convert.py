@@ -6,12 +6,14 @@ import numpy as np
 
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
+from ...runtime.narrow import HALVES, NARROW_ROWS, widened
 from ..budget import Budget
 from ..factory import CONFIGURED, Operand, Result, kernel_factory
 from ..sources import Macros, load_program
 from ..tuning import groups_for
 
 _RANGES: dict[str, Macros] = {
+    "int8": {"LEAST": -128, "GREATEST": 127},
     "uint8": {"LEAST": 0, "GREATEST": 255},
     "int32": {"LEAST": "INT_MIN", "GREATEST": "INT_MAX"},
     "int64": {"LEAST": "LONG_MIN", "GREATEST": "LONG_MAX"},
@@ -25,12 +27,12 @@ def _converter(
         device,
         "basic/convert.cl",
         group_size=None,
-        value_t=dtype,
+        x_t=dtype,
         result_t=result_dtype,
-        FROM_HALF=int(dtype == np.float16),
+        FROM_HALF=int(dtype in HALVES),
         TO_HALF=int(result_dtype == np.float16),
         TO_BOOL=int(result_dtype.kind == "b"),
-        **(_RANGES.get(result_dtype.name, {}) if dtype.kind == "f" else {}),
+        **(_RANGES.get(result_dtype.name, {}) if dtype.kind not in "biu" else {}),
     )
 
     def convert(source: Tensor, target: Tensor) -> Tensor:
@@ -81,15 +83,18 @@ def converted(tensor: Tensor, dtype: np.dtype, budget: Budget) -> Tensor:
     )
 
 
-def as_contiguous_floats(tensor: Tensor) -> Tensor:
-    """Return the tensor if it will do, else a contiguous copy. Other dtypes become float64."""
+def as_contiguous_floats(tensor: Tensor, narrow: bool = False) -> Tensor:
+    """Return the tensor if it will do, else a contiguous copy.
+
+    Other dtypes become float64, but for those of `narrow` rows if that is true.
+    """
     device = tensor.device
     if not tensor.is_contiguous:
         strided, tensor = tensor, Tensor.empty(tensor.shape, tensor.dtype, device=device)
         strided.copy_to(tensor)
-    if tensor.dtype in (np.float32, np.float64):
+    if tensor.dtype in (np.float32, np.float64) or (narrow and tensor.dtype in NARROW_ROWS):
         return tensor
     if not device.has_float64:
-        return Tensor.from_numpy(tensor.numpy().astype("float64", "C"), device=device)
+        return Tensor.from_numpy(widened(tensor.numpy()).astype("float64", "C"), device=device)
     floats = Tensor.empty(tensor.shape, "float64", device=device)
     return _converter(tensor.dtype, floats.dtype, device)(tensor, floats)

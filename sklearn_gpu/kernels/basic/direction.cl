@@ -48,15 +48,15 @@ ALWAYS_INLINE double scale_for_size(double size) {
 }
 
 // ADD_UP(total, TERM) adds a term over the features. TERM(AT) reads a row's value as AT(row).
-#define VALUE_AT(row) ((double)(row)[j])
+#define VALUE_AT(row) ((double)READ_VALUE(row, j))
 #if GROUP == 1
-#define EIGHT_AT(row) convert_double8(vload8(0, (row) + j))
+#define EIGHT_AT(row) convert_double8(READ_EIGHT(row, j))
 #define ADD_EIGHTS(total, TERM)                              \
     double8 s = 0;                                           \
     for (; j + 8 <= n_features; j += 8) s += TERM(EIGHT_AT); \
     total = COMBINE_SUMS(s.s0, s.s1, s.s2, s.s3, s.s4, s.s5, s.s6, s.s7)
 #else
-#define LANE_AT(row) ((double)(row)[j + lane])
+#define LANE_AT(row) ((double)READ_VALUE(row, j + lane))
 #define ADD_EIGHTS(total, TERM)                                                          \
     double s[8] = {0};                                                                   \
     IN_ORDER for (; j + 8 <= n_features; j += 8) {                                       \
@@ -90,7 +90,7 @@ ALWAYS_INLINE double scale_for_size(double size) {
             direction.scale = scale_for_size(total);                                          \
         }                                                                                     \
         if (DIRECTIONS == 2) {                                                                \
-            direction.origin = (double)row[0] * direction.scale;                              \
+            direction.origin = (double)READ_VALUE(row, 0) * direction.scale;                  \
             ADD(total, CENTRED_TERM)                                                          \
             direction.mean = total / n_features;                                              \
         }                                                                                     \

@@ -3,7 +3,7 @@
 // Differences and squares are float64, and each is rounded: nothing is fused. Feature j of the
 // whole groups of eight goes to running sum j % 8. The sums combine pairwise, and then the leftover
 // features are added in order.
-//   x_t, y_t  float or double
+//   x_t, y_t  float, double, or a narrow type whose values float holds
 
 #define COMBINE_SUMS(s0, s1, s2, s3, s4, s5, s6, s7) \
     (((s0 + s1) + (s2 + s3)) + ((s4 + s5) + (s6 + s7)))
@@ -26,7 +26,7 @@ ALWAYS_INLINE double squared_distance(global const x_t* x, global const y_t* y, 
         double8 s = 0;
         for (; j + 8 <= n_features; j += 8) {
             const double8 gaps =
-                convert_double8(vload8(0, x + j)) - convert_double8(vload8(0, y + j));
+                convert_double8(READ_EIGHT(x, j)) - convert_double8(READ_EIGHT(y, j));
             s += gaps * gaps;
         }
         total = COMBINE_SUMS(s.s0, s.s1, s.s2, s.s3, s.s4, s.s5, s.s6, s.s7);
@@ -34,10 +34,11 @@ ALWAYS_INLINE double squared_distance(global const x_t* x, global const y_t* y, 
         double s[8] = {0};
         IN_ORDER for (; j + 8 <= n_features; j += 8)
 #pragma unroll
-            for (int lane = 0; lane < 8; lane++) s[lane] += squared_gap(x[j + lane], y[j + lane]);
+            for (int lane = 0; lane < 8; lane++) s[lane] +=
+            squared_gap(READ_VALUE(x, j + lane), READ_VALUE(y, j + lane));
         total = COMBINE_ARRAY(s);
 #endif
     }
-    for (; j < n_features; j++) total += squared_gap(x[j], y[j]);
+    for (; j < n_features; j++) total += squared_gap(READ_VALUE(x, j), READ_VALUE(y, j));
     return total;
 }

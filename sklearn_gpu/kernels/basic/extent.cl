@@ -1,9 +1,20 @@
 // The least and greatest magnitudes, found on the bits, where NaN and infinity are the greatest.
 //   bits_t       a signed integer as wide as a value
+//   x_t          the same or, if IS_NARROW, a type that is measured as float
 //   ALLOWS_GAPS  whether NaN counts as zero
 
 #define MAGNITUDE_MASK (sizeof(bits_t) == 4 ? (bits_t)INT_MAX : (bits_t)LONG_MAX)
 #define LANES 16
+
+#if IS_NARROW
+#define BITS_AT(i) as_int((float)READ_VALUE(values, i))
+#define LANES_AT(i)                                           \
+    as_int16((float16)(convert_float8(READ_EIGHT(values, i)), \
+                       convert_float8(READ_EIGHT(values, i + 8))))
+#else
+#define BITS_AT(i) values[i]
+#define LANES_AT(i) PASTE(vload, LANES)(0, values + i)
+#endif
 
 // These serve scalars and vectors. The shift spreads a sign, which only NaN leaves clear.
 #if ALLOWS_GAPS
@@ -21,21 +32,20 @@
     greatest = max(greatest, MAGNITUDE(bits))
 
 // A group writes the least magnitude, less one, and the greatest.
-ALWAYS_INLINE void measure(global const bits_t* values, long start, long stop, local bits_t* leasts,
+ALWAYS_INLINE void measure(global const x_t* values, long start, long stop, local bits_t* leasts,
                            local bits_t* greatests, global bits_t* extent) {
     bits_t least = MAGNITUDE_MASK, greatest = 0;
     long i = start + ITEM;
 #if GROUP == 1
     PASTE(bits_t, LANES) leasts_by_lane = least, greatests_by_lane = greatest;
-    for (; i + LANES <= stop; i += LANES)
-        INCLUDE(leasts_by_lane, greatests_by_lane, PASTE(vload, LANES)(0, values + i));
+    for (; i + LANES <= stop; i += LANES) INCLUDE(leasts_by_lane, greatests_by_lane, LANES_AT(i));
     for (int lane = 0; lane < LANES; lane++) {
         least = min(least, leasts_by_lane[lane]);
         greatest = max(greatest, greatests_by_lane[lane]);
     }
 #endif
 #pragma unroll 8
-    for (; i < stop; i += GROUP) INCLUDE(least, greatest, values[i]);
+    for (; i < stop; i += GROUP) INCLUDE(least, greatest, BITS_AT(i));
 
     sync_group();
     leasts[ITEM] = least;
@@ -54,7 +64,7 @@ ALWAYS_INLINE void measure(global const bits_t* values, long start, long stop, l
 }
 
 // Measures each part of each of some arrays of `size` values.
-kernel void find_extent(global const bits_t* values, long n_arrays, long size, long n_parts,
+kernel void find_extent(global const x_t* values, long n_arrays, long size, long n_parts,
                         global bits_t* extents) {
     local bits_t leasts[GROUP], greatests[GROUP];
     const long step = CEIL_DIV(size, n_parts);

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
+from ...runtime.narrow import NARROW_ROWS, wide_dtype
 from ..factory import CONFIGURED, MAX_LENGTH, kernel_factory
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for
@@ -54,16 +55,25 @@ def checked_greatest(values: np.ndarray, name: str) -> float:
     return greatest
 
 
-def _program(bits_dtype: np.dtype, device: Device, allows_gaps: bool = False) -> Program:
+def _program(dtype: np.dtype, device: Device, allows_gaps: bool = False) -> Program:
+    """The dtype is narrow, or else that of the values' bits."""
     return load_program(
-        device, "basic/extent.cl", group_size=None, bits_t=bits_dtype, ALLOWS_GAPS=int(allows_gaps)
+        device,
+        "basic/extent.cl",
+        group_size=None,
+        x_t=dtype,
+        bits_t=np.dtype(f"i{wide_dtype(dtype).itemsize}"),
+        IS_NARROW=int(dtype in NARROW_ROWS),
+        ALLOWS_GAPS=int(allows_gaps),
     )
 
 
 def _decoded(found: np.ndarray, name: str, dtype: np.dtype) -> list[Extent]:
     """Read what the kernel wrote for each part of each array."""
     greatests = found[..., 1].max(axis=1)
-    _check_magnitude(float(greatests.max().view(dtype)), name, dtype)
+    named = np.dtype("float64") if dtype in NARROW_ROWS else dtype  # What they stand for.
+    dtype = wide_dtype(dtype)
+    _check_magnitude(float(greatests.max().view(dtype)), name, named)
     leasts = found[..., 0].min(axis=1) + 1  # The kernel took one off.
     pairs = zip(leasts.view(dtype).tolist(), greatests.view(dtype).tolist(), strict=True)
     return [Extent(least, greatest) if greatest else Extent() for least, greatest in pairs]
@@ -74,14 +84,17 @@ def make_extent_kernel(
     dtype: np.dtype, allows_gaps: bool = False, *, device: Device = CONFIGURED
 ) -> Callable[[Tensor, str], Extent]:
     """Return ``f(t, name)``, which measures a contiguous tensor, and refuses unusable values."""
-    program = _program(bits_dtype := np.dtype(f"i{dtype.itemsize}"), device, allows_gaps)
+    bits_dtype = np.dtype(f"i{wide_dtype(dtype).itemsize}")
+    program = _program(
+        read_as := dtype if dtype in NARROW_ROWS else bits_dtype, device, allows_gaps
+    )
     work = Workspace(device, extents=((groups_for(device, MAX_LENGTH), 2), bits_dtype))
 
     def find_extent(tensor: Tensor, name: str) -> Extent:
         if tensor.size == 0:
             return Extent()
         n_parts = groups_for(device, tensor.size, _VALUES_PER_GROUP)
-        extents, bits = work.get().extents[:n_parts], tensor._reinterpret(bits_dtype)
+        extents, bits = work.get().extents[:n_parts], tensor._reinterpret(read_as)
         program.launch("find_extent", n_parts, bits, 1, tensor.size, n_parts, extents)
         return _decoded(extents.numpy()[None], name, dtype)[0]
 

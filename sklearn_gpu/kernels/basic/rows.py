@@ -8,13 +8,14 @@ from numpy.typing import DTypeLike
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.layout import ShapeLike
+from ...runtime.program import WORD_TYPES
 from ..sources import load_program
 from ..tuning import groups_for
 
 
 @cache
-def _program(device: Device, dtype: np.dtype) -> Program:
-    return load_program(device, "basic/rows.cl", group_size=None, value_t=dtype)
+def _program(device: Device, value_t: np.dtype | str) -> Program:
+    return load_program(device, "basic/rows.cl", group_size=None, value_t=value_t)
 
 
 def _move(kernel: str, source: Tensor, rows: Tensor, target: Tensor) -> None:
@@ -24,7 +25,7 @@ def _move(kernel: str, source: Tensor, rows: Tensor, target: Tensor) -> None:
     source, target = (
         tensor._reinterpret(f"i{tensor.dtype.itemsize}") for tensor in (source, target)
     )
-    program = _program(source.device, source.dtype)
+    program = _program(source.device, WORD_TYPES[source.dtype.itemsize])
     program.launch(kernel, n_groups, source, rows, len(rows), width, target)
 
 

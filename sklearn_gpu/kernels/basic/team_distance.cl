@@ -14,10 +14,12 @@ ALWAYS_INLINE double team_squared_distance(global const x_t* x, global const y_t
     const int whole = n_features - n_features % TEAM;
     double total = 0;
 #pragma unroll 8
-    for (int j = ITEM % TEAM; j < whole; j += TEAM) total += squared_gap(x[j], y[j]);
+    for (int j = ITEM % TEAM; j < whole; j += TEAM)
+        total += squared_gap(READ_VALUE(x, j), READ_VALUE(y, j));
 #pragma unroll
     for (int gap = 1; gap < TEAM; gap *= 2) total += __shfl_xor_sync(TEAM_LANES, total, gap);
-    for (int j = whole; j < n_features; j++) total += squared_gap(x[j], y[j]);
+    for (int j = whole; j < n_features; j++)
+        total += squared_gap(READ_VALUE(x, j), READ_VALUE(y, j));
     return total;
 }
 

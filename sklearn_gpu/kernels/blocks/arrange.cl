@@ -9,7 +9,7 @@ kernel void locate_rows(global const x_t* rows, long first, long stop, global co
                         global double* scratch, global float* heads, global int* homes,
                         global uint* hashes, global double* directions) {
     const Map map = map_of(numbers, scale, n_features, width, n_blocks);
-    const long n_words = n_features * (sizeof(x_t) / 4);
+    const long n_words = n_features * WORDS_PER_VALUE;
     FOR_EACH(task, CEIL_DIV(stop - first, LOCATED)) {
         long ids[LOCATED];
         Located found[LOCATED];
@@ -20,7 +20,7 @@ kernel void locate_rows(global const x_t* rows, long first, long stop, global co
             keep_direction(directions, ids[t], found[t].direction);
             global const x_t* row = rows + ids[t] * n_features;
             hashes[ids[t]] = found[t].direction.exists
-                                 ? hash_of((global const uint*)row, n_words) | 1
+                                 ? hash_of((global const row_word_t*)row, n_words) | 1
                                  : NO_DIRECTION;
             for (int j = 0; j < width && has_head(map); j += 8)
                 vstore8(convert_float8(vload8(0, found[t].point + j)), 0,
@@ -34,8 +34,8 @@ kernel void locate_rows(global const x_t* rows, long first, long stop, global co
 kernel void link_copies(global const x_t* rows, int first, int stop, int n_features,
                         global const uint* hashes, global int* table, long n_slots,
                         global int* homes, global int* next_copies) {
-    global const uint* words = (global const uint*)rows;
-    const long n_words = n_features * (sizeof(x_t) / 4);
+    global const row_word_t* words = (global const row_word_t*)rows;
+    const long n_words = n_features * WORDS_PER_VALUE;
 #define FIRST_SLOT(row) (hashes[row] * (ulong)n_slots >> 32)
     for (int row = stop - 1; row >= first; row--) {
         __builtin_prefetch(table + FIRST_SLOT(max(row - 16, 0)));

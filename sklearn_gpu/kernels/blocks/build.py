@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Tensor
+from ...runtime.narrow import wide_dtype
 from ..basic.direction import KEY_SOURCES
 from ..budget import Budget
 from ..pacing import items_per_launch, packing_time
@@ -203,7 +204,7 @@ def build_blocks(
         codes = encode(heads, _zeros(map.width, "float64", budget), 1, 0, by_rows=False)
     del heads
     whole = None
-    is_long = rows.shape[1] * rows.dtype.itemsize > LONGEST_MEASURED_BYTES
+    is_long = rows.shape[1] * wide_dtype(rows.dtype).itemsize > LONGEST_MEASURED_BYTES
     if refines and is_long and map.width < map.n_features:
         whole = encode(rows, map.numbers, map.scale, directions, by_rows=True)
     return BlockRows(

@@ -23,7 +23,7 @@ ALWAYS_INLINE void keep_direction(global double* directions, long i, Direction d
 ALWAYS_INLINE Direction kept_direction(global const double* directions, long i) {
     Direction kept = {1, 0, 0, 1, 1, true};
     if (DIRECTIONS) kept = ((global const Direction*)directions)[i];
-    if (sizeof(x_t) == 4 && sizeof(y_t) == 4) kept.scale = 1;  // So the compiler knows it.
+    if (sizeof(x_t) < 8 && sizeof(y_t) < 8) kept.scale = 1;  // So the compiler knows it.
     return kept;
 }
 
@@ -32,12 +32,13 @@ ALWAYS_INLINE void load_point(global const x_t* row, Direction direction, int n_
                               global const double* origin, double scale, global double* point) {
     const int whole = n_features / 8 * 8;
     for (long j = 0; j < whole; j += 8) {
-        const double8 values = coordinates(direction, convert_double8(vload8(0, row + j)));
+        const double8 values = coordinates(direction, convert_double8(READ_EIGHT(row, j)));
         vstore8(clamped((values - vload8(0, origin + j)) * scale, GREATEST_COORDINATE), 0,
                 point + j);
     }
     for (long j = whole; j < PADDED(n_features); j += 8) {
-#define LANE(i) j + i < n_features ? coordinate(direction, row[j + i]) - origin[j + i] : 0.0
+#define LANE(i) \
+    j + i < n_features ? coordinate(direction, READ_VALUE(row, j + i)) - origin[j + i] : 0.0
         const double8 values =
             (double8)(LANE(0), LANE(1), LANE(2), LANE(3), LANE(4), LANE(5), LANE(6), 0.0);
         vstore8(clamped(values * scale, GREATEST_COORDINATE), 0, point + j);

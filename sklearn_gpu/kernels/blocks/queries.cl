@@ -65,9 +65,10 @@ kernel void locate_queries(global const x_t* values, global const int* order, lo
             if (!starts) continue;
             const long place = first + i, query = query_at(order, place);
             global const x_t* own = values + queries[t] * n_features;
-            const x_t greatest = sizeof(x_t) == 4 ? FLT_MAX : 1e150;
             int is_valid = query >= 0;
-            for (long j = 0; j < n_features; j++) is_valid &= fabs(own[j]) <= greatest;
+            for (long j = 0; j < n_features; j++)
+                is_valid &= sizeof(x_t) == 8 ? fabs((double)READ_VALUE(own, j)) <= 1e150
+                                             : fabs((float)READ_VALUE(own, j)) <= FLT_MAX;
             homes[i] = found[t].home;
             counts[place] = 0;
             slacks[place] = is_valid ? blur * scale + 2 * head_error * found[t].length : NAN;

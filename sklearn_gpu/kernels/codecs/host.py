@@ -6,6 +6,7 @@ import numpy as np
 
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
+from ...runtime.narrow import BFLOAT16, widened
 from ..basic.metrics import Metric
 from ..budget import Budget
 from ..no_float64.screen import Float32Screen
@@ -13,6 +14,11 @@ from ..screen.frame import Sample
 from ..search.balls import Balls, Lists
 from ..search.direct import Top
 from .base import NO_QUERIES, Codec, RadiusSearch, Rung, Search, Segment
+
+
+def _numbers(rows: Tensor | np.ndarray) -> np.ndarray:
+    values = np.asarray(rows)
+    return widened(values) if values.dtype == BFLOAT16 else values
 
 
 class _OnHost(Codec[Float32Screen]):
@@ -28,11 +34,11 @@ class _OnHost(Codec[Float32Screen]):
     def encoder(
         self, shape: Shape, dtype: np.dtype, sample: Sample, reuses: bool, budget: Budget
     ) -> Callable[[Tensor], Float32Screen]:
-        return lambda rows: Float32Screen(np.asarray(rows), budget, sample.directions)
+        return lambda rows: Float32Screen(_numbers(rows), budget, sample.directions)
 
     def nearest(self, search: Search, budget: Budget) -> list[Rung]:
         def run(x: Tensor, segment: Segment, top: Top) -> None:
-            found = segment.codes[self].nearest(x.numpy(), search.k)
+            found = segment.codes[self].nearest(_numbers(x), search.k)
             for target, values in zip(top, found, strict=True):
                 target.upload(values)
 
@@ -41,7 +47,7 @@ class _OnHost(Codec[Float32Screen]):
     def within(
         self, x: Tensor, segment: Segment, balls: Balls, metric: Metric, budget: Budget
     ) -> RadiusSearch:
-        screen, queries = segment.codes[self], x.numpy()
+        screen, queries = segment.codes[self], _numbers(x)
         with np.errstate(over="ignore", under="ignore"):
             limits = screen.limits(np.square(metric.euclidean_radii(balls.radii))[:, None])
         for part, bounds in screen.lower_bounds(queries):

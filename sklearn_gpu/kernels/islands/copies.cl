@@ -16,7 +16,7 @@ kernel void hash_rows(global const y_t* rows, long n_rows, int n_features, globa
     FOR_EACH_TEAM(row, n_rows) {
         ulong hash = 0;
         for (int j = TEAM_RANK; j < n_features; j += TEAM) {
-            const double value = rows[row * n_features + j];
+            const double value = READ_VALUE(rows, row * n_features + j);
             hash += mixed((value == 0 ? 0 : as_ulong(value)) + (j + 1) * 0x9e3779b97f4a7c15u);
         }
         ADD_OVER_TEAM(hash);
@@ -46,7 +46,8 @@ kernel void compare_rows(global const y_t* rows, long n_rows, int n_features, lo
         const long row = position * step % n_rows, first = table[slots[row]];
         int n_unequal = first == row;
         for (int j = TEAM_RANK; j < n_features && first != row; j += TEAM)
-            n_unequal += rows[row * n_features + j] != rows[first * n_features + j];
+            n_unequal +=
+                READ_VALUE(rows, row * n_features + j) != READ_VALUE(rows, first * n_features + j);
         ADD_OVER_TEAM(n_unequal);
         if (!LEADS_TEAM) continue;
         originals[row] = n_unequal ? row : first;

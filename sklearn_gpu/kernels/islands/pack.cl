@@ -34,7 +34,7 @@ kernel void place_origins(global const x_t* rows, int n_features, global const i
         global const x_t* centre = rows + (long)centres[block] * n_features;
         const Direction direction = team_direction_of_x(centre, n_features);
         for (int j = TEAM_RANK; j < n_features; j += TEAM)
-            origins[block * n_features + j] = coordinate(direction, centre[j]);
+            origins[block * n_features + j] = coordinate(direction, READ_VALUE(centre, j));
     }
 }
 

@@ -11,7 +11,7 @@ typedef struct {
 // Zero past the last feature. Without a branch around them, loads are in flight together.
 ALWAYS_INLINE double shifted(Shifted row, int j) {
     const int valid = min(j, row.n_features - 1);
-    return (coordinate(row.direction, row.values[valid]) - row.origin[valid]) *
+    return (coordinate(row.direction, READ_VALUE(row.values, valid)) - row.origin[valid]) *
            (j == valid ? row.scale : 0);
 }
 

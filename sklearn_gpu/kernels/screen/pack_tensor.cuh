@@ -14,6 +14,16 @@ ALWAYS_INLINE double add_over_row(double value) {
     return value;
 }
 
+template <class T>
+ALWAYS_INLINE double read_through_cache(const T* at) {
+    if constexpr (sizeof(T) == 2) {  // __ldg takes no 16-bit floats.
+        const T value = {__ldg(&at->bits)};
+        return READ_VALUE(&value, 0);
+    } else {
+        return __ldg(at);
+    }
+}
+
 // A point needs no particular order of summation, so the threads share its sums too.
 #define ADD_UP_BY_SHARERS(total, TERM)                                                       \
     {                                                                                        \
@@ -46,7 +56,8 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         // Without a branch around them, a piece's loads are all in flight together.
         const auto shifted = [&](int j) {
             const int valid = min(j, n_features - 1);
-            return (coordinate(direction, __ldg(row + valid)) - __ldg(origin + valid)) *
+            return (coordinate(direction, read_through_cache(row + valid)) -
+                    __ldg(origin + valid)) *
                    (j == valid && !is_padding ? scale : 0);
         };
 

@@ -36,7 +36,7 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         global word_t* column = words + (position - lane) * n_words + lane;
         const Direction direction = direction_of_x(row, n_features);
         const double mark = mark_of(direction, are_queries, scale);
-#define EXACT(j) ((coordinate(direction, row[j]) - origin[j]) * scale)
+#define EXACT(j) ((coordinate(direction, READ_VALUE(row, j)) - origin[j]) * scale)
         double peak = 0, squared_norm = 0, squared_residual = 0;
 #if FEATURES_PER_WORD > 1
 #pragma unroll 8

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
+from ...runtime.narrow import wide_dtype
 from ...runtime.threads import within_thread_limit
 from ..basic.direction import KEY_SOURCES, key_blur
 from ..basic.topk import make_ragged_topk_kernel
@@ -42,7 +43,8 @@ def make_difference_search_kernel(
     budget: Budget,
 ) -> Callable[[Tensor, Tensor, Top], None]:
     """Return ``f(x, y, top)``, which writes the keys and indices of the k nearest."""
-    device, n_features, real = budget.device, x_shape[1], np.result_type(dtype, y_dtype)
+    device, n_features = budget.device, x_shape[1]
+    real = np.result_type(wide_dtype(dtype), wide_dtype(y_dtype))
     panel = panel_bytes(device, 1) // real.itemsize
     program = load_program(
         device,

@@ -2,7 +2,7 @@
 //
 // They are between points. Queries are in the lanes, so rows are read where they are. A pair that
 // passes is re-scored at once, and offered to its query's heap: no list can overflow.
-//   real_t, flag_t  float and int if both sides are float, or else double and long
+//   real_t, flag_t  double and long if either side is double, or else float and int
 //   LANES           of them fill a vector register. A panel of queries fills two
 //   TILE, RUN       rows that are scored together, and that are visited together
 //   MOST_PANELS     in a task
@@ -19,7 +19,8 @@ kernel void transpose_queries(global const x_t* queries, long n_queries, int n_f
         global const x_t* query = queries + min(place, n_queries - 1) * n_features;
         global real_t* column = panels + place / PANEL * PANEL * n_features + place % PANEL;
         const Direction direction = direction_of_x(query, n_features);
-        for (long j = 0; j < n_features; j++) column[j * PANEL] = coordinate(direction, query[j]);
+        for (long j = 0; j < n_features; j++)
+            column[j * PANEL] = coordinate(direction, READ_VALUE(query, j));
     }
 }
 
@@ -44,7 +45,8 @@ ALWAYS_INLINE bool screen_tile(global const real_t* panel, global const y_t* row
     }
     IN_ORDER for (long j = 0; j < n_features; j++, panel += PANEL) UNROLLED(t, TILE)
         UNROLLED(v, 2) {
-        const reals gaps = load_lanes(v, panel) - (real_t)coordinate(of_rows[t], own[t][j]);
+        const reals gaps =
+            load_lanes(v, panel) - (real_t)coordinate(of_rows[t], READ_VALUE(own[t], j));
         sums[t][v] = fma(gaps, gaps, sums[t][v]);
     }
     flags too_far = -1, lane_bits;
