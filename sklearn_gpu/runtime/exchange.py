@@ -36,8 +36,18 @@ def _device_of_interface(array: Any) -> Device | None:
     return _cuda_device(load_exchange("cuda").device_index_of(array))
 
 
+def _is_cupy_sparse(matrix: object) -> bool:
+    """Such a matrix is read through the host, and its results are like its stored values."""
+    return type(matrix).__module__.startswith("cupyx.scipy.sparse")
+
+
+def _values_of(example: Any) -> Any:
+    return example.data if _is_cupy_sparse(example) else example
+
+
 def device_for_results(example: object) -> Device | None:
     """Return where the results for such an array belong. Without DLPack, that is the host."""
+    example = _values_of(example)
     return device_of(example) if hasattr(type(example), "__dlpack_device__") else None
 
 
@@ -97,7 +107,9 @@ def _is_lazily_negated(array: object) -> bool:
 
 
 def as_printed(array: Any) -> Any:
-    """Return an array whose memory holds the values that its library shows."""
+    """Return an array whose memory holds the values that its library shows, or SciPy's matrix."""
+    if _is_cupy_sparse(array):
+        return array.get()
     return array.resolve_neg() if _is_lazily_negated(array) else array
 
 
@@ -174,6 +186,7 @@ def in_library_of(example: Any, tensor: Tensor, waits: bool = True) -> Any:
 
     Unless it `waits`, the caller must wait for the device before the array is read.
     """
+    example = _values_of(example)
     library = None if isinstance(example, Tensor) else library_of(example)
     if library is None:
         return tensor
