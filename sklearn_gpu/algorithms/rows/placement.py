@@ -58,6 +58,7 @@ class Storage(NamedTuple):
     itemsize: int = 4  # As it is read.
     stored_itemsize: int = 4
     is_mapped: bool = False
+    n_stored: int = 0  # The entries of a sparse matrix.
 
     @classmethod
     def of(cls, X: Matrix, device: Device) -> "Storage":
@@ -66,7 +67,7 @@ class Storage(NamedTuple):
         is_borrowed = is_borrowed and device.queue.borrow(np.ravel(X)) is not None
         layout = "in place" if is_borrowed or isinstance(X, Tensor) else layout_on_host(X, device)
         sizes = X.dtype.itemsize, unconverted(X).dtype.itemsize
-        return cls(X.shape[0], X.shape[1], layout, *sizes, is_mapped(X))
+        return cls(X.shape[0], X.shape[1], layout, *sizes, is_mapped(X), getattr(X, "nnz", 0))
 
     @property
     def row_bytes(self) -> int:
