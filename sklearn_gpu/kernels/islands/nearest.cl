@@ -59,7 +59,7 @@ kernel void start_search(global const x_t* queries, long n_queries, global const
                 least = min(least, (high_word & -MOST_BLOCKS) | block);
         }
         for (int j = ITEM; j < n_features; j += GROUP)
-            if (!(fabs((double)own[j]) <= GREATEST_VALUE)) least = -1;
+            if (!(fabs((double)READ_VALUE(own, j)) <= GREATEST_VALUE)) least = -1;
         if (least < INT_MAX) atomic_min(&nearest, least);
         sync_group();
         const bool is_valid = nearest >= 0, all_tie = !shared_direction(own, n_features).exists;
