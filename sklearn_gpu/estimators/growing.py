@@ -22,7 +22,8 @@ from ..kernels.budget import Budget
 from ..runtime import Device, OutOfMemoryError, Tensor
 from ..runtime.exchange import device_of, in_library_of
 from ..runtime.float_mode import standard_float_mode
-from .arrays import MatrixLike, device_for, on_host, read_matrix
+from ..runtime.narrow import BFLOAT16, wide_dtype, widened
+from .arrays import MatrixLike, device_for, is_narrow, on_host, read_matrix
 from .base import all_or_nothing
 from .neighbors_base import DeviceNeighborsMixin
 
@@ -34,13 +35,19 @@ def _stacked(matrices: Sequence[Any]) -> Any:
     if sparse.issparse(first := matrices[0]):
         dtype = np.result_type(*map(float_dtype, matrices))
         return sparse.vstack([type(first)(each, dtype=dtype) for each in matrices], "csr")
-    return np.concatenate([dense(each) for each in matrices])
+    arrays = [dense(each) for each in matrices]
+    if len({each.dtype for each in arrays}) > 1:  # NumPy can't promote bfloat16.
+        arrays = [widened(each) if each.dtype == BFLOAT16 else each for each in arrays]
+    return np.concatenate(arrays)
 
 
 def _stacked_on_device(first: Any, added: np.ndarray) -> Any:
-    rows = read_matrix(first)
+    rows = read_matrix(first, narrow=True)
     assert isinstance(rows, Tensor)
-    dtype, budget = np.result_type(float_dtype(rows), float_dtype(added)), Budget.of(rows.device)
+    dtype, budget = rows.dtype, Budget.of(rows.device)
+    if added.dtype != dtype:
+        added = widened(added)
+        dtype = np.result_type(wide_dtype(dtype), float_dtype(added))
     joined = Tensor.empty((len(rows) + len(added), rows.shape[1]), dtype, device=rows.device)
     converted(rows, dtype, budget).copy_to(joined[: len(rows)])
     joined[len(rows) :].upload(added.astype(dtype, copy=False))
@@ -133,12 +140,19 @@ class GrowingMixin(DeviceNeighborsMixin):
 
     def _added_rows(self, X: MatrixLike) -> Matrix:
         """Return the model's own copy of X, on the host, and as sparse as the first rows are."""
-        rows = read_matrix(on_host(X), self, copy=True)
-        if sparse.issparse(first := self._first_rows):
+        narrow = is_narrow(first := self._first_rows)
+        if narrow and device_of(X) and is_narrow(X):  # `on_host` would widen bfloat16.
+            return np.array(read_matrix(X, self, narrow=True))
+        rows = read_matrix(on_host(X), self, copy=True, narrow=narrow)
+        if sparse.issparse(first):
             return type(first)(unconverted(rows), dtype=rows.dtype)
         if sparse.issparse(rows):
             return dense(rows)
-        return read_matrix(np.array(unconverted(rows))) if is_mapped(rows) else rows
+        return (
+            read_matrix(np.array(unconverted(rows), order="C"), narrow=narrow)
+            if is_mapped(rows)
+            else rows
+        )
 
     def _indexes_for(self, device: Device, n_queries: int, k: int) -> list[Index]:
         if (grown := vars(self).get("_grown")) is None:
@@ -156,5 +170,6 @@ class GrowingMixin(DeviceNeighborsMixin):
                 return super()._indexes_for(device, n_queries, k)
         if not is_indexed:
             grown.added = (_stacked(grown.added),)
-            tail = grown.tail = self._new_index(read_matrix(grown.added[0]), device)
+            rows = read_matrix(grown.added[0], narrow=is_narrow(grown.first))
+            tail = grown.tail = self._new_index(rows, device)
         return [*super()._indexes_for(device, n_queries, k), tail]

@@ -38,7 +38,7 @@ from ..runtime.exchange import (
     with_shape,
 )
 from ..runtime.float_mode import standard_float_mode
-from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
+from .arrays import MatrixLike, ValuesLike, beside, device_for, is_narrow, on_host, read_matrix
 from .base import PlannedMixin, VersionedPickleMixin, all_or_nothing
 from .masks import read_mask
 from .precomputed import graph_reader, read_distances
@@ -193,7 +193,8 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
     def _read(self, X: MatrixLike, reset: bool = False) -> Matrix:
         if self.effective_metric_ == "precomputed":
             return read_distances(X, self, reset)
-        return read_matrix(X, self, reset=reset, copy=reset)
+        narrow = reset or is_narrow(self._first_rows)
+        return read_matrix(X, self, reset=reset, copy=reset, narrow=narrow)
 
     @property
     def _first_rows(self) -> Any:
@@ -241,7 +242,9 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
             _indexes.discard(self)  # Frees the old copy first.
             kept = self._first_rows
             if rows is None:
-                rows = read_matrix(kept if device_of(kept) == device else on_host(kept))
+                rows = read_matrix(
+                    kept if device_of(kept) == device else on_host(kept), narrow=True
+                )
             index = self._new_index(rows, device)
             _indexes[self] = kept, storage_address(kept), index
         return index

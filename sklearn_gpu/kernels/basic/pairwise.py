@@ -6,7 +6,7 @@ import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
-from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, arithmetic_factory
+from ..factory import CONFIGURED, MAX_LENGTH, Operand, Result, arithmetic_factory, kernel_factory
 from ..no_float64.closures import host_pairwise
 from ..pacing import items_per_launch, measuring_time, paced
 from ..sources import load_program
@@ -103,6 +103,23 @@ def make_pairwise_distance_kernel(
         result_dtype = dtype if dtype.kind == "f" else np.dtype("float64")
     if result_dtype.kind != "f":
         raise ValueError(f"result_dtype must be float32 or float64. Got {result_dtype}.")
+    sizes = x_shape, y_shape, dtype, y_dtype, result_dtype
+    return make_measuring_kernel(*sizes, metric, reuse_result_buffer, device=device)
+
+
+@kernel_factory
+def make_measuring_kernel(
+    x_shape: Shape,
+    y_shape: Shape,
+    dtype: np.dtype,
+    y_dtype: np.dtype,
+    result_dtype: np.dtype,
+    metric: Metric,
+    reuse_result_buffer: bool = False,
+    *,
+    device: Device,
+) -> Callable[..., Tensor]:
+    """The same for arguments that have been checked. It takes narrow rows too."""
     x_operand = Operand("x", x_shape, dtype, device)
     y_operand = Operand("y", y_shape, y_dtype, device)
     result = Result((x_shape[0], y_shape[0]), result_dtype, device, reuse_result_buffer)

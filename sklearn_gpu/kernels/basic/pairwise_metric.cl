@@ -32,10 +32,11 @@ ALWAYS_INLINE double mended(double distance, double total, global const x_t* x, 
     if (total > 0x1p-900 && total < (double)INFINITY) return distance;
     double unit = 0, sum = 0;
     for (int j = 0; j < n_features; j++)
-        if (WEIGHT(j) > 0) unit = fmax(unit, fabs((double)x[j] - y[j]));
+        if (WEIGHT(j) > 0) unit = fmax(unit, fabs((double)READ_VALUE(x, j) - READ_VALUE(y, j)));
     if (unit == 0) unit = 1;  // Each gap is 0, or NaN.
     for (int j = 0; j < n_features; j++)
-        if (WEIGHT(j) > 0) sum += WEIGHT(j) * pow(fabs((double)x[j] - y[j]) / unit, p);
+        if (WEIGHT(j) > 0)
+            sum += WEIGHT(j) * pow(fabs((double)READ_VALUE(x, j) - READ_VALUE(y, j)) / unit, p);
     return unit * pow(sum, 1 / p);
 }
 #endif

@@ -40,9 +40,11 @@ kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_
             sync_group();
             for (int i = down; i < TILE && across < size; i += SIDE) {
                 x_tile[across][i] =
-                    CENTRED(of_x[i], x[min(first_x + i, n_x - 1) * n_features + start + across]);
+                    CENTRED(of_x[i],
+                            READ_VALUE(x, min(first_x + i, n_x - 1) * n_features + start + across));
                 y_tile[across][i] =
-                    CENTRED(of_y[i], y[min(first_y + i, n_y - 1) * n_features + start + across]);
+                    CENTRED(of_y[i],
+                            READ_VALUE(y, min(first_y + i, n_y - 1) * n_features + start + across));
             }
             sync_group();
             for (int j = 0; j + 8 <= size; j += 8)

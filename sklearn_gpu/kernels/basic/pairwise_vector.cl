@@ -35,12 +35,13 @@ kernel void pairwise(global const x_t* x, long n_x, global const y_t* y, long n_
             if (held_x != first_x || n_features > CHUNK)
                 for (int i = 0; i < height; i++)
                     for (int j = 0; j < size; j++)
-                        x_tile[i][j] = CENTRED(of_x[i], x[(first_x + i) * n_features + start + j]);
+                        x_tile[i][j] =
+                            CENTRED(of_x[i], READ_VALUE(x, (first_x + i) * n_features + start + j));
             held_x = first_x;
             for (int lane = 0; lane < TILE_Y; lane++) {
                 global const y_t* row = y + (first_y + min(lane, width - 1)) * n_features + start;
                 for (int j = 0; j < size; j++)
-                    ((double*)y_tile)[j * TILE_Y + lane] = CENTRED(of_y[lane], row[j]);
+                    ((double*)y_tile)[j * TILE_Y + lane] = CENTRED(of_y[lane], READ_VALUE(row, j));
             }
 
             for (int i = 0; i < height; i++) {

@@ -3,7 +3,7 @@
 from ...runtime import Tensor
 from ...runtime.layout import Shape
 from ..basic.metrics import Metric
-from ..basic.pairwise import make_pairwise_distance_kernel
+from ..basic.pairwise import make_measuring_kernel
 from ..basic.topk import make_topk_kernel
 from ..budget import Budget
 from ..factory import kernel_factory
@@ -43,15 +43,8 @@ class _Float64(Codec[None]):
     ) -> RadiusSearch:
         y = segment.rows
         capacity = budget.rows_per_slice(len(x), 8 * len(y))
-        pairwise = make_pairwise_distance_kernel(
-            (capacity, x.shape[1]),
-            y.shape,
-            x.dtype,
-            metric.of_keys,
-            y_dtype=y.dtype,
-            result_dtype="float64",
-            device=budget.device,
-        )
+        sizes = (capacity, x.shape[1]), y.shape, x.dtype, y.dtype, "float64"
+        pairwise = make_measuring_kernel(*sizes, metric.of_keys, device=budget.device)
         within = make_within_kernel((capacity, len(y)), "float64", metric, budget=budget)
         matrix = _make_matrix((capacity, len(y)), budget=budget).get().keys
         for start in range(0, len(x), capacity):

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Tensor
-from ..basic.pairwise import make_pairwise_distance_kernel
+from ..basic.metrics import Metric
+from ..basic.pairwise import make_measuring_kernel
 from ..basic.rows import fill, take_rows
 from ..basic.topk import make_topk_kernel
 from ..budget import Budget
@@ -45,7 +46,7 @@ class Partitioner:
     """Divides the rows that are named by their numbers."""
 
     def __init__(self, rows: Tensor, directions: int, budget: Budget) -> None:
-        self._rows, self._metric, self._budget = rows, _METRICS[directions], budget
+        self._rows, self._metric, self._budget = rows, Metric(_METRICS[directions]), budget
         self._device, dtypes = budget.device, (rows.dtype, rows.dtype)
         self._program = program_for_rows(self._device, dtypes, directions, "islands/centres.cl")
 
@@ -76,8 +77,8 @@ class Partitioner:
         return self._budget.empty((count, self._rows.shape[1]), self._rows.dtype)
 
     def _keys(self, x: Tensor, y: Tensor, capacity: int) -> Tensor:
-        sizes = (capacity, x.shape[1]), y.shape, x.dtype, self._metric
-        pairwise = make_pairwise_distance_kernel(*sizes, result_dtype="f8", device=self._device)
+        sizes = (capacity, x.shape[1]), y.shape, x.dtype, y.dtype, "f8"
+        pairwise = make_measuring_kernel(*sizes, self._metric, device=self._device)
         return pairwise(x, y, out=self._budget.empty((len(x), len(y)), "f8"), partial=True)
 
     def _choose(self, numbers: Tensor, most: int, sparsest: float) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 from ...runtime import Tensor
 from ...runtime.layout import Shape
 from ..basic.metrics import Metric
-from ..basic.pairwise import make_pairwise_distance_kernel
+from ..basic.pairwise import make_measuring_kernel
 from ..basic.topk import make_topk_kernel
 from ..budget import Budget
 from ..factory import kernel_factory
@@ -31,14 +31,8 @@ def make_direct_search_kernel(
     device = budget.device
     capacity = budget.rows_per_slice(x_shape[0], 8 * y_shape[0])
     matrix_shape = (capacity, y_shape[0])
-    pairwise = make_pairwise_distance_kernel(
-        (capacity, x_shape[1]),
-        y_shape,
-        dtype,
-        metric,
-        y_dtype=y_dtype,
-        result_dtype="float64",
-        device=device,
+    pairwise = make_measuring_kernel(
+        (capacity, x_shape[1]), y_shape, dtype, y_dtype, "float64", metric, device=device
     )
     topk = make_topk_kernel(matrix_shape, "float64", k, device=device)
     work = Workspace(budget, matrix=(matrix_shape, "float64"))

@@ -1,10 +1,12 @@
 // Fills a tree from ordered rows, from the leaves up.
+//   wide_t  y_t, or float if that is narrow
 
-kernel void write_points(global const y_t* rows, long n_rows, int n_features, global y_t* points) {
+kernel void write_points(global const y_t* rows, long n_rows, int n_features,
+                         global wide_t* points) {
     FOR_EACH(i, n_rows) {
         const Direction direction = direction_of_y(rows + i * n_features, n_features);
         for (long j = i * n_features; j < (i + 1) * n_features; j++)
-            points[j] = coordinate(direction, rows[j]);
+            points[j] = coordinate(direction, READ_VALUE(rows, j));
     }
 }
 
@@ -13,12 +15,12 @@ kernel void number_leaves(global const ulong* keys, long n_rows, global int* num
 }
 
 kernel void copy_leaves(global const y_t* rows, long n_rows, int n_features,
-                        global const int* numbers, global y_t* leaves) {
+                        global const int* numbers, global wide_t* leaves) {
     FOR_EACH(i, CEIL_DIV(n_rows, LEAF) * LEAF) {
         const long row = numbers[i];
-        global y_t* values = leaves + i / LEAF * LEAF * n_features + i % LEAF;
+        global wide_t* values = leaves + i / LEAF * LEAF * n_features + i % LEAF;
         for (int j = 0; j < n_features; j++)
-            values[j * LEAF] = i < n_rows ? rows[row * n_features + j] : INFINITY;
+            values[j * LEAF] = i < n_rows ? READ_VALUE(rows, row * n_features + j) : INFINITY;
     }
 }
 
@@ -29,7 +31,7 @@ ALWAYS_INLINE long low_end(long child, int n_features, int j) {
 
 // Draws a box around the points of each leaf.
 kernel void box_leaves(global const y_t* rows, global const int* numbers, long n_rows,
-                       int n_features, global y_t* boxes, global int* first_rows) {
+                       int n_features, global wide_t* boxes, global int* first_rows) {
     FOR_EACH(leaf, CEIL_DIV(CEIL_DIV(n_rows, LEAF), FAN) * FAN) {
         const int n_own = clamp(n_rows - leaf * LEAF, (long)0, (long)LEAF);
         global const y_t* own[LEAF];
@@ -42,9 +44,9 @@ kernel void box_leaves(global const y_t* rows, global const int* numbers, long n
         }
         first_rows[leaf] = first_row;
         for (int j = 0; j < n_features; j++) {
-            y_t low = INFINITY, high = n_own ? -INFINITY : INFINITY;
+            wide_t low = INFINITY, high = n_own ? -INFINITY : INFINITY;
             for (int i = 0; i < n_own; i++) {
-                const y_t value = coordinate(directions[i], own[i][j]);
+                const wide_t value = coordinate(directions[i], READ_VALUE(own[i], j));
                 low = LESSER(low, value);
                 high = GREATER(high, value);
             }
@@ -55,13 +57,13 @@ kernel void box_leaves(global const y_t* rows, global const int* numbers, long n
 }
 
 // Draws a box around each node of one height, from the boxes of its members.
-kernel void box_nodes(global const y_t* members, global const int* member_rows, long n_members,
-                      int n_features, global y_t* boxes, global int* first_rows) {
+kernel void box_nodes(global const wide_t* members, global const int* member_rows, long n_members,
+                      int n_features, global wide_t* boxes, global int* first_rows) {
     FOR_EACH(node, CEIL_DIV(CEIL_DIV(n_members, FAN), FAN) * FAN) {
         const int n_own = clamp(n_members - node * FAN, (long)0, (long)FAN);
         for (int j = 0; j < n_features; j++) {
             const long first = low_end(node * FAN, n_features, j);
-            y_t low = INFINITY, high = n_own ? -INFINITY : INFINITY;
+            wide_t low = INFINITY, high = n_own ? -INFINITY : INFINITY;
             for (int i = 0; i < n_own; i++) {
                 low = LESSER(low, members[first + i]);
                 high = GREATER(high, members[first + FAN + i]);
@@ -77,7 +79,7 @@ kernel void box_nodes(global const y_t* members, global const int* member_rows, 
 
 ALWAYS_INLINE bool always_tie(global const y_t* a, global const y_t* b, int n_features) {
     bool are_equal = true;
-    for (int j = 0; j < n_features; j++) are_equal &= a[j] == b[j];
+    for (int j = 0; j < n_features; j++) are_equal &= READ_VALUE(a, j) == READ_VALUE(b, j);
     return are_equal ||
            !(direction_of_y(a, n_features).exists || direction_of_y(b, n_features).exists);
 }

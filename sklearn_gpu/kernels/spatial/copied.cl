@@ -27,7 +27,7 @@ ALWAYS_INLINE void measure_leaf(Query query, const double* point, int n_features
                                 long leaf, double* keys) {
 #pragma unroll 1
     for (int start = 0; start < LEAF; start += LANES) {
-        global const y_t* row = leaves.values + leaf * n_features * LEAF + start;
+        global const wide_t* row = leaves.values + leaf * n_features * LEAF + start;
         struct {
             real scale, origin, mean;
         } direction = {(real)1, (real)0, (real)0};

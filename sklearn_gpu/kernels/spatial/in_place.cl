@@ -7,11 +7,12 @@ ALWAYS_INLINE void measure_rows(const double* point, int n_features, global cons
     const int n_grouped = n_features & ~7;
     UNROLLED(i, 8) sums[i] = 0;
     ROLLED_IN_ORDER for (int j = 0; j < n_grouped; j += 8) {
-        UNROLLED(i, 8) sums[i] = fold(sums[i], term(point[j + i], rows[0][j + i], 1, 0));
+        UNROLLED(i, 8)
+            sums[i] = fold(sums[i], term(point[j + i], READ_VALUE(rows[0], j + i), 1, 0));
     }
     double total = FOLD_ARRAY(sums);
     ROLLED_IN_ORDER for (int j = n_grouped; j < n_features; j++) {
-        total = fold(total, term(point[j], rows[0][j], 1, 0));
+        total = fold(total, term(point[j], READ_VALUE(rows[0], j), 1, 0));
     }
     *keys = total;
 }
@@ -28,13 +29,15 @@ ALWAYS_INLINE void measure_rows(const double* point, int n_features, global cons
     const int n_grouped = n_features & ~7;
     UNROLLED(i, 8) s[i] = 0;
     ROLLED_IN_ORDER for (int j = 0; j < n_grouped; j += 8) {
-        UNROLLED(i, 8) s[i] = fold(s[i], term(vload8(0, point + j), load_reals(rows[i] + j), 1, 0));
+        UNROLLED(i, 8)
+            s[i] = fold(s[i],
+                        term(vload8(0, point + j), convert_double8(READ_EIGHT(rows[i], j)), 1, 0));
     }
     real total = fold_pairs(fold_pairs(fold_pairs(s[0], s[1]), fold_pairs(s[2], s[3])),
                             fold_pairs(fold_pairs(s[4], s[5]), fold_pairs(s[6], s[7])));
     ROLLED_IN_ORDER for (int j = n_grouped; j < n_features; j++) {
-        y_t column[8];
-        UNROLLED(i, 8) column[i] = rows[i][j];
+        wide_t column[8];
+        UNROLLED(i, 8) column[i] = READ_VALUE(rows[i], j);
         total = fold(total, term((real)point[j], load_reals(column), 1, 0));
     }
     store_reals(total, keys);

@@ -10,7 +10,7 @@ ALWAYS_INLINE long row_of(ulong key) { return key & 0xffffffff; }
 
 // Measured from a row of the node, so that 32 bits tell rows apart even far from the origin.
 ALWAYS_INLINE ulong key_along(global const y_t* column, int n_features, double origin, long row) {
-    const long bits = as_long(column[row * n_features] - origin + 0.0);  // Never -0.
+    const long bits = as_long(READ_VALUE(column, row * n_features) - origin + 0.0);  // Never -0.
     return (as_ulong(bits ^ (bits >> 63 | LONG_MIN)) >> 32 << 32) | row;
 }
 
@@ -25,7 +25,7 @@ ALWAYS_INLINE int widest_axis(global const y_t* rows, int n_features, global con
     for (int j = 0; j < n_features; j++) {
         double sum = 0, squares = 0;
         for (int i = 1; i < SAMPLE_SIZE; i++) {
-            const double gap = (double)sample[i][j] - sample[0][j];
+            const double gap = (double)READ_VALUE(sample[i], j) - READ_VALUE(sample[0], j);
             sum += gap;
             squares += gap * gap;
         }

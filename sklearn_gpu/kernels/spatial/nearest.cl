@@ -45,12 +45,12 @@ ALWAYS_INLINE long recent_copy(int* recent, global const x_t* queries, long numb
     global const x_t* query = queries + number * n_features;
     ulong hash = 0;
     for (int j = 0; j < n_features; j++)
-        hash = ((hash >> 32) + as_ulong((double)query[j])) * 0x9e3779b97f4a7c15;
+        hash = ((hash >> 32) + as_ulong((double)READ_VALUE(query, j))) * 0x9e3779b97f4a7c15;
     const long other = recent[hash >> (64 - RECENT_BITS)];
     recent[hash >> (64 - RECENT_BITS)] = number;
     bool is_same = other >= 0;
     for (int j = 0; is_same && j < n_features; j++)
-        is_same = queries[other * n_features + j] == query[j];
+        is_same = READ_VALUE(queries, other * n_features + j) == READ_VALUE(query, j);
     return is_same ? other : -1;
 }
 #endif
@@ -58,8 +58,8 @@ ALWAYS_INLINE long recent_copy(int* recent, global const x_t* queries, long numb
 // If first_own isn't negative, query i is row first_own + i, and not its own neighbour. With a
 // budget this is a trial: each query gives up past that many leaves and nodes, and reports them.
 kernel void nearest_in_tree(global const x_t* queries, global const ulong* order, long n_queries,
-                            int batch, global const y_t* values, global const int* numbers,
-                            global const y_t* boxes, global const int* first_rows,
+                            int batch, global const leaf_t* values, global const int* numbers,
+                            global const wide_t* boxes, global const int* first_rows,
                             global const int* all_tie, global const y_t* rows, int n_leaves,
                             int n_features, int height, int k, long first_own, int budget,
                             global int* n_measured, global double* distances,

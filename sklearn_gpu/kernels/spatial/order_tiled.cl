@@ -12,7 +12,7 @@ kernel void choose_axes(global const y_t* rows, long n_rows, int n_features, lon
         const long n_keys = min(node_size, n_rows - node * node_size);
         const int axis = widest_axis(rows, n_features, own, n_keys, node_size);
         axes[node] = axis;
-        origins[node] = rows[row_of(own[n_keys / 2]) * n_features + axis];
+        origins[node] = READ_VALUE(rows, row_of(own[n_keys / 2]) * n_features + axis);
     }
 }
 

@@ -28,7 +28,7 @@ ALWAYS_INLINE void halve(global const y_t* rows, int n_features, global ulong* k
     const int middle = node_size / 2;
     if (n_keys <= middle) return;
     global const y_t* column = rows + widest_axis(rows, n_features, keys, n_keys, node_size);
-    const double origin = column[row_of(keys[n_keys / 2]) * n_features];
+    const double origin = READ_VALUE(column, row_of(keys[n_keys / 2]) * n_features);
     for (int i = 0; i < n_keys; i++)
         keys[i] = key_along(column, n_features, origin, row_of(keys[i]));
     uint random = keys[0];

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
+from ...runtime.narrow import wide_dtype
 from ...runtime.threads import within_thread_limit
 from ..basic.direction import KEY_SOURCES, key_blur
 from ..basic.metrics import SQEUCLIDEAN, Metric
@@ -49,6 +50,8 @@ def walking_program(
         group_size=None,
         x_t=dtypes[0],
         y_t=dtypes[1],
+        wide_t=wide_dtype(dtypes[1]),
+        leaf_t="wide_t" if leaf_source == "spatial/copied.cl" else "y_t",
         MAX_FEATURES=MAX_TREE_FEATURES,
         SHORT_LIST=_SHORT_LISTS[form],
         DIRECTIONS=metric.directions,
@@ -65,7 +68,9 @@ class TreeSearch:
 
     def __init__(self, tree: Tree, x: Tensor, metric: Metric, budget: Budget) -> None:
         self._budget = budget
-        fits = tree.rows.nbytes <= _SLICES_FOR_LEAVES * budget.slice_bytes()
+        fits = (
+            tree.rows.size * tree.boxes.dtype.itemsize <= _SLICES_FOR_LEAVES * budget.slice_bytes()
+        )
         if tree.leaves is None and fits and len(x) * _ROWS_PER_QUERY >= len(tree.rows):
             tree = tree.with_leaves(budget, metric.directions)
         self._tree, self._x, self._metric, self._device = tree, x, metric, x.device

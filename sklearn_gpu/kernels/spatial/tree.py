@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
+from ...runtime.narrow import wide_dtype
 from ...runtime.threads import within_thread_limit
 from ..basic.direction import KEY_SOURCES
 from ..budget import Budget
@@ -55,7 +56,7 @@ class Tree:
     def with_leaves(self, budget: Budget, directions: int) -> "Tree":
         """Return the same tree with a copy of the rows in its leaves, which is quicker to read."""
         rows, (n_leaves, leaf) = self.rows, self.numbers.shape
-        leaves = budget.empty((n_leaves, rows.shape[1], leaf), rows.dtype)
+        leaves = budget.empty((n_leaves, rows.shape[1], leaf), self.boxes.dtype)
         program = _program(rows.device, rows.dtype, self.layout, directions)
         _launch_each(program, "copy_leaves", len(rows), rows, *rows.shape, self.numbers, leaves)
         return replace(self, leaves=leaves)
@@ -80,6 +81,7 @@ def _program(device: Device, dtype: np.dtype, layout: Layout, directions: int) -
         group_size=None,
         x_t=dtype,
         y_t=dtype,
+        wide_t=wide_dtype(dtype),
         DIRECTIONS=directions,
         SORT_TILE=_SORT_TILE,
         **layout.macros(),
@@ -145,9 +147,9 @@ def spatial_order(rows: Tensor, block: int, budget: Budget, directions: int = 0)
     program = _program(device, rows.dtype, layout_for(device), directions)
     keys = budget.empty(len(rows), "int64")
     if directions and block < len(rows):
-        points = budget.empty(rows.shape, rows.dtype)
+        points = budget.empty(rows.shape, wide_dtype(rows.dtype))
         _launch_each(program, "write_points", len(rows), rows, *rows.shape, points)
-        rows = points
+        rows, program = points, _program(device, points.dtype, layout_for(device), directions)
     _launch_each(program, "number_keys", len(rows), keys, len(rows))
     is_vector = tuning_for(device).form == "vector"
     (_halve_by_selection if is_vector else _halve_by_sorting)(program, rows, keys, block)
@@ -166,6 +168,7 @@ def tree_bytes(shape: tuple[int, int], itemsize: int, device: Device, directions
     """Return the memory that building a tree takes."""
     (n_rows, n_features), layout = shape, layout_for(device)
     n_leaves, *levels = _level_sizes(n_rows, layout)
+    itemsize = max(itemsize, 4)  # The tree of narrow rows is float32.
     has_copy = (
         n_features * itemsize <= _MOST_COPIED_BYTES or directions
     )  # Points, while they are ordered.
@@ -207,11 +210,11 @@ def build_tree(rows: Tensor, budget: Budget, directions: int = 0) -> Tree:
         height=len(levels),
         leaves=None,
         numbers=numbers,
-        boxes=budget.empty((sum(levels), n_features, 2, fan), rows.dtype),
+        boxes=budget.empty((sum(levels), n_features, 2, fan), wide_dtype(rows.dtype)),
         first_rows=budget.empty((sum(levels), fan), "int32"),
         all_tie=budget.empty((sum(levels) if directions else 1, fan), "int32"),
         rows=rows,
     )
     _draw_boxes(program, tree, directions)
-    is_narrow = n_features * rows.dtype.itemsize <= _MOST_COPIED_BYTES
+    is_narrow = n_features * tree.boxes.dtype.itemsize <= _MOST_COPIED_BYTES
     return tree.with_leaves(budget, directions) if is_narrow else tree

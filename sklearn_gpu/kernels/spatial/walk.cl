@@ -18,7 +18,7 @@ ALWAYS_INLINE bool precedes(double key, int row, double other_key, int other_row
 }
 
 typedef struct {
-    global const y_t* boxes;
+    global const wide_t* boxes;
     global const int *first_rows, *all_tie;
     global const y_t* rows;
     int n_leaves, n_features, root_height;
@@ -27,7 +27,7 @@ typedef struct {
     int n_measured;  // Leaves and nodes.
 } Walk;
 
-ALWAYS_INLINE Walk walk_from_root(global const y_t* boxes, global const int* first_rows,
+ALWAYS_INLINE Walk walk_from_root(global const wide_t* boxes, global const int* first_rows,
                                   global const int* all_tie, global const y_t* rows, int n_leaves,
                                   int n_features, int height) {
     const Walk walk = {boxes,  first_rows, all_tie, rows, n_leaves, n_features,

@@ -43,8 +43,8 @@ ALWAYS_INLINE void sort_by_digit(List from, List to, int length, int shift) {
 // It first counts, and when the counts have become offsets, it copies. No key above a query's limit
 // is within its radius. A budget makes it a trial, as in nearest.cl.
 kernel void within_in_tree(global const x_t* queries, global const ulong* order, long n_queries,
-                           int batch, global const y_t* values, global const int* numbers,
-                           global const y_t* boxes, global const int* first_rows,
+                           int batch, global const leaf_t* values, global const int* numbers,
+                           global const wide_t* boxes, global const int* first_rows,
                            global const int* all_tie, global const y_t* rows, int n_leaves,
                            int n_features, int height, global const double* radii,
                            global const double* limits, global const long* own_rows, int budget,
