@@ -267,9 +267,9 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
     def _for_host(self, X: Queries) -> Queries:
         """Mark queries whose neighbours would otherwise stay on a device."""
         example: Any = getattr(self, "_first_rows", None) if X is None else X
-        if isinstance(X, ForHost) or device_of(example) is None:
+        if isinstance(X, ForHost) or not (device_of(example) or device_for_results(example)):
             return X
-        return ForHost(X, with_shape(example).shape)
+        return ForHost(X, (with_shape(example) if device_of(example) else example).shape)
 
 
 class DeviceKNeighborsMixin(DeviceNeighborsMixin):
@@ -297,7 +297,9 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         if (index := self._current_index()) is None or index.X.shape[0] != self.n_samples_fit_:
             return None
         is_ndarray = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
-        device = device_for(self._first_rows) if is_ndarray else device_for_results(X)
+        device = (
+            device_for(self._first_rows) if is_ndarray else device_for_results(X) and device_of(X)
+        )
         return index.search_again(X, k, self._planner) if device is index.device else None
 
     @standard_float_mode()
@@ -344,11 +346,12 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
             distances, indices = Parts(indexes, mask, self._planner).nearest(queries, k)
             indices = beside(example, indices)
             return (beside(example, distances), indices) if return_distance else indices
-        stays = device_for_results(example)
+        stays = device_for_results(example) and device_of(example)
         export = partial(in_library_of, example, waits=False) if stays else None
         found = find_neighbours(indexes[0], queries, k, self._planner, export)
         if export is None:
-            found = beside(None, found[0]) if return_distance else None, beside(None, found[1])
+            distances = beside(example, found[0]) if return_distance else None
+            found = distances, beside(example, found[1])
         return found if return_distance else found[1]
 
     def kneighbors_graph(
