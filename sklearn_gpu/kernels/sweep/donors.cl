@@ -5,10 +5,10 @@
 // index, so one that ties with that donor loses.
 
 #if GROUP == 1
-#define n_shared(a, b) \
-    PASTE(convert_double, PANEL)(popcount(PASTE(convert_int, PANEL)(a) & (int)(b)))
+#define words_of(lanes) PASTE(convert_int, PANEL)(PASTE(as_long, PANEL)(lanes))
+#define n_shared(a, b) PASTE(convert_double, PANEL)(popcount(words_of(a) & (int)as_long(b)))
 #else
-#define n_shared(a, b) ((double)popcount((int)(a) & (int)(b)))
+#define n_shared(a, b) ((double)popcount((int)(as_long(a) & as_long(b))))
 #endif
 
 // NaN, for rows that share no feature.

@@ -16,7 +16,7 @@ kernel void pack(global const x_t* rows, long n_rows, long n_padded, int n_featu
             int word = 0;
             for (int j = first; j < min(first + WORD_BITS, n_features); j++)
                 word |= (row[j] == row[j]) << (j - first);
-            *point = word;
+            *point = WORD_OFFSET + word;
         }
 #else
         *point = direction.exists ? squared_length : -(double)INFINITY;

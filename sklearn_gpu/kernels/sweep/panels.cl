@@ -37,6 +37,10 @@ ALWAYS_INLINE long query_of(long item, int vector) {
 #define WORD_BITS 31
 #define N_EXTRA(n_features) (HAS_GAPS ? CEIL_DIV(n_features, WORD_BITS) : 1)
 
+// This makes a word the low half of a double's bits, so reading it takes no conversion. Intel's
+// compiler of 2024 can abort at one from a vector of doubles to integers.
+#define WORD_OFFSET 0x1p52
+
 // A row's first value. The others follow at steps of PANEL.
 ALWAYS_INLINE long place_of(long row, int n_features) {
     return row / PANEL * PANEL * (n_features + N_EXTRA(n_features)) + row % PANEL;
