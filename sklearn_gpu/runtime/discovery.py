@@ -8,7 +8,7 @@ from operator import attrgetter
 from .backends import INSTALL_HINTS, load_backend, refuse_after_fork
 from .config import check_device_name, get_config
 from .device import Device
-from .driver_calls import driver_call
+from .driver_calls import address_space_advice, driver_call
 from .errors import DeviceError
 
 DeviceLike = str | Device | None
@@ -117,4 +117,6 @@ def describe_backends() -> str:
         lines += map(_described, found)
         if not found:
             lines += [f"{backend}: missing, because {reason}.", f"  {hint}"]
+    if not all(_probe(name)[0] for name in INSTALL_HINTS) and (advice := address_space_advice()):
+        lines.append(advice)
     return "\n".join(lines)

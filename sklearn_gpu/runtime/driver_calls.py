@@ -40,6 +40,16 @@ def check_room_to_compile() -> None:
     _check_room("Compiling a kernel", _COMPILING)
 
 
+def address_space_advice() -> str | None:
+    """A driver that can't be mapped looks as if it were not installed."""
+    if sys.platform != "linux":
+        return None
+    limit = psutil.Process().rlimit(psutil.RLIMIT_AS)[0]
+    if limit == psutil.RLIM_INFINITY:
+        return None
+    return f"An installed driver may lack the room to load: ulimit -v is {limit >> 10}."
+
+
 @contextmanager
 def driver_call() -> Iterator[None]:
     """Leave the process as it was found, and let no thread of the driver inherit a float mode."""

@@ -124,6 +124,11 @@ def voted(X):
     return means, classifier.predict_proba(X[:50]), outliers.score_samples(X[:50])
 
 
+def imputed(X):
+    gaps = np.arange(X.size).reshape(X.shape) % 23 == 0
+    return sklearn_gpu.KNNImputer(weights="distance").fit_transform(np.where(gaps, np.nan, X))
+
+
 SUBNORMAL_JOBS = {
     "KMeans": clustered(sklearn_gpu.KMeans),
     "MiniBatchKMeans": clustered(sklearn_gpu.MiniBatchKMeans),
@@ -134,6 +139,9 @@ SUBNORMAL_JOBS = {
     "search": searched,
     "votes": voted,
     "argmin": lambda X: sklearn_gpu.pairwise_distances_argmin_min(X[:50], X[50:]),
+    "DBSCAN": lambda X: sklearn_gpu.DBSCAN(4e-40).fit_predict(X),
+    "silhouettes": lambda X: sklearn_gpu.silhouette_samples(X, np.arange(len(X)) % 3),
+    "imputation": imputed,
 }
 
 
@@ -176,3 +184,19 @@ def test_too_low_a_limit_on_the_process_is_an_error_that_names_it(flag, stage, t
     assert done.returncode == 0, done.stderr
     assert stage in done.stdout
     assert f"ulimit {flag}" in done.stdout
+
+
+NO_ROOM_TO_LOAD = """
+import psutil, resource, sklearn_gpu
+from sklearn_gpu.runtime import describe_backends
+
+used, most = psutil.Process().memory_info().vms, resource.getrlimit(resource.RLIMIT_AS)[1]
+resource.setrlimit(resource.RLIMIT_AS, (used + 8 * 2**20, most))
+print(describe_backends())
+"""
+
+
+def test_too_low_a_limit_to_load_a_driver_is_named_too():
+    done = run_python("-c", NO_ROOM_TO_LOAD)
+    assert "dpctl: missing" in done.stdout, done.stderr
+    assert "ulimit -v is" in done.stdout
