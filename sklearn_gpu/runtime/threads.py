@@ -1,8 +1,9 @@
 """How many of a CPU's cores may work.
 
 A driver's threads can't be limited once it has started. But a work-group runs on one core, so
-launching no more groups than the limit has the same effect. Under a limit of one, Intel's driver is
-told to use the calling thread: see ``backends.callers_queue``.
+launching no more groups than the limit has the same effect, if the caller rests meanwhile: see
+``backends.backlog``. Under a limit of one, Intel's driver is told to use the calling thread: see
+``backends.callers_queue``.
 """
 
 import os
@@ -15,6 +16,7 @@ from .config import setting
 from .device import Device
 
 _N_CORES = os.cpu_count() or 1
+_N_OWN_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _N_CORES
 
 # Finding them reads through all of the process's libraries, so it is done once.
 thread_pools = cache(ThreadpoolController)
@@ -35,6 +37,11 @@ def thread_limit() -> int | None:
     """Return the least of ``n_threads``, ``OMP_NUM_THREADS`` and threadpoolctl's limit, if any."""
     bounds = setting("n_threads"), openmp_limit(), _threadpoolctl_limit()
     return min([bound for bound in bounds if bound and bound > 0], default=None)
+
+
+def must_spare_cores() -> bool:
+    """Tell whether the limit is below the number of cores that the process may run on."""
+    return (thread_limit() or _N_OWN_CORES) < _N_OWN_CORES
 
 
 def within_thread_limit(device: Device, n_groups: int) -> int:

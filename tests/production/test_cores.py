@@ -11,9 +11,19 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from sklearn_gpu import NearestNeighbors, Tensor, config_context, set_config
-from sklearn_gpu.runtime import build_program, resolve_device
+from sklearn_gpu import (
+    DBSCAN,
+    HDBSCAN,
+    KNNImputer,
+    NearestNeighbors,
+    Tensor,
+    config_context,
+    set_config,
+    silhouette_samples,
+)
+from sklearn_gpu.runtime import build_program, resolve_device, threads
 from sklearn_gpu.runtime.backends import thread_limit as openmp
+from sklearn_gpu.runtime.backends.backlog import Backlog
 from sklearn_gpu.runtime.threads import thread_limit
 from tests.production.jobs import JOBS, data
 from tests.reference import assert_same
@@ -48,8 +58,8 @@ def cores_wanted_by_other_threads(job):
     """Time in the run queue counts too, so a busy machine hides no thread that spins."""
 
     def seconds():
-        threads = set(os.listdir("/proc/self/task")) - {str(threading.get_native_id())}
-        records = (Path("/proc/self/task", name, "schedstat").read_text() for name in threads)
+        others = set(os.listdir("/proc/self/task")) - {str(threading.get_native_id())}
+        records = (Path("/proc/self/task", name, "schedstat").read_text() for name in others)
         return sum(int(part) for record in records for part in record.split()[:2]) / 1e9
 
     job()
@@ -90,14 +100,37 @@ def test_work_under_a_limit_of_one_follows_what_was_queued():
         assert sink.numpy().all()
 
 
+@pytest.mark.parametrize(("n_threads", "waits"), [(1, True), (3, True), (4, False), (-1, False)])
+def test_under_a_limit_the_caller_rests_while_a_kernel_runs(n_threads, waits, monkeypatch):
+    monkeypatch.setattr(threads, "_N_OWN_CORES", 4)
+    monkeypatch.setattr(threads, "_threadpoolctl_limit", lambda: None)
+    monkeypatch.setattr(openmp, "_AT_IMPORT", None)
+    event = mock.Mock()
+    with config_context(n_threads=n_threads):
+        Backlog().add(event)
+    assert event.wait.called == waits
+
+
 def test_a_variable_that_is_set_after_the_import_is_no_bound(monkeypatch):
     before = thread_limit()
     monkeypatch.setenv("OMP_NUM_THREADS", str((before or 0) + 1))
     assert thread_limit() == before
 
 
+def on_rows(job, n_features=19):
+    return lambda: (job(data(n_features=n_features)[0]),)
+
+
+ALL_JOBS = JOBS | {
+    "DBSCAN": on_rows(DBSCAN(4).fit_predict),
+    "HDBSCAN": on_rows(HDBSCAN(copy=True).fit_predict, n_features=2),
+    "silhouettes": on_rows(lambda X: silhouette_samples(X, np.arange(len(X)) % 3)),
+    "imputation": on_rows(lambda X: KNNImputer().fit_transform(np.where(X > 2, np.nan, X))),
+}
+
+
 @cpu_only
-@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+@pytest.mark.parametrize("job", ALL_JOBS.values(), ids=ALL_JOBS)
 def test_n_threads_bounds_every_launch_and_changes_no_bit(job, monkeypatch):
     monkeypatch.setattr(openmp, "_AT_IMPORT", None)
     with config_context(device=variant(compute_units=16)):

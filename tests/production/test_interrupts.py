@@ -15,7 +15,7 @@ from sklearn_gpu import KMeans, NearestNeighbors, Tensor, clear_caches, engine
 from sklearn_gpu.kernels import pacing
 from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.spatial import tree
-from sklearn_gpu.runtime import resolve_device
+from sklearn_gpu.runtime import resolve_device, threads
 from sklearn_gpu.runtime.backends.backlog import Backlog
 from tests.production.jobs import JOBS, data
 from tests.reference import assert_same
@@ -113,7 +113,8 @@ def test_short_launches_order_a_trees_rows_the_same(monkeypatch):
     assert len(short) > len(long) + 50
 
 
-def test_few_launches_are_ever_unfinished():
+def test_few_launches_are_ever_unfinished(monkeypatch):
+    monkeypatch.setattr(threads, "thread_limit", lambda: None)
     backlog, finished = Backlog(), []
 
     class Event:

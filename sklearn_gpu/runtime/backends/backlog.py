@@ -1,8 +1,13 @@
-"""Keeping a CPU's queue short, so that no wait for it outlasts a user's patience after Ctrl-C."""
+"""Keeping a CPU's queue short, so that no wait for it outlasts a user's patience after Ctrl-C.
+
+Under a limit on threads it stays empty. A caller that ran ahead would be one thread too many.
+"""
 
 from collections import deque
 from contextlib import suppress
 from typing import Protocol
+
+from ..threads import must_spare_cores
 
 _MOST_LAUNCHES = 4
 
@@ -19,6 +24,9 @@ class Backlog:
 
     def add(self, event: Event) -> None:
         """Note a launch, and wait until only a few are unfinished."""
+        if must_spare_cores():
+            event.wait()
+            return
         self._events.append(event)
         with suppress(IndexError):  # Other threads take events too.
             while len(self._events) > _MOST_LAUNCHES:

@@ -150,7 +150,7 @@ class OpenCLQueue:
             with self._host_lock:
                 self.read(source, _host_bytes(target, n_bytes))
         else:
-            cl.enqueue_copy(
+            event = cl.enqueue_copy(
                 self._queue,
                 target.block.buffer,
                 source.block.buffer,
@@ -158,13 +158,15 @@ class OpenCLQueue:
                 src_offset=source.byte_offset,
                 dst_offset=target.byte_offset,
             )
+            self._note(event)
 
     def zero(self, target: Pointer, n_bytes: int) -> None:
         if (buffer := target.block.buffer) is None:
             with self._host_lock:
                 _host_bytes(target, n_bytes)[:] = 0
         else:
-            cl.enqueue_fill_buffer(self._queue, buffer, np.uint8(0), target.byte_offset, n_bytes)
+            start = target.byte_offset
+            self._note(cl.enqueue_fill_buffer(self._queue, buffer, np.uint8(0), start, n_bytes))
 
     def _build(self, code: str | bytes) -> cl._cl._Program:
         # Beneath cl.Program.build, which warns of any log. Some drivers write one despite -w.
@@ -254,6 +256,9 @@ class OpenCLQueue:
                 kernel.set_arg(position, value)
             ranges = (n_groups * group_size,), (group_size,)
             event = cl.enqueue_nd_range_kernel(self._queue, kernel, *ranges)
+        self._note(event)
+
+    def _note(self, event: cl.Event) -> None:
         if self._backlog:
             self._backlog.add(event)
 
