@@ -120,5 +120,10 @@ def test_estimators(place):
     assert_equal(pickle.loads(pickle.dumps(means)).predict(X), labels)
 
 
+def test_this_old_driver_compiles_the_imputer():
+    filled = sklearn_gpu.KNNImputer(n_neighbors=1).fit_transform([[0, 1], [9, 2], [8, np.nan]])
+    assert filled[2].tolist() == [8, 2]
+
+
 def test_documented_examples():
     assert run_examples("toolkit.md", needs="dpex")
