@@ -10,7 +10,7 @@ import pytest
 import sklearn_gpu
 from sklearn_gpu import KMeans, KNeighborsClassifier, NearestNeighbors, Tensor, kmeans_plusplus
 from tests.estimators.common import CLASSES, answers, build, targets
-from tests.reference import assert_same, nearest
+from tests.reference import assert_same, nearest, nearest_others
 
 RNG = np.random.default_rng(0)
 X, Q = (RNG.standard_normal((n, 20), dtype=np.float32) for n in (5000, 70))
@@ -152,3 +152,17 @@ def test_a_repeat_takes_only_arrays_like_the_last(library):
     halves = queries[:1].astype(np.float16)
     found = tuple(map(library.get, model.kneighbors(library.put(halves))))
     assert_same(found, nearest(halves, rows, 5))
+
+
+@pytest.mark.parametrize("n_added", [20, 2000])
+def test_added_rows_and_masks(library, n_added):
+    model = NearestNeighbors().fit(library.put(X[:-n_added])).partial_fit(library.put(X[-n_added:]))
+    mask = np.arange(len(X)) % 9 == 8
+    distances, places = nearest(Q, X[mask], 5)
+    for found, expected in [
+        (model.kneighbors(library.put(Q)), nearest(Q, X, 5)),
+        (model.kneighbors(library.put(Q), where=library.put(mask)), (distances, 9 * places + 8)),
+        (model.kneighbors(), nearest_others(X, 5)),
+    ]:
+        assert all(isinstance(part, library.array) for part in found)
+        assert_same(tuple(map(library.get, found)), expected)
