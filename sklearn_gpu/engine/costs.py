@@ -46,7 +46,10 @@ class Size(NamedTuple):
 
     @property
     def storage(self) -> Storage:
-        return Storage(self.n_rows, self.n_features, "sparse" if self.is_sparse else "plain")
+        if not self.is_sparse:
+            return Storage(self.n_rows, self.n_features)
+        n_stored = round(self.n_rows * self.n_features * self.density)
+        return Storage(self.n_rows, self.n_features, "sparse", n_stored=n_stored)
 
     def describe_search(self, n_queries: int, k: int | None) -> str:
         """Return the report's shape for a search of these rows. Without k, it is by radius."""
@@ -135,7 +138,8 @@ def search(
 def _labelling(X: Size, n_clusters: int) -> float:
     n_rows, d, is_sparse, density = X
     feature = 0.3 * density if is_sparse else 0.01
-    return n_rows * (5 + 0.3 * d * density + n_clusters * (0.4 + feature * d))
+    centres = n_clusters * d * is_sparse  # Their every value is read, however few the rows store.
+    return centres + n_rows * (5 + 0.3 * d * density + n_clusters * (0.4 + feature * d))
 
 
 @_remembered
