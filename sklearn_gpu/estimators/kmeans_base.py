@@ -15,7 +15,7 @@ from ..algorithms.kmeans.labelling import label_rows, labels_and_inertia
 from ..algorithms.kmeans.parallel_seeding import new_seed, parallel_seeds
 from ..algorithms.kmeans.seeding import Draws, Start, centres_from
 from ..algorithms.kmeans.weights import probabilities
-from ..algorithms.rows.matrix import Matrix, Shaped
+from ..algorithms.rows.matrix import Matrix, Shaped, dense
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.basic.metrics import EUCLIDEAN
 from ..runtime import Tensor
@@ -100,13 +100,13 @@ def next_start(
         return Draws.of(n_rows, data.weights, n_clusters, random_state)
     if model.init == "k-means||":
         return parallel_seeds(data, n_clusters, new_seed(random_state))
-    return data.rows.host_rows(random_seeds(n_rows, data.weights, n_clusters, random_state))
+    return data.chosen_rows(random_seeds(n_rows, data.weights, n_clusters, random_state))
 
 
 def initial_centres(
     model: BaseEstimator, data: Dataset, X: MatrixLike | None, random_state: np.random.RandomState
 ) -> np.ndarray:
-    return np.asarray(centres_from(data, next_start(model, data, X, random_state)))
+    return dense(centres_from(data, next_start(model, data, X, random_state)))
 
 
 def _as_centres(given: ValuesLike, dtypes: list[DTypeLike]) -> np.ndarray:

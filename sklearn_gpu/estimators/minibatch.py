@@ -10,6 +10,7 @@ from ..algorithms.kmeans.labelling import labels_and_inertia
 from ..algorithms.kmeans.lloyd import Lloyd
 from ..algorithms.kmeans.minibatch import (
     BatchDraws,
+    Centres,
     absorb,
     draw_sample,
     light_centres,
@@ -17,7 +18,8 @@ from ..algorithms.kmeans.minibatch import (
     squared_shift,
     subset,
 )
-from ..algorithms.rows.matrix import Converted, Matrix
+from ..algorithms.kmeans.sparse.rows import as_csr
+from ..algorithms.rows.matrix import Converted, Matrix, dense
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.tuning import ceil_div
 from ..runtime.float_mode import standard_float_mode
@@ -37,6 +39,10 @@ def aims_of(model: cluster.MiniBatchKMeans, n_rows: int, batch_size: int) -> tup
     starts = batch_size or not hasattr(model, "cluster_centers_")
     seeds = starts and isinstance(model.init, str) and model.init == "k-means++"
     return int(model.n_clusters), n_steps, bool(seeds)
+
+
+def _for_route(centres: np.ndarray, data: Dataset) -> Centres:
+    return centres if data.sparse_rows is None else as_csr(centres)
 
 
 class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
@@ -72,7 +78,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             start = self._best_start(data, random_state)
             before = dict(vars(self)), random_state.get_state(legacy=False)
 
-            def attempt() -> np.ndarray:
+            def attempt() -> Centres:
                 self.__dict__.update(before[0])
                 random_state.set_state(before[1])
                 return self._descend(data, start, random_state)
@@ -105,11 +111,11 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             weights = np.ones(X.shape[0]) if data.weights is None else data.weights
             batch = X[:] if isinstance(X, Converted) else on_host(X)
             reassigns, where = self._random_reassign(), (data.device, self._planner.quiet())
-            centres, _ = absorb(batch, weights, centres, self._counts, *where)
+            moved, _ = absorb(batch, weights, _for_route(centres, data), self._counts, *where)
             if reassigns:
-                self._reassign(batch, centres, self._random_state)
+                moved = self._reassign(batch, moved, self._random_state)
             self.n_steps_ += 1
-            self._finish(given, data, centres)
+            self._finish(given, data, moved)
         return self
 
     def _dataset(self, X: Matrix, sample_weight: ValuesLike | None, batch_size: int = 0) -> Dataset:
@@ -133,7 +139,9 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         if self._init_size < data.rows.shape[0]:
             rows, weights = draw_sample(data, self._init_size, random_state)
             is_weightless = weights is not None and not weights.any()
-            data = data if is_weightless else Dataset(rows, weights, data.device, self._planner)
+            if not is_weightless:
+                where = data.device, self._planner.quiet()
+                data = Dataset(rows, weights, *where, k=int(self.n_clusters), n_passes=0)
         shown = on_host(data.X) if callable(self.init) else None
         centres = initial_centres(self, data, shown, random_state)
         checked_greatest(centres, "init")
@@ -157,13 +165,17 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
 
     def _descend(
         self, data: Dataset, centres: np.ndarray, random_state: np.random.RandomState
-    ) -> np.ndarray:
+    ) -> Centres:
         n_rows, size = data.rows.shape[0], int(self._batch_size)
         n_steps = int(self.max_iter) * n_rows // size
         draws = BatchDraws(n_rows, data.weights, size, random_state)
         plan, depth = data.plan(len(centres)), 1
-        state = data, centres, self._counts
-        descent: Descent = DeviceDescent(*state, plan) if plan.n_at_once else HostDescent(*state)
+        most_ahead = plan.n_at_once if data.sparse_rows is None else 0
+        descent: Descent
+        if most_ahead:
+            descent = DeviceDescent(data, centres, self._counts, plan)
+        else:
+            descent = HostDescent(data, _for_route(centres, data), self._counts)
         with Progress("Mini-batch k-means", n_steps, "steps") as progress:
             while True:
                 batches = draws.draw(min(depth, n_steps - self.n_steps_))
@@ -175,11 +187,11 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
                     descent.go_on_from(n_taken)
                 else:
                     descent.restart(moved, self._counts)
-                depth = min(2 * depth, plan.n_at_once or 1) if moved is None else 1
+                depth = min(2 * depth, most_ahead or 1) if moved is None else 1
 
     def _judge(
         self, descent: Descent, batches: np.ndarray, draws: BatchDraws, data: Dataset, n_steps: int
-    ) -> tuple[int, np.ndarray | None, bool]:
+    ) -> tuple[int, Centres | None, bool]:
         """Follow scikit-learn's rules through some steps, up to one that reassigns or converges.
 
         Return how many count, the centres if any was reassigned, and whether to stop.
@@ -189,8 +201,8 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             self._counts, step = counts, self.n_steps_
             if reassigns and light_centres(counts, self.reassignment_ratio).any():
                 draws.keep(n_taken)
-                moved = descent.centres(n_taken)
-                self._reassign(subset(data.rows, batches[n_taken - 1]), moved, draws.random_state)
+                batch = subset(data.rows, batches[n_taken - 1])
+                moved = self._reassign(batch, descent.centres(n_taken), draws.random_state)
             if step == 0:  # The running average starts at the second step, if there is one.
                 self._first_inertia = inertia / self._batch_size
             shift = 0.0
@@ -206,14 +218,17 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         return n_taken, moved, stops
 
     def _reassign(
-        self, batch: Matrix, centres: np.ndarray, random_state: np.random.RandomState
-    ) -> None:
-        n_moved = reassign(batch, centres, self._counts, self.reassignment_ratio, random_state)
+        self, batch: Matrix, centres: Centres, random_state: np.random.RandomState
+    ) -> Centres:
+        ratio = self.reassignment_ratio
+        centres, n_moved = reassign(batch, centres, self._counts, ratio, random_state)
         if n_moved and self.verbose:
             print(f"[MiniBatchKMeans] Reassigning {n_moved} cluster centers.")
+        return centres
 
-    def _finish(self, given: MatrixLike, data: Dataset, centres: np.ndarray) -> None:
-        self.cluster_centers_, self._n_features_out = beside(given, centres), len(centres)
+    def _finish(self, given: MatrixLike, data: Dataset, centres: Centres) -> None:
+        self.cluster_centers_ = beside(given, dense(centres))
+        self._n_features_out = centres.shape[0]
         if self.compute_labels:
             labels, self.inertia_ = labels_and_inertia(
                 data.X, centres, data.weights, data.device, self._planner.quiet()

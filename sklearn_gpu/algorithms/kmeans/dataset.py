@@ -17,7 +17,9 @@ from ...runtime import Device
 from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.kmeans import LIKELY_PASSES
 from ..plan.values import Task
-from ..rows import Matrix, Rows, Storage
+from ..rows import Matrix, Placement, Rows, Storage
+from ..rows.matrix import is_sparse
+from .sparse.rows import SparseRows
 from .sphere import KEY_OF_ONE_DIRECTION, UNIT_EXTENT, Lengths
 from .weights import unequal_extent
 
@@ -36,6 +38,7 @@ class Dataset:
     The two extents fix the format of the clusters' sums: parts of one matrix that are given the
     whole's have sums that add. `budget` is that of the attempt in progress, and `n_at_once` the
     runs that may share a batch. On the sphere, a row of zeros has only its `given_weights`.
+    On the route ``sparse`` the device has `sparse_rows`, and `rows` serve only the host.
     """
 
     def __init__(
@@ -56,13 +59,14 @@ class Dataset:
         job = Job(task, Storage.of(X, device), Storage(batch_size, X.shape[1]), k=k, metric=metric)
         self._job = job._replace(n_passes=n_passes, seeds=seeds, n_runs=n_runs)
         self._rows: Rows | None = None
+        self.sparse_rows: SparseRows | None = None
         self._look: Look | None = None
         self.directions, self.weight_extent = metric.directions, unequal_extent(weights)
         self._packed: tuple[Rows, Frame] | None = None
         self.extent = within_memory(lambda budget: self._place(budget, None), device, X.shape[1], 0)
         self.given_weights, self.lengths = weights, Lengths(None, None)
         if self.directions:
-            self.lengths = self.within_memory(lambda: Lengths.of(self.rows), 1)
+            self.lengths = self.within_memory(lambda: Lengths.of(self.sparse_rows or self.rows), 1)
             self.weights = self.lengths.weights_for(weights)
         self.weight_extent = unequal_extent(self.weights)
 
@@ -82,10 +86,16 @@ class Dataset:
 
     def _place(self, budget: Budget, extent: Extent | None) -> Extent:
         self.budget, self._packed, self._rows = budget, None, None  # Frees the old copies first.
+        self.sparse_rows = None
         self._room = budget.room(self._job.rows.most_bytes() + budget.slice_bytes())
         plan = self.planner.decide(self._job, budget, Facts(self._room))
-        self._rows = Rows(self.X, plan.rows, budget, extent)
-        extent = self._rows.extent()
+        if plan.route == "sparse" and is_sparse(self.X):
+            self.sparse_rows = SparseRows(self.X, plan.rows, self.directions, budget)
+            extent = extent or self.sparse_rows.extent()
+            self._rows = Rows(self.X, Placement(False, 1), budget, extent)
+        else:
+            self._rows = Rows(self.X, plan.rows, budget, extent)
+            extent = self._rows.extent()
         if self._job.k:
             self.planner.announce(self._decide(self._job) if plan.needs else plan)
         self.n_at_once = plan.n_at_once if plan.route == "batched" else 0
@@ -105,6 +115,12 @@ class Dataset:
     def rows(self) -> Rows:
         assert self._rows is not None
         return self._rows
+
+    def chosen_rows(self, row_numbers: np.ndarray) -> Matrix:
+        """Return some rows on the host, which are sparse on the route ``sparse``."""
+        if self.sparse_rows is None:
+            return self.rows.host_rows(row_numbers)
+        return self.sparse_rows.X[row_numbers]
 
     def plan(self, n_centres: int, iterates: bool = True) -> Plan:
         """Return the plan of one run, or of one assignment, that the host takes step by step."""

@@ -21,34 +21,34 @@ from ...runtime import Tensor
 from ...runtime.replay import Replayed
 from ..plan import Plan
 from .dataset import Dataset
-from .minibatch import absorb, subset
+from .minibatch import Centres, absorb, subset
 
 
 class Descent(Protocol):
     def take(self, batches: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         """Take a step for each row of row numbers. Yield the counts after it, and its inertia."""
 
-    def centres(self, n_steps: int) -> np.ndarray:
+    def centres(self, n_steps: int) -> Centres:
         """Return those after that many of the last steps."""
 
     def go_on_from(self, n_steps: int) -> None: ...
-    def restart(self, centres: np.ndarray, counts: np.ndarray) -> None: ...
+    def restart(self, centres: Centres, counts: np.ndarray) -> None: ...
 
 
 class HostDescent:
     """The device only labels, a step at a time."""
 
-    def __init__(self, data: Dataset, centres: np.ndarray, counts: np.ndarray) -> None:
+    def __init__(self, data: Dataset, centres: Centres, counts: np.ndarray) -> None:
         self._data = data
         self.restart(centres, counts)
 
-    def restart(self, centres: np.ndarray, counts: np.ndarray) -> None:
+    def restart(self, centres: Centres, counts: np.ndarray) -> None:
         self._states = [(centres, counts)]
 
     def go_on_from(self, n_steps: int) -> None:
         self._states = [self._states[n_steps]]
 
-    def centres(self, n_steps: int) -> np.ndarray:
+    def centres(self, n_steps: int) -> Centres:
         return self._states[n_steps][0].copy()
 
     def take(self, batches: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:

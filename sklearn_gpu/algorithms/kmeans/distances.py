@@ -13,7 +13,9 @@ from ...runtime.progress import Progress
 from ..pairs import Reduction, reduce_pairs
 from ..plan import PLANNER, Facts, Job, Planner
 from ..rows import Matrix, Rows, Storage
+from ..rows.matrix import is_sparse
 from ..rows.output import Array
+from .sparse.queries import sparse_distances
 
 
 class _AllDistances(Reduction[Array, None, tuple[Segment, Tensor]]):
@@ -67,6 +69,8 @@ def all_distances(
         planner.announce(
             plan := planner.decide(job, budget, Facts(budget.room(job.rows.most_bytes())))
         )
+        if plan.route == "sparse" and is_sparse(X):
+            return sparse_distances(X, Y, plan, budget)
         queries, rows = Rows(X, plan.queries, budget), Rows(Y, plan.rows, budget)
         distances = _AllDistances(queries, rows, metric)
         with Progress("Distances", X.shape[0] * Y.shape[0], "pairs") as progress:

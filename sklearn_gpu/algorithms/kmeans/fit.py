@@ -4,15 +4,21 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from ...runtime.progress import tracked
-from ..rows.output import Array
+from ..rows import Matrix
+
+
+class Shift(Protocol):
+    """The centres' total squared shift: a float, or what compares and prints as one."""
+
+    def __le__(self, tol: float, /) -> bool: ...
 
 
 class Steps(Protocol):
     """What the iteration asks of a run, wherever its rows are."""
 
     def assign(self, counts_rows: bool) -> None: ...
-    def update(self) -> Callable[[], tuple[int, int, float]]: ...
-    def update_with_empty_clusters(self) -> float: ...
+    def update(self) -> Callable[[], tuple[int, int, Shift]]: ...
+    def update_with_empty_clusters(self) -> Shift: ...
     def inertia(self) -> float: ...
 
 
@@ -39,7 +45,7 @@ class Clusterer(Protocol[Outcome]):
     def cluster(self, initial: Any, iterate: Callable[[Steps], int]) -> Outcome:
         """Start a run from these centres, have it iterated, and return its outcome.
 
-        They are an array or, for rows on one device, perhaps a tensor there.
+        They are an array or, for rows on one device, perhaps a tensor there or a CSR matrix.
         """
 
 
@@ -82,12 +88,12 @@ class Fit(Generic[Outcome]):
     ) -> None:
         self._rows, self._max_iter, self._tol, self._verbose = rows, max_iter, tol, verbose
 
-    def run(self, initial: Array) -> Outcome:
+    def run(self, initial: Matrix) -> Outcome:
         return self._rows.cluster(
             initial, lambda steps: iterate(steps, self._max_iter, self._tol, self._verbose)
         )
 
-    def runs(self, starts: Iterable[Array]) -> Iterator[Outcome]:
+    def runs(self, starts: Iterable[Matrix]) -> Iterator[Outcome]:
         for initial in starts:
             if self._verbose:
                 print("Initialization complete")

@@ -4,7 +4,7 @@ from typing import cast
 
 import numpy as np
 
-from ...kernels.basic.extent import Extent, checked_greatest
+from ...kernels.basic.extent import Extent
 from ...kernels.basic.metrics import EUCLIDEAN, Metric
 from ...kernels.budget import Budget, within_memory
 from ...kernels.codecs import FLOAT64, Product, Segment
@@ -12,13 +12,15 @@ from ...kernels.kmeans.assign import make_own_distances_kernel
 from ...kernels.screen.frame import Frame
 from ...runtime import Device, Tensor
 from ...runtime.progress import Progress
-from ..plan import PLANNER, Facts, Job, Planner
+from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..rows import Matrix, Rows, Storage
-from ..rows.matrix import dense
+from ..rows.matrix import dense, is_sparse
 from ..rows.output import Array, Output
 from .assignment import NearestCentre
 from .dataset import packed_in
 from .on_host import measured_centres, nearest_centres, weighted_total
+from .sparse.queries import label_sparse_rows
+from .sparse.rows import greatest_in
 from .sphere import inertia_from
 from .weights import device_weights, weighted_sum
 
@@ -42,21 +44,25 @@ class _MeasuredLabels(Output):
 
 def label_rows(
     X: Matrix,
-    centres: np.ndarray,
+    centres: Matrix,
     device: Device,
     planner: Planner = PLANNER,
     distances: Tensor | None = None,
     metric: Metric = EUCLIDEAN,
 ) -> Array:
     """Return each row's nearest centre, and write its squared distance to `distances`, if given."""
-    greatest = checked_greatest(centres, "X")
+    greatest = greatest_in(centres, "X")
     directions = metric.directions
-    job = Job(
-        "label", Storage(len(centres), centres.shape[1]), Storage.of(X, device), k=1, metric=metric
-    )
+    listed = Storage(centres.shape[0], centres.shape[1])
+    job = Job("label", listed, Storage.of(X, device), k=1, metric=metric)
 
     def label(budget: Budget) -> Array:
         planner.announce(plan := planner.decide(job, budget, Facts(room=0)))
+        if plan.route == "sparse" and is_sparse(X):
+            return label_sparse_rows(X, centres, distances, plan, budget)
+        return label_dense(dense(centres), plan, budget)
+
+    def label_dense(centres: np.ndarray, plan: Plan, budget: Budget) -> Array:
         if plan.route == "host":
             if plan.codecs[0] is FLOAT64:
                 squared, found = measured_centres(dense(X), centres, directions)
@@ -75,12 +81,12 @@ def label_rows(
             nearest.run(labels, progress)
         return labels.values
 
-    return within_memory(label, device, X.shape[1], len(centres))
+    return within_memory(label, device, X.shape[1], centres.shape[0])
 
 
 def labels_and_distances(
     X: Matrix,
-    centres: np.ndarray,
+    centres: Matrix,
     device: Device,
     planner: Planner = PLANNER,
     metric: Metric = EUCLIDEAN,
@@ -92,7 +98,7 @@ def labels_and_distances(
 
 def labels_and_inertia(
     X: Matrix,
-    centres: np.ndarray,
+    centres: Matrix,
     weights: np.ndarray | None,
     device: Device,
     planner: Planner = PLANNER,

@@ -3,6 +3,8 @@
 A batch is labelled on the device, and averaged in float64, in the order of its rows.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 
@@ -10,10 +12,13 @@ from ...kernels.basic.extent import within_range
 from ...runtime import Device
 from ..plan import Planner
 from ..rows import Rows
-from ..rows.matrix import Matrix, dense, taken
+from ..rows.matrix import Matrix, dense, is_sparse, taken
 from .dataset import Dataset
 from .labelling import labels_and_distances
+from .sparse.rows import as_csr
 from .weights import probabilities
+
+Centres: TypeAlias = np.ndarray | sparse.csr_array  # The second on the route ``sparse``.
 
 
 class BatchDraws:
@@ -64,31 +69,44 @@ def draw_sample(
 def absorb(
     batch: Matrix,
     weights: np.ndarray,
-    centres: np.ndarray,
+    centres: Centres,
     counts: np.ndarray,
     device: Device,
     planner: Planner,
-) -> tuple[np.ndarray, float]:
+) -> tuple[Centres, float]:
     """Return the centres moved by a batch on the host, and its inertia before the move.
 
     Each centre is the mean of all rows that it was ever given. `counts`, their weight, grows.
     """
-    n_rows = batch.shape[0]
+    n_rows, k = batch.shape[0], centres.shape[0]
     found, distances = labels_and_distances(batch, centres, device, planner)
     labels = np.asarray(found)
-    added = np.bincount(labels, weights, len(centres))
+    added = np.bincount(labels, weights, k)
     counts += added
     # Shares of the new total can't overflow, whatever the weights.
     totals = np.where(counts > 0, counts, 1)
     shares = sparse.csc_array(
-        (weights / totals[labels], labels, np.arange(n_rows + 1)), shape=(len(centres), n_rows)
+        (weights / totals[labels], labels, np.arange(n_rows + 1)), shape=(k, n_rows)
     )
-    means = centres * (1 - added / totals)[:, None] + dense(shares @ batch)
-    return within_range(means).astype(centres.dtype), float(np.sum(weights * distances.numpy()))
+    kept, inertia = 1 - added / totals, float(np.sum(weights * distances.numpy()))
+    if is_sparse(centres):
+        return _sparse_means(centres, kept, shares.tocsr() @ as_csr(batch)), inertia
+    means = centres * kept[:, None] + dense(shares @ batch)
+    return within_range(means).astype(centres.dtype), inertia
 
 
-def squared_shift(centres: np.ndarray, previous: np.ndarray) -> float:
-    return float(np.square(np.subtract(centres, previous, dtype=np.float64)).sum())
+def _sparse_means(
+    centres: sparse.csr_array, kept: np.ndarray, sums: sparse.csr_array
+) -> sparse.csr_array:
+    values = centres.data * np.repeat(kept, np.diff(centres.indptr))
+    sums.sort_indices()
+    means = sparse.csr_array((values, centres.indices, centres.indptr), centres.shape) + sums
+    means.data = within_range(means.data).astype(centres.dtype, copy=False)
+    return means
+
+
+def squared_shift(centres: Centres, previous: Centres) -> float:
+    return float(np.square(np.subtract(dense(centres), dense(previous), dtype=np.float64)).sum())
 
 
 def light_centres(counts: np.ndarray, ratio: float) -> np.ndarray:
@@ -97,20 +115,25 @@ def light_centres(counts: np.ndarray, ratio: float) -> np.ndarray:
 
 def reassign(
     batch: Matrix,
-    centres: np.ndarray,
+    centres: Centres,
     counts: np.ndarray,
     ratio: float,
     random_state: np.random.RandomState,
-) -> int:
+) -> tuple[Centres, int]:
     """Move the centres that hold under `ratio` of the greatest weight to rows of the batch.
 
-    Return how many moved: at most half as many as the batch has rows.
+    Return the centres, and how many moved: at most half as many as the batch has rows.
     """
     is_light, most = light_centres(counts, ratio), batch.shape[0] // 2
     if np.count_nonzero(is_light) > most:
         is_light[np.argsort(counts, kind="stable")[most:]] = False
     n_moved = int(np.count_nonzero(is_light))
     if n_moved:
-        centres[is_light] = dense(taken(batch, random_state.choice(batch.shape[0], n_moved, False)))
+        rows = taken(batch, random_state.choice(batch.shape[0], n_moved, False))
+        if is_sparse(centres):
+            order = np.where(is_light, len(counts) + is_light.cumsum() - 1, np.arange(len(counts)))
+            centres = sparse.vstack([centres, as_csr(rows)], "csr", centres.dtype)[order]
+        else:
+            centres[is_light] = dense(rows)
         counts[is_light] = counts.min(where=~is_light, initial=counts.max())
-    return n_moved
+    return centres, n_moved

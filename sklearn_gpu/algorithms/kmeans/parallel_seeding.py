@@ -6,7 +6,7 @@ each. So candidates are merged by Ward's cost, along the cheapest edges of a gra
 
 import math
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -16,14 +16,16 @@ from ...kernels.basic.extent import MAX_MAGNITUDE
 from ...kernels.tuning import ceil_div, power_of_two_above
 from ...runtime import Device
 from ..plan import PLANNER
-from ..rows.matrix import Converted
+from ..rows.matrix import Converted, Matrix, is_sparse
 from ..search.index import Index
 from ..search.nearest import find_neighbours
 from .dataset import Dataset
-from .lloyd import DeviceRun, start_run
+from .lloyd import start_run
 from .problems import Problems, fit_problems
 from .race import DeviceRace, greatest_positions
+from .run import Run
 from .seeding import Draws
+from .sparse.rows import columns_of
 from .sphere import on_sphere
 
 _ROUNDS = 4
@@ -39,7 +41,7 @@ _BITS_PAST_FLOAT64 = 10  # Without them, the bits of a cost make an integer that
 class Candidates(Protocol):
     """Rows that candidates are drawn from: on a device, or on a cluster."""
 
-    def draw(self, n: int) -> np.ndarray:
+    def draw(self, n: int) -> Any:
         """Add up to n candidates, and return them. There are fewer if no more have a chance."""
 
     def totals(self) -> np.ndarray:
@@ -50,11 +52,11 @@ def _per_round(n_clusters: int) -> int:
     return _FEWEST + int(_PER_CENTRE * n_clusters)
 
 
-def draw_candidates(rows: Candidates, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
+def draw_candidates(rows: Candidates, n_clusters: int) -> tuple[Any, np.ndarray]:
     """Return distinct rows and their weights: `n_clusters` or more, if there are so many."""
     n = _per_round(n_clusters)
     drawn = [rows.draw(n)]
-    while len(drawn[-1]) and len(drawn) < _ROUNDS:
+    while drawn[-1].shape[0] and len(drawn) < _ROUNDS:
         drawn.append(rows.draw(n))
     # Copies of one row may have taken most of the draws. On the sphere, rounding can leave the rows
     # that were drawn a chance, so a round that finds nothing new is the last.
@@ -62,7 +64,8 @@ def draw_candidates(rows: Candidates, n_clusters: int) -> tuple[np.ndarray, np.n
     while n_before < (n_found := int(np.count_nonzero(totals))) < n_clusters:
         drawn.append(rows.draw(n))
         totals, n_before = rows.totals(), n_found
-    candidates, owns = np.concatenate(drawn), totals > 0
+    candidates = sparse.vstack(drawn, "csr") if is_sparse(drawn[0]) else np.concatenate(drawn)
+    owns = totals > 0
     return candidates if owns.all() else candidates[owns], totals[owns].astype(np.float64)
 
 
@@ -138,19 +141,19 @@ class _OnDevice:
         self._race = DeviceRace([range(n_rows)], n_features, data.point_extent, *weighing, seed)
         self.totals = self._race.totals
 
-    def _add(self, candidates: np.ndarray) -> None:
-        run = start_run(self._data, candidates, iterates=False)
+    def _add(self, candidates: Matrix) -> None:
+        run, n = start_run(self._data, candidates, iterates=False), candidates.shape[0]
         run.assign(counts_rows=False)
-        if isinstance(run, DeviceRun):
-            self._race.add_tensors(len(candidates), run.labels, run.own_keys(), self._data.budget)
+        if isinstance(run, Run):
+            self._race.add_tensors(n, run.labels, run.own_keys(), self._data.budget)
         else:
-            self._race.add(len(candidates), run.labels.numpy(), run.own_distances())
+            self._race.add(n, run.labels.numpy(), run.own_distances())
 
-    def draw(self, n: int) -> np.ndarray:
+    def draw(self, n: int) -> Matrix:
         positions = greatest_positions(scores := self._race.scores(), n)
-        candidates = self._data.rows.host_rows(positions[scores[positions] > 0])
-        if len(candidates):
-            self._data.within_memory(partial(self._add, candidates), len(candidates))
+        candidates = self._data.chosen_rows(positions[scores[positions] > 0])
+        if n_drawn := candidates.shape[0]:
+            self._data.within_memory(partial(self._add, candidates), n_drawn)
         return candidates
 
 
@@ -158,8 +161,11 @@ def new_seed(random_state: np.random.RandomState) -> int:
     return int(random_state.randint(2**32, dtype=np.uint32))
 
 
-def parallel_seeds(data: Dataset, n_clusters: int, seed: int) -> np.ndarray:
+def parallel_seeds(data: Dataset, n_clusters: int, seed: int) -> Matrix:
     """Return initial centres."""
     rows, weights = draw_candidates(_OnDevice(data, seed), n_clusters)
+    columns = columns_of(rows) if is_sparse(rows) else None
+    rows = columns.narrowed(rows) if columns else rows
     points = on_sphere(rows) if data.directions else rows
-    return clustered(points, weights, n_clusters, seed, data.device)
+    centres = clustered(points, weights, n_clusters, seed, data.device)
+    return columns.widened(centres) if columns else centres

@@ -17,11 +17,15 @@ from ...kernels.kmeans.seeding import (
 from ...runtime import Tensor
 from ...runtime.progress import tracked
 from ...runtime.replay import Replayed
-from ..rows.output import Array
+from ..rows import Matrix
 from .dataset import Dataset
 from .on_host import host_seeds
+from .sparse.seeding import sparse_seeds
 from .streamed_seeding import stream_seeds
 from .weights import device_weights, draw_row, rescaled, uniform_weights
+
+# Of a trial's magnitudes, on the sphere. See SCALE_OF_TOO_LARGE in screen/packing.cl.
+_LEAST_UNPACKED_SUM = 2.0**497
 
 
 class Draws(NamedTuple):
@@ -44,7 +48,7 @@ class Draws(NamedTuple):
         return cls(first, random_state.uniform(size=shape))
 
 
-Start: TypeAlias = Array | Draws  # Of a run: its centres, or what chooses them.
+Start: TypeAlias = Matrix | Draws  # Of a run: its centres, or what chooses them.
 
 
 def seeding_exponent(extent: Extent, n_values: int) -> int:
@@ -69,19 +73,23 @@ def choose_seeds(data: Dataset, draws: Draws) -> np.ndarray:
     return data.within_memory(partial(_follow_draws, data, *draws), len(draws.uniforms) + 1)
 
 
-def centres_from(data: Dataset, start: Start) -> Array:
+def centres_from(data: Dataset, start: Start) -> Matrix:
     if not isinstance(start, Draws):
         return start
     seeds = choose_seeds(data, start)
-    return data.rows.host_rows(seeds)  # Only now: a seeding that runs out of memory frees the rows.
+    return data.chosen_rows(seeds)  # Only now: a seeding that runs out of memory frees the rows.
 
 
 def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
+    if data.sparse_rows is not None:
+        greatest = data.extent.greatest
+        return sparse_seeds(data.sparse_rows, greatest, _seeding_weights(data), first, draws)
     rows, device, n_clusters, n_trials = data.rows, data.device, len(draws) + 1, draws.shape[1]
     weights, plan, budget = _seeding_weights(data), data.plan(n_clusters), data.budget
     if plan.seeding == "host":
         return host_seeds(rows, weights.numpy(), first, draws, data.directions)
-    if plan.seeding == "streamed":
+    is_packable = not data.directions or data.extent.greatest * rows.shape[1] < _LEAST_UNPACKED_SUM
+    if plan.seeding == "streamed" or not is_packable:
         return stream_seeds(rows, weights, first, draws, data.directions, budget)
     # The last centre draws no trials.
     uniforms = budget.empty((n_clusters, n_trials), "float64")

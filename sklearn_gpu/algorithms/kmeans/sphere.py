@@ -9,6 +9,7 @@ from ...kernels.kmeans.sphere import find_scalings
 from ...kernels.no_float64.distance import unit_rows
 from ...runtime import Tensor
 from ..rows import Rows
+from .sparse.rows import SparseRows
 
 # The format of the sums of unit vectors: each value is rounded to a multiple of 2**-62.
 UNIT_EXTENT = Extent(2.0**-10, 1.0)
@@ -23,7 +24,10 @@ class Lengths(NamedTuple):
     has_direction: np.ndarray | None
 
     @classmethod
-    def of(cls, rows: Rows) -> "Lengths":
+    def of(cls, rows: Rows | SparseRows) -> "Lengths":
+        if isinstance(rows, SparseRows):
+            found = rows.have_direction()
+            return cls(None, None if found.all() else found)
         scalings, found = None, np.empty(rows.shape[0], bool)
         if rows.device.has_float64:
             scalings = rows.budget.per_row((rows.shape[0], 2), "float64")

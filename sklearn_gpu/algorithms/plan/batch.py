@@ -50,7 +50,8 @@ def plan_fits(job: Job, budget: Budget, facts: Facts) -> Plan:
     has_kernels = (
         is_small and job.k <= MOST_CLUSTERS and device.has_float64 and not job.metric.directions
     )
-    if not (job.n_runs and has_kernels and plan.rows.stays) or budget.halvings:
+    are_there = plan.rows.stays and plan.route != "sparse"
+    if not (job.n_runs and has_kernels and are_there) or budget.halvings:
         return plan
     n_trials = usual_trials(job.k) * job.seeds
     sizes = Sizes(X.n_rows, X.n_features, job.k, n_trials, _LIKELY_LIMBS, X.itemsize)

@@ -11,6 +11,7 @@ from ..rows import Placement, Storage
 from ..rows.placement import leaves_room_to_work, place_queries, place_rows, streamed_rows
 from .costs import LAUNCHES, arithmetic_time, reading_time
 from .layout import codec_for_centres, is_worth_a_look_for_centres
+from .sparse_kmeans import plan_sparse, stays_sparse
 from .values import Facts, Job, Plan, Route, Seeding
 
 LIKELY_PASSES = 10
@@ -64,6 +65,8 @@ def plan_centres(job: Job, budget: Budget, facts: Facts) -> Plan:
         queries, rows = Placement(False, X.n_rows), Placement(True, centres.n_rows)
         why = "a launch takes longer than so few distances"
         return Plan(job, "host", why, (FLOAT64,), rows, queries, 0, LAUNCHES / 4)
+    if stays_sparse(job, device):
+        return plan_sparse(job, budget, facts)
     if job.task == "label":
         codecs, rows = _ladder(device, X.n_features), Placement(True, centres.n_rows)
         route, why = ("pairs", "one pass") if device.has_float64 else ("host", _NO_FLOAT64)
@@ -147,6 +150,9 @@ def _on_blocks(plan: Plan, budget: Budget, facts: Facts) -> Plan:
 def plan_fit(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Plan Lloyd's algorithm, its seeding, or both."""
     X, k, device = job.rows, job.k, budget.device
+    # Dask's workers place their rows before they know k, and exchange dense sums.
+    if k and facts.placement is None and stays_sparse(job, device):
+        return plan_sparse(job, budget, facts)
     codecs = _ladder(device, X.n_features)
     coded = codecs[0].row_bytes(device, X.n_features)
     rows = facts.placement or place_rows(X, coded, budget, facts.room)

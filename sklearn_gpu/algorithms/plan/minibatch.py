@@ -16,6 +16,8 @@ _STARTING_LAUNCHES = 6 * LAUNCHES
 
 def plan_minibatch(job: Job, budget: Budget, facts: Facts) -> Plan:
     plan, X, device = plan_fit(job, budget, facts), job.rows, budget.device
+    if plan.route == "sparse":
+        return plan._replace(why=f"{plan.why}, and the host averages each batch")
     batch = X._replace(n_rows=job.queries.n_rows or X.n_rows)
     on_device = arithmetic_time(
         labelling_work(batch, job.k) + 1.5 * batch.n_rows * X.n_features, device

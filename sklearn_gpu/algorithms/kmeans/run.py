@@ -1,0 +1,127 @@
+"""What runs of Lloyd's algorithm on one device share: scikit-learn's rule for empty clusters."""
+
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ...kernels.basic.elementwise import make_binary_kernel
+from ...kernels.basic.rows import fill
+from ...kernels.basic.topk import make_topk_kernel
+from ...kernels.tuning import power_of_two_above
+from ...runtime import CopyRegion, Tensor
+from ...runtime.transfer import download_later
+from .dataset import Dataset
+from .fit import Shift
+from .sphere import inertia_from
+from .weights import device_weights, weighted_sum
+
+_OUTCOME = struct.Struct("iid")  # Changed labels, empty clusters, and the shift.
+
+
+def without_zero_rows(data: Dataset, distances: Tensor) -> Tensor:
+    """On the sphere such rows are far from every centre, and yet call for none."""
+    if data.lengths.has_direction is not None:
+        shape, mask = distances.shape, data.lengths.has_direction.astype(np.float64)
+        multiply = make_binary_kernel(shape, shape, "f8", "multiply", device=data.device)
+        multiply(distances, device_weights(mask, len(mask), data.budget), out=distances)
+    return distances
+
+
+class Run(ABC):
+    """The labels of a run, and what it reports to the host."""
+
+    def __init__(self, data: Dataset, n_centres: int) -> None:
+        self.data, self._n_centres = data, n_centres
+        self.labels = fill(data.budget.per_row(data.X.shape[0], "int32"), -1)
+        # One block in the layout of _OUTCOME, so that one copy brings it to the host.
+        self._outcome = data.budget.empty(4, "int32")
+        self._counters = self._outcome[:2]
+        self._total = Tensor(self._outcome._memory, np.dtype("float64"), (), (), offset=1)
+
+    @abstractmethod
+    def assign(self, counts_rows: bool) -> None:
+        """Label the rows, in one pass that can also move them between the clusters' sums."""
+
+    @abstractmethod
+    def update(self) -> Callable[[], tuple[int, int, Shift]]:
+        """Queue the move of the centres to the means, which does nothing if a cluster is empty.
+
+        Return what waits for the number of changed labels, of empty clusters, and for the shift.
+        """
+
+    @abstractmethod
+    def own_keys(self) -> Tensor:
+        """Return each row's key to its own centre."""
+
+    @abstractmethod
+    def _empty_clusters(self) -> np.ndarray:
+        """Return those that had no weight when they were last weighed."""
+
+    @abstractmethod
+    def _count_all(self) -> None:
+        """Count the rows in the clusters of their labels, and weigh those."""
+
+    @abstractmethod
+    def _move_all(self) -> None:
+        """Move the centres to the means, and the empty ones to the heaviest cluster's."""
+
+    # What follows is made when first needed, by which time the device has work to do meanwhile.
+    @cached_property
+    def _weights(self) -> Tensor:
+        return device_weights(self.data.given_weights, len(self.labels), self.data.budget)
+
+    @cached_property
+    def _distances(self) -> Tensor:
+        return self.data.budget.per_row(len(self.labels), "float64")
+
+    @cached_property
+    def _farthest(self) -> list[Tensor]:
+        return [self.data.budget.empty(self._n_centres, of) for of in ("f8", "i8")]
+
+    def _shift(self, total: float) -> Shift:
+        return total
+
+    def _outcome_later(self) -> Callable[[], tuple[int, int, Shift]]:
+        download = download_later(self._outcome)
+
+        def outcome() -> tuple[int, int, Shift]:
+            n_changed, n_empty, total = _OUTCOME.unpack(download().tobytes())
+            return n_changed, n_empty, self._shift(total)
+
+        return outcome
+
+    def update_with_empty_clusters(self) -> Shift:
+        """Fill the empty clusters, move the centres, and return their total squared shift."""
+        self._fill_empty_clusters()
+        self._counters._zero()
+        self._move_all()
+        return self._shift(float(self._total.numpy()))
+
+    def _fill_empty_clusters(self) -> None:
+        """Count the rows farthest from their centres in the empty clusters. Labels don't change."""
+        empty = self._empty_clusters()
+        distances = self.own_keys()
+        k = min(power_of_two_above(len(empty)), self._n_centres)
+        topk = make_topk_kernel(distances.shape, "f8", k, largest=True, device=self.data.device)
+        greatest, farthest = topk(
+            without_zero_rows(self.data, distances), out=tuple(top[:k] for top in self._farthest)
+        )
+        if greatest[0].numpy() <= self.data.key_of_equals:  # Too few rows are distinct.
+            return
+        rows = farthest[: len(empty)].numpy()
+        own = np.empty(len(empty), np.int32)
+        self.labels.download(own, [CopyRegion(row, i, 1) for i, row in enumerate(rows)])
+        places = [CopyRegion(i, row, 1) for i, row in enumerate(rows)]
+        self.labels.upload(empty, places)
+        self._count_all()
+        self.labels.upload(own, places)
+
+    def own_distances(self) -> np.ndarray:
+        return self.own_keys().numpy()
+
+    def inertia(self) -> float:
+        total = weighted_sum(self.own_keys(), self._weights, self._total)
+        return inertia_from(total, self.data.directions)

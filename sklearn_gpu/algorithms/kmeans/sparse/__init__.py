@@ -1,0 +1,1 @@
+"""The route ``sparse``: k-means in time and memory that follow the stored values."""

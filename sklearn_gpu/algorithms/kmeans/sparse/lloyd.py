@@ -1,0 +1,119 @@
+"""A run of Lloyd's algorithm on sparse rows."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ....kernels.basic.rows import fill
+from ....kernels.basic.summation import sum_on_host
+from ....kernels.sparse_kmeans.centres import ListedCentres
+from ....kernels.sparse_kmeans.screen import SparseScreen
+from ....kernels.sparse_kmeans.update import SparseSums
+from ....runtime import Tensor
+from ..dataset import Dataset
+from ..fit import Shift
+from ..means import fixed_point_format
+from ..run import Run
+from ..sphere import on_sphere
+from ..weights import device_weights
+from .rows import SparseRows, columns_of, greatest_in
+
+_ORDER_MATTERS = 2.0**-30  # Sums of the same squares, in two orders, are nearer than this share.
+
+
+def sparse_on_sphere(centres: sparse.csr_array) -> sparse.csr_array:
+    """Like ``on_sphere``, without the columns that are zero."""
+    greatest_in(centres, "init")
+    columns = columns_of(centres)
+    return columns.widened(on_sphere(columns.narrowed(centres)))
+
+
+class _RoughShift:
+    """The centres' last shift, which is added in the dense order only if that is needed."""
+
+    def __init__(self, rough: float, centres: ListedCentres, dtype: np.dtype) -> None:
+        self._rough, self._centres, self._dtype = rough, centres, dtype
+
+    def _exact(self) -> float:
+        new, old = (
+            self._centres.dense(lists, self._dtype).numpy()
+            for lists in (self._centres.lists, self._centres.previous)
+        )
+        with np.errstate(under="ignore"):
+            return float(sum_on_host(np.square(np.subtract(new, old, dtype=np.float64)))[0])
+
+    def __le__(self, tol: float) -> bool:
+        is_clear = not self._rough or abs(self._rough - tol) > _ORDER_MATTERS * self._rough
+        return (self._rough if is_clear else self._exact()) <= tol
+
+    def __str__(self) -> str:
+        return str(self._exact())
+
+
+class SparseRun(Run):
+    """The sums have the dataset's weights, unless it isn't `weighted`."""
+
+    def __init__(
+        self, data: Dataset, rows: SparseRows, initial: sparse.csr_array, weighted: bool = True
+    ) -> None:
+        super().__init__(data, initial.shape[0])
+        self._rows, self._listed = rows, rows.listed(initial, data.extent.greatest)
+        self._screen = SparseScreen(self._listed, rows.slice_rows)
+        self._limbs, self._summed = fixed_point_format(data, data.weights if weighted else None)
+
+    @property
+    def centres(self) -> Tensor:
+        """A dense copy."""
+        return self._listed.dense(self._listed.lists, self._rows.X.dtype)
+
+    @cached_property
+    def _sums(self) -> SparseSums:
+        return SparseSums(self._listed, self._limbs, self.data.directions)
+
+    @cached_property
+    def _counted(self) -> Tensor:
+        return fill(self.data.budget.per_row(len(self.labels), "int32"), -1)
+
+    @cached_property
+    def _row_weights(self) -> Tensor:
+        return device_weights(self._summed, len(self.labels), self.data.budget)
+
+    def assign(self, counts_rows: bool) -> None:
+        self._counters._zero()
+        for x in self._rows:
+            self._screen.assign(x, self.labels, self._counters)
+            if counts_rows:
+                self._sums.move_rows(x, self._row_weights, self.labels, self._counted)
+
+    def own_keys(self) -> Tensor:
+        return self._rows.own_keys(self._listed, self.labels, self._distances)
+
+    def _shift(self, total: float) -> Shift:
+        return _RoughShift(total, self._listed, self._rows.X.dtype)
+
+    def update(self) -> Callable[[], tuple[int, int, Shift]]:
+        self._sums.weigh(self._counters[1:])
+        self._sums.move_centres(self._counters[1:], self._total)
+        return self._outcome_later()
+
+    def _empty_clusters(self) -> np.ndarray:
+        return np.flatnonzero(self._sums.weights[0].numpy() == 0)
+
+    def _count_all(self) -> None:
+        for x in self._rows:
+            self._sums.move_rows(x, self._row_weights, self.labels, self._counted)
+        self._sums.weigh(self._counters[1:])
+
+    def _move_all(self) -> None:
+        heaviest = int(self._sums.weights[0].numpy().argmax())
+        self._sums.move_centres(self._counters[1:], self._total, heaviest)
+
+    def keys_to_mean(self) -> Tensor:
+        """Move a run's only centre to the mean of all rows, and return their keys to it."""
+        fill(self.labels, 0)
+        self._counters._zero()
+        self._count_all()
+        self._move_all()
+        return self.own_keys()

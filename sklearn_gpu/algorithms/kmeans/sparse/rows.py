@@ -1,0 +1,131 @@
+"""A CSR matrix as the device sees it, and centres for it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from ....kernels.basic.extent import Extent, checked_greatest, make_extent_kernel
+from ....kernels.basic.pairwise import check_pair
+from ....kernels.budget import Budget
+from ....kernels.sparse_kmeans.centres import ListedCentres
+from ....kernels.sparse_kmeans.columns import Columns, used_columns
+from ....kernels.sparse_kmeans.keys import SparseKeys
+from ....kernels.sparse_kmeans.program import SparseSlice, sparse_program
+from ....runtime import Tensor
+from ....runtime.progress import keep_alive
+from ...rows import Matrix, Placement
+from ...rows.matrix import is_sparse
+
+_ENTRIES_PER_COLUMN = 256  # With so many, unused columns cost less than looking for them.
+
+
+def as_csr(matrix: Matrix) -> sparse.csr_array:
+    if is_sparse(matrix):
+        return matrix
+    values = np.asarray(matrix)
+    n_rows, n_features = values.shape
+    places = np.flatnonzero(values != 0)
+    starts = places.searchsorted(n_features * np.arange(n_rows + 1))
+    return sparse.csr_array((values.take(places), places % n_features, starts), values.shape)
+
+
+def greatest_in(matrix: Matrix, name: str) -> float:
+    """Return the greatest magnitude in a host matrix, and refuse unusable values."""
+    values = matrix.data if is_sparse(matrix) else np.asarray(matrix)
+    return checked_greatest(values, name) if values.size else 0.0
+
+
+def columns_of(rows: sparse.csr_array) -> Columns:
+    """They include the first, which a centre without a direction gets."""
+    return Columns(used_columns(rows.shape[1], rows.indices, np.zeros(1, int)))
+
+
+class SparseRows:
+    """A canonical CSR matrix, placed as a plan says. Iterating gives a slice at a time."""
+
+    def __init__(
+        self, X: sparse.csr_array, placement: Placement, directions: int, budget: Budget
+    ) -> None:
+        check_pair(X.shape, X.shape)
+        if X.nnz and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
+            raise ValueError(f"X stores a value outside its {X.shape[1]} columns.")
+        self.X, self.directions, self.budget = X, directions, budget
+        self.program = sparse_program(X.dtype, directions, budget.device)
+        self.slice_rows = n_rows = min(placement.slice_rows, X.shape[0])
+        self._starts = budget.empty(n_rows + 1, "int64")
+        self._lengths = budget.empty((n_rows, 2), "float64")
+        self._kept: SparseSlice | None = None
+        if n_rows == X.shape[0]:
+            self._columns, self._values = self._whole(X.indices, "i4"), self._whole(X.data, X.dtype)
+            self._kept = self._measured(0, n_rows)
+        else:
+            capacity = int(max(X.nnz * n_rows // X.shape[0], np.diff(X.indptr).max(), 1))
+            self._columns, self._values = (budget.empty(capacity, of) for of in ("i4", X.dtype))
+
+    def _whole(self, array: np.ndarray, dtype: DTypeLike) -> Tensor:
+        borrowed = Tensor._borrow(array, self.budget.device) if array.dtype == dtype else None
+        if borrowed is not None:
+            return borrowed
+        copy = self.budget.empty(max(len(array), 1), dtype)
+        copy[: len(array)].upload(array)
+        return copy
+
+    def _measured(self, start: int, stop: int) -> SparseSlice:
+        borders, n_rows = self.X.indptr[start : stop + 1], stop - start
+        self._starts[: n_rows + 1].upload(borders - borders[0])
+        tensors = self._starts, self._columns, self._values, self._lengths[:n_rows]
+        rows = SparseSlice(start, *tensors, int(borders[-1] - borders[0]) / n_rows)
+        rows.measure(self.program, self.X.shape[1])
+        return rows
+
+    def __iter__(self) -> Iterator[SparseSlice]:
+        if self._kept is not None:
+            yield self._kept
+            return
+        X, start = self.X, 0
+        while start < X.shape[0]:
+            borders = X.indptr[start : start + self.slice_rows + 1]
+            n_rows = int((borders - borders[0]).searchsorted(len(self._values), "right")) - 1
+            entries = slice(borders[0], borders[n_rows])
+            for buffer, array in (self._columns, X.indices), (self._values, X.data):
+                buffer[: len(array[entries])].upload(array[entries])
+            yield self._measured(start, start + n_rows)
+            keep_alive()
+            start += n_rows
+
+    def extent(self) -> Extent:
+        """Return the range of the magnitudes, and refuse unusable values."""
+        measure, extent = make_extent_kernel(self.X.dtype, device=self.budget.device), Extent()
+        for rows in self:
+            n_stored = int(self.X.indptr[rows.stop] - self.X.indptr[rows.start])
+            extent = extent.union(measure(rows.values[:n_stored], "X"))
+        return extent
+
+    def have_direction(self) -> np.ndarray:
+        return np.concatenate([rows.lengths.numpy()[:, 1] > 0 for rows in self])
+
+    @cached_property
+    def _is_used(self) -> np.ndarray:
+        if self.X.nnz >= _ENTRIES_PER_COLUMN * self.X.shape[1]:
+            return np.ones(self.X.shape[1], bool)
+        return used_columns(self.X.shape[1], self.X.indices)
+
+    def listed(self, centres: sparse.csr_array, greatest: float) -> ListedCentres:
+        """Bring centres to the device. `greatest` is the magnitude of these rows."""
+        greatest = max(greatest, greatest_in(centres, "init"))
+        columns = Columns(self._is_used | used_columns(self.X.shape[1], centres.indices))
+        sizes = centres.shape[0], columns, 1.0 if self.directions else greatest
+        listed = ListedCentres(*sizes, self.program, self.budget)
+        listed.load(centres)
+        return listed
+
+    def own_keys(self, centres: ListedCentres, labels: Tensor, keys: Tensor) -> Tensor:
+        """Write each row's key to its own centre."""
+        finder = SparseKeys(centres, self.directions, len(labels) / centres.n_centres)
+        for part in finder.parts():
+            for rows in self:
+                finder.own(rows, part, labels, keys)
+        return keys
