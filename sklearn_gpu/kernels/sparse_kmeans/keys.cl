@@ -93,7 +93,7 @@ kernel void find_keys(global const long* starts, global const int* columns,
     FOR_EACH(task, n_rows * (has_labels ? 1 : n_centres)) {
         const int own = has_labels ? labels[task] - first_centre : task / n_rows;
         if (own < 0 || own >= n_centres) continue;
-        const Leaps leaps = {has_tables != 0, tables, first_steps + 8L * own};
+        const Leaps leaps = {has_tables != 0, tables, first_steps + (long)8 * own};
         keys[task] = stored_key(ROW(has_labels ? task : task - own * n_rows),
                                 CENTRE(first_centre + own), leaps, places, n_features);
     }

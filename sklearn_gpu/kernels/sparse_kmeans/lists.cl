@@ -33,7 +33,7 @@ ALWAYS_INLINE Direction direction_from(double scale, double squared_length) {
 
 // Where a centre's parts lie in `bits`: a word of marks and its rank, in turn, and then the lengths
 // of the lists. A rank counts the lane's marks in earlier words.
-#define N_WORDS (8L * lane_words + 1)
+#define N_WORDS ((long)8 * lane_words + 1)
 #define BITS_SIZE (2 * N_WORDS + N_LANES)
 #define MARKS_AT(centre, word) ((centre) * BITS_SIZE + 2 * (word))
 #define COUNTS_AT(centre) MARKS_AT(centre, N_WORDS)
