@@ -6,6 +6,8 @@ It needs sentence-transformers, which downloads all-MiniLM-L6-v2 (90 MB) on the 
     python examples/sentence_search.py
     python examples/sentence_search.py notes.txt --query "When is the rent due?"
 
+A file has one text to a line, in any script. The default model knows only English: for other
+languages, pass --model sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.
 Without a file it searches scikit-learn's docstrings. Fails if a float64 check disagrees.
 """
 
@@ -14,6 +16,7 @@ import codecs
 import inspect
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +32,7 @@ QUERIES = [
     "Can it use all the cores of my computer?",
 ]
 TOLERANCE = 1e-14  # What cosine distances are good to.
-MOST_WORDS = 200  # The model reads 256 tokens.
+MOST_BYTES = 800  # Of UTF-8. In any script, that is roughly the 256 tokens that the model reads.
 
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",  # It starts like UTF-16's, so it comes first.
@@ -37,17 +40,11 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_STOP = re.compile(r"([.!?][\"'”)]?) (?=[\"'“(]?(\w))")  # With the next word's first letter.
 
 
-def split_sentences(text: str, by_line: bool = False) -> list[str]:
-    """Return the distinct sentences of prose, whose paragraphs may be wrapped, or its lines."""
-    lines = [" ".join(line.split()) for line in text.splitlines()]
-    if not by_line:
-        text = "\n".join(" ".join(block.split()) for block in "\n".join(lines).split("\n\n"))
-        text = _STOP.sub(lambda stop: f"{stop[1]}\n" if stop[2].isupper() else stop[0], text)
-        lines = text.splitlines()
-    return list(dict.fromkeys(filter(None, lines)))
+def distinct_texts(texts: Iterable[str]) -> list[str]:
+    """Return each text once, with single spaces, and none that is blank."""
+    return list(dict.fromkeys(filter(None, (" ".join(text.split()) for text in texts))))
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -72,7 +69,7 @@ def docstring_sentences() -> list[str]:
     docstrings = "\n\n".join(inspect.getdoc(estimator) or "" for _, estimator in all_estimators())
     prose = re.sub(r"(?m)^(\S.* : .*|.*\n-{3,})$", "", docstrings)  # Parameters' types; headings.
     is_plain = re.compile(r"[A-Z](?:[\w,'()-]+ ){4,}[\w,'()-]+\.").fullmatch
-    return list(filter(is_plain, split_sentences(prose)))
+    return list(filter(is_plain, distinct_texts(re.split(r"\n\s*\n|(?<=\.)\s+(?=[A-Z])", prose))))
 
 
 def agrees_with_float64(
@@ -106,10 +103,10 @@ def read_arguments(arguments: list[str] | None = None) -> tuple[list[str], argpa
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("file", nargs="?", type=Path, help="plain text, split into sentences")
+    parser.add_argument("file", nargs="?", type=Path, help="plain text, with one text to a line")
     parser.add_argument("--query", action="append", help="a question; repeat it for more")
     parser.add_argument("-k", type=int, default=3, help="sentences for each question")
-    parser.add_argument("--lines", action="store_true", help="take each line as one sentence")
+    parser.add_argument("--lines", action="store_true", help="the default: each line is one text")
     parser.add_argument("--encoding", help="the file's encoding, if it isn't Unicode")
     parser.add_argument("--model", default=MODEL, help="another model's name or folder")
     options = parser.parse_args(arguments)
@@ -120,14 +117,13 @@ def read_arguments(arguments: list[str] | None = None) -> tuple[list[str], argpa
     if not options.query:
         parser.error("say what to look for in the file, with --query")
     try:
-        sentences = split_sentences(read_text(options.file, options.encoding), options.lines)
+        sentences = distinct_texts(read_text(options.file, options.encoding).splitlines())
     except (OSError, ValueError, LookupError) as error:
         parser.error(str(error))
     if not sentences:
         parser.error(f"{options.file} has no text")
-    if n_long := sum(len(sentence.split()) > MOST_WORDS for sentence in sentences):
-        hint = "" if options.lines else " If each line is a sentence, pass --lines."
-        print(f"Sentences too long for the model to read whole: {n_long}.{hint}", file=sys.stderr)
+    if n_long := sum(len(sentence.encode()) > MOST_BYTES for sentence in sentences):
+        print(f"Lines that may be too long for the model to read whole: {n_long}.", file=sys.stderr)
     return sentences, options
 
 

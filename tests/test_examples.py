@@ -9,7 +9,14 @@ from sklearn.datasets import load_digits, load_sample_image
 from sklearn.neighbors import NearestCentroid
 
 import sklearn_gpu
-from examples import demo, kernel_regression, nearest_centroid, product_quantiser, sentence_search
+from examples import (
+    demo,
+    kernel_regression,
+    name_matching,
+    nearest_centroid,
+    product_quantiser,
+    sentence_search,
+)
 from tests.tools import allocations_in
 
 
@@ -71,9 +78,31 @@ def test_the_product_quantiser_reports_on_few_patches(capsys):
     assert float(lost.split()[-1].rstrip("%")) < 2 and int(found.split()[-3].rstrip("%")) > 80
 
 
+def test_misspelt_estimators_are_matched(capsys):
+    name_matching.main([])
+    best = [line.split(": ")[1].split()[0] for line in capsys.readouterr().out.splitlines()]
+    assert best == [
+        "RandomForestClassifier",
+        "StandardScaler",
+        "LogisticRegression",
+        "MiniBatchKMeans",
+    ]
+
+
+def test_names_come_from_a_file_and_strangers_get_no_match(tmp_path, capsys):
+    (path := tmp_path / "names").write_text("José Núñez\n\nJohn Smith\n王小明\n", encoding="utf-8")
+    name_matching.main([str(path), "--query", "jose nunez", "--query", "王小朋", "--query", "Xi"])
+    accents, script, stranger = capsys.readouterr().out.splitlines()
+    assert accents.startswith("jose nunez: José Núñez (1.00)") and stranger == "Xi: no match"
+    assert script.startswith("王小朋: 王小明 (0.")
+    with pytest.raises(SystemExit):
+        name_matching.main([str(tmp_path / "missing"), "--query", "Xi"])
+    assert "can't read" in capsys.readouterr().err
+
+
 # The sentence search is tested without its model, on made-up embeddings.
-PROSE = 'Tea at the café,\ne.g. at 4.30.  "Why?" Él sabe.\n \nA title\n\nÉl sabe.\n'
-SENTENCES = ["Tea at the café, e.g. at 4.30.", '"Why?"', "Él sabe.", "A title"]
+LINES = "Tea at the café. Why?\n \n Él  sabe.\nÉl sabe.\n"
+SENTENCES = ["Tea at the café. Why?", "Él sabe."]
 
 
 def sentences_in(tmp_path, data, *options):
@@ -83,12 +112,16 @@ def sentences_in(tmp_path, data, *options):
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_sentences_are_read_however_they_were_saved(tmp_path, newline):
-    text = PROSE.replace("\n", newline)
+    text = LINES.replace("\n", newline)
     for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
         assert sentences_in(tmp_path, text.encode(encoding)) == SENTENCES
     assert sentences_in(tmp_path, text.encode("cp1252"), "--encoding", "cp1252") == SENTENCES
-    lines = newline.join(["milk. Eggs", "", " rice ", "rice"])
-    assert sentences_in(tmp_path, lines.encode(), "--lines") == ["milk. Eggs", "rice"]
+    assert sentences_in(tmp_path, text.encode(), "--lines") == SENTENCES
+
+
+def test_lines_of_any_script_stay_apart(tmp_path):
+    lines = ["房租明天到期。", "我喜欢喝茶。", "متى يحين موعد الإيجار؟", "أحب الشاي"]
+    assert sentences_in(tmp_path, "\n".join(lines).encode()) == lines
 
 
 @pytest.mark.parametrize(
@@ -107,9 +140,9 @@ def test_sentence_search_says_what_is_wrong(tmp_path, capsys, data, options, mes
     assert message in capsys.readouterr().err
 
 
-def test_a_list_that_is_read_as_one_sentence_gets_a_hint(tmp_path, capsys):
-    assert len(sentences_in(tmp_path, b"green tea\n" * 101)) == 1
-    assert "pass --lines" in capsys.readouterr().err
+def test_long_lines_get_a_warning_even_without_spaces(tmp_path, capsys):
+    assert len(sentences_in(tmp_path, f"{'green tea ' * 101}\n{'茶' * 300}\ntea".encode())) == 3
+    assert "too long for the model to read whole: 2." in capsys.readouterr().err
 
 
 def test_the_default_sentences_are_prose():

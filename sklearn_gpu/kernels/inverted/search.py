@@ -18,6 +18,7 @@ NO_ROW = 2**31 - 1  # It follows every row that has the same key.
 
 _TERM_INTS, _QUERY_DOUBLES = 5, 5  # The sizes of the structs in queries.cl.
 _MATCH_BYTES = 16
+_MEASURING = 3  # Nanoseconds for each value.
 _LEAST_MATCHES = 2**16  # In a launch, so that its cost is small beside theirs.
 QUERY_VALUE_BYTES = 12 + 4 * _TERM_INTS
 
@@ -25,6 +26,10 @@ QUERY_VALUE_BYTES = 12 + 4 * _TERM_INTS
 def query_bytes(k: int) -> int:
     """Return what a query takes beside its values."""
     return 4 + 8 * _QUERY_DOUBLES + 12 * max(k, 1)
+
+
+def _tile_of(n_rows: int) -> int:
+    return min(TILE, max(FIRST_TILE, n_rows - n_rows % FIRST_TILE))
 
 
 class SliceSearch:
@@ -48,6 +53,7 @@ class SliceSearch:
             *(*x, *X.shape, y.scale, y.list_features, y.list_starts, y.list_columns),
             *(len(y.list_features), terms, queries),
         )
+        self._longest = int(np.diff(X.indptr).max())
         self._x = *x, X.shape[0], -1 if first_own_row is None else first_own_row, terms, queries
 
     def _launches(
@@ -60,7 +66,10 @@ class SliceSearch:
         """Launch until no query is left, and yield the number of matches after each time."""
         y, counts = self._y, self._budget.empty(2, "int32")
         share = min(1, cores_worth(self._budget.device, "float64") / n_groups)
+        quota = int(LAUNCH_NANOSECONDS * share) + 1
         enough = len(matches[1]) - n_groups * tile if matches else 0
+        # A group finishes its tile, and ties may have it measure every row there.
+        tile = min(tile, _tile_of(quota // (_MEASURING * self._longest + 1)))
         n_unfinished = n_groups
         while n_unfinished:
             counts._zero()
@@ -69,7 +78,7 @@ class SliceSearch:
                 n_groups,
                 *(*self._x, *y.rows, y.lengths, y.offsets, y.head_norms, y.columns),
                 *(y.listed_rows, y.listed_codes, y.first_row, y.n_features, y.columns.shape[1]),
-                *(y.longest, y.n_rows, y.least_length, tile, int(LAUNCH_NANOSECONDS * share) + 1),
+                *(y.longest, y.n_rows, y.least_length, tile, quota),
                 *(*heaps, heaps[0].shape[1], counts, *(matches or (counts, heaps[0])), enough),
             )
             n_matches, n_unfinished = counts.numpy().tolist()
@@ -91,7 +100,7 @@ class SliceSearch:
         """Yield the queries, rows and keys of the pairs within each query's limit, in no order."""
         budget = self._budget
         spare = budget.slice_bytes() // (2 * _MATCH_BYTES)
-        tile = min(TILE, max(FIRST_TILE, spare // FIRST_TILE * FIRST_TILE))
+        tile = _tile_of(spare)
         n_groups = min(groups_for(budget.device, self._n_queries), max(1, spare // tile))
         capacity = n_groups * tile + max(n_groups * tile, min(spare, _LEAST_MATCHES))
         pairs, keys = budget.empty((capacity, 2), "int32"), budget.empty(capacity, "float64")
