@@ -159,6 +159,14 @@ def test_the_dense_kernels_agree_whichever_side_is_sparse(metric):
     assert {plan.route for plan in plans} == {"sparse"}
 
 
+@pytest.mark.parametrize("dtype", ["float16", "uint8", "int64", "bool"])
+def test_dense_queries_of_any_dtype(dtype):
+    model, Q = NearestNeighbors().fit(texts(300)), (9 * texts(5, seed=1)).toarray().astype(dtype)
+    expected = model.kneighbors(sparse.csr_array(Q.astype(np.float64)))
+    for queries in (Q, np.asfortranarray(Q), Tensor.from_numpy(Q)):
+        assert_same(model.kneighbors(queries), expected)
+
+
 @pytest.mark.parametrize("format", ["csr", "csc", "coo", "lil", "dok", "bsr"])
 def test_any_format_with_repeated_entries_and_stored_zeros(format):
     rng = np.random.default_rng(0)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ...runtime.narrow import widened
 from .matrix import Matrix, is_sparse
 
 
@@ -45,7 +46,8 @@ class Cut(NamedTuple):
             if is_sparse(X):
                 yield from self._cut(X, first, min(first + self.n_rows, X.shape[0]))
                 continue
-            block = sparse.csr_array(np.asarray(X[first : first + self.n_rows], np.float64))
+            values = widened(np.asarray(X[first : first + self.n_rows]))
+            block = sparse.csr_array(values)
             yield from ((first + at, rows) for at, rows in self._cut(block, 0, block.shape[0]))
 
     def _cut(
