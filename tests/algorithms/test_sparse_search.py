@@ -9,9 +9,10 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn import neighbors
 
 import sklearn_gpu
-from sklearn_gpu import NearestNeighbors, Tensor
+from sklearn_gpu import NearestNeighbors, Tensor, engine
 from sklearn_gpu.algorithms.plan import PLANNER
 from sklearn_gpu.algorithms.plan.sparse import plan_sparse
 from sklearn_gpu.algorithms.rows import Placement
@@ -275,3 +276,39 @@ def test_what_builds_on_a_search_takes_sparse_rows():
     labels = sklearn_gpu.DBSCAN(0.9).fit_predict(X)
     assert_array_equal(labels, sklearn_gpu.DBSCAN(0.9).fit_predict(X.toarray()))
     assert len(set(labels)) > 1
+
+
+class OnDevice:
+    """What is read of CuPy's matrices. tests/cuda has the real ones."""
+
+    __module__ = "cupyx.scipy.sparse._csr"
+
+    def __init__(self, X):
+        self.get, self.shape, self.data = X.copy, X.shape, Tensor.from_numpy(X.data)
+
+
+@pytest.mark.parametrize("n_features", [20, 1000])
+def test_a_sparse_matrix_on_a_device_gets_its_results_there(n_features):
+    X, Q, y = texts(200, n_features), texts(9, n_features, seed=1), np.arange(200) % 3
+    model = sklearn_gpu.KNeighborsClassifier().fit(OnDevice(X), y)
+    expected = NearestNeighbors().fit(X).kneighbors(Q)
+    found = model.kneighbors(OnDevice(Q))
+    assert all(isinstance(each, Tensor) for each in found)
+    assert_same(found, expected)
+    assert_array_equal(model.predict(OnDevice(Q)), model.predict(Q))
+    assert_array_equal(model.predict_proba(OnDevice(Q)), model.predict_proba(Q))
+    assert (model.kneighbors_graph(OnDevice(Q)) != model.kneighbors_graph(Q)).nnz == 0
+    grown = NearestNeighbors().fit(OnDevice(X[:190])).partial_fit(OnDevice(X[190:]))
+    assert_same(grown.kneighbors(OnDevice(Q)), expected)
+    assert_same(grown.radius_neighbors(OnDevice(Q)), grown.radius_neighbors(Q))
+
+
+def test_the_plugin_serves_texts():
+    X = texts(20_000, 5000)
+    model = neighbors.NearestNeighbors(metric="cosine").fit(X)
+    expected = model.kneighbors(X[:400])[0]
+    with engine.enabled():
+        distances, indices = model.kneighbors(X[:400])
+    np.testing.assert_allclose(distances, expected, rtol=0, atol=1e-14)
+    assert (distances != expected).any()  # scikit-learn rounds otherwise.
+    assert_same((distances, indices), NearestNeighbors(metric="cosine").fit(X).kneighbors(X[:400]))
