@@ -10,6 +10,7 @@ nav:
   - Guides:
       - search.md
       - kmeans.md
+      - sparse.md
       - density.md
       - silhouette.md
       - imputation.md
