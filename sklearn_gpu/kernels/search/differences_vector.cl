@@ -43,12 +43,25 @@ ALWAYS_INLINE bool screen_tile(global const real_t* panel, global const y_t* row
         sums[t][0] = sums[t][1] =
             (real_t)(DIRECTIONS && !of_rows[t].exists ? KEY_WITHOUT_DIRECTION - 1 : 0);
     }
-    IN_ORDER for (long j = 0; j < n_features; j++, panel += PANEL) UNROLLED(t, TILE)
-        UNROLLED(v, 2) {
-        const reals gaps =
-            load_lanes(v, panel) - (real_t)coordinate(of_rows[t], READ_VALUE(own[t], j));
-        sums[t][v] = fma(gaps, gaps, sums[t][v]);
+#define ADD_FEATURE(value)                                             \
+    UNROLLED(t, TILE)                                                  \
+        UNROLLED(v, 2) {                                               \
+            const reals gaps = load_lanes(v, panel) - (real_t)(value); \
+            sums[t][v] = fma(gaps, gaps, sums[t][v]);                  \
+        }
+    long j = 0;
+    // Converting narrow values one by one would take as long as the arithmetic.
+    for (; sizeof(y_t) < 4 && j + 8 <= n_features; j += 8) {
+        real_t values[TILE][8];
+        UNROLLED(t, TILE) {
+            const double8 eight = coordinates(of_rows[t], convert_double8(READ_EIGHT(own[t], j)));
+            vstore8(PASTE(convert_, PASTE(real_t, 8))(eight), 0, values[t]);
+        }
+#pragma nounroll
+        IN_ORDER for (int i = 0; i < 8; i++, panel += PANEL) ADD_FEATURE(values[t][i]);
     }
+    IN_ORDER for (; j < n_features; j++, panel += PANEL)
+        ADD_FEATURE(coordinate(of_rows[t], READ_VALUE(own[t], j)));
     flags too_far = -1, lane_bits;
     UNROLLED(t, TILE)
         UNROLLED(v, 2) too_far &= sums[t][v] > load_lanes(v, limits);
