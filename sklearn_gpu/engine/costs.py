@@ -130,7 +130,7 @@ def search(
         facts = facts._replace(steps=5 + n_visited / 10)
     indexed = facts._replace(placement=Placement(True, n_rows))
     queries = rows._replace(n_rows=n_queries).storage
-    job = Job("nearest" if k else "within", rows.storage, queries, k, metric, density=density)
+    job = Job("nearest" if k else "within", rows.storage, queries, k, metric, may_invert=True)
     calls = {indexed: 1} if is_indexed else {facts: 1, indexed: n_calls - 1}
     return _weigh(job, stock, rows, "'s tree" if has_tree else "", calls)
 

@@ -10,9 +10,10 @@ from sklearn.metrics import DistanceMetric
 
 from ..algorithms.rows.matrix import Matrix, is_sparse
 from ..kernels.basic.metrics import ANGULAR, NAN_EUCLIDEAN, Metric
+from ..kernels.inverted.program import TERMS
 
 _SAMPLE = 16
-_VALUES_PER_BLOCK = 2**22
+_VALUES_PER_BLOCK, _SPARSE_ROWS = 2**22, 64
 _ROUNDING = 1e-11  # Sums of the same terms in two orders agree far better than this.
 
 
@@ -59,6 +60,19 @@ def _distances(query: np.ndarray, rows: np.ndarray, metric: Metric) -> np.ndarra
     return cdist(query, rows, "cityblock" if name == "manhattan" else name)[0]
 
 
+def _sparse_distances(query: np.ndarray, rows: Any, metric: Metric) -> Iterator[np.ndarray]:
+    """Make a few rows dense at a time, without the features in which they and the query are 0."""
+    own = np.union1d(np.flatnonzero(query), [0])
+    width = len(own) + _SPARSE_ROWS * rows.nnz // rows.shape[0]
+    step = max(1, min(_SPARSE_ROWS, _VALUES_PER_BLOCK // width))
+    for first in range(0, rows.shape[0], step):
+        block = rows[first : first + step]
+        used = np.union1d(own, block.indices)
+        narrow = block.data, used.searchsorted(block.indices), block.indptr
+        values = _floats(type(block)(narrow, (block.shape[0], len(used))))
+        yield _distances(query[:, used], values, metric)
+
+
 def sample_of(n_rows: int) -> np.ndarray:
     return np.unique(np.linspace(0, n_rows - 1, _SAMPLE).astype(np.intp))
 
@@ -72,6 +86,9 @@ def sampled_distances(
         query = _floats(X[i : i + 1])
         if metric.name == "precomputed":
             distances = query[0].copy()
+        elif is_sparse(rows) and metric.name in TERMS:
+            with np.errstate(all="ignore"):
+                distances = np.concatenate([*_sparse_distances(query, rows.tocsr(), metric)])
         else:
             blocks = (_floats(rows[j : j + step]) for j in range(0, rows.shape[0], step))
             with np.errstate(all="ignore"):

@@ -304,10 +304,10 @@ def test_a_sparse_matrix_on_a_device_gets_its_results_there(n_features):
 
 
 def test_the_plugin_serves_texts():
-    X = texts(20_000, 5000)
+    X = texts(6000, 2**20)
     model = neighbors.NearestNeighbors(metric="cosine").fit(X)
     expected = model.kneighbors(X[:400])[0]
-    with engine.enabled():
+    with engine.enabled(verify=True):
         distances, indices = model.kneighbors(X[:400])
     np.testing.assert_allclose(distances, expected, rtol=0, atol=1e-14)
     assert (distances != expected).any()  # scikit-learn rounds otherwise.

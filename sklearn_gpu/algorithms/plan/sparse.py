@@ -19,11 +19,12 @@ _INDEXING = 20  # Nanoseconds for each stored value, most of them on the host.
 
 
 def _values_per_row(job: Job) -> float:
-    return job.density * job.rows.n_features
+    return job.rows.n_stored / job.rows.n_rows
 
 
 def stays_sparse(job: Job, device: Device) -> bool:
-    if job.rows.layout != "sparse" or job.metric.name not in TERMS or not device.has_float64:
+    is_offered = job.may_invert and job.rows.layout == "sparse"
+    if not (is_offered and job.metric.name in TERMS and device.has_float64):
         return False
     fixed, per_value = _WIDEST_DENSE[device.kind if job.metric.is_screened else "cpu"]
     return job.rows.n_features > fixed + per_value * _values_per_row(job)
@@ -31,7 +32,7 @@ def stays_sparse(job: Job, device: Device) -> bool:
 
 def inverted_bytes(job: Job) -> int:
     """Return the most that the index of all the rows takes."""
-    return int(job.rows.n_rows * (ROW_BYTES + VALUE_BYTES * _values_per_row(job)))
+    return ROW_BYTES * job.rows.n_rows + VALUE_BYTES * job.rows.n_stored
 
 
 def _segment_bytes(stays: bool, budget: Budget) -> int:
@@ -75,9 +76,9 @@ def plan_sparse(job: Job, budget: Budget, facts: Facts) -> Plan:
     plan = Plan(job, "sparse", why, (), rows, nanoseconds=indexing)
     if job.task == "index":
         return plan
-    n_queries, each = job.queries.n_rows, query_bytes(job.k)
+    n_queries, each = max(1, job.queries.n_rows), query_bytes(job.k)
     # Dense queries pass through the host a slice at a time, and leave their zeros there.
-    n_read = n_values if job.queries.layout == "sparse" else n_features
+    n_read = job.queries.n_stored / n_queries if job.queries.layout == "sparse" else n_features
     each += int(QUERY_VALUE_BYTES * n_read)
     slice_rows = budget.rows_per_slice(n_queries, each, n_shares=2)
     time = _searching_time(job, budget.device) + 5 * n_queries * n_read

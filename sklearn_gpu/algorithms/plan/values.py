@@ -35,7 +35,7 @@ class Job(NamedTuple):
     n_runs: int = 0  # Fits that may share their launches. With none, the host takes each step.
     are_apart: bool = False  # Each of those has rows of its own.
     n_lists: int = 1  # The most that a query keeps, of k rows each: a list for each of its gaps.
-    density: float = 1.0  # The share of the rows' values that are stored, if they may stay sparse.
+    may_invert: bool = False  # The search can take sparse rows through an inverted index.
 
     def __str__(self) -> str:
         queries = f"{self.queries.n_rows} in " if self.queries.n_rows else ""

@@ -27,11 +27,6 @@ def canonical(X: Any) -> sparse.csr_array | sparse.csr_matrix:
     return rows
 
 
-def density_of(X: Any) -> float:
-    """Return the share of a matrix's values that are stored."""
-    return X.nnz / max(1, X.shape[0] * X.shape[1]) if sparse.issparse(X) else 1.0
-
-
 class Cut(NamedTuple):
     """The most that a slice of sparse rows may hold, and what its values and rows each take."""
 

@@ -13,7 +13,7 @@ from ...runtime.memory import memory_limit, pool_of, writes_to_host
 from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.values import Task
 from ..rows import Matrix, Rows, Storage
-from ..rows.csr import canonical, density_of
+from ..rows.csr import canonical
 from ..rows.matrix import Shaped, is_sparse
 from .coding import LazyCodes
 from .inverted import Inverted, check_values, plan_inverted
@@ -130,7 +130,7 @@ class Index:
         pool_of(device).add_cache(self)
         self.stays_sparse = False
         if is_sparse(X):
-            job = Job("index", Storage.of(X, device), metric=metric, density=density_of(X))
+            job = Job("index", Storage.of(X, device), metric=metric, may_invert=True)
             self._sparse_job = job = job._replace(algorithm=algorithm)
             self.stays_sparse = plan_inverted(job, Budget.of(device), planner).route == "sparse"
         if self.stays_sparse:
