@@ -31,6 +31,7 @@ SLOW = {
     "estimators/test_cases.py": ["fork_*"],
     "estimators/test_export.py": ["what_scikit_learn_has_no_class_*"],
     "estimators/test_inputs.py": ["fit_and_query_dtypes_*"],
+    "estimators/test_narrow.py": ["a_gpu_scores_*", "blocks", "islands", "the_tree"],
     "estimators/test_parallel_seeding.py": ["the_same_bits_*"],
     "estimators/test_pickle.py": ["another_process_*"],
     "estimators/test_private.py": ["the_package_works_*"],

@@ -11,12 +11,14 @@ from scipy import sparse
 
 import sklearn_gpu
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, kernels, pairwise_distances_argmin_min
+from sklearn_gpu.algorithms.plan import PLANNER
 from sklearn_gpu.algorithms.search import Index, find_neighbours, find_within
 from sklearn_gpu.kernels import sources
 from sklearn_gpu.kernels.basic.metrics import FORMULAS, Metric
 from sklearn_gpu.kernels.batch.stages import stage_program
 from sklearn_gpu.kernels.budget import Budget
-from sklearn_gpu.kernels.islands.blocks import block_encoder
+from sklearn_gpu.kernels.codecs import ISLANDS
+from sklearn_gpu.kernels.islands.blocks import block_encoder, packing_program
 from sklearn_gpu.kernels.islands.nearest import make_block_search_kernel
 from sklearn_gpu.kernels.islands.within import make_block_radius_kernel
 from sklearn_gpu.kernels.kmeans.assign import make_assign_kernel
@@ -30,11 +32,14 @@ from sklearn_gpu.kernels.search.mutual import band_screening
 from sklearn_gpu.kernels.search.screened import make_screened_search_kernel
 from sklearn_gpu.runtime import CompileError, program, resolve_device
 from sklearn_gpu.runtime.backends import cuda_compiler
+from sklearn_gpu.runtime.narrow import NARROW_ROWS
+from tests.narrow import untidy
 from tests.plans import (
     IN_TURN,
     PRUNED,
     forcing,
     planned,
+    searching_with,
 )
 
 KERNEL = "kernel void fill(global float* x) { x[get_global_id(0)] = 1; }"
@@ -95,11 +100,26 @@ def use_every_portable_kernel():
         NearestNeighbors().fit(X).kneighbors(X[:2])
 
 
+def use_the_kernels_of_narrow_rows():
+    """CUDA refuses any read of a 16-bit float that doesn't convert it."""
+    X = untidy(1100, 11, "bfloat16")[0]
+    for planner in (PLANNER, searching_with(ISLANDS)):
+        model = planned(NearestNeighbors, planner)(algorithm="brute", metric="correlation").fit(X)
+        model.kneighbors(X[:2])
+        model.radius_neighbors(X[:2])
+    X = untidy(1100, 11, "float16")[0]
+    NearestNeighbors(algorithm="kd_tree").fit(X).radius_neighbors(X[:2])
+    NearestNeighbors(algorithm="brute", p=3).fit(X).kneighbors(X[:2])
+
+
 def make_tensor_core_kernels(device):
     screen, budget = screen_for(device), Budget.of(device)
     for directions, dtype in enumerate(map(np.dtype, ["f4", "f4", "f8"])):
         pack_program(dtype, screen, directions, (2, 4, 32)[directions], device=device)
         make_screened_search_kernel((8, 8), dtype, "f8", 3, screen, 2048, directions, budget=budget)
+    for dtype in NARROW_ROWS[device.compute_capability == 90 :: 2]:  # Each on one architecture.
+        pack_program(dtype, screen, 1, 4, device=device)
+        packing_program(device, dtype, screen, 0)
     make_block_search_kernel((8, 8), "f4", "f8", 3, 2048, 2, screen, 0, budget=budget)
     make_screened_search_kernel((8, 384), "f4", "f8", 3, screen, 2048, budget=budget)
     for n_features in (8, 384):
@@ -131,6 +151,7 @@ def test_every_gpu_source_compiles(monkeypatch):
     monkeypatch.setattr(program.Program, "__init__", compile_too)
     with sklearn_gpu.config_context(device=posing):
         use_every_portable_kernel()
+        use_the_kernels_of_narrow_rows()
     for capability in (80, 90):
         make_tensor_core_kernels(dataclasses.replace(posing, compute_capability=capability))
 

@@ -13,6 +13,7 @@ from ..algorithms.plan import PLANNER
 from ..algorithms.rows import Matrix
 from ..algorithms.search import Index
 from ..estimators import private
+from ..estimators.arrays import is_narrow
 from ..estimators.side_table import SideTable
 from ..kernels.basic.metrics import Metric
 from ..runtime import Device
@@ -137,7 +138,7 @@ class ModelSearch:
             )
             if queries is self.rows:
                 refuse_rows_without_direction(queries, self.metric)
-            return as_floats(queries)
+            return as_floats(queries, narrow=is_narrow(self.rows))
         distances = private.check_precomputed(self.X)
         if distances.shape[1] != self.rows.shape[0]:
             raise UnsupportedError("the distances don't match the fitted rows")
@@ -154,7 +155,8 @@ class ModelSearch:
         if index is None or source is not self.model._fit_X or not is_current:
             del index
             _indexes.discard(self.model)  # Frees the old copy first.
-            index = Index(as_floats(self.rows, copy=True), device, metric, planner=_QUIET)
+            rows = as_floats(self.rows, copy=True, narrow=True)
+            index = Index(rows, device, metric, planner=_QUIET)
             if _keeps_indexes:
                 _indexes[self.model] = self.model._fit_X, index
         return index

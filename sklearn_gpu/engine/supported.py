@@ -9,7 +9,7 @@ import numpy as np
 from joblib import effective_n_jobs  # type: ignore[import-untyped]
 
 from ..algorithms.rows.matrix import Matrix, float_dtype, is_mapped, is_sparse
-from ..estimators.arrays import read_on_host
+from ..estimators.arrays import is_narrow, read_on_host
 from ..estimators.pairwise import distance_dtype
 from ..estimators.private import Private
 from ..kernels.basic.metrics import ANGULAR, NAMES, Metric, Parameters
@@ -77,13 +77,13 @@ def stock_distance_dtype(name: object, n_jobs: int | None, *matrices: Matrix) ->
     return distance_dtype(name if effective_n_jobs(n_jobs) == 1 else "euclidean", *matrices)
 
 
-def as_floats(X: Matrix, copy: bool = False) -> Matrix:
-    """Return a valid matrix as the algorithms take it."""
-    dtype = float_dtype(X)
+def as_floats(X: Matrix, copy: bool = False, narrow: bool = False) -> Matrix:
+    """Return a valid matrix as the algorithms take it. An index takes `narrow` dtypes too."""
+    dtype = X.dtype if narrow and is_narrow(X) else float_dtype(X)
     if is_sparse(X):
         return X.astype(dtype, copy=copy)
     if is_mapped(X):
-        return read_on_host(X)
+        return read_on_host(X, narrow=narrow)
     return np.array(X, dtype, order="C") if copy else np.ascontiguousarray(X, dtype)
 
 
