@@ -35,6 +35,8 @@ _KNN_CLASSIFIER = Private("sklearn.neighbors:KNeighborsClassifier")
 _RADIUS_CLASSIFIER = Private("sklearn.neighbors:RadiusNeighborsClassifier")
 _PAIRWISE = Private("sklearn.metrics:pairwise")
 _FOR_SEARCHES = (private.check_precomputed,)
+_FOR_NEAREST = *_FOR_SEARCHES, *private.nearest_steps
+_FOR_RADII = *_FOR_SEARCHES, *private.radius_steps
 _FOR_FITS = private.fit_context, private.n_threads, private.check_sample_weight, *private.fit_steps
 _MINIBATCH = Private("sklearn.cluster:MiniBatchKMeans")
 _FOR_MINIBATCHES = *_FOR_FITS, *private.minibatch_steps
@@ -46,8 +48,8 @@ _FOR_DBSCAN = private.fit_context, private.check_sample_weight
 _FOR_HDBSCAN = private.fit_context, private.single_linkage, *private.centre_steps
 HOOKS = (
     Hook(private.neighbors_base, "_fit", neighbors.fit, runs_in_fallbacks=True, calls_stock=True),
-    Hook(private.kneighbors_mixin, "kneighbors", neighbors.kneighbors, _FOR_SEARCHES),
-    Hook(private.radius_mixin, "radius_neighbors", neighbors.radius_neighbors, _FOR_SEARCHES),
+    Hook(private.kneighbors_mixin, "kneighbors", neighbors.kneighbors, _FOR_NEAREST),
+    Hook(private.radius_mixin, "radius_neighbors", neighbors.radius_neighbors, _FOR_RADII),
     *(
         Hook(classifier, "predict_proba", neighbors.predict_proba, _FOR_SEARCHES, calls_stock=True)
         for classifier in (_KNN_CLASSIFIER, _RADIUS_CLASSIFIER)

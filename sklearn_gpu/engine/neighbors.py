@@ -12,11 +12,12 @@ from sklearn.base import BaseEstimator
 
 from ..algorithms.plan import Planner
 from ..algorithms.search import find_neighbours, find_within
+from ..estimators import private
 from ..runtime import Device
 from . import verification
 from .models import ModelSearch, is_fitted_by_stock, note_fit
 from .routing import Call, Settings, UnsupportedError
-from .supported import Found, is_valid_k
+from .supported import Found, is_valid_k, refuse_own_steps
 
 
 def fit(settings: Settings | None, stock: Callable, self: Any, X: object, y: object = None) -> Any:
@@ -39,6 +40,7 @@ def kneighbors(
     search = ModelSearch(self, X, k)
 
     def serve(device: Device, planner: Planner) -> Found:
+        refuse_own_steps(self, private.nearest_steps)
         queries, index = search.queries(), search.index(device)
         distances, indices = find_neighbours(index, queries, int(k), planner)
         if settings.verify:
@@ -66,6 +68,7 @@ def radius_neighbors(
     search, radii = ModelSearch(self, X, None), self.radius if radius is None else radius
 
     def serve(device: Device, planner: Planner) -> Found:
+        refuse_own_steps(self, private.radius_steps)
         one_each = self._fit_method != "brute" and np.shape(radii) == (search.n_queries,)
         if not (isinstance(radii, numbers.Real) or one_each) or not np.all(np.less_equal(0, radii)):
             raise UnsupportedError("the radius is not a number from 0 up")

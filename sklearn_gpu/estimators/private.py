@@ -49,6 +49,8 @@ minibatch_steps = tuple(
 )
 centre_steps = (Private("sklearn.cluster:HDBSCAN._weighted_cluster_center"),)
 query_steps = (Private("sklearn.cluster:KMeans._check_test_data"),)
+nearest_steps = (Private("sklearn.neighbors:NearestNeighbors._kneighbors_reduce_func"),)
+radius_steps = (Private("sklearn.neighbors:NearestNeighbors._radius_neighbors_reduce_func"),)
 imputer_steps = (Private("sklearn.impute:KNNImputer._calc_impute"),)
 
 # The classes whose methods the plugin replaces.

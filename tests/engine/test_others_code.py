@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.cluster import KMeans, MiniBatchKMeans
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.neighbors._base import KNeighborsMixin
 
 from sklearn_gpu import engine
@@ -63,6 +63,17 @@ def test_a_subclasss_own_step_runs_and_the_report_says_why(cls, step, method):
     subclass = type("Own", (cls,), {step: counted(getattr(cls, step), calls)})
     model = subclass(3, init=X[:3], n_init=1).fit(X)
     calls.clear()
+    with engine.enabled(force=True):
+        getattr(model, method)(X)
+    assert calls
+    assert reasons() == [f"a subclass or another tool has its own {step}"]
+
+
+@pytest.mark.parametrize("method", ["kneighbors", "radius_neighbors"])
+def test_so_does_its_own_choice_of_neighbours(method):
+    calls, step = [], f"_{method}_reduce_func"
+    own = {step: counted(getattr(NearestNeighbors, step), calls)}
+    model = type("Own", (NearestNeighbors,), own)(metric="cosine").fit(X)
     with engine.enabled(force=True):
         getattr(model, method)(X)
     assert calls
