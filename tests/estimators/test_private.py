@@ -18,7 +18,7 @@ NAMES = [value for value in vars(private).values() if isinstance(value, private.
 def private_names(source):
     """Those that are imported, or spelled out as text."""
     texts = (node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
-    names = [*imported_names(source, "sklearn_gpu.a.b"), *map(str, texts)]
+    names = [*imported_names(source, "sklearn_gpu.a.b.c"), *map(str, texts)]
     return [
         name
         for name in names
