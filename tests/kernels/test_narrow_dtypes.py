@@ -1,4 +1,4 @@
-"""Tensors of bool, uint8 and float16."""
+"""Tensors of bool, int8, uint8 and float16."""
 
 import pickle
 
@@ -10,7 +10,7 @@ from tests.marks import every_form
 from tests.tools import assert_equal, strided
 
 VALUES = np.random.default_rng(0).uniform(0, 4, (7, 33)) ** 3
-narrow = pytest.mark.parametrize("dtype", ["bool", "uint8", "float16"])
+narrow = pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "float16"])
 
 
 def astype(values, dtype):
@@ -41,6 +41,7 @@ def test_float16_rounds_once_and_bytes_saturate():
     with np.errstate(all="ignore"):
         assert_equal(astype(values, "float16"), values.astype("float16"))
     assert_equal(astype(values, "uint8"), np.uint8([1, 1, 0, 0, 255, 0]))
+    assert_equal(astype(np.float32([-300, -1.5, 200]), "int8"), np.int8([-128, -1, 127]))
 
 
 @narrow
