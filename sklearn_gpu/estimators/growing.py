@@ -148,11 +148,7 @@ class GrowingMixin(DeviceNeighborsMixin):
             return type(first)(unconverted(rows), dtype=rows.dtype)
         if sparse.issparse(rows):
             return dense(rows)
-        return (
-            read_matrix(np.array(unconverted(rows), order="C"), narrow=narrow)
-            if is_mapped(rows)
-            else rows
-        )
+        return read_matrix(np.array(unconverted(rows)), narrow=narrow) if is_mapped(rows) else rows
 
     def _indexes_for(self, device: Device, n_queries: int, k: int) -> list[Index]:
         if (grown := vars(self).get("_grown")) is None:
