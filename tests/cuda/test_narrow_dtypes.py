@@ -12,8 +12,8 @@ from sklearn_gpu import KMeans, KNeighborsClassifier, NearestNeighbors
 from sklearn_gpu.kernels.codecs import ISLANDS
 from tests.narrow import rounded, untidy
 from tests.plans import forcing, planned, searching_with
-from tests.reference import assert_same, nearest, nearest_others
-from tests.tools import stat
+from tests.reference import nearest, nearest_others
+from tests.tools import assert_equal, stat
 
 N_ROWS, WIDTH = 5000, 131
 KINDS = [
@@ -41,17 +41,17 @@ def kind(request):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation", "manhattan"])
-def test_searches_have_the_bits_of_float64(kind, every_form, metric):
+def test_searches_have_the_bits_of_float64(kind, metric):
     model, expected = (NearestNeighbors(metric=metric).fit(X) for X in (kind.rows, kind.values))
     for part in np.s_[:3], np.s_[3:6], np.s_[:6:2], np.s_[:3000]:  # The second is a repeat.
         found = kind.get(model.kneighbors(kind.rows[part]))
-        assert_same(found, expected.kneighbors(kind.values[part]))
-    assert_same(kind.get(model.kneighbors()), expected.kneighbors())
+        assert_equal(found, expected.kneighbors(kind.values[part]))
+    assert_equal(kind.get(model.kneighbors()), expected.kneighbors())
     queries = (kind.values[10:30] / 3).astype(np.float32)
-    assert_same(model.kneighbors(queries), expected.kneighbors(queries))
+    assert_equal(model.kneighbors(queries), expected.kneighbors(queries))
     radius = np.median(expected.kneighbors(queries)[0])
     balls = (each.radius_neighbors(queries, radius) for each in (model, expected))
-    assert_same(*(tuple(map(np.concatenate, each)) for each in balls))
+    assert_equal(*(tuple(map(np.concatenate, each)) for each in balls))
 
 
 @pytest.mark.parametrize(
@@ -59,16 +59,16 @@ def test_searches_have_the_bits_of_float64(kind, every_form, metric):
     [searching_with(ISLANDS), forcing("nearest", route="mutual")],
     ids=["islands", "mutual"],
 )
-def test_other_routes(kind, every_form, planner):
+def test_other_routes(kind, planner):
     model = planned(NearestNeighbors, planner)(algorithm="brute").fit(kind.rows)
-    assert_same(kind.get(model.kneighbors()), nearest_others(kind.values, 5))
+    assert_equal(kind.get(model.kneighbors()), nearest_others(kind.values, 5))
 
 
 @pytest.mark.parametrize("n_features", [3, 12])
 def test_a_tree_of_strided_rows(kind, n_features):
     rows, values = kind.rows[:, :n_features], kind.values[:, :n_features]
     model = NearestNeighbors(algorithm="kd_tree").fit(rows)
-    assert_same(kind.get(model.kneighbors(rows[:50])), nearest(values[:50], values, 5))
+    assert_equal(kind.get(model.kneighbors(rows[:50])), nearest(values[:50], values, 5))
 
 
 def test_a_model_adds_two_bytes_per_value(kind):
@@ -86,9 +86,9 @@ def test_additions_masks_and_pickles(kind):
     model = NearestNeighbors().fit(rows[:4900]).partial_fit(rows[4900:])
     expected, (distances, places) = (nearest(values[:20], X, 5) for X in (values, values[mask]))
     for _ in "apart", "joined":
-        assert_same(kind.get(model.kneighbors(rows[:20])), expected)
-        assert_same(kind.get(model.kneighbors(rows[:20], where=mask)), (distances, 50 * places))
-        assert_same(pickle.loads(pickle.dumps(model)).kneighbors(values[:20]), expected)
+        assert_equal(kind.get(model.kneighbors(rows[:20])), expected)
+        assert_equal(kind.get(model.kneighbors(rows[:20], where=mask)), (distances, 50 * places))
+        assert_equal(pickle.loads(pickle.dumps(model)).kneighbors(values[:20]), expected)
         assert model._fit_X.dtype == rows.dtype  # Reading them joins the rows.
 
 
@@ -96,7 +96,7 @@ def test_other_estimators(kind):
     values, y = kind.values[4:], np.arange(N_ROWS - 4) % 3
     for model in KNeighborsClassifier(), KMeans(3, max_iter=2, random_state=0):
         expected = model.fit(values, y).predict(values[:50])
-        assert_same(kind.get([model.fit(kind.rows[4:], y).predict(kind.rows[4:54])])[0], expected)
+        assert_equal(kind.get([model.fit(kind.rows[4:], y).predict(kind.rows[4:54])])[0], expected)
 
 
 @pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (np.inf, "infinity")])
@@ -118,4 +118,4 @@ def test_bfloat16_parameters_are_read_as_printed():
     model = NearestNeighbors().fit(weight)
     for queries in weight[:3], weight[:3], torch._neg_view(-weight.detach()[:3]):
         found = tuple(each.cpu().numpy() for each in model.kneighbors(queries))
-        assert_same(found, nearest(values[:3], values, 5))
+        assert_equal(found, nearest(values[:3], values, 5))
