@@ -39,7 +39,7 @@ def answers(model, Q):
         found["core rows"] = plain((model.core_sample_indices_, model.components_))
     if hasattr(model, "dbscan_clustering"):
         found["dbscan_clustering"] = plain(model.dbscan_clustering(2.5, 3))
-    if hasattr(model, "partial_fit"):
+    if isinstance(model, sklearn_gpu.MiniBatchKMeans):
         found["partial_fit"] = plain(deepcopy(model).partial_fit(Q).cluster_centers_)
     return found
 
