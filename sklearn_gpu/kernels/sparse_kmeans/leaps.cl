@@ -28,13 +28,27 @@ ALWAYS_INLINE double add_squares(double sum, global const double* list, int from
     return sum;
 }
 
+// The same for up to STEP terms. A CPU adds zeros for the rest, since it can't foresee how many.
+ALWAYS_INLINE double add_few_squares(double sum, global const double* list, int from, int to) {
+#if GROUP == 1
+    UNROLLED(part, STEP / 8) {
+        const double8 values = vload8(part, list + from);
+        const long8 places = (long8)(0, 1, 2, 3, 4, 5, 6, 7) + 8 * part;
+        const double8 t = places < to - from ? values * values : (double8)0;
+        sum = sum + t.s0 + t.s1 + t.s2 + t.s3 + t.s4 + t.s5 + t.s6 + t.s7;
+    }
+    return sum;
+#else
+    return add_squares(sum, list, from, to);
+#endif
+}
+
 // The same as `add_squares`, given the list's table and the total of its squares.
 ALWAYS_INLINE double leap_over_squares(double sum, global const double* list, int from, int to,
                                        global const long* table, double total) {
     const int last = to / STEP;
     int step = CEIL_DIV(from, STEP);
-    if (step >= last) return add_squares(sum, list, from, to);
-    sum = add_squares(sum, list, from, step * STEP);
+    sum = add_few_squares(sum, list, from, min(step * STEP, to));
     for (; step < last; step++) {
         const long bits = as_long(sum), binade = (bits >> 52) - lowest_binade(total);
         if (binade >= BINADES) return sum;  // Every term rounds away.
@@ -49,9 +63,9 @@ ALWAYS_INLINE double leap_over_squares(double sum, global const double* list, in
             sum = as_double(bits + rise_between(table + binade, bits, step, reached));
             if ((step = reached) == last) break;
         }
-        sum = add_squares(sum, list, step * STEP, (step + 1) * STEP);
+        sum = add_few_squares(sum, list, step * STEP, (step + 1) * STEP);
     }
-    return add_squares(sum, list, last * STEP, to);
+    return add_few_squares(sum, list, step * STEP, to);
 }
 
 // An item fills the tables of AT_ONCE binades.

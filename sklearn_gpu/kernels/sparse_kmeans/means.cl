@@ -23,7 +23,8 @@
 #endif
 
 ALWAYS_INLINE void add_exactly(global long* sum, double rest, long sign, int bottom, int n_limbs) {
-    for (int limb = n_limbs - 1; limb >= 0; limb--) {
+#pragma unroll 1
+    IN_ORDER for (int limb = n_limbs - 1; limb >= 0; limb--) {
         long piece;
         TAKE_PIECE(piece, rest, rounder_of(bottom, limb), as_long);
         if (GROUP == 1 || piece) add_piece(sum + limb, sign * piece);
@@ -46,7 +47,11 @@ kernel void move_rows(global const long* starts, global const int* columns,
             const Row row = ROW(i);
             const Direction direction = direction_from(row.scale, row.squared_length);
             const double weight = weights[i * weight_stride];
-            for (int e = task % SHARERS; e < row.n_stored; e += SHARERS) {
+#if GROUP == 1
+            IN_ORDER for (int e = 0; e < row.n_stored; e++)
+                __builtin_prefetch(sums + SUM_AT(cluster, places[row.columns[e]]));
+#endif
+            IN_ORDER for (int e = task % SHARERS; e < row.n_stored; e += SHARERS) {
                 const int place = places[row.columns[e]];
                 add_exactly(sums + SUM_AT(cluster, place),
                             coordinate(direction, row.values[e]) * weight, sign, bottom, n_limbs);
