@@ -9,6 +9,8 @@ from sklearn import cluster
 
 import sklearn_gpu
 from sklearn_gpu import KMeans, MiniBatchKMeans, SphericalKMeans, config_context, kmeans_plusplus
+from sklearn_gpu.algorithms.plan import Planner, make_plan
+from sklearn_gpu.algorithms.plan.sparse_kmeans import plan_sparse
 from tests import hostile, reference
 from tests.plans import IN_TURN, planned, recording
 from tests.tools import assert_equal, host_peak, launches, outcome_of
@@ -31,9 +33,17 @@ X = texts()
 WEIGHTS = np.random.default_rng(1).random(X.shape[0]).round(1) * 3
 
 
+def _sparse_however_small(job, budget, facts):
+    is_sparse = "sparse" in (job.rows.layout, job.queries.layout)
+    return (plan_sparse if is_sparse else make_plan)(job, budget, facts)
+
+
+SPARSE = Planner(_sparse_however_small)
+
+
 def both_ways(job, cls, rows, *arguments, **parameters):
     """Do a job with a model on sparse rows and on dense ones, and return the first outcome."""
-    planner, plans = recording(IN_TURN)
+    planner, plans = recording(SPARSE)
     found = job(planned(cls, planner)(*arguments, random_state=0, **parameters), rows)
     assert {plan.route for plan in plans} == {"sparse"}
     dense = planned(cls, IN_TURN)(*arguments, random_state=0, **parameters)
@@ -114,7 +124,7 @@ def test_long_runs_of_a_centre_add_as_if_term_by_term(every_form, seed):
     centres = centres * 2.0 ** (rng.integers(0, (3, 30)[seed % 2], shape) - 540 * (seed == 5))
     rows = sparse.random_array((150, shape[1]), density=0.003, rng=rng).toarray()
     rows *= centres.max() * 2.0 ** rng.integers(-25, 40, (150, 1))
-    model = KMeans(3, max_iter=1).fit(np.eye(3, shape[1]))
+    model = planned(KMeans, SPARSE)(3, max_iter=1).fit(np.eye(3, shape[1]))
     model.cluster_centers_ = centres
     with launches() as seen:
         distances = model.transform(sparse.csr_array(rows))
@@ -154,7 +164,7 @@ def test_rows_that_stream_give_the_same_bits(every_form, cls):
         model = planned(cls, planner)(4, max_iter=1, random_state=0)
         return *fitting(model, rows), model.predict(rows), model.transform(rows)
 
-    expected, (planner, plans) = job(IN_TURN), recording()
+    expected, (planner, plans) = job(IN_TURN), recording(SPARSE)
     with config_context(memory_limit=2**20):
         assert_equal(job(planner), expected)
     assert plans[0].route == "sparse" and not plans[0].rows.stays
@@ -210,12 +220,16 @@ def test_the_plugin_serves_long_indices():
     assert_equal(outcome_of(model), outcome_of(expected))
 
 
-@pytest.mark.parametrize(("n_features", "density"), [(100, 0.02), (400, 0.3)])
-def test_narrow_or_full_rows_are_made_dense(n_features, density):
+@pytest.mark.parametrize(
+    ("n_features", "density", "route"),
+    [(100, 0.02, "pairs"), (400, 0.3, "pairs"), (400, 0.01, "sparse")],
+)
+def test_only_narrow_or_full_rows_are_made_dense(n_features, density, route):
     planner, plans = recording(IN_TURN)
-    rows = sparse.random_array((100, n_features), density=density, format="csr", rng=0)
-    planned(KMeans, planner)(2, max_iter=1).fit(rows).predict(rows)
-    assert [plan.route for plan in plans] == ["pairs", "pairs"]
+    rows = sparse.random_array((3000, n_features), density=density, format="csr", rng=0)
+    model = planned(KMeans, planner)(2, max_iter=1).fit(rows)
+    model.predict(rows), model.transform(rows)
+    assert [plan.route for plan in plans] == 3 * [route]
 
 
 @pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (np.inf, "inf"), (1e151, "1e150")])

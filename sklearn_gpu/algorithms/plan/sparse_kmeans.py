@@ -10,7 +10,11 @@ from .costs import LAUNCHES, arithmetic_time
 from .values import Facts, Job, Plan
 
 # Dense kernels are several times as fast for each value, which outweighs fewer zeros than this.
-_LEAST_FEATURES, _VALUES_PER_STORED = 256, 16
+_VALUES_PER_STORED = 16
+_LEAST_FEATURES = 256
+_LEAST_BATCH_FEATURES = 2048  # With fewer, the device's own steps beat the host's.
+_LEAST_FITTED_VALUES = 2**18  # With fewer, a batch runs a whole fit in the time of some launches.
+_DENSE_HANDICAP = 2  # For its memory.
 _FITS = "kmeans", "minibatch"
 _METRICS = "euclidean", "sqeuclidean", "cosine"
 _BYTES_PER_ROW = 24
@@ -25,10 +29,17 @@ def stays_sparse(job: Job, device: Device) -> bool:
     X = _data_of(job)
     if X.layout != "sparse" or not device.has_float64 or job.metric.name not in _METRICS:
         return False
-    if job.task == "distances" and job.rows.layout == "sparse":  # No centres are.
+    n_values = X.n_rows * X.n_features
+    if X.n_features < _LEAST_FEATURES or _VALUES_PER_STORED * X.n_stored > n_values:
         return False
-    is_wide = X.n_features >= _LEAST_FEATURES
-    return is_wide and _VALUES_PER_STORED * X.n_stored <= X.n_rows * X.n_features
+    if job.task == "distances":
+        k = job.rows.n_rows
+        as_sparse = k * (_measuring(X, job) + 4 * X.n_features)
+        as_dense = n_values * (2 + 0.15 * k) + k * X.n_features
+        return job.rows.layout != "sparse" and as_sparse <= _DENSE_HANDICAP * as_dense
+    if job.task == "minibatch":
+        return X.n_features >= _LEAST_BATCH_FEATURES
+    return job.task == "label" or n_values >= _LEAST_FITTED_VALUES
 
 
 def _place(X: Storage, budget: Budget, room: int) -> Placement:
@@ -43,9 +54,11 @@ def _screening(X: Storage, k: int) -> float:
     return X.n_rows * (30 + 0.2 * k) + X.n_stored * (2 + 0.06 * k)
 
 
-def _measuring(X: Storage) -> float:
-    """The work of one key for each row."""
-    return 150 * X.n_rows + 25 * X.n_stored
+def _measuring(X: Storage, job: Job) -> float:
+    """The work of one key for each row. A product does for cosine, and most float32 distances."""
+    is_rounded = job.task == "distances" and max(X.itemsize, job.rows.itemsize) == 4
+    share = 0.2 if is_rounded or job.metric.directions else 1
+    return share * (150 * X.n_rows + 30 * X.n_stored)
 
 
 def _n_listed(X: Storage, k: int) -> int:
@@ -57,10 +70,10 @@ def _fitting_time(job: Job, device: Device) -> float:
     X, k, n_seeds = job.rows, job.k, job.k * job.seeds
     if job.task == "kmeans":
         work = job.n_passes * (_screening(X, k) + 20 * _n_listed(X, k)) + 15 * X.n_stored
-        work += n_seeds * (_screening(X, 16) + 30 * X.n_rows) + _measuring(X)
+        work += n_seeds * (_screening(X, 16) + 30 * X.n_rows) + _measuring(X, job)
         return (3 + job.n_passes + n_seeds) * LAUNCHES + arithmetic_time(work, device)
     share = (job.queries.n_rows or X.n_rows) / X.n_rows
-    work = (1 + job.n_passes * share) * (_screening(X, k) + _measuring(X))
+    work = (1 + job.n_passes * share) * (_screening(X, k) + _measuring(X, job))
     step = 3 * LAUNCHES + 3 * X.n_features + 40 * _n_listed(X, k)
     return (1 + job.n_passes) * step + n_seeds * LAUNCHES + arithmetic_time(work, device)
 
@@ -79,7 +92,7 @@ def plan_sparse(job: Job, budget: Budget, facts: Facts) -> Plan:
         return plan._replace(work_bytes=work_bytes, nanoseconds=time, seeding="sparse")
     work = _screening(X, k)
     if job.task == "distances":
-        work, k = k * _measuring(X), min(k, budget.rows_per_slice(k, n_used * _LIST_BYTES, 4))
+        work, k = k * _measuring(X, job), min(k, budget.rows_per_slice(k, n_used * _LIST_BYTES, 4))
         plan = plan._replace(codecs=(FLOAT64,))
     return plan._replace(
         rows=Placement(k == job.rows.n_rows, k, 0, k * n_used * _LIST_BYTES),

@@ -1,22 +1,5 @@
 // What the scores decide: a row's nearest centre, and the trials of k-means++ that may win it.
 
-// It holds a key.
-typedef struct {
-    double low, high;
-} Range;
-
-// From a float64 product, which reads only the row's own columns.
-ALWAYS_INLINE Range range_of_key(Row row, Centre centre, global const int* places, int n_features) {
-    const double product = stored_product(row, centre, places, n_features);
-    const double squares = row.squared_length + centre.squared_length;
-    const double key = DIRECTIONS
-                           ? key_of_products(product, row.squared_length * centre.squared_length)
-                           : squares - 2 * product;
-    const double error = DIRECTIONS ? 0 : (n_features + 8) * 0x1p-50 * squares + 0x1p-1000;
-    const Range range = {key - error, key + error};
-    return range;
-}
-
 ALWAYS_INLINE int nearest_candidate(Row row, global const float* lows, float limit, int n_centres,
                                     global const int* places, int n_features,
                                     global const uint* bits, global const double* numbers,

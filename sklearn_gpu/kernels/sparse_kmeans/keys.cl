@@ -66,6 +66,28 @@ ALWAYS_INLINE double plain_key(Row row, Centre centre, global const int* places,
     return stored_key(row, centre, none, places, n_features);
 }
 
+// It holds a key.
+typedef struct {
+    double low, high;
+} Range;
+
+// From a float64 product, which reads only the row's own columns.
+ALWAYS_INLINE Range range_of_key(Row row, Centre centre, global const int* places, int n_features) {
+    const double product = stored_product(row, centre, places, n_features);
+    const double squares = row.squared_length + centre.squared_length;
+    const double key = DIRECTIONS
+                           ? key_of_products(product, row.squared_length * centre.squared_length)
+                           : squares - 2 * product;
+    const double error = DIRECTIONS ? 0 : (n_features + 8) * 0x1p-50 * squares + 0x1p-1000;
+    const Range range = {key - error, key + error};
+    return range;
+}
+
+// Tells whether all keys of a range have one root in float32.
+ALWAYS_INLINE bool has_one_root(Range range) {
+    return range.low > 0 && (float)sqrt(range.low) == (float)sqrt(range.high);
+}
+
 kernel void measure_rows(global const long* starts, global const int* columns,
                          global const x_t* values, global double* lengths, long n_rows,
                          int n_features) {
@@ -83,18 +105,24 @@ kernel void measure_rows(global const long* starts, global const int* columns,
 }
 
 // Writes the keys to the centres from `first_centre` on: to each row's own if it is among them, or
-// without `has_labels` to them all, as [centre][row].
+// without `has_labels` to them all, as [centre][row]. If they are `for_roots` in float32, any key
+// with the same root will do.
 kernel void find_keys(global const long* starts, global const int* columns,
                       global const x_t* values, global const double* lengths, long n_rows,
                       global const int* places, int n_features, global const uint* bits,
                       global const double* numbers, int lane_words, int first_centre, int n_centres,
                       int has_tables, global const long* first_steps, global const long* tables,
-                      int has_labels, global const int* labels, global double* keys) {
+                      int has_labels, global const int* labels, int for_roots,
+                      global double* keys) {
     FOR_EACH(task, n_rows * (has_labels ? 1 : n_centres)) {
         const int own = has_labels ? labels[task] - first_centre : task / n_rows;
         if (own < 0 || own >= n_centres) continue;
         const Leaps leaps = {has_tables != 0, tables, first_steps + (long)8 * own};
-        keys[task] = stored_key(ROW(has_labels ? task : task - own * n_rows),
-                                CENTRE(first_centre + own), leaps, places, n_features);
+        const Row row = ROW(has_labels ? task : task - own * n_rows);
+        const Centre centre = CENTRE(first_centre + own);
+        Range range = {0, 0};
+        if (for_roots) range = range_of_key(row, centre, places, n_features);
+        keys[task] =
+            has_one_root(range) ? range.low : stored_key(row, centre, leaps, places, n_features);
     }
 }

@@ -15,10 +15,15 @@ _TABLES_PER_SLICE = 4
 
 
 class SparseKeys:
-    """For the centres as they are now, each of which is to get about `n_keys` keys."""
+    """For the centres as they are now, each of which is to get about `n_keys` keys.
 
-    def __init__(self, centres: ListedCentres, directions: int, n_keys: float) -> None:
-        self._centres, budget = centres, centres.budget
+    If they are `for_roots` in float32, they may be any keys with the same roots.
+    """
+
+    def __init__(
+        self, centres: ListedCentres, directions: int, n_keys: float, for_roots: bool = False
+    ) -> None:
+        self._centres, self._for_roots, budget = centres, for_roots, centres.budget
         self._has_tables = not directions and n_keys >= _LEAST_KEYS_FOR_TABLES
         self._n_terms, n_steps = 0, np.zeros((centres.n_centres, 8), np.int64)
         if self._has_tables:
@@ -57,7 +62,8 @@ class SparseKeys:
             groups_of(centres.program, 8 * n_tasks),
             *(*rows.arguments, centres.places, centres.columns.n_features, *centres.lists),
             *(part.start, len(part), int(self._has_tables), self._first_steps, self._tables),
-            *(int(labels is not None), centres.places if labels is None else labels, keys),
+            *(int(labels is not None), centres.places if labels is None else labels),
+            *(int(self._for_roots), keys),
         )
 
     def own(self, rows: SparseSlice, part: range, labels: Tensor, keys: Tensor) -> None:

@@ -93,38 +93,60 @@ kernel void mark_means(global const double* weights, long heaviest, global const
     }
 }
 
+// An item lists the means of a run of words. A CPU first gathers their sums in its group's part of
+// `gathered`, as [limb][GATHERED], so that it divides eight at a time.
+//   RUN  words, within one lane
+#define GATHERED (RUN * WORD)
+
+ALWAYS_INLINE double listed_mean(double mean) {
+    return DIRECTIONS ? mean : (x_t)clamp(mean, -MAX_MAGNITUDE, MAX_MAGNITUDE);
+}
+
 kernel void list_means(global const double* weights, long heaviest, global const int* unless,
                        global uint* touched, global const uint* old_bits,
                        global const double* old_numbers, global const uint* bits,
                        global double* numbers, int lane_words, long n_clusters,
-                       global const long* sums, int bottom, int n_limbs) {
-    FOR_EACH(task, n_clusters * N_WORDS) {
-        const long own = (uint)task / (uint)N_WORDS, word = task - own * N_WORDS;
-        const uint marks = bits[MARKS_AT(own, word)];
-        if (!marks) continue;
+                       global const long* sums, int bottom, int n_limbs, global long* gathered) {
+    const uint lane_runs = CEIL_DIV(lane_words, RUN), n_runs = 8 * lane_runs + 1;
+    FOR_EACH(task, n_clusters * n_runs) {
+        const uint own = (uint)task / n_runs, run = (uint)task % n_runs, lane = run / lane_runs;
+        const long first = (long)lane * lane_words + run % lane_runs * RUN;
+        const long stop = min(min(first + RUN, (long)(lane + 1) * lane_words), N_WORDS);
         const long source = source_of(own, weights, heaviest, *unless);
-        global double* list = numbers + LISTED_AT(bits, own, word);
-        if (source < 0) {
-            for (int i = 0; i < popcount(marks); i++)
-                list[i] = DIRECTIONS ? 0 : old_numbers[LISTED_AT(old_bits, own, word) + i];
-            continue;
+        const Wide weight = {weights[source < 0 ? own : source],
+                             weights[n_clusters + (source < 0 ? own : source)]};
+        global double* list = numbers + LISTED_AT(bits, own, first);
+        int n = 0;
+        for (long word = first; word < stop; word++) {
+            uint vanished = 0;
+            for (uint left = bits[MARKS_AT(own, word)]; left; left &= left - 1, n++) {
+                if (source < 0) {
+                    list[n] = DIRECTIONS ? 0 : old_numbers[LISTED_AT(old_bits, own, first) + n];
+                    continue;
+                }
+                global const long* sum = sums + SUM_AT(source, word * WORD + lowest_mark(left));
+                long any_limb = 0;
+#pragma unroll 1
+                IN_ORDER for (int limb = 0; limb < n_limbs; limb++) {
+                    any_limb |= sum[limb];
+                    if (GROUP == 1)
+                        gathered[(GROUP_ID * n_limbs + limb) * GATHERED + n] = sum[limb];
+                }
+                vanished |= (uint)(any_limb == 0) << lowest_mark(left);
+                if (GROUP > 1)
+                    list[n] =
+                        listed_mean(divide_wide(read_sum(sum, 1, 0, n_limbs, 1, bottom), weight));
+            }
+            if (source == own && vanished) touched[own * N_WORDS + word] &= ~vanished;
         }
 #if GROUP == 1
-        if (word + 2 < N_WORDS)
-            for (uint left = bits[MARKS_AT(own, word + 2)]; left; left &= left - 1)
-                __builtin_prefetch(sums + SUM_AT(source, (word + 2) * WORD + lowest_mark(left)));
+        double means[GATHERED];
+        for (int i = 0; source >= 0 && i < n; i += 8)
+            vstore8(eight_means(gathered + GROUP_ID * n_limbs * GATHERED + i, 1, 0, n_limbs,
+                                GATHERED, bottom, weight),
+                    0, means + i);
+        for (int i = 0; source >= 0 && i < n; i++) list[i] = listed_mean(means[i]);
 #endif
-        const Wide weight = {weights[source], weights[n_clusters + source]};
-        uint vanished = 0;
-        for (uint left = marks; left; left &= left - 1) {
-            global const long* sum = sums + SUM_AT(source, word * WORD + lowest_mark(left));
-            const double mean = divide_wide(read_sum(sum, 1, 0, n_limbs, 1, bottom), weight);
-            *list++ = DIRECTIONS ? mean : (x_t)clamp(mean, -MAX_MAGNITUDE, MAX_MAGNITUDE);
-            long any_limb = 0;
-            for (int limb = 0; limb < n_limbs; limb++) any_limb |= sum[limb];
-            vanished |= (uint)(any_limb == 0) << lowest_mark(left);
-        }
-        if (source == own) touched[task] &= ~vanished;
     }
 }
 

@@ -16,22 +16,25 @@ from ..sources import load_program
 from ..tuning import groups_for, tuning_for
 
 STEP, BINADES = 16, 64  # See leaps.cl.
+RUNS = {"vector": 8, "tiled": 1}  # See means.cl.
 
 _TASKS_PER_GROUP = 256
 
 
 @cache
 def sparse_program(dtype: np.dtype, directions: int, device: Device) -> Program:
-    scoring = "scores", f"scores_{tuning_for(device).form}"
-    stems = "lists", "leaps", "keys", *scoring, "decide", "centres", "means"
+    form = tuning_for(device).form
+    summing = "kmeans/limbs.cl", *["kmeans/means_vector.cl"] * (form == "vector")
+    stems = "lists", "leaps", "keys", "scores", f"scores_{form}", "decide", "centres", "means"
     return load_program(
         device,
-        *(*KEY_SOURCES, "kmeans/limbs.cl", *(f"sparse_kmeans/{stem}.cl" for stem in stems)),
+        *(*KEY_SOURCES, *summing, *(f"sparse_kmeans/{stem}.cl" for stem in stems)),
         x_t=dtype,
         y_t=dtype,
         DIRECTIONS=directions,
         STEP=STEP,
         BINADES=BINADES,
+        RUN=RUNS[form],
         BLOCK=BLOCK,
         MAX_MAGNITUDE=MAX_MAGNITUDE,
     )

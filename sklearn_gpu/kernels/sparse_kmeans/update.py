@@ -5,7 +5,8 @@ from ..basic.reduce import make_sum_kernel
 from ..kmeans.update import Limbs
 from ..tuning import groups_for, tuning_for
 from .centres import ListedCentres
-from .program import SparseSlice, groups_of
+from .columns import WORD
+from .program import RUNS, SparseSlice, groups_of
 
 _SHARERS = 8  # As in means.cl.
 
@@ -27,6 +28,13 @@ class SparseSums:
         self._sums._zero()
         self._touched._zero()
         self.weights = budget.empty((2, k), "float64")
+        self._is_vector = tuning_for(budget.device).form == "vector"
+        # Every group that lists means has a part, so their number must not grow later.
+        self._n_listing = groups_of(centres.program, self._touched.size)
+        each = limbs.n_limbs * RUNS["vector"] * WORD
+        if self._is_vector:
+            self._n_listing = min(self._n_listing, budget.rows_per_slice(self._n_listing, 8 * each))
+        self._gathered = budget.empty(self._n_listing * each if self._is_vector else 1, "int64")
 
     def move_rows(
         self, rows: SparseSlice, weights: Tensor, labels: Tensor, counted: Tensor
@@ -38,7 +46,7 @@ class SparseSums:
         centres, limbs, device = self._centres, self._limbs, labels.device
         for part in rows.launches(20 * limbs.n_limbs * (rows.mean_stored + 1)):
             n_groups = groups_of(centres.program, _SHARERS * part.n_rows)
-            if tuning_for(device).form == "vector":  # Each reads all the labels.
+            if self._is_vector:  # Each reads all the labels.
                 n_groups = groups_for(device, min(centres.n_centres, 2 * device.compute_units))
             centres.program.launch(
                 "move_rows",
@@ -66,8 +74,8 @@ class SparseSums:
         choosing = self.weights, heaviest, unless, self._touched
         centres.for_each_word("mark_means", *choosing, old.bits, new.bits, new.lane_words, k)
         centres.rank()
-        sums = self._sums, self._limbs.bottom, self._limbs.n_limbs
-        centres.for_each_word("list_means", *choosing, *old[:2], *new, k, *sums)
+        sums = self._sums, self._limbs.bottom, self._limbs.n_limbs, self._gathered
+        centres.program.launch("list_means", self._n_listing, *choosing, *old[:2], *new, k, *sums)
         if self._directions:
             centres.measure()
             centres.for_each_word("scale_means", *old[:2], *new, k)

@@ -37,10 +37,12 @@ def sparse_distances(X: sparse.csr_array, Y: Matrix, plan: Plan, budget: Budget)
     rows, greatest = SparseRows(X, plan.queries, metric.directions, budget), greatest_in(X, "X")
     distances = np.empty((X.shape[0], Y.shape[0]), np.result_type(X.dtype, Y.dtype))
     block = budget.empty(step * budget.rows_per_slice(rows.slice_rows, 64 * step), "float64")
+    for_roots = metric.name == "euclidean" and distances.dtype == np.float32
 
     def measure(centres: sparse.csr_array, target: np.ndarray, progress: Progress) -> None:
         greatest_in(centres, "X")
-        finder = SparseKeys(rows.listed(centres, greatest), metric.directions, X.shape[0])
+        listed = rows.listed(centres, greatest)
+        finder = SparseKeys(listed, metric.directions, X.shape[0], for_roots)
         for part in finder.parts():
             for x in rows:
                 for some, keys in finder.every(x, part, block):
