@@ -10,7 +10,7 @@ from joblib import effective_n_jobs  # type: ignore[import-untyped]
 
 from ..algorithms.rows.matrix import Matrix, float_dtype, is_mapped, is_sparse
 from ..estimators.arrays import is_narrow, read_on_host
-from ..estimators.pairwise import distance_dtype
+from ..estimators.pairwise import are_booleans, distance_dtype
 from ..estimators.private import Private
 from ..kernels.basic.metrics import ANGULAR, NAMES, Metric, Parameters
 from ..kernels.basic.pairwise import MAX_FEATURES
@@ -69,6 +69,8 @@ def resolve_keywords(name: object, keywords: Parameters, n_features: int) -> Met
     """Like :func:`resolve_metric`, for the keywords that ``pairwise_distances`` passes on."""
     if "p" in keywords and name != "minkowski":
         raise UnsupportedError("only Minkowski's metric takes p")
+    if "V" in keywords and "VI" in keywords:
+        raise UnsupportedError("SciPy's Mahalanobis distance has no parameter V")
     return resolve_metric(name, keywords, n_features)
 
 
@@ -124,3 +126,5 @@ def refuse_what_scipy_would(name: object, *matrices: object) -> None:
     is_any_sparse = any(map(is_sparse, matrices))
     if name in ("p", "infinity") or (is_any_sparse and name not in _NOT_FROM_SCIPY):
         raise UnsupportedError("scikit-learn has no compiled search for this input")
+    if name == "jaccard" and not are_booleans(*matrices):
+        raise UnsupportedError("scikit-learn first converts the rows to booleans, with a warning")

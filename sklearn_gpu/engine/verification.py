@@ -10,6 +10,7 @@ from sklearn.metrics import DistanceMetric
 
 from ..algorithms.rows.matrix import Matrix, is_sparse
 from ..kernels.basic.metrics import ANGULAR, NAN_EUCLIDEAN, Metric
+from ..kernels.basic.quadratic import matrix_of
 from ..kernels.inverted.program import TERMS
 
 _SAMPLE = 16
@@ -35,6 +36,14 @@ def _directions(X: np.ndarray, centres: bool) -> np.ndarray:
     return X / np.linalg.norm(X, axis=1, keepdims=True)
 
 
+def _mahalanobis(gaps: np.ndarray, inverse: np.ndarray) -> np.ndarray:
+    """In the kernel's order, since the terms of an ill-conditioned matrix cancel."""
+    products = np.zeros_like(gaps)
+    for column, entries in zip(gaps.T, inverse, strict=True):
+        products += column[:, None] * entries
+    return np.sqrt(np.maximum(np.cumsum(products * gaps, axis=1)[:, -1], 0))
+
+
 def _distances(query: np.ndarray, rows: np.ndarray, metric: Metric) -> np.ndarray:
     """Return the distances from a matrix of one row."""
     name = metric.name
@@ -55,6 +64,10 @@ def _distances(query: np.ndarray, rows: np.ndarray, metric: Metric) -> np.ndarra
     if metric.allows_gaps:
         squares = np.square(rows - query)
         return np.sqrt(np.nansum(squares, axis=1) / (squares >= 0).sum(axis=1) * rows.shape[1])
+    if metric.matrix:
+        return _mahalanobis(query - rows, matrix_of(metric.matrix))
+    if name == "jaccard":
+        return cdist(query != 0, rows != 0, name)[0]
     if name == "seuclidean":
         return cdist(query, rows, name, V=metric.weights)[0]
     return cdist(query, rows, "cityblock" if name == "manhattan" else name)[0]

@@ -24,6 +24,7 @@ from ..algorithms.plan.tree import USUAL_BALL
 from ..algorithms.rows import Matrix, Storage
 from ..algorithms.rows.matrix import Shaped, copied_meanwhile, is_mapped, unconverted
 from ..algorithms.search import Index, find_neighbours, find_within
+from ..algorithms.search.asked import warn_if_no_tree
 from ..algorithms.search.parts import Parts
 from ..algorithms.search.replay import Neighbours
 from ..kernels.basic.metrics import NAMES, Metric
@@ -135,7 +136,7 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
                 self._fit_method, self._tree = "device" if is_classifier(self) else "brute", None
                 _indexes.discard(self)  # `_fit_X` may be the same device array, with other values.
                 if not self._is_graph(rows):
-                    self._index(device_for(rows), rows)
+                    warn_if_no_tree(self._index(device_for(rows), rows), stacklevel=4)
         return self
 
     def _uploads_during_copy(self, X: Any) -> bool:
@@ -193,6 +194,8 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
     def _read(self, X: MatrixLike, reset: bool = False) -> Matrix:
         if self.effective_metric_ == "precomputed":
             return read_distances(X, self, reset)
+        if self.effective_metric_ == "jaccard" and type(X) is np.ndarray and X.dtype == bool:
+            X = X.view(np.uint8)  # Which is kept as it is.
         narrow = reset or is_narrow(self._first_rows)
         return read_matrix(X, self, reset=reset, copy=reset, narrow=narrow)
 
@@ -350,8 +353,8 @@ class DeviceKNeighborsMixin(DeviceNeighborsMixin):
         export = partial(in_library_of, example, waits=False) if stays else None
         found = find_neighbours(indexes[0], queries, k, self._planner, export)
         if export is None:
-            distances = beside(example, found[0]) if return_distance else None
-            found = distances, beside(example, found[1])
+            indices = beside(example, found[1])
+            return (beside(example, found[0]), indices) if return_distance else indices
         return found if return_distance else found[1]
 
     def kneighbors_graph(

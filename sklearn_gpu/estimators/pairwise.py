@@ -1,9 +1,11 @@
 """The distances between two sets of rows: all of them, or each row's least."""
 
 import numbers
+import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_non_negative
 
@@ -16,6 +18,7 @@ from ..algorithms.search import Index, find_neighbours
 from ..kernels.basic.convert import make_astype_kernel
 from ..kernels.basic.metrics import Metric, Parameters
 from ..runtime import Device, Tensor
+from ..runtime.exchange import dtype_name
 from ..runtime.float_mode import standard_float_mode
 from .arrays import MatrixLike, beside, device_for, on_host, read_matrix
 from .parameters import with_checks
@@ -32,6 +35,8 @@ def distance_dtype(metric: object, *matrices: Shaped) -> np.dtype:
 
 def default_parameters(X: Matrix, metric: object, parameters: Parameters) -> Parameters:
     """Add what scikit-learn takes from the rows, when they are measured against themselves."""
+    if metric == "mahalanobis" and parameters.get("VI") is parameters.get("V") is None:
+        return {**parameters, "V": np.atleast_2d(np.cov(dense(X).T, dtype=np.float64))}
     if metric != "seuclidean" or parameters.get("V") is not None:
         return parameters
     return {**parameters, "V": np.var(dense(X), axis=0, ddof=1, dtype=np.float64)}
@@ -48,10 +53,27 @@ def metric_for(
     X: Matrix, name: str, parameters: Parameters, sample: np.ndarray | None = None
 ) -> Metric:
     """Return the metric for the rows of X among themselves, or for a sample of them."""
-    rows = X if sample is None or name != "seuclidean" else reordered(X, sample)
+    rows = (
+        X if sample is None or name not in ("seuclidean", "mahalanobis") else reordered(X, sample)
+    )
     metric = _metric_of_keywords(name, default_parameters(rows, name, parameters))
     metric.check_is_distance("A silhouette")
     return metric
+
+
+def are_booleans(*matrices: object) -> bool:
+    return all(
+        dtype_name(getattr(X, "dtype", np.dtype(float))) == "bool"
+        for X in matrices
+        if X is not None
+    )
+
+
+def warn_of_conversion(metric: object, *matrices: object) -> None:
+    """As scikit-learn's ``pairwise_distances`` does."""
+    if metric == "jaccard" and not are_booleans(*matrices):
+        message = "Data was converted to boolean for metric jaccard"
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
 
 
 def check_given_distances(X: Matrix, n_indexed: int) -> None:
@@ -137,6 +159,7 @@ def pairwise_distances(
         check_given_distances(given, (given if Y is None else read_matrix(Y)).shape[0])
         return given if is_sparse(given) else beside(X, np.asarray(given))
     queries, rows = read_pair(X, Y)
+    warn_of_conversion(metric, X, Y)
     keywords = default_parameters(rows, metric, kwds) if rows is queries else kwds
     resolved = _metric_of_keywords(metric, keywords)
     resolved.check_features(rows.shape[1])

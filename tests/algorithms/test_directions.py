@@ -166,7 +166,7 @@ def test_blank_rows_and_queries_overflow_no_list(every_form, metric):
 def test_a_tree_skips_copies_and_blank_rows(every_form, metric, heap):
     X, metric = random((40_000, 3), "f8"), Metric(metric)
     X[np.random.default_rng(1).random(len(X)) < 0.7] = heap
-    tree = build_tree(Tensor.from_numpy(X), budget(), metric.directions)
+    tree = build_tree(Tensor.from_numpy(X), budget(), metric)
     Q = Tensor.from_numpy([[0.3, 0.5, 0.7], [0.3, 0.5, 0.7001], [0, 0, 0], [1, -2, 3]])
     assert TreeSearch(tree, Q, metric, budget()).try_nearest(10, len(X)).max() < 150  # Of 2,800.
 

@@ -7,7 +7,13 @@ from scipy.spatial.distance import cdist
 from sklearn import metrics
 from sklearn import neighbors as stock
 
-from sklearn_gpu import NearestNeighbors, Tensor, config_context, pairwise_distances_argmin_min
+from sklearn_gpu import (
+    DBSCAN,
+    NearestNeighbors,
+    Tensor,
+    config_context,
+    pairwise_distances_argmin_min,
+)
 from sklearn_gpu.kernels.basic.metrics import NAMES
 from tests import hostile
 from tests.estimators.common import TUNED_ROWS
@@ -21,6 +27,8 @@ WEIGHTS = np.arange(19) % 4 / 2
 CASES = {
     "sqeuclidean": ("sqeuclidean", {}),
     "seuclidean": ("seuclidean", {"V": WEIGHTS + 0.01}),
+    "mahalanobis": ("mahalanobis", {"VI": np.eye(19) + np.outer(WEIGHTS, WEIGHTS)}),
+    "jaccard": ("jaccard", {}),
     "cosine": ("cosine", {}),
     "correlation": ("correlation", {}),
     "manhattan": ("cityblock", {}),
@@ -40,7 +48,7 @@ def reference(Q, X, name, **parameters):
     Q, X = np.asarray(Q, np.float64), np.asarray(X, np.float64)
     if name in ("haversine", "braycurtis"):
         return metrics.DistanceMetric.get_metric(name).pairwise(Q, X)
-    return cdist(Q, X, name, **parameters)
+    return cdist(*((Q != 0, X != 0) if name == "jaccard" else (Q, X)), name, **parameters)
 
 
 def assert_nearest(found, expected, atol=1e-14):
@@ -58,7 +66,7 @@ def test_both_searches_against_float64(case):
     name, parameters = CASES[case]
     n_features = 2 if name == "haversine" else 19
     X, Q = hostile.make_with_queries("gaussian", TUNED_ROWS, 37, n_features, "float32")
-    X, Q = (X.round(), Q.round()) if name == "hamming" else (X, Q)
+    X, Q = (X.round(), Q.round()) if name in ("hamming", "jaccard") else (X, Q)
     expected = reference(Q, X, name, **parameters)
     model = NearestNeighbors(n_neighbors=9, metric=name, metric_params=parameters).fit(X)
     distances, indices = model.kneighbors(Q)
@@ -158,21 +166,50 @@ def test_high_powers_neither_overflow_nor_vanish(scale):
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"precomputed", "hamming", "inner_product"}))
 def test_every_name_means_what_it_does_in_stock(name):
     X = np.abs(hostile.make("gaussian", 40, 2 if name == "haversine" else 5))
-    parameters = {"V": [1.0, 2, 3, 4, 5]} if name == "seuclidean" else None
+    X = X.round() if name == "jaccard" else X
+    variances = {"seuclidean": [1.0, 2, 3, 4, 5], "mahalanobis": np.cov(X.T)}
+    parameters = {"V": variances[name]} if name in variances else None
     ours, theirs = (
         cls(metric=name, p=3, metric_params=parameters).fit(X)
         for cls in (NearestNeighbors, stock.NearestNeighbors)
     )
     assert ours.effective_metric_ == theirs.effective_metric_
-    assert ours.effective_metric_params_ == theirs.effective_metric_params_
+    np.testing.assert_equal(ours.effective_metric_params_, theirs.effective_metric_params_)
     np.testing.assert_allclose(ours.kneighbors()[0], theirs.kneighbors()[0], atol=1e-12)
 
 
-def test_variances_decide_which_row_is_nearest():
-    model = NearestNeighbors(n_neighbors=1, metric="seuclidean", metric_params={"V": [1, 100]})
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [("seuclidean", {"V": [1, 100]}), ("mahalanobis", {"VI": np.diag([1, 0.01])})],
+)
+def test_variances_decide_which_row_is_nearest(name, parameters):
+    model = NearestNeighbors(n_neighbors=1, metric=name, metric_params=parameters)
     assert_same(
         model.fit([[2, 0], [0, 10]]).kneighbors([[0, 0]]), (np.ones((1, 1)), np.array([[1]]))
     )
+
+
+@pytest.mark.parametrize("n_features", [1, 32, 33, 300])
+def test_jaccard_of_booleans_is_scipys_and_empty_rows_are_at_zero(n_features):
+    X = np.random.default_rng(0).random((1203, n_features)) < 0.2
+    X[[2, 5]] = False
+    model = NearestNeighbors(metric="jaccard").fit(X)
+    expected = cdist(X[:21], X, "jaccard")
+    assert expected[2, 5] == 0
+    assert_nearest(model.kneighbors(X[:21], 30), expected, atol=0)
+    assert model._fit_X.nbytes == X.nbytes
+
+
+def test_a_tree_that_cannot_be_had_is_warned_of():
+    X = hostile.make("gaussian", 30_000, 2)
+    with pytest.warns(UserWarning, match="'ball_tree' will compare all pairs.*this metric"):
+        NearestNeighbors(algorithm="ball_tree", metric="canberra").fit(X)
+    with pytest.warns(UserWarning, match="all pairs.*too many features"):
+        NearestNeighbors(algorithm="kd_tree").fit(np.tile(X[:1000], 40))
+    with config_context(memory_limit=2**20), pytest.warns(UserWarning, match="all pairs.*tree"):
+        NearestNeighbors(algorithm="ball_tree", metric="haversine").fit(X)
+    with pytest.warns(UserWarning, match="all pairs.*this metric"):
+        DBSCAN(algorithm="ball_tree", metric="canberra").fit(X[:1000])
 
 
 @pytest.mark.parametrize("variances", [None, 1, [1, 0], [1, -1], [1, np.inf], [[1, 1]], [1, 1, 1]])
@@ -239,7 +276,13 @@ def test_precomputed_distances(convert):
     ("parameters", "message"),
     [
         ({"metric": lambda a, b: 0}, "It runs braycurtis, canberra, .*manhattan"),
-        ({"metric": "jaccard"}, "can't run the metric 'jaccard'"),
+        ({"metric": "dice"}, "can't run the metric 'dice'"),
+        ({"metric": "mahalanobis"}, "either V or VI"),
+        ({"metric": "mahalanobis", "metric_params": {"VI": np.eye(2)}}, "each of the 3 features"),
+        ({"metric": "mahalanobis", "metric_params": {"VI": [1, 2, 3]}}, "square matrix"),
+        ({"metric": "mahalanobis", "metric_params": {"V": np.eye(3) * np.nan}}, "finite"),
+        ({"metric": "mahalanobis", "metric_params": {"V": np.ones((3, 3))}}, "V is singular"),
+        ({"metric": "mahalanobis", "metric_params": {"VI": np.diag([1, -1, 1])}}, "semi-definite"),
         ({"metric": "cosine", "metric_params": {"w": [1, 2, 3]}}, "no parameter 'w'"),
         ({"metric": "haversine"}, "only valid in 2 dimensions"),
         ({"metric_params": {"w": [1, 2]}}, "size of w"),

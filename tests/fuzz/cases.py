@@ -24,7 +24,11 @@ METRICS = {
     "canberra": 1,
     "braycurtis": 1,
     "hamming": 1,
-    "haversine": 1,
+    "haversine": 2,
+    "seuclidean": 1,
+    "mahalanobis": 1,
+    "jaccard": 1,
+    "inner_product": 1,
 }
 
 
@@ -118,6 +122,7 @@ def draw(seed, scale=1):
     clusters = job in ("kmeans", "minibatch")
     metric = "euclidean" if clusters else _weighted(rng, METRICS)
     n_features = 2 if metric == "haversine" else _size(rng, 1, one_of(4, 40, 40, 300))
+    n_features = min(n_features, 40) if metric == "mahalanobis" else n_features
     most_rows = scale * min(1200 if job == "others" else 20_000, 400_000 // n_features)
     n_rows = _size(rng, one_of(2, 1000, 1000), most_rows)
     most_queries = max(1, scale**2 * 3_000_000 // (n_rows * (n_features + 8)))

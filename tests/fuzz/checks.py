@@ -31,6 +31,11 @@ def _given(case, X, Q):
 
 
 def _metric_parameters(case, rng):
+    if case.metric == "seuclidean":
+        return {"V": 10 ** rng.uniform(-1, 6, case.n_features)}
+    if case.metric == "mahalanobis":  # It is singular if the factor has few columns.
+        factor = rng.standard_normal((case.n_features, rng.integers(1, 2 * case.n_features + 1)))
+        return {"VI": factor @ factor.T / factor.size}
     if case.metric != "minkowski":
         return {}
     weights = rng.choice([0, 0.3, 1, 7], case.n_features) if rng.random() < 0.5 else None
@@ -115,7 +120,8 @@ def _check_argmin(case, X, Q, rng):
 def _check_radius(case, X, Q, rng):
     parameters = _metric_parameters(case, rng)
     _, expected, slack = reference(Q, X, case.metric, parameters)
-    radii = np.nan_to_num(np.sort(expected)[:, case.k - 1]).clip(0)  # Each is on a row.
+    radii = np.nan_to_num(np.sort(expected)[:, case.k - 1])  # Each is on a row.
+    radii = radii if case.metric == "inner_product" else radii.clip(0)
     radius = radii if rng.random() < 0.5 else rng.choice(radii)
     by_distance = bool(rng.random() < 0.5)
     model = _search_for(case, parameters)

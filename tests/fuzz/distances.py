@@ -29,6 +29,15 @@ def _minkowski(q, X, p, w=None):
     return widest * (w * shares**p).sum(axis=1) ** (1 / p)
 
 
+def _mahalanobis(q, X, inverse):
+    """In the documented order, since its terms may cancel."""
+    gaps = q - X
+    products = sum(
+        column[:, None] * entries for column, entries in zip(gaps.T, inverse, strict=True)
+    )
+    return np.sqrt(np.maximum(np.cumsum(products * gaps, axis=1)[:, -1], 0))
+
+
 def _ratio(gaps, sizes):
     return gaps / np.where(sizes == 0, 1, sizes)
 
@@ -41,6 +50,9 @@ _TO_EACH_ROW = {
     "braycurtis": lambda q, X: _ratio(np.abs(X - q).sum(1), (np.abs(X) + np.abs(q)).sum(1)),
     "hamming": lambda q, X: (q != X).mean(axis=1),
     "haversine": _haversine,
+    "seuclidean": lambda q, X, variances: np.sqrt((np.square(X - q) / variances).sum(axis=1)),
+    "mahalanobis": _mahalanobis,
+    "jaccard": lambda q, X: _ratio(((q != 0) != (X != 0)).sum(1), ((q != 0) | (X != 0)).sum(1)),
 }
 
 
@@ -58,8 +70,14 @@ def reference(Q, X, metric, parameters):
         if metric == "correlation":
             distances[np.isnan(Q[:, :1]) | np.isnan(X[:, 0])] = np.nan
         return distances, distances, np.full_like(distances, 1e-14)
-    distances = np.array([_TO_EACH_ROW[metric](q, X, **parameters) for q in Q])
+    if metric == "inner_product":
+        return -Q @ X.T, -Q @ X.T, 1e-13 * abs(Q) @ abs(X).T + (X.shape[1] + 1) * _LEAST
+    distances = np.array([_TO_EACH_ROW[metric](q, X, *parameters.values()) for q in Q])
     slack = 1e-13 * distances + (X.shape[1] + 1) * _LEAST
     if metric == "haversine":  # Its squares underflow, and its arcsine is steep at the antipodes.
         slack += 1e-150 + 1e-14 * distances / np.maximum(np.cos(distances / 2), 1e-8)
-    return distances, distances, slack * (metric not in ("chebyshev", "hamming"))
+    return (
+        distances,
+        distances,
+        slack * (metric not in ("chebyshev", "hamming", "jaccard", "mahalanobis")),
+    )

@@ -27,6 +27,7 @@ from ..plan.values import Task
 from ..rows import Matrix, Rows
 from ..rows.matrix import reordered
 from ..search import Index
+from ..search.asked import warn_if_no_tree
 from ..search.index import Resident
 from .lists import NearestLists
 
@@ -154,6 +155,7 @@ class Pairs:
         if metric.allows_gaps:  # Neither clustering takes rows with gaps.
             metric = EUCLIDEAN
         self.index = Index(X, device, metric.of_keys, algorithm, planner.quiet())
+        warn_if_no_tree(self.index, stacklevel=6)
         self.metric, self.planner, self.n_rows = metric, planner, X.shape[0]
         self._task, self._k = task, n_listed(self.n_rows, min_samples)
         self._plans = WeakKeyDictionary[Resident, Plan]()

@@ -16,6 +16,7 @@ LAUNCHES = 1e6  # Those of a search, or of a pass over the rows, with the Python
 _LEAST_SAVING = 5e5  # With a tree, a call takes a few more launches.
 _MEASURED_UNIT_SPEED = 250
 _WITHOUT_TENSOR_CORES = 0.25
+_POWERS_IN_A_STEP = 80  # The work of one feature, if each of its terms calls pow.
 _OPERATIONS_PER_TERM = 4  # Widening, subtracting, squaring and adding.
 
 
@@ -124,7 +125,10 @@ class Costs(NamedTuple):
         return self.pace.launches + self.n_rows * (100 + 5 * self.n_features) / speed
 
     def walking(self, n_queries: int, k: float, steps: float) -> float:
-        work = 100 + steps * (35 + 3 * self.n_features) + k * (25 + min(k, 200) / 2)
+        feature = _POWERS_IN_A_STEP if self.metric.calls_functions and self.metric.p != 2 else 3
+        work = 100 + steps * (35 + feature * self.n_features) + k * (25 + min(k, 200) / 2)
+        if self.metric.walks_by_stand_ins:
+            work += (k + 4) * FLOAT64.pair_time(self.metric, self.n_features)
         speed = self.pace.walking * self.device.compute_units
         n_walking = max(n_queries, self.n_walkers)
         n_terms = n_walking * steps * layout_for(self.device).leaf * self.n_features

@@ -11,6 +11,7 @@ from ..rows.placement import leaves_room_to_work
 from .costs import Costs
 from .values import Facts, Job
 
+NAMED_TREES = "kd_tree", "ball_tree"
 TRIED_QUERIES = 32
 USUAL_BALL = 30  # Rows within a radius, until a trial tells.
 
@@ -32,7 +33,7 @@ class Verdict(NamedTuple):
 
 
 def is_asked_for(job: Job) -> bool:
-    return job.algorithm in ("kd_tree", "ball_tree")
+    return job.algorithm in NAMED_TREES
 
 
 def objection(job: Job, costs: Costs, rows: Placement, budget: Budget, facts: Facts) -> str | None:
@@ -54,7 +55,7 @@ def objection(job: Job, costs: Costs, rows: Placement, budget: Budget, facts: Fa
 
 def bytes_of(job: Job, costs: Costs) -> int:
     shape = costs.n_rows, costs.n_features
-    return tree_bytes(shape, job.rows.itemsize, costs.device, job.metric.directions)
+    return tree_bytes(shape, job.rows.itemsize, costs.device, job.metric)
 
 
 def sample_sizes(costs: Costs) -> tuple[int, int]:

@@ -49,7 +49,7 @@ class LazyTree:
 
     def build(self) -> None:
         (segment,) = self._rows.kept
-        self._tree = build_tree(segment.rows, self._budget, self._metric.directions)
+        self._tree = build_tree(segment.rows, self._budget, self._metric)
 
     @property
     def built(self) -> Tree:
@@ -72,7 +72,7 @@ class LazyTree:
         n_sampled, most_steps = sample_sizes(costs_of(job, self._budget, facts))
         sample = self._on_device(self._rows, _spread(self._rows.shape[0], n_sampled))
         x = self._queries(X, _spread(X.shape[0], TRIED_QUERIES))
-        tree = build_tree(sample, self._budget, self._metric.directions)
+        tree = build_tree(sample, self._budget, self._metric)
         search = TreeSearch(tree, x, self._metric, self._budget)
         steps = search.try_nearest(min(2, n_sampled), most_steps)
         self._has_few_dimensions = bool(steps.mean() < 0.8 * most_steps)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..sources import Macros
+from .quadratic import matrix_of, read_inverse, whitening_of
 
 Parameters = Mapping[str, Any]  # scikit-learn's `metric_params`.
 
@@ -46,6 +47,11 @@ FORMULAS = {
         "fabs(x - y)", "second != 0.0 ? total / second : (real)0", second_term="fabs(x) + fabs(y)"
     ),
     "hamming": Formula("x != y ? (real)1 : (real)0", "total / (double)n_features"),
+    "jaccard": Formula(
+        "(x != 0.0) != (y != 0.0) ? (real)1 : (real)0",
+        "second != 0.0 ? total / second : (real)0",
+        second_term="x != 0.0 || y != 0.0 ? (real)1 : (real)0",
+    ),
     "nan_euclidean": Formula(
         "x == x && y == y ? (x - y) * (x - y) : (real)0",
         "sqrt(total / second * (double)n_features)",
@@ -68,10 +74,16 @@ ALIASES = {
     "infinity": "chebyshev",
     "p": "minkowski",
 }
-NAMES = tuple(sorted([*FORMULAS, *ANGULAR, *ALIASES, "precomputed"]))
+NAMES = tuple(sorted([*FORMULAS, *ANGULAR, *ALIASES, "mahalanobis", "precomputed"]))
 
 _NAMED_POWERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 _LONGEST_PRODUCT = 8  # Whole powers up to this are products, which every device rounds alike.
+_WEIGHT_RANGE = 2.0**100  # Beyond it or its inverse, a term's underflow could break a bound.
+
+
+def padded(values: np.ndarray) -> np.ndarray:
+    """Flatten a vector or a matrix, whose rows zeros fill up to whole eights."""
+    return np.pad(np.atleast_2d(values), [(0, 0), (0, -values.shape[-1] % 8)]).ravel()
 
 
 @dataclass(frozen=True)
@@ -85,6 +97,7 @@ class Metric:
     p: float = 2.0
     weights: tuple[float, ...] | None = None
     reports_keys: bool = False
+    matrix: bytes | None = field(default=None, repr=False)  # Mahalanobis' VI: see quadratic.py.
 
     @classmethod
     def named(cls, name: object, parameters: Parameters | None = None) -> "Metric":
@@ -95,11 +108,14 @@ class Metric:
             )
         name, unused = ALIASES.get(name, name), dict(parameters or {})
         p, weights = unused.pop("p", 2), unused.pop("w", None) if name == "minkowski" else None
-        variances = unused.pop("V", None) if name == "seuclidean" else None
+        variances = unused.pop("V", None) if name in ("seuclidean", "mahalanobis") else None
+        inverse = unused.pop("VI", None) if name == "mahalanobis" else None
         if name == "euclidean" and unused.pop("squared", False):
             name = "sqeuclidean"
         if unused := {key: value for key, value in unused.items() if value is not None}:
             raise ValueError(f"sklearn_gpu's {name} metric has no parameter {min(unused)!r}.")
+        if name == "mahalanobis":
+            return cls(name, matrix=read_inverse(inverse, variances))
         if name == "seuclidean":
             variances = np.asarray(np.nan if variances is None else variances, np.float64)
             if variances.ndim != 1 or not np.all((variances > 0) & np.isfinite(variances)):
@@ -119,6 +135,10 @@ class Metric:
     def check_features(self, n_features: int) -> None:
         if self.name == "haversine" and n_features != 2:
             raise ValueError(f"Haversine distance only valid in 2 dimensions. Got {n_features}.")
+        if self.matrix and (size := len(matrix_of(self.matrix))) != n_features:
+            raise ValueError(
+                f"V or VI must have a row for each of the {n_features} features. Got {size}."
+            )
         if self.weights is not None and len(self.weights) != n_features:
             w = "V" if self.name == "seuclidean" else "w"
             raise ValueError(
@@ -156,7 +176,34 @@ class Metric:
     @property
     def has_box_bound(self) -> bool:
         """Whether the nearest point of a box around rows' points bounds their keys."""
-        return self.is_screened or (self.name in ("manhattan", "chebyshev") and not self.weights)
+        return (
+            (self.name in ("manhattan", "chebyshev") and not self.weights)
+            or self.is_screened
+            or self.walks_by_stand_ins
+        )
+
+    @property
+    def _has_usual_parameters(self) -> bool:
+        if self.matrix:
+            return whitening_of(self.matrix) is not None
+        return all(not w or 1 / _WEIGHT_RANGE <= w <= _WEIGHT_RANGE for w in self.weights or ())
+
+    @property
+    def walks_by_stand_ins(self) -> bool:
+        """Whether a tree holds the points of ``stand_ins``, and what it finds is re-scored."""
+        has_them = self.name in ("haversine", "minkowski", "mahalanobis") or bool(self.weights)
+        return has_them and self.p >= 1 and self._has_usual_parameters
+
+    @property
+    def has_euclidean_stand_ins(self) -> bool:
+        """Whether a screen of such points pays. On the globe, a tree is quicker."""
+        names = "seuclidean", "mahalanobis", "minkowski", "inner_product", "nan_euclidean"
+        return self.name in names and self.p == 2 and self._has_usual_parameters
+
+    @property
+    def kernel_weights(self) -> np.ndarray:
+        """What the formula reads beside the rows, if anything."""
+        return padded(matrix_of(self.matrix)) if self.matrix else np.array(self.weights or ())
 
     @property
     def _is_product(self) -> bool:
@@ -200,7 +247,8 @@ class Metric:
 
     def macros(self) -> Macros:
         """Return what ``pairwise_metric.cl`` needs."""
-        formula = Formula("x * y", self.distance_of_key) if self.directions else FORMULAS[self.name]
+        name = "euclidean" if self.matrix else self.name  # That of its stand-ins.
+        formula = Formula("x * y", self.distance_of_key) if self.directions else FORMULAS[name]
         macros = {
             "TERM": formula.term,
             "FINISH": formula.finish,

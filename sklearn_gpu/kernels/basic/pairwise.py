@@ -18,6 +18,7 @@ METRICS = tuple(name for name in NAMES if name != "precomputed")
 MAX_FEATURES = 2**21  # Beyond this, the screens' error bounds no longer hold.
 
 _PAIRS_PER_GROUP = 1024
+_QUADRATIC_SOURCES = "quadratic", "pairwise_quadratic"
 
 
 def check_pair(x_shape: Shape, y_shape: Shape) -> None:
@@ -50,14 +51,11 @@ def _program(
     metric: Metric, dtype: np.dtype, y_dtype: np.dtype, result_dtype: np.dtype, device: Device
 ) -> Program:
     form, lanes = tuning_for(device).form, min(8, max(2, device.vector_width // 2))
+    names = "team_distance", "pairwise_metric", f"pairwise_{form}"
     return load_program(
         device,
-        *(
-            *KEY_SOURCES,
-            "basic/team_distance.cl",
-            "basic/pairwise_metric.cl",
-            f"basic/pairwise_{form}.cl",
-        ),
+        *KEY_SOURCES,
+        *(f"basic/{name}.cl" for name in (_QUADRATIC_SOURCES if metric.matrix else names)),
         real=f"double{lanes}" if form == "vector" else "double",
         weight_t=y_dtype if metric.weights is None else np.float64,
         x_t=dtype,
@@ -125,9 +123,11 @@ def make_measuring_kernel(
     result = Result((x_shape[0], y_shape[0]), result_dtype, device, reuse_result_buffer)
     if not device.has_float64:
         return host_pairwise(x_operand, y_operand, result, metric, device)
-    weights = None if metric.weights is None else Tensor.from_numpy(metric.weights, device=device)
+    values = metric.kernel_weights
+    weights = Tensor.from_numpy(values, device=device) if values.size else None
     program = _program(metric, dtype, y_dtype, result_dtype, device)
-    query_time = measuring_time(y_shape[0], y_shape[1], metric.calls_functions)
+    n_terms = y_shape[1] * (y_shape[1] if metric.matrix else 1)
+    query_time = measuring_time(y_shape[0], n_terms, metric.calls_functions)
     step = items_per_launch(device, query_time, arithmetic="float64")
 
     def pairwise(

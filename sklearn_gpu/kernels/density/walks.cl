@@ -29,23 +29,23 @@ kernel void describe_boxes(global const int* components, global const long* give
 
 // No row of the box has a lesser key.
 ALWAYS_INLINE double least_key(const Walk* walk, Query query, long box, double bound) {
-    if (!DIRECTIONS) return bound;
+    if (!DIRECTIONS && !STAND_IN) return bound;
     if (!query.direction.exists) return KEY_WITHOUT_DIRECTION;
-    if (walk->all_tie[box]) {
-        global const y_t* row = walk->rows + (long)walk->first_rows[box] * walk->n_features;
-        return key_from(query.direction, query.row, row, walk->n_features);
-    }
+    if (walk->all_tie[box]) return tied_key(walk, query, box);
+    if (STAND_IN) return 0;
     const double gap = GREATER(sqrt(bound) - BOX_MARGIN, 0.0);
     return gap * gap * (1 - 0x1p-50);
 }
 
 // Whether even the box's farthest corner is within the limit. `keys` is scratch.
-ALWAYS_INLINE bool is_all_within(const Walk* walk, const double* point, long box, double limit,
-                                 double* keys) {
+ALWAYS_INLINE bool is_all_within(const Walk* walk, Query query, const double* point, long box,
+                                 double limit, double* keys) {
+    if (STAND_IN) return false;  // Their bound is only from below.
     // A row without a direction lies at the origin, nearer than its key says.
     if (DIRECTIONS && limit > 0.5 && limit < KEY_WITHOUT_DIRECTION) return false;
     const int child = box % FAN, n_features = walk->n_features;
-    global const y_t* ends = walk->boxes + box / FAN * n_features * 2 * FAN + child / LANES * LANES;
+    global const wide_t* ends =
+        walk->boxes + box / FAN * n_features * 2 * FAN + child / LANES * LANES;
     real total = 0;
     for (int j = 0; j < n_features; j++) {
         const real low = term((real)point[j], load_reals(ends + j * 2 * FAN), 1, 0),
@@ -53,7 +53,7 @@ ALWAYS_INLINE bool is_all_within(const Walk* walk, const double* point, long box
         total = fold(total, GREATER(low, high));
     }
     store_reals(total, keys);
-    return greatest_bound(keys[child % LANES] * (1 + 0x1p-40)) <= limit;
+    return greatest_bound(query, keys[child % LANES] * (1 + 0x1p-40)) <= limit;
 }
 
 // Like next_leaf, but it leaves out the query's own leaf, and the boxes that the goal doesn't want.
@@ -64,14 +64,9 @@ ALWAYS_INLINE int next_wanted_leaf(Walk* walk, double bounds[MAX_HEIGHT][FAN], Q
     for (double limit; (limit = LESSER(limit_of(goal, *found), LAST_KEY)) != FINISHED;) {
         const long place = walk->level_start + walk->node;
         double* own = bounds[walk->height - 1];
-        if (!walk->is_measured) {
-            const int n_features = walk->n_features;
-            measure(point, n_features, walk->boxes + place * n_features * 2 * FAN, true, own);
-            walk->is_measured = true;
-            walk->n_measured++;
-        }
+        if (!walk->is_measured) measure_boxes(walk, query, point, own);
         const double bound = least_bound(own);
-        if (!(bound <= greatest_bound(limit))) {
+        if (!(bound <= greatest_bound(query, limit))) {
             if (walk->height == walk->root_height) break;
             walk->level_start -= nodes_at(++walk->height, walk->n_leaves);
             walk->node /= FAN;
@@ -87,7 +82,7 @@ ALWAYS_INLINE int next_wanted_leaf(Walk* walk, double bounds[MAX_HEIGHT][FAN], Q
         if (key > limit || !wants_box(goal, *found, box, key)) continue;
 #if ADDS_BOXES
         if (!is_own && walk->n_measured > PLAIN_STEPS &&
-            is_all_within(walk, point, i, limit, keys)) {
+            is_all_within(walk, query, point, i, limit, keys)) {
             found->added += box.given;
             continue;
         }
@@ -114,9 +109,10 @@ __attribute__((
 kernel void visit_tree(global const int* components, global int* parents, global const long* given,
                        global long* kept, double setting, long quota, global const int* places,
                        int n_queries, int most_at_once, int most_steps, global long* progress,
-                       global const y_t* values, global const int* numbers, global const y_t* boxes,
-                       global const int* first_rows, global const int* all_tie,
-                       global const y_t* rows, int n_leaves, int n_features, int height,
+                       global const leaf_t* values, global const int* numbers,
+                       global const wide_t* boxes, global const int* first_rows,
+                       global const int* all_tie, global const y_t* rows, int n_leaves,
+                       int n_features, int height, global const double* constants,
                        global const int* ranges, global const long* box_given) {
     double point[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
     const Goal goal = {components, parents, given, kept, setting, quota};
@@ -131,7 +127,8 @@ kernel void visit_tree(global const int* components, global int* parents, global
             const long coming = numbers[places[min(task + 4, (long)n_queries - 1)]];
             prefetch(rows + coming * n_features, 1);
 #endif
-            const Query query = query_of(rows + (long)row * n_features, n_features, point);
+            const Query query =
+                query_of(rows + (long)row * n_features, n_features, constants, point);
             Walk walk =
                 walk_from_root(boxes, first_rows, all_tie, rows, n_leaves, n_features, height);
             Found found = start(goal, row);
@@ -141,10 +138,16 @@ kernel void visit_tree(global const int* components, global int* parents, global
                                          ranges, box_given, keys)) {
                 measure_leaf(query, point, n_features, leaves, leaf, keys);
                 const double limit = LESSER(limit_of(goal, found), LAST_KEY);
-                for (uint near = keys_at_most(keys, LEAF, limit); near; near &= near - 1) {
-                    const int other = numbers[(long)leaf * LEAF + lowest_bit(near)];
+                global const int* others = numbers + (long)leaf * LEAF;
+                uint near = candidates(query, keys, limit);
+                for (uint rest = STAND_IN ? near : 0; rest; rest &= rest - 1)
+                    if (!wants(goal, found, others[lowest_bit(rest)]))
+                        near ^= 1u << lowest_bit(rest);
+                for (near = confirmed(&walk, query, others, near, limit, keys); near;
+                     near &= near - 1) {
+                    const int other = others[lowest_bit(near)];
                     if (wants(goal, found, other))
-                        visit(goal, &found, other, keys[lowest_bit(near)]);
+                        visit(goal, &found, other, unclamped(keys[lowest_bit(near)]));
                 }
             }
             finish(goal, found);

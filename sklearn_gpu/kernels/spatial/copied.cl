@@ -52,6 +52,7 @@ ALWAYS_INLINE void measure_leaf(Query query, const double* point, int n_features
 #else
 ALWAYS_INLINE void measure_leaf(Query query, const double* point, int n_features, Leaves leaves,
                                 long leaf, double* keys) {
-    measure(point, n_features, leaves.values + leaf * n_features * LEAF, false, keys);
+    const int width = N_COORDINATES(n_features);
+    measure(query, point, width, leaves.values + leaf * width * LEAF, false, keys);
 }
 #endif

@@ -6,8 +6,9 @@
 //   numbers     [leaf][LEAF], the rows' numbers
 //   boxes       [node][feature][low, high][FAN], of the node's children
 //   first_rows  [node][FAN], the lowest number under each child
-//   all_tie     [node][FAN], for directions: whether a child's rows have one key from any query
-// Leaves hold the rows as they are given, and boxes are drawn around their points.
+//   all_tie     [node][FAN], for directions and stand-ins: whether a child's rows all tie
+// Leaves hold the rows as they are given, and boxes are drawn around their points. In a tree of
+// stand-ins both are of those, in float64, and `constants` are those of stand_ins/points.cl.
 //   LEAF, FAN_BITS
 
 #define FAN (1 << FAN_BITS)

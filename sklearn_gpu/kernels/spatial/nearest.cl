@@ -27,6 +27,29 @@ ALWAYS_INLINE void sort_heap(global double* keys, global long* rows, int length)
     }
 }
 
+// Re-scores the first k rows of a list of k + 1, and writes them in order.
+ALWAYS_INLINE void rescore_list(const Walk* walk, Query query, const listed_row* listed, int k,
+                                global double* found_keys, global long* found_rows) {
+    for (int first = 0, slot = 0; first < k; first += LANES) {
+        const int n_rows = min(k - first, LANES);
+        int rows[LANES];
+        for (int i = 0; i < n_rows; i++, slot = next_slot(slot, k + 1)) rows[i] = listed[slot];
+        double keys[LANES];
+        rescore(walk, query, rows, n_rows, keys);
+        for (int i = 0; i < n_rows; i++) {
+            int place = first + i;
+            const double key = unclamped(keys[i]);
+            for (; place && precedes(key, rows[i], found_keys[place - 1], found_rows[place - 1]);
+                 place--) {
+                found_keys[place] = found_keys[place - 1];
+                found_rows[place] = found_rows[place - 1];
+            }
+            found_keys[place] = key;
+            found_rows[place] = rows[i];
+        }
+    }
+}
+
 #if GROUP == 1
 #define RECENT_BITS 8
 
@@ -61,23 +84,26 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
                             int batch, global const leaf_t* values, global const int* numbers,
                             global const wide_t* boxes, global const int* first_rows,
                             global const int* all_tie, global const y_t* rows, int n_leaves,
-                            int n_features, int height, int k, long first_own, int budget,
-                            global int* n_measured, global double* distances,
-                            global long* indices) {
+                            int n_features, int height, global const double* constants, int k,
+                            long first_own, int budget, global int* n_measured,
+                            global double* distances, global long* indices) {
     double point[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
     const Leaves leaves = {values, numbers};
     double near_keys[SHORT_LIST] ALIGNED;
     listed_row near_rows[SHORT_LIST] ALIGNED;
     const bool is_short = k <= SHORT_LIST;
     // In range even for a heap, because compilers may read the list before they test is_short.
-    const int length = min(k, SHORT_LIST), last_slot = slot_of(length - 1, length);
+    const int exact_length = min(k, SHORT_LIST),
+              exact_slot = slot_of(exact_length - 1, exact_length);
+    const int rough_length = min(k + 1, SHORT_LIST),
+              rough_slot = slot_of(rough_length - 1, rough_length);
 #if GROUP == 1
     int recent[1 << RECENT_BITS];
     for (int i = 0; i < 1 << RECENT_BITS; i++) recent[i] = -1;
 #endif
     FOR_EACH_QUERY(task, n_queries, batch) {
         const long number = order[task] & 0xffffffff, own = first_own < 0 ? -1 : first_own + number;
-        const Query query = query_of(queries + number * n_features, n_features, point);
+        Query query = query_of(queries + number * n_features, n_features, constants, point);
         global double* found_keys = distances + number * k;
         global long* found_rows = indices + number * k;
         if (!query.direction.exists) {  // All rows tie.
@@ -100,41 +126,59 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
         }
         if (copy >= 0) continue;
 #endif
-        if (is_short) clear_list(near_keys, near_rows, length);
-        for (int i = 0; !is_short && i < k; i++) {
-            found_keys[i] = LAST_KEY;
-            found_rows[i] = INT_MAX;
-        }
-
-        Walk walk = walk_from_root(boxes, first_rows, all_tie, rows, n_leaves, n_features, height);
-        double last_key = LAST_KEY;
-        int last_row = INT_MAX, n_offered = 0;
-        for (long leaf; (leaf = next_leaf(&walk, bounds, query, point, last_key, last_row)) >= 0;) {
-            measure_leaf(query, point, n_features, leaves, leaf, keys);
-            for (uint near = keys_at_most(keys, LEAF, last_key); near; near &= near - 1) {
-                const double key = keys[lowest_bit(near)];
-                const int row = numbers[leaf * LEAF + lowest_bit(near)];
-                if (row == own) continue;
-                if (is_short)
-                    insert(near_keys, near_rows, length, key, row, n_offered++);
-                else if (precedes(key, row, found_keys[0], found_rows[0]))
-                    replace_top(found_keys, found_rows, k, key, row);
+        // The nearest stand-ins nearly always belong to the nearest rows. So a rough walk comes
+        // first, and a second one only if the next stand-in is within reach of the k-th key.
+        query.is_rough = STAND_IN && k < SHORT_LIST;
+        for (int n_steps = 0;;) {
+            const int length = query.is_rough ? rough_length : exact_length;
+            const int last_slot = query.is_rough ? rough_slot : exact_slot;
+            if (is_short) clear_list(near_keys, near_rows, length);
+            for (int i = 0; !is_short && i < k; i++) {
+                found_keys[i] = LAST_KEY;
+                found_rows[i] = INT_MAX;
             }
-            last_key = is_short ? near_keys[last_slot] : found_keys[0];
-            last_row = is_short ? near_rows[last_slot] : found_rows[0];
-            if (budget && walk.n_measured > budget) break;
-        }
 
-        if (budget) {
-            n_measured[number] = walk.n_measured;
-        } else if (is_short) {
-            for (int i = 0, slot = 0; i < length; i++, slot = next_slot(slot, length)) {
-                found_keys[i] = distance_of(near_keys[slot]);
-                found_rows[i] = near_rows[slot];
+            Walk walk =
+                walk_from_root(boxes, first_rows, all_tie, rows, n_leaves, n_features, height);
+            walk.n_measured = n_steps;
+            double last_key = LAST_KEY;
+            int last_row = INT_MAX, n_offered = 0;
+            for (long leaf;
+                 (leaf = next_leaf(&walk, bounds, query, point, last_key, last_row)) >= 0;) {
+                measure_leaf(query, point, n_features, leaves, leaf, keys);
+                uint near = candidates(query, keys, last_key);
+                near = confirmed(&walk, query, numbers + leaf * LEAF, near, last_key, keys);
+                for (; near; near &= near - 1) {
+                    const double key = keys[lowest_bit(near)];
+                    const int row = numbers[leaf * LEAF + lowest_bit(near)];
+                    if (row == own) continue;
+                    if (is_short)
+                        insert(near_keys, near_rows, length, key, row, n_offered++);
+                    else if (precedes(key, row, found_keys[0], found_rows[0]))
+                        replace_top(found_keys, found_rows, k, key, row);
+                }
+                last_key = is_short ? near_keys[last_slot] : found_keys[0];
+                last_row = is_short ? near_rows[last_slot] : found_rows[0];
+                if (budget && walk.n_measured > budget) break;
             }
-        } else {
-            sort_heap(found_keys, found_rows, k);
-            for (int i = 0; i < k; i++) found_keys[i] = distance_of(found_keys[i]);
+
+            n_steps = walk.n_measured;
+            if (budget) n_measured[number] = n_steps;
+            if (budget && (n_steps > budget || !query.is_rough)) break;
+            if (query.is_rough) {
+                rescore_list(&walk, query, near_rows, k, found_keys, found_rows);
+                query.is_rough = false;
+                if (last_key <= greatest_bound(query, found_keys[k - 1])) continue;
+            } else if (is_short) {
+                for (int i = 0, slot = 0; i < length; i++, slot = next_slot(slot, length)) {
+                    found_keys[i] = distance_of(near_keys[slot]);
+                    found_rows[i] = near_rows[slot];
+                }
+            } else {
+                sort_heap(found_keys, found_rows, k);
+                for (int i = 0; i < k; i++) found_keys[i] = distance_of(found_keys[i]);
+            }
+            break;
         }
     }
 }

@@ -1,7 +1,7 @@
 """Searching a tree: for each query's k nearest rows, or for those within its radius."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from ..budget import Budget
 from ..search.balls import Balls, Lists
 from ..search.direct import Top
 from ..sources import load_program
+from ..stand_ins.points import POINT_SOURCES, stand_in_macros
 from ..tuning import ceil_div, tuning_for
-from .tree import Layout, Tree, spatial_order
+from .tree import Layout, Tree, spatial_order, stand_ins_of
 
 MAX_TREE_FEATURES = 64
 
@@ -30,7 +31,7 @@ _ROWS_PER_QUERY, _SLICES_FOR_LEAVES = 16, 2
 _ALL = slice(None)
 
 
-@cache
+@lru_cache(maxsize=256)
 def walking_program(
     device: Device,
     dtypes: tuple[np.dtype, np.dtype],
@@ -41,22 +42,26 @@ def walking_program(
     **macros: Any,
 ) -> Program:
     """Build the sources that walk a tree, and then those in `paths`."""
-    form = tuning_for(device).form
+    form, stands_in = tuning_for(device).form, metric.walks_by_stand_ins
     return load_program(
         device,
         *(*KEY_SOURCES, "spatial/layout.cl", f"spatial/lanes_{form}.cl"),
-        *("basic/pairwise_metric.cl", "spatial/measure.cl", leaf_source, "spatial/walk.cl"),
+        *("basic/pairwise_metric.cl", *POINT_SOURCES, *["stand_ins/keys.cl"] * stands_in),
+        *("spatial/measure.cl", leaf_source, "spatial/walk.cl"),
         *paths,
         group_size=None,
         x_t=dtypes[0],
         y_t=dtypes[1],
-        wide_t=wide_dtype(dtypes[1]),
+        wide_t=np.float64 if stands_in else wide_dtype(dtypes[1]),
+        weight_t=np.float64,
         leaf_t="wide_t" if leaf_source == "spatial/copied.cl" else "y_t",
         MAX_FEATURES=MAX_TREE_FEATURES,
         SHORT_LIST=_SHORT_LISTS[form],
         DIRECTIONS=metric.directions,
         BOX_MARGIN=key_blur(metric.directions, MAX_TREE_FEATURES) + _POINT_ROUNDING,
         DISTANCE_OF_KEY=metric.distance_of_key,
+        IS_GREATEST_GAP=int(metric.name == "chebyshev"),
+        **(stand_in_macros(metric) if stands_in else {"STAND_IN": 0}),
         **(SQEUCLIDEAN if metric.is_screened else metric).macros(),
         **layout.macros(),
         **macros,
@@ -76,6 +81,8 @@ class TreeSearch:
         self._tree, self._x, self._metric, self._device = tree, x, metric, x.device
         is_worth_ordering = len(x) >= _FEWEST_ORDERED[tuning_for(x.device).form]
         block = _QUERY_BLOCK if is_worth_ordering else 2 * len(x)
+        if is_worth_ordering and (metric.weights or metric.matrix):  # Other rows order as well.
+            x = stand_ins_of(x, metric, tree.constants, budget, budget.empty(len(x), "f8"))
         self._order = spatial_order(x, block, budget, metric.directions)
 
     def _launch(self, task: str, part: slice, *arguments: Tensor | int) -> None:

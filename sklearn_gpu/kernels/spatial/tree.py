@@ -10,9 +10,11 @@ from ...runtime import Device, Program, Tensor
 from ...runtime.narrow import wide_dtype
 from ...runtime.threads import within_thread_limit
 from ..basic.direction import KEY_SOURCES
+from ..basic.metrics import EUCLIDEAN, Metric
 from ..budget import Budget
 from ..pacing import items_per_launch
 from ..sources import Macros, load_program
+from ..stand_ins.points import constants_of, n_coordinates, place
 from ..tuning import ceil_div, groups_for, power_of_two_above, round_up, tuning_for
 
 _MOST_COPIED_BYTES = 32  # Of a row. A copy is then only a few numbers for each.
@@ -46,12 +48,13 @@ class Tree:
     first_rows: Tensor
     all_tie: Tensor
     rows: Tensor
+    constants: Tensor
 
     @property
     def arguments(self) -> tuple[Tensor | int, ...]:
         values = self.rows if self.leaves is None else self.leaves
         tensors = values, self.numbers, self.boxes, self.first_rows, self.all_tie, self.rows
-        return *tensors, len(self.numbers), self.rows.shape[1], self.height
+        return *tensors, len(self.numbers), self.rows.shape[1], self.height, self.constants
 
     def with_leaves(self, budget: Budget, directions: int) -> "Tree":
         """Return the same tree with a copy of the rows in its leaves, which is quicker to read."""
@@ -164,20 +167,21 @@ def _level_sizes(n_rows: int, layout: Layout) -> list[int]:
     return sizes
 
 
-def tree_bytes(shape: tuple[int, int], itemsize: int, device: Device, directions: int = 0) -> int:
+def tree_bytes(shape: tuple[int, int], itemsize: int, device: Device, metric: Metric) -> int:
     """Return the memory that building a tree takes."""
     (n_rows, n_features), layout = shape, layout_for(device)
     n_leaves, *levels = _level_sizes(n_rows, layout)
     itemsize = max(itemsize, 4)  # The tree of narrow rows is float32.
-    has_copy = (
-        n_features * itemsize <= _MOST_COPIED_BYTES or directions
-    )  # Points, while they are ordered.
-    leaves = n_leaves * layout.leaf * (bool(has_copy) * n_features * itemsize + 4)
+    # In the leaves, and points while they are ordered.
+    n_copies = int(n_features * itemsize <= _MOST_COPIED_BYTES or metric.directions > 0)
+    if metric.walks_by_stand_ins:
+        n_copies, n_features, itemsize = 2, n_coordinates(metric, n_features), 8
+    leaves = n_leaves * layout.leaf * (n_copies * n_features * itemsize + 4)
     return leaves + sum(levels) * layout.fan * (2 * n_features * itemsize + 8) + 8 * n_rows
 
 
-def _draw_boxes(program: Program, tree: Tree, directions: int) -> None:
-    """Go from the leaves up to the root."""
+def _draw_boxes(program: Program, tree: Tree, tying: tuple[Program, Tensor] | None) -> None:
+    """Go from the leaves up to the root. `tying` has the rows that keys are of, if not points."""
     rows, (leaf, fan) = tree.rows, tree.layout
     (n_rows, n_features), ties = rows.shape, tree.all_tie
     _, *levels = sizes = _level_sizes(n_rows, tree.layout)
@@ -189,18 +193,35 @@ def _draw_boxes(program: Program, tree: Tree, directions: int) -> None:
         _launch_each(
             program, kernel, n_children, members, member_rows, n_members, n_features, *level
         )
-        if directions:
+        if tying:
             below = member_rows, ties, height > 0, n_members, fan if height else leaf
             ties = tree.all_tie[start:]
-            _launch_each(program, "find_ties", n_children, rows, n_features, *below, ties)
+            _launch_each(
+                tying[0], "find_ties", n_children, tying[1], tying[1].shape[1], *below, ties
+            )
         (members, member_rows), n_members = level, n_children
 
 
-def build_tree(rows: Tensor, budget: Budget, directions: int = 0) -> Tree:
+def stand_ins_of(
+    rows: Tensor, metric: Metric, constants: Tensor, budget: Budget, margins: Tensor | None = None
+) -> Tensor:
+    points = budget.empty((len(rows), n_coordinates(metric, rows.shape[1])), "float64")
+    return place(rows, metric, constants, points, margins)
+
+
+def build_tree(given: Tensor, budget: Budget, metric: Metric = EUCLIDEAN) -> Tree:
     """Return a tree of contiguous rows, whose values are finite."""
-    (n_rows, n_features), device = rows.shape, rows.device
+    device, directions, stands_in = given.device, metric.directions, metric.walks_by_stand_ins
     leaf, fan = layout = layout_for(device)
-    program = _program(device, rows.dtype, layout, directions)
+    rows, constants = given, budget.empty(1, "float64")
+    if stands_in:
+        values = constants_of(metric, given.shape[1], np.dtype("float64"))
+        (constants := budget.empty(len(values), "float64")).upload(values)
+        rows = stand_ins_of(given, metric, constants, budget)
+    (n_rows, n_features), program = rows.shape, _program(device, rows.dtype, layout, directions)
+    tying = None
+    if directions or stands_in:
+        tying = _program(device, given.dtype, layout, directions), given
     n_leaves, *levels = _level_sizes(n_rows, layout)
     keys = spatial_order(rows, leaf, budget, directions)
     numbers = budget.empty((n_leaves, leaf), "int32")
@@ -212,9 +233,12 @@ def build_tree(rows: Tensor, budget: Budget, directions: int = 0) -> Tree:
         numbers=numbers,
         boxes=budget.empty((sum(levels), n_features, 2, fan), wide_dtype(rows.dtype)),
         first_rows=budget.empty((sum(levels), fan), "int32"),
-        all_tie=budget.empty((sum(levels) if directions else 1, fan), "int32"),
+        all_tie=budget.empty((sum(levels) if tying else 1, fan), "int32"),
         rows=rows,
+        constants=constants,
     )
-    _draw_boxes(program, tree, directions)
+    _draw_boxes(program, tree, tying)
+    if stands_in:
+        return replace(tree.with_leaves(budget, 0), rows=given)
     is_narrow = n_features * tree.boxes.dtype.itemsize <= _MOST_COPIED_BYTES
     return tree.with_leaves(budget, directions) if is_narrow else tree

@@ -46,18 +46,19 @@ kernel void within_in_tree(global const x_t* queries, global const ulong* order,
                            int batch, global const leaf_t* values, global const int* numbers,
                            global const wide_t* boxes, global const int* first_rows,
                            global const int* all_tie, global const y_t* rows, int n_leaves,
-                           int n_features, int height, global const double* radii,
-                           global const double* limits, global const long* own_rows, int budget,
-                           global int* n_measured, int copies, global long* tallies,
-                           global double* spare_distances, global long* spare_indices,
-                           global double* distances, global long* indices) {
+                           int n_features, int height, global const double* constants,
+                           global const double* radii, global const double* limits,
+                           global const long* own_rows, int budget, global int* n_measured,
+                           int copies, global long* tallies, global double* spare_distances,
+                           global long* spare_indices, global double* distances,
+                           global long* indices) {
     double point[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
     const Leaves leaves = {values, numbers};
     int n_digits = 1;
     while (((long)n_leaves * LEAF - 1) >> (n_digits * DIGIT_BITS)) n_digits++;
     FOR_EACH_QUERY(task, n_queries, batch) {
         const long number = order[task] & 0xffffffff, own = own_rows[number];
-        const Query query = query_of(queries + number * n_features, n_features, point);
+        const Query query = query_of(queries + number * n_features, n_features, constants, point);
         const bool finds_none = !query.direction.exists && limits[number] < KEY_WITHOUT_DIRECTION;
         const double limit = finds_none ? -1 : fmin(limits[number], LAST_KEY);
         const double radius = radii[number];
@@ -75,7 +76,9 @@ kernel void within_in_tree(global const x_t* queries, global const ulong* order,
         int n_found = 0;
         for (long leaf; (leaf = next_leaf(&walk, bounds, query, point, limit, INT_MAX)) >= 0;) {
             measure_leaf(query, point, n_features, leaves, leaf, keys);
-            for (uint near = keys_at_most(keys, LEAF, limit); near; near &= near - 1) {
+            uint near = candidates(query, keys, limit);
+            near = confirmed(&walk, query, numbers + leaf * LEAF, near, limit, keys);
+            for (; near; near &= near - 1) {
                 const double distance = distance_of(keys[lowest_bit(near)]);
                 const int row = numbers[leaf * LEAF + lowest_bit(near)];
                 if (!(distance <= radius) || row == own) continue;

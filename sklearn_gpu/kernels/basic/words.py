@@ -1,0 +1,97 @@
+"""Rows as 32-bit words, and the keys of all their pairs: for Jaccard's distance, and with gaps."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime import Device, Program, Tensor
+from ...runtime.layout import Shape
+from ..budget import Budget
+from ..factory import Result, kernel_factory
+from ..pacing import items_per_launch, paced, packing_time
+from ..sources import Macros, load_program
+from ..tuning import ceil_div, groups_for, round_up, tuning_for
+from ..workspace import Workspace
+
+_TILE = 8
+_WORD_NANOSECONDS = 0.15
+
+
+class Words(NamedTuple):
+    """Rows in the panels of ``words.cl``."""
+
+    panels: Tensor
+    n_rows: int
+
+
+def n_words(n_features: int, has_gaps: bool) -> int:
+    return ceil_div(n_features, 32) + (n_features if has_gaps else 1)
+
+
+def key_dtype(has_gaps: bool) -> np.dtype:
+    return np.dtype("float32" if has_gaps else "float64")
+
+
+def _panel(device: Device) -> int:
+    return 32 if tuning_for(device).form != "vector" else 16 if device.vector_width >= 16 else 8
+
+
+def _program(device: Device, dtype: np.dtype, has_gaps: bool) -> Program:
+    sizes: Macros = {"PANEL": _panel(device), "TILE": _TILE, "HAS_GAPS": int(has_gaps)}
+    return load_program(
+        device, "basic/words.cl", group_size=None, x_t=dtype, key_t=key_dtype(has_gaps), **sizes
+    )
+
+
+def _pack(program: Program, rows: Tensor, panel: int, words: Tensor) -> None:
+    device = rows.device
+    step = items_per_launch(device, packing_time(1, rows.shape[1]), panel)
+    for start in paced(device, range(0, len(rows), step)):
+        part = rows[start : start + step]
+        n_groups = groups_for(device, len(part), 256)
+        program.launch("pack", n_groups, part, *part.shape, panel, words[start:])
+
+
+@kernel_factory
+def make_word_kernel(
+    shape: Shape, dtype: np.dtype, has_gaps: bool, reuse_result_buffer: bool, *, budget: Budget
+) -> Callable[[Tensor], Words]:
+    """Return ``f(rows)``, which packs up to ``shape[0]`` contiguous rows that will be searched."""
+    program, panel = _program(budget.device, dtype, has_gaps), _panel(budget.device)
+    size = round_up(shape[0], panel), n_words(shape[1], has_gaps)
+    result = Result(size, "int32", budget, reuse_result_buffer)
+
+    def pack(rows: Tensor) -> Words:
+        _pack(program, rows, panel, words := result.get())
+        return Words(words, len(rows))
+
+    return pack
+
+
+@kernel_factory
+def make_word_keys_kernel(
+    x_shape: Shape, n_rows: int, dtype: np.dtype, has_gaps: bool, *, budget: Budget
+) -> Callable[[Tensor, Words], Tensor]:
+    """Return ``f(x, y)``, whose matrix of keys lasts until the next call."""
+    device, width = budget.device, n_words(x_shape[1], has_gaps)
+    program = _program(device, dtype, has_gaps)
+    workspace = Workspace(
+        budget,
+        words=((round_up(x_shape[0], _TILE), width), "int32"),
+        keys=((x_shape[0], n_rows), key_dtype(has_gaps)),
+    )
+
+    def keys_of(x: Tensor, y: Words) -> Tensor:
+        work, n_padded = workspace.get(), round_up(len(x), _TILE)
+        _pack(program, x, _TILE, work.words)
+        step = items_per_launch(device, n_padded * (1 + _WORD_NANOSECONDS * width), _panel(device))
+        for first in paced(device, range(0, n_rows, step)):
+            stop = min(first + step, n_rows)
+            n_groups = groups_for(device, n_padded * (stop - first), 256 * _TILE)
+            sides = work.words, len(x), y.panels, n_rows, first, stop
+            program.launch("score", n_groups, *sides, x.shape[1], work.keys)
+        keys: Tensor = work.keys[: len(x)]
+        return keys
+
+    return keys_of
