@@ -71,6 +71,20 @@ def use_every_portable_kernel():
     find_within(directions, X[:2], 0.1)
     for metric in [*map(Metric, [*FORMULAS, "correlation"]), Metric("minkowski", 1.5, (1, 2))]:
         kernels.make_pairwise_distance_kernel((2, 2), (2, 2), "float32", metric)
+    for options in [
+        {"metric": "haversine"},
+        {"metric": "minkowski", "p": 1.5},
+        {"metric": "mahalanobis", "metric_params": {"VI": np.eye(2)}},
+    ]:
+        tree = NearestNeighbors(algorithm="ball_tree", **options).fit(X[:, :2])
+        tree.radius_neighbors(X[:2, :2], tree.kneighbors(X[:2, :2])[0].max())
+    sklearn_gpu.HDBSCAN(algorithm="ball_tree", metric="haversine", copy=True).fit(
+        np.vstack([X, X + 9])[:, :2] / 99
+    )
+    sklearn_gpu.pairwise_distances(X[:9], metric="mahalanobis")
+    pairwise_distances_argmin_min(X, X, metric="mahalanobis", metric_kwargs={"VI": np.eye(3)})
+    for metric in ("inner_product", "nan_euclidean", "jaccard"):
+        pairwise_distances_argmin_min(X[:2], X, metric=metric)
     for algorithm in ("brute", "kd_tree"):
         sklearn_gpu.DBSCAN(0.5, algorithm=algorithm).fit(np.tile(X, 3))  # Read in place by a tree.
         sklearn_gpu.HDBSCAN(algorithm=algorithm, copy=True).fit(np.vstack([X, X + 20]))

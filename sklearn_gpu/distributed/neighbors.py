@@ -13,6 +13,7 @@ from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..algorithms.search.asked import warn_of_all_pairs
 from ..estimators import neighbors as local
 from ..estimators.arrays import MatrixLike, ValuesLike
 from ..estimators.base import all_or_nothing
@@ -87,6 +88,8 @@ class _ClusterNeighborsMixin(GatheringPickleMixin, DeviceKNeighborsMixin):
                 validate_data(self, y=None)  # Raises scikit-learn's error.
             rows = read_rows(X, self, reset=True)
             self._metric.check_features(rows.shape[1])
+            if not self._metric.has_box_bound:
+                warn_of_all_pairs(self.algorithm, rows.shape[0], "no tree runs this metric", 5)
             targets = read_column(y, "y", rows) if is_supervised else None
             shards = Shards(current_client(), rows, targets)
             shards.client.gather(shards.map(prepare, self._method))

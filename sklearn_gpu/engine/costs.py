@@ -30,6 +30,8 @@ _MARGIN = 1.3  # A near tie goes to scikit-learn.
 NEIGHBOURS_IN_A_RADIUS = 15
 _FEATURE_TIMES = {"manhattan": 0.2, "chebyshev": 0.3, "minkowski": 4.0}  # For other metrics, 0.5.
 _VALUE_TIMES = {"euclidean": 0.3, "cosine": 1.5}  # Each call finds the rows' lengths again.
+_IN_KD_TREES = "euclidean", "manhattan", "chebyshev", "minkowski"
+_BALL_TREE_DETOURS = 2
 _ONE_CALL = {Facts(_MEMORY): 1}
 
 # The estimates are pure functions. On the smallest calls, working one out again would show.
@@ -119,6 +121,8 @@ def search(
     pair = 1 + _FEATURE_TIMES.get(metric.name, 0.5) * d * density
     if metric.name in ("precomputed", "haversine"):
         pair = 25 if metric.name == "haversine" else 4
+    elif metric.matrix:
+        pair = 5 + 0.5 * d * d
     elif metric.is_screened:
         pair = (0.3 * d * density**2 if is_sparse else 0.02 * d) + 1 + 2 * (metric.name in ANGULAR)
     stock, facts = n_queries * (n_rows * pair + 50 * n_found), Facts(_MEMORY)
@@ -126,7 +130,9 @@ def search(
     if has_tree:
         # Data often has fewer dimensions than features. Both trees are judged on such data.
         n_visited = min(n_rows, n_seen, (n_found + 30) * 1.4 ** min(d, 40))
-        stock = n_queries * (800 + 70 * n_found + n_visited * (4 + d))
+        stock = n_queries * (800 + 70 * n_found + n_visited * max(4 + d, pair))
+        if metric.name not in _IN_KD_TREES or metric.weights:  # Balls overlap more than boxes.
+            stock *= _BALL_TREE_DETOURS
         facts = facts._replace(steps=5 + n_visited / 10)
     indexed = facts._replace(placement=Placement(True, n_rows))
     queries = rows._replace(n_rows=n_queries).storage
@@ -180,6 +186,8 @@ def _distance_time(X: Size, metric: Metric) -> float:
     """``pairwise_distances`` has BLAS for a few metrics, and one thread of SciPy's for the rest."""
     if metric.name in ("euclidean", "cosine"):
         return 2 + X.n_features * (0.3 * X.density**2 if X.is_sparse else 0.02)
+    if metric.matrix:
+        return 5 + 0.5 * X.n_features**2
     fixed = 25 if metric.name == "haversine" else 2
     return fixed + X.n_features * X.density * max(0.4, _FEATURE_TIMES.get(metric.name, 0.5))
 

@@ -14,6 +14,7 @@ from ..algorithms.rows import Matrix
 from ..algorithms.search import Index
 from ..estimators import private
 from ..estimators.arrays import is_narrow
+from ..estimators.pairwise import warn_of_conversion
 from ..estimators.side_table import SideTable
 from ..kernels.basic.metrics import Metric
 from ..runtime import Device
@@ -94,6 +95,10 @@ class ModelSearch:
             refuse_negative_values(self.rows, self.X)
         if metric.allows_gaps and (self.has_sparse_queries or self.size.is_sparse):
             raise UnsupportedError("scikit-learn refuses sparse rows with gaps")
+        if metric.name in ("jaccard", "mahalanobis") and not has_tree:
+            is_sparse = self.has_sparse_queries or self.size.is_sparse
+            if is_sparse or "V" in self.model.effective_metric_params_:
+                raise UnsupportedError("scikit-learn has no compiled search for this input")
         if self.has_sparse_queries:
             if metric.name == "precomputed":
                 raise UnsupportedError("a sparse graph already lists the neighbours")
@@ -128,6 +133,8 @@ class ModelSearch:
         return 1 << next(counter).bit_length() - 1
 
     def queries(self) -> Matrix | None:
+        if self.model._fit_method == "brute":
+            warn_of_conversion(self.model.effective_metric_, self.rows, self.X)
         if self.X is None:
             refuse_rows_without_direction(self.rows, self.metric)
             return None

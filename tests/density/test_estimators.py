@@ -217,7 +217,7 @@ def test_warnings_are_stocks(cls, options, rows):
 
 @both
 def test_what_no_kernel_runs_is_refused(cls):
-    for metric in ("jaccard", lambda x, y: 0):
+    for metric in ("dice", lambda x, y: 0):
         with pytest.raises(ValueError, match=r"must be one of braycurtis, canberra"):
             pair(cls, metric=metric)[0].fit(X)
     with pytest.raises(ValueError, match="rescale the data"):

@@ -111,7 +111,7 @@ def search(rows, **parameters):
 
 FALLBACKS = {
     "callable": lambda: search(X[:30], metric=lambda a, b: abs(a - b).sum()),
-    "'mahalanobis'": lambda: search(X, metric="mahalanobis", metric_params={"VI": np.eye(20)}),
+    "'dice'": lambda: search(X > 0, metric="dice", algorithm="ball_tree"),
     "zeros": lambda: cluster.DBSCAN(0.1, min_samples=1, metric="cosine").fit_predict(
         [[0, 0], [1, 1], [1, 1.1]]
     ),

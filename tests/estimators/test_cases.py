@@ -217,7 +217,7 @@ def test_rounding_takes_no_centre_past_the_greatest_magnitude(cls, has_float64, 
     assert np.abs(model.cluster_centers_).max() == 1e150
 
 
-@pytest.mark.parametrize("metric", ["nonsense", "jaccard", 3])
+@pytest.mark.parametrize("metric", ["nonsense", "dice", 3])
 def test_the_refusal_of_a_metric_lists_ours(metric):
     with pytest.raises(ValueError, match="braycurtis, canberra, chebyshev") as error:
         NearestNeighbors(metric=metric).fit([[0], [1]])

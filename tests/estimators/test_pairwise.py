@@ -16,6 +16,7 @@ from tests.marks import both_dtypes, every_form
 X, Y = (np.abs(hostile.make("gaussian", n, 9, seed=n)) for n in (70, 2100))
 
 
+@pytest.mark.filterwarnings("ignore:Data was converted to boolean")
 @pytest.mark.parametrize(
     "metric", sorted(set(NAMES) - {"precomputed", "p", "infinity", "inner_product"})
 )
@@ -84,7 +85,7 @@ def test_parameters_and_given_distances():
         ((X, Y * np.nan), "contains NaN"),
         ((X, Y, "seuclidean"), "needs V"),
         ((X, Y, "haversine"), "2 dimensions"),
-        ((X, Y, "jaccard"), "can't run the metric"),
+        ((X, Y, "dice"), "can't run the metric"),
         ((X, None, "precomputed"), "requires shape"),
         ((X[:0],), "0 sample"),
     ],
