@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from sklearn import cluster
 
-from sklearn_gpu import KMeans, NearestNeighbors, Tensor, config_context, kernels
+from sklearn_gpu import KMeans, NearestNeighbors, SphericalKMeans, Tensor, config_context, kernels
 from sklearn_gpu.algorithms.search import Index, find_neighbours
 from sklearn_gpu.kernels.basic.metrics import Metric
 from sklearn_gpu.kernels.codecs import FLOAT64, PRODUCTS
@@ -18,6 +18,7 @@ from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.runtime import build_program, resolve_device
 from tests import reference
 from tests.algorithms.test_sparse_search import assert_exact, texts
+from tests.estimators import test_sparse_kmeans as sparse_kmeans
 from tests.kernels.test_islands import Model as InBlocks
 from tests.plans import (
     BATCHED,
@@ -167,3 +168,10 @@ def test_search_without_float64():
     with config_context(device=variant(kind="gpu", has_float64=False)):
         found = NearestNeighbors(n_neighbors=3).fit(X).kneighbors(X[:9])
     assert_equal(found, reference.nearest(X[:9], X, 3))
+
+
+@pytest.mark.parametrize("cls", [KMeans, SphericalKMeans])
+def test_sparse_kmeans(cls):
+    rows = sparse_kmeans.texts(46, 163)[6:]
+    model = planned(cls, sparse_kmeans.SPARSE)(2, max_iter=1, random_state=0).fit(rows)
+    assert_equal(model.labels_, model.transform(rows).argmin(axis=1).astype(np.int32))
