@@ -13,7 +13,7 @@ from sklearn_gpu.algorithms.plan import Planner, make_plan
 from sklearn_gpu.algorithms.plan.sparse_kmeans import plan_sparse
 from tests import hostile, reference
 from tests.plans import IN_TURN, planned, recording
-from tests.tools import assert_equal, host_peak, launches, outcome_of
+from tests.tools import assert_equal, host_peak, launches, outcome_of, stat
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -130,6 +130,32 @@ def test_long_runs_of_a_centre_add_as_if_term_by_term(every_form, seed):
         distances = model.transform(sparse.csr_array(rows))
     assert "tabulate_leaps" in {name for name, *_ in seen}
     assert_equal(distances, np.sqrt(reference.squared_distances(rows, centres)))
+
+
+@pytest.mark.parametrize("spread", [1e-7, 1e-12, 1e-16])
+def test_centres_that_products_cannot_tell_apart(every_form, spread):
+    rng, model = np.random.default_rng(0), planned(KMeans, SPARSE)(20, max_iter=1).fit(X)
+    model.cluster_centers_ = rng.random(1003) * (1 + spread * rng.normal(size=(20, 1003))) / 20
+    assert_equal(model.predict(X), reference.assign(X.toarray(), model.cluster_centers_)[0])
+
+
+def test_an_iteration_sends_the_host_only_its_outcome(every_form):
+    def traffic(max_iter):
+        before = [stat("bytes_uploaded"), stat("bytes_downloaded")]
+        model = KMeans(7, init=X[10:17].toarray(), max_iter=max_iter, tol=0).fit(X)
+        assert model.n_iter_ == max_iter
+        return np.array([stat("bytes_uploaded"), stat("bytes_downloaded")]) - before
+
+    traffic(2)
+    assert (traffic(4) - traffic(2)).tolist() == [0, 2 * 16]
+
+
+def test_distances_to_many_dense_rows_in_little_memory():
+    others = texts(300, seed=1).toarray()
+    with config_context(memory_limit=2**22), launches() as seen:
+        distances = sklearn_gpu.pairwise_distances(X, others, metric="cosine")
+    assert [name for name, *_ in seen].count("tabulate_centres") > 1
+    assert_equal(distances, sklearn_gpu.pairwise_distances(X.toarray(), others, metric="cosine"))
 
 
 def test_a_shift_that_equals_the_tolerance_stops_both(capsys):
