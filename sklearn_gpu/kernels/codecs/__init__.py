@@ -13,6 +13,8 @@ islands      The same                  Those two, block by block: ``islands``
 blocks       The same                  Products of bytes, on x86: ``blocks``
 differences  The same                  ``search/differences_vector.cl``
 bytes        Manhattan distances       ``search/manhattan_vector.cl``
+stand-ins    Keys of other metrics     Those above, on the points of ``stand_ins``
+bits         Jaccard's keys, exactly   ``basic/words.cl``
 float64      Nothing: it measures      The pairwise kernel, in either form
 ===========  ========================  =======================================================
 
@@ -34,6 +36,8 @@ from .islands import ISLANDS
 from .ladder import lists_within, make_ladder, queries_per_slice
 from .manhattan import BYTES
 from .products import PRODUCTS, Product
+from .stand_ins import StandIns
+from .words import BITS
 
 __all__ = [
     "DIFFERENCES",
@@ -65,7 +69,13 @@ def ladder_for(
         return (ON_HOST,)
     if metric.name == "precomputed":
         return (PRECOMPUTED,)
-    screens = BYTES, PRODUCTS[searched_format(device, shape[1])], DIFFERENCES
+    screens = (
+        BYTES,
+        PRODUCTS[searched_format(device, shape[1])],
+        DIFFERENCES,
+        BITS,
+        StandIns(metric),
+    )
     paying = [c for c in screens if c.bounds(metric, device) and c.pays(shape[0], k)]
     if shape[0] < _FEW_ROWS and n_queries * math.prod(shape) < _SMALL_JOB[device.kind]:
         return (FLOAT64,)

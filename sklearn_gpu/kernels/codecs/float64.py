@@ -27,6 +27,8 @@ class _Float64(Codec[None]):
     def pair_time(self, metric: Metric, n_features: int) -> float:
         if metric.name == "haversine":
             return 30
+        if metric.matrix:
+            return 10 + 0.2 * n_features**2
         if metric.name == "minkowski":
             return 3 + 5 * n_features
         return 3 + (0.2 if metric.has_box_bound else 0.6) * n_features
