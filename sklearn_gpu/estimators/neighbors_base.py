@@ -245,9 +245,8 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
             _indexes.discard(self)  # Frees the old copy first.
             kept = self._first_rows
             if rows is None:
-                rows = read_matrix(
-                    kept if device_of(kept) == device else on_host(kept), narrow=True
-                )
+                source = kept if device_of(kept) == device else on_host(kept)
+                rows = read_matrix(source, narrow=self.effective_metric_ != "precomputed")
             index = self._new_index(rows, device)
             _indexes[self] = kept, storage_address(kept), index
         return index

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import sklearn_gpu
-from sklearn_gpu import LocalOutlierFactor, NearestNeighbors, config_context
+from sklearn_gpu import LocalOutlierFactor, NearestNeighbors, Tensor, config_context
 from sklearn_gpu.algorithms.plan import PLANNER, Planner, make_plan
 from sklearn_gpu.kernels.basic.metrics import Metric
 from sklearn_gpu.kernels.codecs import DIFFERENCES, FLOAT64, ISLANDS
@@ -256,6 +256,13 @@ def test_masks(dtype, step):
     expected = least(np.where(mask, distances(values[:40], values), np.inf))
     assert_equal(model.kneighbors(X[:40], where=mask), expected)
     assert read_narrow(plans)
+
+
+def test_precomputed_distances_are_widened_after_a_pickle():
+    matrix = np.uint8([[0, 9, 2], [9, 0, 7], [2, 7, 0]])
+    model = NearestNeighbors(n_neighbors=1, metric="precomputed").fit(Tensor.from_numpy(matrix))
+    found = pickle.loads(pickle.dumps(model)).kneighbors()
+    assert_equal(found, (np.float64([[2], [7], [2]]), np.int64([[2], [2], [0]])))
 
 
 def test_outlier_scores_are_float64():

@@ -116,7 +116,7 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
         }
 #if GROUP == 1
         const long coming = order[min(task + 2, n_queries - 1)] & 0xffffffff;
-        prefetch(queries + coming * n_features, 1);
+        prefetch((global const uchar*)(queries + coming * n_features), 1);
         prefetch_results(distances + coming * k, indices + coming * k, k);
         const long copy =
             own < 0 && !budget ? recent_copy(recent, queries, number, n_features) : -1;
