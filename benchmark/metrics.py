@@ -4,6 +4,7 @@ Each library runs in a process of its own. Fails if we give a wrong answer.
 """
 
 import argparse
+import math
 import os
 import sys
 from importlib import import_module
@@ -11,7 +12,9 @@ from importlib.util import find_spec
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import nan_euclidean_distances
 
+from benchmark import report
 from benchmark.timing import in_own_process, timed
 
 K = 10
@@ -24,31 +27,65 @@ FAISS_METRICS = {
     "cityblock": "METRIC_L1",
     "chebyshev": "METRIC_Linf",
     "canberra": "METRIC_Canberra",
+    "inner_product": "METRIC_INNER_PRODUCT",
+    "seuclidean": "METRIC_L2",  # FAISS gets whitened rows, and the time of whitening them.
+    "mahalanobis": "METRIC_L2",
+    "nan_euclidean": "METRIC_NaNEuclidean",
+    "jaccard": "METRIC_Jaccard",
 }
+ABSENT = {("scikit-learn", "inner_product"), ("intelex", "inner_product")}
+GAP_SHARE, MEMBER_SHARE = 0.08, 0.2
 
 
-def make_data(n_rows: int, n_features: int, n_queries: int) -> list[np.ndarray]:
-    rng = np.random.default_rng(0)
-    return [rng.standard_normal((n, n_features), np.float32) for n in (n_rows, n_queries)]
+def make_data(metric: str, n_rows: int, n_features: int, n_queries: int) -> list[np.ndarray]:
+    rng, shapes = np.random.default_rng(0), [(n, n_features) for n in (n_rows, n_queries)]
+    if metric == "jaccard":
+        return [rng.random(shape) < MEMBER_SHARE for shape in shapes]
+    matrices = [rng.standard_normal(shape, np.float32) for shape in shapes]
+    for X in matrices if metric == "nan_euclidean" else ():
+        X[rng.random(X.shape) < GAP_SHARE] = np.nan
+    return matrices
+
+
+def parameters_of(metric: str, n_features: int) -> dict[str, np.ndarray]:
+    variances = np.linspace(0.5, 2, n_features)
+    known = {"seuclidean": {"V": variances}, "mahalanobis": {"VI": np.diag(variances) + 0.1}}
+    return known.get(metric, {})
+
+
+def reference(metric: str, X: np.ndarray, Q: np.ndarray) -> np.ndarray:
+    if metric == "inner_product":
+        return -Q.astype(np.float64) @ X.T
+    if metric == "nan_euclidean":
+        return nan_euclidean_distances(Q.astype(np.float64), X.astype(np.float64))
+    return cdist(Q, X, metric, **parameters_of(metric, X.shape[1]))
 
 
 def search(library: str, metric: str, X: np.ndarray, Q: np.ndarray) -> np.ndarray:
+    parameters = parameters_of(metric, X.shape[1])
     if library in MODULES:
         name = "manhattan" if metric == "cityblock" else metric  # intelex knows only this name.
         estimator = import_module(MODULES[library]).NearestNeighbors
-        return estimator(n_neighbors=K, algorithm="brute", metric=name).fit(X).kneighbors(Q)[1]
+        options = {"algorithm": "brute", "metric": name, "metric_params": parameters or None}
+        return estimator(n_neighbors=K, **options).fit(X).kneighbors(Q)[1]
     import faiss
 
     if metric == "cosine":
         X, Q = X.copy(), Q.copy()
         faiss.normalize_L2(X), faiss.normalize_L2(Q)
+    if parameters:
+        inverse = parameters["VI"] if metric == "mahalanobis" else np.diag(1 / parameters["V"])
+        factor = np.linalg.cholesky(inverse).astype(np.float32)
+        X, Q = X @ factor, Q @ factor
     index = faiss.IndexFlat(X.shape[1], getattr(faiss, FAISS_METRICS[metric]))
     index.add(X)
     return index.search(Q, K)[1]
 
 
 def time_best(library: str, metric: str, sizes: tuple, repeats: int) -> tuple[float, np.ndarray]:
-    X, Q = make_data(*sizes)
+    if (library, metric) in ABSENT:
+        return math.inf, np.empty(0)
+    X, Q = make_data(metric, *sizes)
     search(library, metric, X, Q[:CHECKED_QUERIES])  # Warms up.
     runs = [timed(lambda: search(library, metric, X, Q)) for _ in range(repeats)]
     return min(seconds for seconds, _ in runs), runs[0][1][:CHECKED_QUERIES]
@@ -79,14 +116,14 @@ def main() -> None:
             runs = [
                 in_own_process(time_best, name, metric, sizes, args.repeats) for name in libraries
             ]
-            X, Q = make_data(*sizes)
-            expected = np.argsort(cdist(Q[:CHECKED_QUERIES], X, metric), kind="stable")[:, :K]
+            X, Q = make_data(metric, *sizes)
+            expected = np.argsort(reference(metric, X, Q[:CHECKED_QUERIES]), kind="stable")[:, :K]
             if not np.array_equal(runs[0][1], expected):
                 sys.exit(f"sklearn_gpu gave wrong neighbours for {metric}.")
             times = [seconds for seconds, _ in runs]
             cells = [metric, f"{args.queries:,} in {args.rows:,} × {n_features}"]
             cells += [
-                *(f"{seconds:.3f} s" for seconds in times),
+                *(f"{seconds:.3f} s" if seconds < math.inf else report.ABSENT for seconds in times),
                 f"{min(times[1:]) / times[0]:.1f}×",
             ]
             print(f"| {' | '.join(cells)} |", flush=True)

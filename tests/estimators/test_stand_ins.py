@@ -170,13 +170,15 @@ PLACES = (
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_the_globe(dtype):
     model, plans = model_for("haversine", "ball_tree")
+    screened, screens = model_for("haversine", "brute")
     for kind in PLACES:
         X = places(kind, 1500).astype(dtype)
         antipodes = (X[:20] * [-1, 1] + [0, np.pi]).astype(dtype)
-        assert_as_all_pairs(model.fit(X[60:]), X[60:], np.vstack([X[:90], antipodes]), (1, 9, 140))
-        everything = NearestNeighbors(metric="haversine", algorithm="brute").fit(X[60:])
-        assert_same(model.kneighbors(), everything.kneighbors())
+        for each in (model, screened):
+            assert_as_all_pairs(each.fit(X[60:]), X[60:], np.vstack([X[:90], antipodes]), (9, 140))
+        assert_same(model.kneighbors(), screened.kneighbors())
     assert {plan.route for plan in plans} == {"tree"}
+    assert "stand-ins" in {plan.codecs[0].name for plan in screens}
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 16, 17])
@@ -205,7 +207,7 @@ def test_a_walk_on_the_globe_skips_most_rows(kind):
 
 def test_auto_walks_the_globe():
     model, plans = model_for("haversine", "auto")
-    model.fit(places("globe", 5000)).kneighbors()
+    model.fit(places("globe", 20_000)).kneighbors()
     assert plans[-1].route == "tree"
 
 

@@ -76,6 +76,14 @@ ALIASES = {
 }
 NAMES = tuple(sorted([*FORMULAS, *ANGULAR, *ALIASES, "mahalanobis", "precomputed"]))
 
+_WITH_STAND_INS = (
+    "seuclidean",
+    "mahalanobis",
+    "minkowski",
+    "haversine",
+    "inner_product",
+    "nan_euclidean",
+)
 _NAMED_POWERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 _LONGEST_PRODUCT = 8  # Whole powers up to this are products, which every device rounds alike.
 _WEIGHT_RANGE = 2.0**100  # Beyond it or its inverse, a term's underflow could break a bound.
@@ -176,11 +184,8 @@ class Metric:
     @property
     def has_box_bound(self) -> bool:
         """Whether the nearest point of a box around rows' points bounds their keys."""
-        return (
-            (self.name in ("manhattan", "chebyshev") and not self.weights)
-            or self.is_screened
-            or self.walks_by_stand_ins
-        )
+        is_plain = self.name in ("manhattan", "chebyshev") and not self.weights
+        return is_plain or self.is_screened or self.walks_by_stand_ins
 
     @property
     def _has_usual_parameters(self) -> bool:
@@ -196,9 +201,8 @@ class Metric:
 
     @property
     def has_euclidean_stand_ins(self) -> bool:
-        """Whether a screen of such points pays. On the globe, a tree is quicker."""
-        names = "seuclidean", "mahalanobis", "minkowski", "inner_product", "nan_euclidean"
-        return self.name in names and self.p == 2 and self._has_usual_parameters
+        """Whether a key bounds the Euclidean distance of such points, which screens search."""
+        return self.name in _WITH_STAND_INS and self.p == 2 and self._has_usual_parameters
 
     @property
     def kernel_weights(self) -> np.ndarray:

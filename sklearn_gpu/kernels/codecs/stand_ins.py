@@ -19,7 +19,7 @@ from ..search.balls import Balls, Lists
 from ..search.direct import Top
 from ..search.screened import Overflow, list_capacity
 from ..stand_ins.candidates import Rescorer, make_choosing_kernel
-from ..stand_ins.points import constants_of, n_coordinates, place
+from ..stand_ins.points import constants_of, n_coordinates, place, point_dtype
 from ..workspace import Buffer, Workspace
 from .base import NO_QUERIES, Codec, RadiusSearch, Rung, Search, Segment
 from .differences import DIFFERENCES
@@ -105,8 +105,7 @@ class StandIns(Codec[Placed]):
         self, shape: Shape, dtype: np.dtype, sample: Sample, reuses: bool, budget: Budget
     ) -> Callable[[Tensor], Placed]:
         metric, device, width = self.metric, budget.device, n_coordinates(self.metric, shape[1])
-        of = np.dtype("f4" if dtype.itemsize <= 4 or metric.allows_gaps else "f8")
-        scale = scale_for(sample.greatest)
+        of, scale = point_dtype(metric, dtype), scale_for(sample.greatest)
         values = constants_of(metric, shape[1], of, _middle(sample.rows), scale)
         results = _make_results((shape[0], width), of, len(values), reuses, budget=budget)
         screen = self._screen(device, width)

@@ -1,11 +1,13 @@
 // The steps after a search of stand-ins, whose own keys are squared distances.
+//   point_key_t
 
 ALWAYS_INLINE double key_of_pair(global const double* c, global const x_t* x, global const y_t* y,
                                  int n_features) {
-    global const y_t* rows[1] = {y};
-    double key;
-    rescore_lanes(c, x, rows, 1, n_features, &key);
-    return key;
+    global const y_t* rows[LANES];
+    UNROLLED(lane, LANES) rows[lane] = y;
+    double keys[LANES];
+    rescore_lanes(c, x, rows, 1, n_features, keys);
+    return keys[0];
 }
 
 ALWAYS_INLINE double squared_reach(global const double* c, double margin, double key) {

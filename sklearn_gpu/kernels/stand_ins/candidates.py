@@ -16,13 +16,15 @@ from ..pacing import items_per_launch, paced
 from ..search.direct import Top
 from ..search.screened import Overflow
 from ..sources import load_program
-from ..tuning import groups_for
+from ..tuning import groups_for, tuning_for
 from ..workspace import Workspace
 from .points import POINT_SOURCES, stand_in_macros
 
 
 @lru_cache(maxsize=64)
 def _program(device: Device, metric: Metric, dtype: np.dtype, y_dtype: np.dtype) -> Program:
+    # The pairwise kernel takes a CPU's sines of vectors, whose last bits aren't those of scalars.
+    in_vectors = metric.calls_functions and tuning_for(device).form == "vector"
     return load_program(
         device,
         *(*KEY_SOURCES, "basic/pairwise_metric.cl", *POINT_SOURCES),
@@ -32,10 +34,9 @@ def _program(device: Device, metric: Metric, dtype: np.dtype, y_dtype: np.dtype)
         y_t=y_dtype,
         weight_t=np.float64,
         point_key_t=np.float32 if metric.allows_gaps else np.float64,
-        real="double",
-        LANES=1,
+        real="double8" if in_vectors else "double",
+        LANES=8 if in_vectors else 1,
         DIRECTIONS=0,
-        **{"load_reals(values)": "(*(values))", "store_reals(one, to)": "(*(to) = (one))"},
         **metric.macros(),
         **stand_in_macros(metric),
     )

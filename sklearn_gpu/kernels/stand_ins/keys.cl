@@ -1,5 +1,15 @@
 // The keys of a row and LANES others, with the bits of the pairwise kernel.
-//   LANES, load_reals  of the type `real`
+//   LANES  of the type `real`
+
+#ifndef load_reals
+#if LANES == 1
+#define load_reals(values) (*(values))
+#define store_reals(reals, values) (*(values) = (reals))
+#else
+#define load_reals(values) vload8(0, values)
+#define store_reals(reals, values) vstore8(reals, 0, values)
+#endif
+#endif
 
 ALWAYS_INLINE real lanes_at(global const y_t** rows, int j) {
     double values[LANES];

@@ -43,6 +43,12 @@ def n_coordinates(metric: Metric, n_features: int) -> int:
     return n_features + (metric.name in ("haversine", "inner_product"))
 
 
+def point_dtype(metric: Metric, dtype: np.dtype) -> np.dtype:
+    """Return the dtype in which a screen gets the stand-ins of such rows."""
+    is_short = metric.allows_gaps or (dtype.itemsize <= 4 and metric.name != "haversine")
+    return np.dtype("float32" if is_short else "float64")
+
+
 def _scales(metric: Metric, n_features: int) -> np.ndarray:
     weights = np.ones(n_features) if metric.weights is None else np.array(metric.weights)
     if metric.name == "chebyshev":
@@ -85,14 +91,14 @@ def constants_of(
 
 
 @lru_cache(maxsize=64)
-def _program(device: Device, kind: str, dtype: np.dtype, point_dtype: np.dtype) -> Program:
+def _program(device: Device, kind: str, dtype: np.dtype, stored: np.dtype) -> Program:
     return load_program(
         device,
         *("basic/distance.cl", *POINT_SOURCES, "stand_ins/place.cl"),
         group_size=None,
         x_t=dtype,
         y_t=dtype,
-        point_t=point_dtype,
+        point_t=stored,
         STAND_IN=kind,
     )
 
