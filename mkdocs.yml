@@ -9,6 +9,7 @@ nav:
   - start.md
   - Guides:
       - search.md
+      - metrics.md
       - kmeans.md
       - sparse.md
       - density.md

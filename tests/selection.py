@@ -38,6 +38,7 @@ SLOW = {
     "estimators/test_properties.py": ["arbitrary_queries", "labels_and_inertia_*"],
     "estimators/test_silhouette.py": ["memory_is_bounded_*", "other_metrics_*"],
     "estimators/test_spherical.py": ["bounds_and_blocks_*", "every_route_*", "rows_of_zeros_*"],
+    "estimators/test_stand_ins.py": ["clusters_*", "the_globe", "trees_on_*", "screens_on_*"],
     "kernels/test_blocks.py": [
         "a_look_is_quiet_*",
         "a_radius_that_ends_*",
