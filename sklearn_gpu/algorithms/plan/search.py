@@ -99,6 +99,8 @@ def _walking(plan: Plan, costs: Costs, budget: Budget, facts: Facts) -> Plan:
     query_bytes = (8 if facts.writes_in_place else 8 * k) if job.k else 16
     if job.metric.directions or job.queries.layout != "in place":  # Their points, or their values.
         query_bytes = max(query_bytes, 8 * costs.n_features)
+    if job.metric.weights or job.metric.matrix:  # Their stand-ins, while they are ordered.
+        query_bytes = max(query_bytes, 8 * costs.n_features)
     slice_rows = min(n_queries, budget.rows_per_slice(n_queries, query_bytes))
     time = costs.walking(n_queries, k, steps)
     if not tree.is_asked_for(job):  # A trial would turn it back, if the rows were so hard.
