@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from sklearn_gpu.algorithms.rows.csr import canonical
 from sklearn_gpu.estimators.arrays import read_matrix
 from tests.reference import assert_same
 
@@ -26,3 +27,14 @@ def test_repeated_entries_add_up_as_in_toarray(kind, dtype):
     assert rows.has_canonical_format
     assert_same(rows.toarray(), X.toarray().astype(rows.dtype))
     assert_same(X.data, before)
+
+
+def test_threads_sort_a_large_matrix_and_leave_it_as_it_was():
+    rng = np.random.default_rng(0)
+    columns = rng.integers(300, size=600_000, dtype=np.int32)
+    X = sparse.csr_array(
+        (rng.random(600_000), columns.copy(), 60 * np.arange(10_001)), (10_000, 300)
+    )
+    rows = canonical(X)
+    assert sparse.csr_array((rows.data, rows.indices, rows.indptr), X.shape).has_canonical_format
+    assert np.array_equal(rows.toarray(), X.toarray()) and np.array_equal(X.indices, columns)

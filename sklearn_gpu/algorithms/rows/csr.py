@@ -1,13 +1,41 @@
 """Sparse matrices in the one form that the algorithms take."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from ...runtime.background import BackgroundThreads
 from ...runtime.narrow import widened
-from .matrix import Matrix, is_sparse
+from .matrix import Matrix, is_sparse, threads_for
+
+_SORTING_BYTES = 64  # Sorting an entry takes as long as copying so many.
+
+
+def _sort_part(rows: sparse.csr_array, first: int, stop: int) -> None:
+    part, starts = sparse.csr_array((stop - first, rows.shape[1])), rows.indptr[first : stop + 1]
+    entries = slice(starts[0], starts[-1])
+    # The constructor would copy these views.
+    part.data, part.indices, part.indptr = (
+        rows.data[entries],
+        rows.indices[entries],
+        starts - starts[0],
+    )
+    part.has_sorted_indices = False
+    part.sort_indices()
+
+
+def _sort_in_threads(rows: sparse.csr_array) -> None:
+    """Some of scikit-learn's vectorizers leave each row's columns unsorted."""
+    n_threads = min(threads_for(_SORTING_BYTES * rows.nnz), rows.shape[0])
+    if n_threads > 1 and not rows.has_sorted_indices:
+        borders = pairwise(rows.shape[0] * i // n_threads for i in range(n_threads + 1))
+        with BackgroundThreads(n_threads).running(partial(_sort_part, rows), borders):
+            pass
+        rows.has_sorted_indices = True
 
 
 def canonical(X: Any) -> sparse.csr_array | sparse.csr_matrix:
@@ -18,6 +46,7 @@ def canonical(X: Any) -> sparse.csr_array | sparse.csr_matrix:
     if X.format == "csr" and X.has_canonical_format:
         return X
     rows = X.tocsr(copy=True)
+    _sort_in_threads(rows)
     rows.sum_duplicates()
     if X.format in ("csr", "csc", "coo", "bsr") and rows.nnz < X.nnz:
         entries = X.tocoo()

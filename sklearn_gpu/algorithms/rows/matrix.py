@@ -105,15 +105,15 @@ def reordered(X: Matrix, rows: np.ndarray, columns: np.ndarray | None = None) ->
     return Reordered(X, rows, columns)
 
 
-def _n_threads(copy: np.ndarray) -> int:
+def threads_for(n_bytes: int) -> int:
     """Touching fresh pages is slow, so threads share a large copy."""
     allowed = min(thread_limit() or _MOST_THREADS, os.cpu_count() or 1)
-    return max(1, min(allowed, _MOST_THREADS, copy.nbytes // _BYTES_PER_THREAD))
+    return max(1, min(allowed, _MOST_THREADS, n_bytes // _BYTES_PER_THREAD))
 
 
 def _copy_in_threads(X: np.ndarray, copy: np.ndarray) -> AbstractContextManager[object]:
     """The copy runs during a ``with`` block, and is whole after it."""
-    n_threads = _n_threads(copy)
+    n_threads = threads_for(copy.nbytes)
     n_parts = n_threads * max(1, copy.nbytes // (n_threads * _PART_BYTES))
     parts = zip(np.array_split(copy, n_parts), np.array_split(X, n_parts), strict=True)
     return BackgroundThreads(n_threads).running(np.copyto, parts)
@@ -122,7 +122,7 @@ def _copy_in_threads(X: np.ndarray, copy: np.ndarray) -> AbstractContextManager[
 def copied(X: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Return a C-ordered copy."""
     copy = np.empty(X.shape, dtype)
-    if _n_threads(copy) == 1:
+    if threads_for(copy.nbytes) == 1:
         np.copyto(copy, X)
     else:
         with _copy_in_threads(X, copy):
