@@ -153,7 +153,8 @@ def kmeans_fit(X: Size, n_clusters: int, n_passes: int, seeds: bool, n_runs: int
     """Estimate a fit's runs, with k-means++ if it `seeds`."""
     n_values = X.n_rows * X.n_features * X.density
     stock = n_passes * (_labelling(X, n_clusters) + 8 * X.n_rows) + 5 * n_values
-    stock += n_clusters * seeds * (1e5 + 20 * X.n_rows + 0.4 * n_values)
+    each = 5 if X.is_sparse else 0.4  # Each step transposes sparse rows.
+    stock += n_clusters * seeds * (1e5 + 20 * X.n_rows + each * n_values)
     job = Job("kmeans", X.storage, k=n_clusters, n_passes=n_passes, seeds=seeds, n_runs=n_runs)
     return _weigh(job, n_runs * stock, X)
 

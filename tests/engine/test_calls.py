@@ -360,3 +360,10 @@ def test_the_engine_class_reads_the_parameters_at_each_run():
     rows, _, weights = steps.prepare_fit(X)
     model.max_iter = 2
     assert steps.kmeans_single(rows, weights, X[:5])[3] == 2
+
+
+@pytest.mark.parametrize("seeds", [False, True])
+def test_kmeans_on_many_texts_is_served_on_a_cpu(seeds):
+    words = costs.Size(100_000, 50_000, is_sparse=True, density=2e-4)
+    assert "cpu" in costs.kmeans_fit(words, 40, 10, seeds).kinds
+    assert "cpu" not in costs.kmeans_transform(words, 40).kinds
