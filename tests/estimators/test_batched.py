@@ -234,3 +234,11 @@ def test_tensor_cores_leave_few_rows_open(n_features, monkeypatch):
     monkeypatch.setattr(Program, "launch", watched)
     batched_kmeans(X, 64, init=X[:, :64], max_iter=2)
     assert 0 < max(shares) < 0.2
+
+
+def test_a_cpu_that_reports_no_vectors_keeps_its_problems_apart():
+    """As PoCL does on Arm. The kernels use four lanes all the same."""
+    X = random((3, 300, 20))
+    expected = batched_kmeans(X, 8, init=X[:, :8])
+    with config_context(device=variant(vector_width=1)):
+        assert_equal(batched_kmeans(X, 8, init=X[:, :8]), expected)
