@@ -68,6 +68,22 @@ def test_fits_and_queries_have_the_dense_bits(every_form, cls, dtype):
     both_ways(everything, cls, X.astype(dtype), 7, max_iter=6)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_arbitrary_problems(seed):
+    """Counts tie often. Weights are far apart, and the queries have the other dtype."""
+    rng, cls = np.random.default_rng(seed), (KMeans, SphericalKMeans, MiniBatchKMeans)[seed % 3]
+    shape, dtypes = rng.integers([40, 256], [400, 900]), rng.permutation(hostile.DTYPES)
+    values = rng.integers(-1, 3, shape) if rng.random() < 0.5 else rng.lognormal(0, 3, shape)
+    rows = sparse.csr_array(values * (rng.random(shape) < rng.uniform(0.002, 0.1)), dtype=dtypes[0])
+    weights = 10 ** (rng.normal(size=shape[0]) * rng.choice([0, 1, 30]))
+
+    def job(model, rows):
+        found, others = fitting(model, rows, weights), rows[:30].astype(dtypes[1])
+        return *found, model.predict(others), model.transform(others)
+
+    both_ways(job, cls, rows, int(rng.integers(1, 30)), max_iter=8, tol=rng.choice([0, 1e-4, 1]))
+
+
 def first_rows(rows, k, random_state):
     chosen = rows[10 : 10 + k]
     return (chosen.toarray() if sparse.issparse(chosen) else chosen) + np.eye(k, rows.shape[1])
@@ -272,3 +288,9 @@ def test_a_column_past_the_last_is_refused():
     rows.indices[-1] = X.shape[1]
     with pytest.raises(ValueError, match="outside its 1003 columns"):
         KMeans(2).fit(rows)
+
+
+def test_long_centres_on_the_sphere_label_as_their_directions():
+    model = SphericalKMeans(5, max_iter=2, random_state=0).fit(X)
+    model.cluster_centers_[1:] *= 2.0**498
+    assert_equal((model.predict(X), model.predict(X.toarray())), (model.labels_, model.labels_))

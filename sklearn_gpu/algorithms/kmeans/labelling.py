@@ -21,7 +21,7 @@ from .dataset import packed_in
 from .on_host import measured_centres, nearest_centres, weighted_total
 from .sparse.queries import label_sparse_rows
 from .sparse.rows import greatest_in
-from .sphere import inertia_from
+from .sphere import LEAST_UNPACKED, inertia_from, packable
 from .weights import device_weights, weighted_sum
 
 
@@ -53,6 +53,8 @@ def label_rows(
     """Return each row's nearest centre, and write its squared distance to `distances`, if given."""
     greatest = greatest_in(centres, "X")
     directions = metric.directions
+    if directions and greatest >= LEAST_UNPACKED:
+        centres = packable(dense(centres))
     listed = Storage(centres.shape[0], centres.shape[1])
     job = Job("label", listed, Storage.of(X, device), k=1, metric=metric)
 

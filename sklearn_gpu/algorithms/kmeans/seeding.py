@@ -21,11 +21,9 @@ from ..rows import Matrix
 from .dataset import Dataset
 from .on_host import host_seeds
 from .sparse.seeding import sparse_seeds
+from .sphere import LEAST_UNPACKED
 from .streamed_seeding import stream_seeds
 from .weights import device_weights, draw_row, rescaled, uniform_weights
-
-# Of a trial's magnitudes, on the sphere. See SCALE_OF_TOO_LARGE in screen/packing.cl.
-_LEAST_UNPACKED_SUM = 2.0**497
 
 
 class Draws(NamedTuple):
@@ -88,7 +86,7 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
     weights, plan, budget = _seeding_weights(data), data.plan(n_clusters), data.budget
     if plan.seeding == "host":
         return host_seeds(rows, weights.numpy(), first, draws, data.directions)
-    is_packable = not data.directions or data.extent.greatest * rows.shape[1] < _LEAST_UNPACKED_SUM
+    is_packable = not data.directions or data.extent.greatest < LEAST_UNPACKED
     if plan.seeding == "streamed" or not is_packable:
         return stream_seeds(rows, weights, first, draws, data.directions, budget)
     # The last centre draws no trials.

@@ -15,6 +15,8 @@ from .sparse.rows import SparseRows
 UNIT_EXTENT = Extent(2.0**-10, 1.0)
 # Rounding, of the centre and of the key, can put a row this far from its own direction.
 KEY_OF_ONE_DIRECTION = 2.0**-44
+# A centre with such a value may be packed as too large: see screen/packing.cl.
+LEAST_UNPACKED = 2.0**476
 
 
 class Lengths(NamedTuple):
@@ -54,6 +56,13 @@ class Lengths(NamedTuple):
 def inertia_from(total_key: float, directions: int) -> float:
     """On the sphere, a key is twice the cosine distance."""
     return total_key / 2 if directions else total_key
+
+
+def packable(centres: np.ndarray) -> np.ndarray:
+    """Shorten the centres that are too long to pack. No key on the sphere changes."""
+    is_long = np.abs(centres).max(axis=1, keepdims=True) >= LEAST_UNPACKED
+    with np.errstate(under="ignore"):
+        return np.where(is_long, centres / LEAST_UNPACKED, centres)
 
 
 def on_sphere(centres: np.ndarray) -> np.ndarray:
