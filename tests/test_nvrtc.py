@@ -55,7 +55,7 @@ def use_every_portable_kernel():
     KMeans(3, init="k-means||", max_iter=1).fit(X)
     sklearn_gpu.MiniBatchKMeans(3, max_iter=1).fit(X)
     for cls in (KMeans, sklearn_gpu.SphericalKMeans):
-        cls(3, max_iter=1).fit(sparse.csr_array(np.eye(9, 300)))
+        cls(3, max_iter=1).fit(sparse.csr_array(np.eye(9, 30_000)))
     planned(KMeans, PRUNED)(3, max_iter=1).fit(X.astype(np.float32))
     planned(NearestNeighbors, forcing("nearest", route="mutual"))().fit(X).kneighbors()
     NearestNeighbors(metric="correlation").fit(X).radius_neighbors(X[:2])
