@@ -195,7 +195,8 @@ def run(case):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.filterwarnings(
-            "ignore", "Number of distinct|Mind that|Parameter p is|cannot use tree"
+            "ignore",
+            "Number of distinct|Mind that|Parameter p is|cannot use tree|.*compare all pairs",
         )
         try:
             _CHECKS[case.job](case, X, Q, np.random.default_rng([case.seed, 2]))

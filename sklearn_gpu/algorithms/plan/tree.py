@@ -15,6 +15,7 @@ NAMED_TREES = "kd_tree", "ball_tree"
 TRIED_QUERIES = 32
 USUAL_BALL = 30  # Rows within a radius, until a trial tells.
 
+_FEWEST_PLACES = 4096
 _SAMPLE_SHARE = 16  # A sample's tree has one row in so many.
 _LIKELY = "at this shape, a walk is likely quicker than all pairs"
 _FEW_STEPS = 10  # Hardly any walk takes fewer.
@@ -33,7 +34,9 @@ class Verdict(NamedTuple):
 
 
 def is_asked_for(job: Job) -> bool:
-    return job.algorithm in NAMED_TREES
+    """On the globe, "auto" is too: a tree costs about as much as codes, and nearly always wins."""
+    is_globe = job.metric.name == "haversine" and job.rows.n_rows >= _FEWEST_PLACES
+    return job.algorithm in NAMED_TREES or (job.algorithm == "auto" and is_globe)
 
 
 def objection(job: Job, costs: Costs, rows: Placement, budget: Budget, facts: Facts) -> str | None:
