@@ -51,7 +51,8 @@ test-lowest: $(VENV)/installed-test $(LOWEST)/installed $(DPEX_VENV)/installed
 test-aarch64: $(AARCH64)/installed
 	SKLEARN_GPU_DEVICE=cpu $(AARCH64)/bin/python -m pytest $(call unless_chosen,--part quick \
 	    tests/pickles tests/kernels/test_bound.py tests/kernels/test_distances.py \
-	    tests/estimators/test_neighbors.py tests/estimators/test_kmeans.py) $(ARGS)
+	    tests/estimators/test_neighbors.py tests/estimators/test_kmeans.py \
+	    tests/estimators/test_batched.py) $(ARGS)
 
 # These two use the GPU. PyTorch and CuPy, if installed, add the tests of device arrays.
 test-gpu: $(VENV)/installed-test

@@ -19,6 +19,7 @@ from ..estimators.base import PlannedMixin
 from ..estimators.kmeans_base import initial_centres, next_start, read_centres, read_weights
 from ..estimators.kmeans_fit import fit_of, place_rows, set_tolerance
 from ..runtime import resolve_device
+from .supported import authors_of
 
 Weights: TypeAlias = ArrayLike | None
 
@@ -75,7 +76,7 @@ class KMeansEngine(PlannedMixin):
 
     def _next_start(self, X: Matrix, sample_weight: Weights) -> Start:
         """The same, but k-means++ is left as its draws, so that a batch seeds its runs together."""
-        if callable(self.estimator.init):
+        if callable(self.estimator.init) or authors_of(self.init_centroids) != {"sklearn_gpu"}:
             return self.init_centroids(X, sample_weight)
         return next_start(self.estimator, self._rows.data, X, self._random_state)
 
