@@ -20,6 +20,7 @@ from sklearn_gpu.kernels.spatial.tree import build_tree
 from tests import hostile
 from tests.marks import every_form
 from tests.plans import budget, planned, recording
+from tests.tools import cpu_only, variant
 
 WIDTH = 11
 RNG = np.random.default_rng(0)
@@ -196,6 +197,23 @@ def test_distances_that_overflow_keep_their_order():
     model = NearestNeighbors(metric="seuclidean", metric_params={"V": np.full(WIDTH, 1e-29)})
     for algorithm in ("ball_tree", "brute"):
         assert_as_all_pairs(model.set_params(algorithm=algorithm).fit(X), X, X[:9], (3, 140))
+
+
+@pytest.mark.parametrize("case", ["seuclidean", "inner_product", "nan_euclidean"])
+@pytest.mark.parametrize("scales", [(1e-200, 1e149), (1e149, 1e-200), (0, 1), (1, 0)])
+def test_queries_of_another_scale(case, scales):
+    X, Q = rows_for(case, "gaussian", 1100, "float64")
+    X, Q = X * scales[0], Q * scales[1]
+    assert_as_all_pairs(model_for(case, "brute")[0].fit(X), X, Q)
+
+
+@cpu_only
+@pytest.mark.parametrize("case", ["haversine", "jaccard", "nan_euclidean"])
+def test_narrower_vectors(case):
+    X, Q = rows_for(case, "gaussian", 1100, "float64")
+    X, Q = (X[:, :2], Q[:, :2]) if case == "haversine" else (X, Q)
+    with config_context(device=variant(vector_width=8)):
+        assert_as_all_pairs(model_for(case, "auto")[0].fit(X), X, Q)
 
 
 @pytest.mark.parametrize("kind", ["globe", "copies", "date line", "degrees"])

@@ -166,18 +166,15 @@ class StandIns(Codec[Placed]):
         step = budget.rows_per_slice(len(x), 8 * y.rows.shape[1])
         codecs = self._ladder(budget.device, y.rows.shape, 0)
         for part in (slice(start, start + step) for start in range(0, len(x), step)):
-            own, (points, rescorer) = (
-                balls.take(part),
-                self._queries(x[part], step, segment, budget),
-            )
+            own = balls.take(part)
+            points, rescorer = self._queries(x[part], step, segment, budget)
             wider = Balls(np.arange(len(points)), rescorer.widened(own.radii, budget), False)
             for found in lists_within(points, y, wider, SQEUCLIDEAN, codecs, budget):
                 if len(found.indices):
                     owners, rows = found.owners(), found.indices + segment.start
                     keys = rescorer.keys_of(owners, found.indices, budget)
-                    kept = np.flatnonzero(
-                        (keys <= own.radii[owners]) & (rows != own.own_rows[owners])
-                    )
+                    is_within = (keys <= own.radii[owners]) & (rows != own.own_rows[owners])
+                    kept = np.flatnonzero(is_within)
                     offsets = kept.searchsorted(found.offsets)
                     yield Lists(own.queries[found.queries], offsets, keys[kept], rows[kept])
         return NO_QUERIES

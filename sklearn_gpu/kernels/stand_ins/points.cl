@@ -78,7 +78,8 @@ ALWAYS_INLINE double place_eight(global const double* c, global const x_t* row, 
         const double scaled = scaled_value(c, row, n_features, first + i);
         const double value = STAND_IN == WHITENED ? sums[i] : scaled, most = c[GREATEST_COORDINATE];
         eight[i] = value > most ? most : value < -most ? -most : value;  // A gap stays NaN.
-        if (value == value) margin += c[BLUR] * fabs(scaled) + c[ROUNDING] * fabs(value);
+        if (value == value) margin += c[ROUNDING] * fabs(value);
+        if (STAND_IN == WHITENED) margin += c[BLUR] * fabs(scaled);
     }
     return margin;
 #endif
