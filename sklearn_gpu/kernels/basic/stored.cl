@@ -1,4 +1,4 @@
-// Reading rows in a program where some are narrow. 16-bit floats are only stored, and read as float.
+// Reading rows in a program where some are narrow. 16-bit floats are read as float.
 
 typedef struct {
     ushort bits;  // The upper half of a float's.
