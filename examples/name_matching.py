@@ -7,6 +7,7 @@ The file is UTF-8, with one name to a line. Without one, the names are scikit-le
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
@@ -55,6 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
             parser.error(f"can't read {options.file} as UTF-8: {error}")
     if not (names := list(dict.fromkeys(filter(None, map(str.strip, lines))))):
         parser.error(f"{options.file} has no names")
+    sys.stdout.reconfigure(errors="replace")  # Names may have letters that the terminal lacks.
     queries = options.query or QUERIES
     for query, found in zip(queries, matches(names, queries, options.k), strict=True):
         listed = ", ".join(f"{name} ({cosine:.2f})" for name, cosine in found)

@@ -1,4 +1,5 @@
 import runpy
+import sys
 
 import numpy as np
 import pytest
@@ -98,6 +99,13 @@ def test_names_come_from_a_file_and_strangers_get_no_match(tmp_path, capsys):
     with pytest.raises(SystemExit):
         name_matching.main([str(tmp_path / "missing"), "--query", "Xi"])
     assert "can't read" in capsys.readouterr().err
+
+
+def test_names_are_printed_where_the_terminal_lacks_their_letters(tmp_path, capsys):
+    (path := tmp_path / "names").write_text("王小明\n", encoding="utf-8")
+    sys.stdout.reconfigure(encoding="cp1252")
+    name_matching.main([str(path), "--query", "王小明"])
+    assert capsys.readouterr().out == "???: ??? (1.00)\n"
 
 
 # The sentence search is tested without its model, on made-up embeddings.
