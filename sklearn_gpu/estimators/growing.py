@@ -161,6 +161,7 @@ class GrowingMixin(DeviceNeighborsMixin):
         if joining_pays(n_first, n_added, n_features, grown.lost) and not is_mapped(grown.first):
             with suppress(OutOfMemoryError):  # A device has no room for a second copy.
                 self._fit_X  # noqa: B018
+                self.__dict__.pop("_grown", None)  # An earlier join may have stopped just short.
                 del grown, tail
             if "_grown" not in vars(self):
                 return super()._indexes_for(device, n_queries, k)
@@ -168,4 +169,5 @@ class GrowingMixin(DeviceNeighborsMixin):
             grown.added = (_stacked(grown.added),)
             rows = read_matrix(grown.added[0], narrow=is_narrow(grown.first))
             tail = grown.tail = self._new_index(rows, device)
-        return [*super()._indexes_for(device, n_queries, k), tail]
+        first = self._index(device)  # Another thread may have joined the rows meanwhile.
+        return [first, tail] if first.X.shape[0] == n_first else [first]

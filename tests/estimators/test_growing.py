@@ -158,6 +158,26 @@ def test_an_interrupted_addition_or_join_changes_nothing(monkeypatch):
     assert_same(model.kneighbors(X[-9:]), nearest(X[-9:], X, 5))
 
 
+def test_a_search_finds_no_row_twice_if_another_thread_joins_them(never_joined, monkeypatch):
+    X = hostile.make("gaussian", 300, 2)
+    model, new_index = grown(X), NearestNeighbors._new_index
+
+    def join_meanwhile(self, rows, device):
+        assert_same(self._fit_X, X)
+        return new_index(self, rows, device)
+
+    monkeypatch.setattr(NearestNeighbors, "_new_index", join_meanwhile)
+    assert_same(model.kneighbors(X[-9:]), nearest(X[-9:], X, 5))
+
+
+def test_a_search_finishes_a_join_that_stopped_before_its_last_step():
+    X = hostile.make("gaussian", 300, 2)
+    model = grown(X, sizes=[100])
+    model._fit_X = model._grown.joined()
+    assert_same(model.kneighbors(X[-9:]), nearest(X[-9:], X, 5))
+    assert "_grown" not in vars(model)
+
+
 def test_a_fit_forgets_the_additions_unless_it_fails():
     X = hostile.make("gaussian", 300, 2)
     model = grown(X)
