@@ -38,3 +38,18 @@ def test_threads_sort_a_large_matrix_and_leave_it_as_it_was():
     rows = canonical(X)
     assert sparse.csr_array((rows.data, rows.indices, rows.indptr), X.shape).has_canonical_format
     assert np.array_equal(rows.toarray(), X.toarray()) and np.array_equal(X.indices, columns)
+
+
+def test_indices_that_were_edited_in_place_are_looked_at_again():
+    X = sparse.csr_array(np.arange(1.0, 13).reshape(2, 6))
+    assert X.has_canonical_format
+    X.indices %= 4
+    assert read_matrix(X).indices.tolist() == [0, 1, 2, 3] * 2
+    assert_same(read_matrix(X).toarray(), X.toarray())
+
+
+@pytest.mark.parametrize("index", [-1, 3])
+@pytest.mark.parametrize("kind, name", [(sparse.csr_array, "columns"), (sparse.csc_matrix, "rows")])
+def test_an_index_outside_the_shape_is_refused(kind, name, index):
+    with pytest.raises(ValueError, match=f"outside its 3 {name}"):
+        read_matrix(kind(([1.0], [index], [0, 1, 1, 1]), (3, 3)))

@@ -5,10 +5,11 @@ import pickle
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn import cluster
+from sklearn import cluster, metrics
 
 import sklearn_gpu
 from sklearn_gpu import KMeans, MiniBatchKMeans, SphericalKMeans, config_context, kmeans_plusplus
+from sklearn_gpu.algorithms.kmeans.minibatch import squared_shift
 from sklearn_gpu.algorithms.plan import Planner, make_plan
 from sklearn_gpu.algorithms.plan.sparse_kmeans import plan_sparse
 from tests import hostile, reference
@@ -197,6 +198,19 @@ def test_mini_batches(every_form, job, options):
     both_ways(job, MiniBatchKMeans, X, 9, batch_size=100, max_iter=3, **options)
 
 
+@pytest.mark.parametrize("dtype", hostile.DTYPES)
+def test_the_shift_of_a_mini_batch_has_the_dense_bits_and_takes_no_room(dtype):
+    new, old = X[:200].astype(dtype), X[200:400].astype(dtype)
+    gaps = new.toarray().astype("float64") - old.toarray()
+    expected = squared_shift(new.toarray(), old.toarray())
+    assert expected == pytest.approx(np.sum(gaps**2), rel=1e-13)
+    for centres in (new, old):
+        centres.resize((200, 2**16))
+    with host_peak() as peak:
+        assert squared_shift(new, old) == expected
+        assert peak() < 2**22
+
+
 @pytest.mark.parametrize("cls", [KMeans, SphericalKMeans, MiniBatchKMeans])
 def test_rows_that_stream_give_the_same_bits(every_form, cls):
     rows = sparse.vstack([X[:, :333]] * 60, "csr")
@@ -260,6 +274,16 @@ def test_the_plugin_serves_long_indices():
         assert_equal(model.predict(with_long_indices(X)), expected.labels_)
     assert "assign_rows" in {name for name, *_ in seen}
     assert_equal(outcome_of(model), outcome_of(expected))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_the_plugin_measures_rows_that_are_unsorted_and_repeated(metric):
+    rows, others = X[:100, ::-1], X[:3].toarray()
+    halves = np.repeat(rows.data / 2, 2), np.repeat(rows.indices, 2), 2 * rows.indptr
+    with sklearn_gpu.engine.enabled(force=True), launches() as seen:
+        found = metrics.pairwise_distances(sparse.csr_array(halves, rows.shape), others, metric)
+    assert "find_keys" in {name for name, *_ in seen}
+    assert_equal(found, sklearn_gpu.pairwise_distances(rows.toarray(), others, metric))
 
 
 @pytest.mark.parametrize(

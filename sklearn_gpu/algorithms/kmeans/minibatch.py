@@ -12,6 +12,7 @@ from ...kernels.basic.extent import within_range
 from ...runtime import Device
 from ..plan import Planner
 from ..rows import Rows
+from ..rows.csr import canonical
 from ..rows.matrix import Matrix, dense, is_sparse, taken
 from .dataset import Dataset
 from .labelling import labels_and_distances
@@ -106,7 +107,10 @@ def _sparse_means(
 
 
 def squared_shift(centres: Centres, previous: Centres) -> float:
-    return float(np.square(np.subtract(dense(centres), dense(previous), dtype=np.float64)).sum())
+    """Zeros are left out of the sum, so that dense centres give the bits of sparse ones."""
+    gaps = centres.astype(np.float64) - previous
+    values = canonical(gaps).data if is_sparse(gaps) else gaps
+    return float(np.square(values[values != 0]).sum())
 
 
 def light_centres(counts: np.ndarray, ratio: float) -> np.ndarray:

@@ -38,12 +38,30 @@ def _sort_in_threads(rows: sparse.csr_array) -> None:
         rows.has_sorted_indices = True
 
 
+def _check_indices(X: Any) -> None:
+    """SciPy's constructors don't, and its conversions would write past their arrays."""
+    if X.format in ("csr", "csc") and X.nnz:
+        size, name = (X.shape[1], "columns") if X.format == "csr" else (X.shape[0], "rows")
+        if not 0 <= X.indices[: X.nnz].min() <= X.indices[: X.nnz].max() < size:
+            raise ValueError(f"X stores a value outside its {size} {name}.")
+
+
+def _is_canonical(X: Any) -> bool:
+    """Ask a new matrix, since SciPy remembers its answer even if the indices are edited."""
+    if X.format != "csr":
+        return False
+    fresh = sparse.csr_array(X.shape)
+    fresh.indices, fresh.indptr = X.indices, X.indptr
+    return bool(fresh.has_canonical_format)
+
+
 def canonical(X: Any) -> sparse.csr_array | sparse.csr_matrix:
     """Return a SciPy matrix as CSR with rising columns and no entry twice. X stays as it is.
 
     Repeated entries add up as in ``toarray``: in their own dtype, and in the order of storage.
     """
-    if X.format == "csr" and X.has_canonical_format:
+    _check_indices(X)
+    if _is_canonical(X):
         return X
     rows = X.tocsr(copy=True)
     _sort_in_threads(rows)

@@ -19,7 +19,7 @@ def label_sparse_rows(
 ) -> np.ndarray:
     """Return each row's nearest centre, and write its key to `keys`, if given."""
     rows = SparseRows(X, plan.queries, plan.job.metric.directions, budget)
-    listed = rows.listed(as_csr(centres), greatest_in(X, "X"))
+    listed = rows.listed(as_csr(centres), greatest_in(rows.X, "X"))
     labels, unread = fill(budget.per_row(X.shape[0], "int32"), -1), budget.empty(1, "int32")
     screen = SparseScreen(listed, rows.slice_rows)
     with Progress("Labelling", X.shape[0], "rows") as progress:
@@ -34,7 +34,8 @@ def label_sparse_rows(
 def sparse_distances(X: sparse.csr_array, Y: Matrix, plan: Plan, budget: Budget) -> np.ndarray:
     """Return the distances from sparse rows to dense ones, ``plan.rows.slice_rows`` at a time."""
     metric, step = plan.job.metric, plan.rows.slice_rows
-    rows, greatest = SparseRows(X, plan.queries, metric.directions, budget), greatest_in(X, "X")
+    rows = SparseRows(X, plan.queries, metric.directions, budget)
+    greatest = greatest_in(rows.X, "X")
     distances = np.empty((X.shape[0], Y.shape[0]), np.result_type(X.dtype, Y.dtype))
     block = budget.empty(step * budget.rows_per_slice(rows.slice_rows, 64 * step), "float64")
     for_roots = metric.name == "euclidean" and distances.dtype == np.float32

@@ -17,6 +17,7 @@ from ....kernels.sparse_kmeans.program import SparseSlice, sparse_program
 from ....runtime import Tensor
 from ....runtime.progress import keep_alive
 from ...rows import Matrix, Placement
+from ...rows.csr import canonical
 from ...rows.matrix import is_sparse
 
 _ENTRIES_PER_COLUMN = 256  # With so many, unused columns cost less than looking for them.
@@ -44,14 +45,13 @@ def columns_of(rows: sparse.csr_array) -> Columns:
 
 
 class SparseRows:
-    """A canonical CSR matrix, placed as a plan says. Iterating gives a slice at a time."""
+    """A sparse matrix, placed as a plan says. Iterating gives a slice at a time."""
 
     def __init__(
         self, X: sparse.csr_array, placement: Placement, directions: int, budget: Budget
     ) -> None:
         check_pair(X.shape, X.shape)
-        if X.nnz and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
-            raise ValueError(f"X stores a value outside its {X.shape[1]} columns.")
+        X = canonical(X)  # The plugin passes scikit-learn's matrices, which may be unsorted.
         self.X, self.directions, self.budget = X, directions, budget
         self.program = sparse_program(X.dtype, directions, budget.device)
         self.slice_rows = n_rows = min(placement.slice_rows, X.shape[0])
