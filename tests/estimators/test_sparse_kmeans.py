@@ -12,6 +12,7 @@ from sklearn_gpu import KMeans, MiniBatchKMeans, SphericalKMeans, config_context
 from sklearn_gpu.algorithms.kmeans.minibatch import squared_shift
 from sklearn_gpu.algorithms.plan import Planner, make_plan
 from sklearn_gpu.algorithms.plan.sparse_kmeans import plan_sparse
+from sklearn_gpu.kernels.sparse_kmeans import program
 from tests import hostile, reference
 from tests.plans import IN_TURN, planned, recording
 from tests.tools import assert_equal, host_peak, launches, outcome_of, stat
@@ -242,6 +243,15 @@ def test_unused_hashed_features_change_nothing_and_take_no_room(cls, init):
     assert np.count_nonzero(model.cluster_centers_) == np.count_nonzero(expected.cluster_centers_)
     assert_equal(outcome_of(model)[1:], outcome_of(expected)[1:])
     assert_equal(pickle.loads(pickle.dumps(model)).predict(wide), expected.labels_)
+
+
+def test_large_buffers_are_zeroed_in_parts_between_which_ctrl_c_is_seen(monkeypatch):
+    expected = fitting(KMeans(5, max_iter=3, random_state=0), X.toarray())
+    sizes, zero = [], sklearn_gpu.Tensor._zero
+    monkeypatch.setattr(program, "_ZEROED_BYTES", 5000)
+    monkeypatch.setattr(sklearn_gpu.Tensor, "_zero", lambda t: sizes.append(t.nbytes) or zero(t))
+    assert_equal(fitting(KMeans(5, max_iter=3, random_state=0), X), expected)
+    assert max(sizes) == 5000
 
 
 def with_long_indices(rows):

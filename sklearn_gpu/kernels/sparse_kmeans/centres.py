@@ -11,7 +11,7 @@ from ..basic.rows import fill
 from ..budget import Budget
 from ..tuning import groups_for, round_up
 from .columns import WORD, Columns
-from .program import groups_of
+from .program import groups_of, zeroed
 
 _N_LANES = 9
 _TABLE_MULTIPLE = 16
@@ -54,8 +54,7 @@ class ListedCentres:
         self.places.upload(columns.places)
         self.lists, self.previous = self._new_lists(), self._new_lists()
         self.width = round_up(n_centres, _TABLE_MULTIPLE)
-        self.table = budget.empty((self.n_places, self.width), "float32")
-        self.table._zero()
+        self.table = zeroed(budget.empty((self.n_places, self.width), "float32"))
         self.squares = fill(budget.empty(self.width, "float32"), np.inf)
         self.shifts = budget.empty(n_centres * columns.n_words, "float64")
 
@@ -107,8 +106,7 @@ class ListedCentres:
 
     def dense(self, lists: Lists, dtype: np.dtype) -> Tensor:
         """Return these or the previous centres in all their columns, and the rows' dtype."""
-        matrix = self.budget.result((self.n_centres, self.columns.n_features), dtype)
-        matrix._zero()
+        matrix = zeroed(self.budget.result((self.n_centres, self.columns.n_features), dtype))
         columns = self.budget.empty(self.n_places, "int32")
         columns.upload(self.columns.of_places)
         self.for_each_word(

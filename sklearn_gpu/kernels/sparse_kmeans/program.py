@@ -19,6 +19,7 @@ STEP, BINADES = 16, 64  # See leaps.cl.
 RUNS = {"vector": 8, "tiled": 1}  # See means.cl.
 
 _TASKS_PER_GROUP = 256
+_ZEROED_BYTES = 2**26
 
 
 @cache
@@ -43,6 +44,14 @@ def sparse_program(dtype: np.dtype, directions: int, device: Device) -> Program:
 def groups_of(program: Program, n_tasks: int) -> int:
     """Return the work-groups for small tasks."""
     return groups_for(program.device, n_tasks, _TASKS_PER_GROUP)
+
+
+def zeroed(tensor: Tensor) -> Tensor:
+    """Go in parts, since fresh pages are slow to touch, and Ctrl-C is seen only between them."""
+    flat, step = tensor.reshape(tensor.size), _ZEROED_BYTES // tensor.dtype.itemsize
+    for first in range(0, len(flat), step):
+        flat[first : first + step]._zero()
+    return tensor
 
 
 class SparseSlice(NamedTuple):

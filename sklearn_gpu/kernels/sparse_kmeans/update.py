@@ -6,7 +6,7 @@ from ..kmeans.update import Limbs
 from ..tuning import groups_for, tuning_for
 from .centres import ListedCentres
 from .columns import WORD
-from .program import RUNS, SparseSlice, groups_of
+from .program import RUNS, SparseSlice, groups_of, zeroed
 
 _SHARERS = 8  # As in means.cl.
 
@@ -23,10 +23,8 @@ class SparseSums:
     def __init__(self, centres: ListedCentres, limbs: Limbs, directions: int) -> None:
         self._centres, self._limbs, self._directions = centres, limbs, directions
         budget, k = centres.budget, centres.n_centres
-        self._sums = budget.empty((k, centres.n_places + 1, limbs.n_limbs), "int64")
-        self._touched = budget.empty((k, centres.columns.n_words), "int32")
-        self._sums._zero()
-        self._touched._zero()
+        self._sums = zeroed(budget.empty((k, centres.n_places + 1, limbs.n_limbs), "int64"))
+        self._touched = zeroed(budget.empty((k, centres.columns.n_words), "int32"))
         self.weights = budget.empty((2, k), "float64")
         self._is_vector = tuning_for(budget.device).form == "vector"
         # Every group that lists means has a part, so their number must not grow later.
