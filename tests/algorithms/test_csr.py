@@ -53,3 +53,9 @@ def test_indices_that_were_edited_in_place_are_looked_at_again():
 def test_an_index_outside_the_shape_is_refused(kind, name, index):
     with pytest.raises(ValueError, match=f"outside its 3 {name}"):
         read_matrix(kind(([1.0], [index], [0, 1, 1, 1]), (3, 3)))
+
+
+def test_a_read_only_matrix_may_only_seem_unsorted():
+    X = sparse.csr_array(np.eye(3, dtype=int))
+    X.has_sorted_indices = X.data.flags.writeable = X.indices.flags.writeable = False
+    assert_same(read_matrix(X).toarray(), np.eye(3))

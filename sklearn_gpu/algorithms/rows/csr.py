@@ -48,7 +48,7 @@ def _check_indices(X: Any) -> None:
 
 def _is_canonical(X: Any) -> bool:
     """Ask a new matrix, since SciPy remembers its answer even if the indices are edited."""
-    if X.format != "csr":
+    if X.format != "csr" or not X.has_canonical_format:  # If it doubts, it may sort in place.
         return False
     fresh = sparse.csr_array(X.shape)
     fresh.indices, fresh.indptr = X.indices, X.indptr
