@@ -39,6 +39,13 @@ TOWNS = {
 }
 
 
+def place_at(latitude: float, longitude: float) -> tuple[float, float]:
+    """Swapped columns would otherwise give wrong distances, silently."""
+    if not (abs(latitude) <= 90 and abs(longitude) <= 360):
+        raise ValueError(f"{latitude:g}, {longitude:g} isn't a latitude and a longitude")
+    return latitude, longitude
+
+
 def read_towns(path: Path) -> tuple[list[str], np.ndarray]:
     """Return names and degrees. A first line without numbers is taken for a header."""
     names, degrees = [], []
@@ -46,11 +53,13 @@ def read_towns(path: Path) -> tuple[list[str], np.ndarray]:
         for number, fields in enumerate(filter(None, csv.reader(file)), 1):
             try:
                 name, latitude, longitude = fields
-                degrees.append((float(latitude), float(longitude)))
-                names.append(name)
+                numbers = float(latitude), float(longitude)
             except ValueError:
                 if number > 1:
                     raise ValueError(f"row {number} isn't a name and two numbers") from None
+            else:
+                degrees.append(place_at(*numbers))
+                names.append(name)
     if len(names) < 2:
         raise ValueError("it has fewer than two towns")
     return names, np.array(degrees)
@@ -64,6 +73,10 @@ def main(arguments: list[str] | None = None) -> None:
     args = parser.parse_args(arguments)
     if args.k < 1:
         parser.error("-k must be at least 1")
+    try:
+        place_at(*args.at)
+    except ValueError as error:
+        parser.error(f"--at {error}")
     try:
         names, degrees = read_towns(args.file) if args.file else ([*TOWNS], [*TOWNS.values()])
     except (OSError, ValueError) as error:
