@@ -8,6 +8,7 @@ import numpy as np
 
 from ...runtime import Device, Tensor
 from ...runtime.layout import Shape
+from ...runtime.narrow import NARROW_ROWS
 from ..basic.extent import make_extent_kernel
 from ..basic.metrics import SQEUCLIDEAN, Metric
 from ..basic.rows import take_rows
@@ -19,7 +20,7 @@ from ..search.balls import Balls, Lists
 from ..search.direct import Top
 from ..search.screened import Overflow, list_capacity
 from ..stand_ins.candidates import Rescorer, make_choosing_kernel
-from ..stand_ins.points import constants_of, n_coordinates, place, point_dtype
+from ..stand_ins.points import constants_of, measure_of, n_coordinates, place, point_dtype
 from ..workspace import Buffer, Workspace
 from .base import NO_QUERIES, Codec, RadiusSearch, Rung, Search, Segment
 from .differences import DIFFERENCES
@@ -34,7 +35,10 @@ _SPARE_CANDIDATES = 4, 256  # Beside the k nearest: at first, and for queries wi
 
 
 class Placed(NamedTuple):
-    """A segment's stand-ins with their own codes, and the constants of their bound."""
+    """A segment's stand-ins with their own codes, and the constants of their bound.
+
+    Where the codes suffice, or the stand-ins would outweigh narrow rows, `points` has no features.
+    """
 
     points: Segment
     constants: Tensor
@@ -65,6 +69,35 @@ def _middle(rows: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.take_along_axis(np.sort(rows, axis=0), ranks, 0)[0])
 
 
+class _ReadingPoints(Codec[Callable[[Budget], Tensor]]):
+    """The codecs that follow a screen. Its "codes" give the stand-ins, which they may make anew."""
+
+    name = "points"
+
+    def _ladder(self, device: Device, n_rows: int, k: int) -> tuple[Codec, ...]:
+        pays = DIFFERENCES.bounds(SQEUCLIDEAN, device) and DIFFERENCES.pays(n_rows, k)
+        return (DIFFERENCES, FLOAT64) if pays else (FLOAT64,)
+
+    def pair_time(self, metric: Metric, n_features: int) -> float:
+        return FLOAT64.pair_time(metric, n_features)
+
+    def nearest(self, search: Search, budget: Budget) -> list[Rung]:
+        def run(x: Tensor, segment: Segment, top: Top) -> None:
+            codecs = self._ladder(budget.device, search.y_shape[0], search.k)
+            points = Segment(0, segment.codes[self](budget))
+            make_ladder(search, codecs, budget=budget)(x, points, top)
+
+        return [Rung(search.x_shape[0], run)]
+
+    def within(
+        self, x: Tensor, segment: Segment, balls: Balls, metric: Metric, budget: Budget
+    ) -> RadiusSearch:
+        return FLOAT64.within(x, Segment(0, segment.codes[self](budget)), balls, metric, budget)
+
+
+_READING_POINTS = _ReadingPoints()
+
+
 @dataclass(frozen=True, repr=False)
 class StandIns(Codec[Placed]):
     """A query is left if a row beyond its candidates is within reach of its k-th key."""
@@ -84,10 +117,8 @@ class StandIns(Codec[Placed]):
     def _ladder(self, device: Device, shape: Shape, k: int) -> tuple[Codec, ...]:
         if self.metric.allows_gaps:
             return (WITH_GAPS,)
-        screens = self._screen(device, shape[1]), DIFFERENCES
-        return *(
-            c for c in screens if c.bounds(SQEUCLIDEAN, device) and c.pays(shape[0], k)
-        ), FLOAT64
+        screen = self._screen(device, shape[1])
+        return (screen, _READING_POINTS) if screen.pays(shape[0], k) else (_READING_POINTS,)
 
     def row_bytes(self, device: Device, n_features: int) -> int:
         width = n_coordinates(self.metric, n_features)
@@ -124,7 +155,20 @@ class StandIns(Codec[Placed]):
             points = place(rows, metric, constants, points)
             fitted = sample if metric.allows_gaps else sample_of(points, origin)
             codes = screen.encoder((shape[0], width), of, fitted, reuses, budget)(points)
-            return Placed(Segment(0, points, {screen: codes}), constants)
+            if metric.allows_gaps:
+                return Placed(
+                    Segment(0, budget.empty((len(rows), 0), of), {screen: codes}), constants
+                )
+            if reuses or dtype not in NARROW_ROWS:
+                readers = {screen: codes, _READING_POINTS: lambda budget: points}
+                return Placed(Segment(0, points, readers), constants)
+
+            def place_again(budget: Budget) -> Tensor:
+                return place(rows, metric, constants, budget.empty((len(rows), width), of))
+
+            codes = codes.without_values(measure_of(rows, metric, constants), budget)
+            readers = {screen: codes, _READING_POINTS: place_again}
+            return Placed(Segment(0, codes.rows, readers), constants)
 
         return encode
 
@@ -132,7 +176,7 @@ class StandIns(Codec[Placed]):
         self, x: Tensor, capacity: int, segment: Segment, budget: Budget
     ) -> tuple[Tensor, Rescorer]:
         (_, rows, _), constants = segment.codes[self]
-        sizes = ((capacity, rows.shape[1]), rows.dtype), (capacity, "f8")
+        sizes = ((capacity, n_coordinates(self.metric, x.shape[1])), rows.dtype), (capacity, "f8")
         points, margins = _two_buffers(*sizes, budget)
         points = place(x, self.metric, constants, points, margins)
         return points, Rescorer(x, margins, segment.rows, self.metric, constants)
@@ -162,9 +206,9 @@ class StandIns(Codec[Placed]):
     def within(
         self, x: Tensor, segment: Segment, balls: Balls, metric: Metric, budget: Budget
     ) -> RadiusSearch:
-        y = segment.codes[self].points
-        step = budget.rows_per_slice(len(x), 8 * y.rows.shape[1])
-        codecs = self._ladder(budget.device, y.rows.shape, 0)
+        y, width = segment.codes[self].points, n_coordinates(self.metric, x.shape[1])
+        step = budget.rows_per_slice(len(x), 8 * width)
+        codecs = self._ladder(budget.device, (len(y.rows), width), 0)
         for part in (slice(start, start + step) for start in range(0, len(x), step)):
             own = balls.take(part)
             points, rescorer = self._queries(x[part], step, segment, budget)

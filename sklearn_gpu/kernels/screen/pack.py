@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,9 @@ from .screens import Screen
 
 _GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
 _FEW_ROWS, _WIDE_ROW = 4096, 128
+
+# ``f(x, counts, listed, keys)`` writes the squared distance of each row in the queries' lists.
+Measure = Callable[[Tensor, Tensor, Tensor, Tensor], None]
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class PackedRows:
         A query that has no direction has a NaN for its squared length.
     extremes : Tensor
         The greatest ratio of a residual to a length, and the greatest squared length.
+    measure : Measure or None
+        What re-scores the rows in a search of the k nearest, if their values weren't kept.
     """
 
     screen: Screen
@@ -51,6 +56,13 @@ class PackedRows:
     norms: Tensor
     residuals: Tensor
     extremes: Tensor
+    measure: Measure | None = None
+
+    def without_values(self, measure: Measure, budget: Budget) -> "PackedRows":
+        """Keep rows of no features. A radius search then gives each candidate a key of 0."""
+        return replace(
+            self, rows=budget.empty((len(self.rows), 0), self.rows.dtype), measure=measure
+        )
 
     @cached_property
     def matrix(self) -> PackedTensor:
@@ -75,7 +87,7 @@ class PackedRows:
     @property
     def errors(self) -> tuple[Tensor, float, float]:
         """The kernel arguments from which the bound is built, when these rows are searched."""
-        return self.extremes, self.screen.format.dot_error(self.rows.shape[1]), self.frame.blur
+        return self.extremes, self.screen.format.dot_error(len(self.frame.origin)), self.frame.blur
 
 
 def scattering_step(n_rows: int) -> int:

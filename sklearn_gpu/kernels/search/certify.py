@@ -87,4 +87,6 @@ class Certifier:
             *(work.counts, work.positions, work.positions.shape[1], work.distances, work.lengths),
             *(work.overflowed, work.n_overflowed),
         )
+        if y.measure:
+            y.measure(x, work.counts[: len(x)], work.positions, work.distances)
         self._select(work.distances[: len(x)], work.positions, work.lengths, top)

@@ -49,7 +49,7 @@ def make_radius_kernel(
         BOUND_LANES=1,
         DIRECTIONS=directions,
     )
-    (capacity, n_features), n_words = x_shape, ceil_div(y_shape[0], 32)
+    capacity, n_words = x_shape[0], ceil_div(y_shape[0], 32)
     n_bitmaps = groups_for(device, budget.rows_per_slice(capacity, 4 * n_words))
     lists = CandidateLists(
         *(x_shape, dtype, room, screen, budget),
@@ -65,7 +65,7 @@ def make_radius_kernel(
         program.launch(
             "rescore",
             min(n_bitmaps, n_queries),
-            *(x, n_queries, y.rows, len(y.rows), n_features, y.step),
+            *(x, n_queries, y.rows, *y.rows.shape, y.step),
             *(work.counts, work.positions, room, work.bitmaps, work.distances),
         )
         return Candidates(work.distances[:n_queries], work.positions, work.counts[:n_queries])

@@ -134,7 +134,7 @@ def make_screened_search_kernel(
         (work, queries), n_queries = lists.begin(x, y), len(x)
         certifier.start(work, queries)
         n_runs = _RUNS_PER_NEIGHBOUR * k
-        if panels_per_run := _panels_per_run(screen, y.rows.shape, n_queries, k):
+        if panels_per_run := _panels_per_run(screen, (len(y.rows), x_shape[1]), n_queries, k):
             lists.survey(work, queries, y, n_runs, panels_per_run)
             certifier.certify(work, queries, y)
             lists.empty(work, n_queries)

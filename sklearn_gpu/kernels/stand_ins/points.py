@@ -10,6 +10,7 @@ from ...runtime import Device, Program, Tensor
 from ..basic.metrics import Metric, padded
 from ..basic.quadratic import whitening_of
 from ..pacing import items_per_launch, paced
+from ..screen.pack import Measure
 from ..sources import Macros, load_program
 from ..tuning import groups_for
 
@@ -103,14 +104,18 @@ def _program(device: Device, kind: str, dtype: np.dtype, stored: np.dtype) -> Pr
     )
 
 
+def _rows_per_launch(device: Device, metric: Metric, n_features: int) -> int:
+    row_time = 100 + n_features * (3 + 0.3 * n_features * bool(metric.matrix))
+    return items_per_launch(device, row_time, arithmetic="float64")
+
+
 def place(
     rows: Tensor, metric: Metric, constants: Tensor, points: Tensor, margins: Tensor | None = None
 ) -> Tensor:
     """Write stand-ins, and return them. Queries have `margins`, and must follow the fitted rows."""
     device, n_features, points = rows.device, rows.shape[1], points[: len(rows)]
     program = _program(device, stand_in_macros(metric)["STAND_IN"], rows.dtype, points.dtype)
-    row_time = 100 + n_features * (3 + 0.3 * n_features * bool(metric.matrix))
-    step = items_per_launch(device, row_time, arithmetic="float64")
+    step = _rows_per_launch(device, metric, n_features)
     starts = range(0, len(rows), step)
     if margins is None and metric.name == "inner_product":
         for part in (rows[start : start + step] for start in paced(device, starts)):
@@ -123,3 +128,24 @@ def place(
             "place", groups_for(device, len(part), max(16, program.group_size)), *arguments
         )
     return points
+
+
+def measure_of(rows: Tensor, metric: Metric, constants: Tensor) -> Measure:
+    """Return what makes and measures listed rows' stand-ins, for a screen that doesn't keep any."""
+    device, n_features = rows.device, rows.shape[1]
+
+    def measure(x: Tensor, counts: Tensor, listed: Tensor, keys: Tensor) -> None:
+        program = _program(device, stand_in_macros(metric)["STAND_IN"], rows.dtype, x.dtype)
+        lengths, capacity = counts.numpy(), listed.shape[1]
+        stops = np.where(lengths > capacity, 0, lengths).cumsum(dtype=np.int64)
+        queries = x, Tensor.from_numpy(stops, device=device), len(x)
+        starts = range(0, stops[-1], _rows_per_launch(device, metric, n_features))
+        for first in paced(device, starts):
+            n_pairs = min(starts.step, starts.stop - first)
+            program.launch(
+                "measure_listed",
+                groups_for(device, n_pairs, max(16, program.group_size)),
+                *(rows, n_features, constants, *queries, first, n_pairs, listed, capacity, keys),
+            )
+
+    return measure
