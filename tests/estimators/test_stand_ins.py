@@ -1,5 +1,6 @@
 """Trees and screens of stand-ins give the bits of measuring every pair, and drop most pairs."""
 
+import gc
 import pickle
 
 import numpy as np
@@ -10,17 +11,20 @@ from sklearn_gpu import (
     HDBSCAN,
     NearestNeighbors,
     Tensor,
+    clear_caches,
     config_context,
     pairwise_distances,
 )
+from sklearn_gpu.kernels import pacing
 from sklearn_gpu.kernels.basic.metrics import Metric
 from sklearn_gpu.kernels.codecs import FLOAT64
 from sklearn_gpu.kernels.spatial.search import TreeSearch
 from sklearn_gpu.kernels.spatial.tree import build_tree
+from sklearn_gpu.runtime import resolve_device
 from tests import hostile
 from tests.marks import every_form
 from tests.plans import budget, planned, recording
-from tests.tools import cpu_only, variant
+from tests.tools import cpu_only, launches, stat, variant
 
 WIDTH = 11
 RNG = np.random.default_rng(0)
@@ -135,6 +139,45 @@ def test_limits_additions_masks_and_pickles_change_no_bit(case):
     np.testing.assert_array_equal(model.fit(X[:1200]).kneighbors()[1], others[:, :5])
 
 
+NARROW = [("inner_product", "int8"), ("seuclidean", "float16"), ("singular", "float16")]
+
+
+@every_form
+@pytest.mark.parametrize(("case", "dtype"), NARROW)
+def test_narrow_rows_whose_stand_ins_are_made_again(case, dtype):
+    """The lists of copies overflow, and a radius around them holds too many rows for a screen."""
+    X, Q = (20 * rows for rows in hostile.make_with_queries("gaussian", 6000, 30, WIDTH, "float32"))
+    model, plans = model_for(case, "brute")
+    X[:9], X[9:99], X[99], Q[0] = 0, X[100], -128 if dtype == "int8" else 65504, 0
+    for n_copies in (0, 4000):
+        X[1000 : 1000 + n_copies] = Q[1] = Q[2] = 100
+        rows = X.astype(dtype)
+        assert_as_all_pairs(model.fit(rows), rows, np.vstack([Q, X[100]]), (1, 9, 300))
+    assert {plan.codecs[0].name for plan in plans} == {"stand-ins"}
+
+
+@every_form
+@pytest.mark.parametrize(("case", "dtype"), NARROW)
+def test_narrow_rows_keep_no_stand_ins_and_usual_queries_need_none(case, dtype, monkeypatch):
+    X, Q = (20 * rows for rows in hostile.make_with_queries("gaussian", 3000, 40, 255, "float32"))
+    X, name = X.astype(dtype), CASES[case][0]
+    variances = {"seuclidean": np.arange(1, 256), "mahalanobis": np.eye(255) + 1}
+    options = {"metric": name, "metric_params": {"V": variances.get(name)}, "algorithm": "brute"}
+    clear_caches()
+    gc.collect()
+    before = stat("in_use")
+    model = NearestNeighbors(**options).fit(X)
+    monkeypatch.setattr("sklearn_gpu.kernels.codecs.stand_ins._ReadingPoints._ladder", None)
+    monkeypatch.setattr("sklearn_gpu.kernels.codecs.float64.make_direct_search_kernel", None)
+    monkeypatch.setattr(type(FLOAT64), "within", None)
+    distances, _ = model.kneighbors(Q, 10)
+    assert {len(found) for found in model.radius_neighbors(Q, distances[:, -1])[1]} <= {10, 11}
+    clear_caches()
+    gc.collect()
+    matrices = 16 * 257**2 * (name == "mahalanobis")
+    assert 2 * X.size < stat("in_use") - before <= X.nbytes + 2 * X.size + 96 * len(X) + matrices
+
+
 def places(kind, n_rows):
     rng = np.random.default_rng(0)
     unit = rng.uniform(-1, 1, (n_rows, 2))
@@ -221,6 +264,44 @@ def test_a_walk_on_the_globe_skips_most_rows(kind):
     X, metric = Tensor.from_numpy(places(kind, 40_000)), Metric("haversine")
     search = TreeSearch(build_tree(X, budget(), metric), X[:200], metric, budget())
     assert search.try_nearest(10, len(X)).mean() < 40  # Of 2,800.
+
+
+@cpu_only
+@pytest.mark.parametrize("case", ["haversine", "definite", "p=3"])
+def test_launches_shrink_when_balls_hold_every_row(case, monkeypatch):
+    monkeypatch.setattr("sklearn_gpu.algorithms.plan.tree._STALL_TIME", 1e6)
+    X = hostile.make("gaussian", 6000, 2 if case == "haversine" else WIDTH)
+    model, plans = model_for(case, "ball_tree")
+    with config_context(device=variant(compute_units=2)):
+        model.fit(X)
+        sizes = [len(model.radius_neighbors(X[:40], radius)[1][0]) for radius in (0, np.inf)]
+    assert sizes == [1, len(X)]
+    assert plans[-2].launch_queries > 20 * plans[-1].launch_queries
+
+
+def test_a_trial_counts_the_rows_that_an_outlier_makes_it_score():
+    X, metric, steps = hostile.make("gaussian", 2000, WIDTH), Metric.named(*CASES["singular"]), []
+    for X[0] in (0, 1e12):
+        rows = Tensor.from_numpy(X)
+        search = TreeSearch(build_tree(rows, budget(), metric), rows[1:33], metric, budget())
+        steps.append(search.try_nearest(5, 10**6).mean())
+    assert 20 * steps[0] < len(X) <= steps[1]
+
+
+@every_form
+@pytest.mark.parametrize("case", ["definite", "p=30.5"])
+def test_one_query_of_many_slow_pairs_takes_several_launches(case, monkeypatch):
+    (name, parameters), (X, Q) = CASES[case], rows_for(case, "gaussian", 501, "float64")
+    expected = pairwise_distances(Q[:3], X, name, **parameters)
+    monkeypatch.setattr(
+        pacing, "LAUNCH_NANOSECONDS", 1e3 / pacing.cores_worth(resolve_device(), "float64")
+    )
+    clear_caches()
+    with launches() as seen:
+        found = pairwise_distances(Q[:3], X, name, **parameters)
+    clear_caches()
+    np.testing.assert_array_equal(found, expected)
+    assert [name for name, *_ in seen].count("pairwise") > 30
 
 
 def test_auto_walks_the_globe():

@@ -115,6 +115,17 @@ class Costs(NamedTuple):
     def all_steps(self) -> float:
         return 2 + self.n_rows / 14
 
+    @property
+    def rescoring_steps(self) -> float:
+        """What a walk adds to those if it re-scores every row, as ``walk.cl`` counts it."""
+        if self.metric.matrix:
+            return self.n_rows * (1 + self.n_features // 16)
+        return (
+            self.n_rows
+            * self.metric.walks_by_stand_ins
+            / (1 if self.metric.name == "haversine" else 4)
+        )
+
     def usual_steps(self, k: float) -> float:
         """A walk's steps in Gaussian rows. Data with fewer dimensions than features needs fewer."""
         steps = (5 + k / 8 + 0.7 * k**0.45 * 1.9**self.n_features) * self.pace.detours

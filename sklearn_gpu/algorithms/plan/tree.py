@@ -22,6 +22,7 @@ _FEW_STEPS = 10  # Hardly any walk takes fewer.
 _LEAST_GAMBLE = 5e7  # Nanoseconds. In less, nothing is tried on rows with many features.
 _LAUNCH_TIME = 3e8  # Long enough to cost nothing, and short enough to interrupt.
 _STALL_TIME = 10 * _LAUNCH_TIME
+_FEWEST_ROUNDS = 4  # Queries for each walker, in a launch.
 
 
 class Verdict(NamedTuple):
@@ -71,6 +72,37 @@ def _trial_time(costs: Costs, k: int) -> float:
     return costs.walking(TRIED_QUERIES, k, costs.most_steps(k))
 
 
+def _walks_untried(job: Job, costs: Costs) -> bool:
+    """Tell whether a tree is walked whatever a trial shows, which then only sizes the launches."""
+    n_queries, k = job.queries.n_rows, job.k
+    return is_asked_for(job) or bool(
+        k and costs.walking_pays(n_queries, k, 4 * costs.usual_steps(k))
+    )
+
+
+def steps_on_trial(job: Job, costs: Costs) -> int:
+    """Return the steps after which a query gives up. Re-scoring can take far more than losing."""
+    k = job.k or USUAL_BALL
+    if not (costs.rescoring_steps and _walks_untried(job, costs)):
+        return costs.most_steps(k)
+    step_time = costs.walking(TRIED_QUERIES, k, 1) - costs.walking(TRIED_QUERIES, k, 0)
+    return max(costs.most_steps(k), int(_LAUNCH_TIME / step_time))
+
+
+def _may_stall(job: Job, costs: Costs) -> bool:
+    """Tell whether a launch that is sized for usual queries could hold up Ctrl-C.
+
+    From inside a shell of rows, or far above a slanted plane, a query walks most of a tree. In a
+    wide ball, or with a singular matrix and an outlier, it also re-scores most of the rows.
+    """
+    n_queries, steps = job.queries.n_rows, costs.all_steps
+    if not job.k and n_queries <= _FEWEST_ROUNDS * costs.n_walkers:  # No launch takes fewer.
+        return False
+    if not job.k or job.metric.matrix:
+        steps += costs.rescoring_steps
+    return costs.walking(n_queries, job.k or USUAL_BALL, steps) > _STALL_TIME
+
+
 def _whether_to_build(costs: Costs, n_queries: int, k: int, facts: Facts) -> Verdict:
     """Build once the searches without a tree have cost more than it does."""
     time = facts.forgone + costs.comparing(n_queries, k)
@@ -96,11 +128,8 @@ def verdict(job: Job, costs: Costs, facts: Facts) -> Verdict:
         return Verdict(False, "too few pairs for a tree", is_open=False)
     if not is_forced and not facts.has_tree:
         return _whether_to_build(costs, n_queries, k, facts)
-    if is_forced or (job.k and costs.walking_pays(n_queries, k, 4 * costs.usual_steps(k))):
-        # From inside a shell of rows, or far above a slanted plane, a query walks most of a tree.
-        # A launch that is sized for usual queries would then hold up Ctrl-C for minutes.
-        is_long = costs.walking(n_queries, k, costs.all_steps) > _STALL_TIME
-        tries = job.k and is_long and not facts.is_tried
+    if _walks_untried(job, costs):
+        tries = _may_stall(job, costs) and not facts.is_tried
         why = f"algorithm={job.algorithm!r}" if is_forced else _LIKELY
         return Verdict(True, why, "trial" if tries and facts.has_tree else None)
     # Where a trial would show in the time, the last one stands in for it.
@@ -115,4 +144,4 @@ def verdict(job: Job, costs: Costs, facts: Facts) -> Verdict:
 
 def queries_per_launch(costs: Costs, k: int, steps: float) -> int:
     n_rounds = int(_LAUNCH_TIME / costs.walking(costs.n_walkers, k, steps))
-    return costs.n_walkers * max(4, n_rounds)
+    return costs.n_walkers * max(_FEWEST_ROUNDS, n_rounds)

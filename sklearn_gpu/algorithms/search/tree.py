@@ -9,7 +9,7 @@ from ...kernels.spatial.tree import Tree, build_tree
 from ...runtime import Tensor
 from ..plan import Facts, Job
 from ..plan.search import costs_of
-from ..plan.tree import TRIED_QUERIES, USUAL_BALL, sample_sizes
+from ..plan.tree import TRIED_QUERIES, USUAL_BALL, sample_sizes, steps_on_trial
 from ..rows import Matrix, Placement, Rows
 
 
@@ -81,7 +81,7 @@ class LazyTree:
         """Count the steps that a few of the queries take."""
         costs, k = costs_of(job, self._budget, facts), job.k or USUAL_BALL
         numbers = _spread(X.shape[0], self._budget.rows_per_slice(TRIED_QUERIES, 16 * job.k))
-        search, most_steps = self.search(self._queries(X, numbers)), costs.most_steps(k)
+        search, most_steps = self.search(self._queries(X, numbers)), steps_on_trial(job, costs)
         if balls is None:
             steps = search.try_nearest(k, most_steps)
         else:

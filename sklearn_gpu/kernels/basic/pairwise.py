@@ -127,8 +127,9 @@ def make_measuring_kernel(
     weights = Tensor.from_numpy(values, device=device) if values.size else None
     program = _program(metric, dtype, y_dtype, result_dtype, device)
     n_terms = y_shape[1] * (y_shape[1] if metric.matrix else 1)
-    query_time = measuring_time(y_shape[0], n_terms, metric.calls_functions)
-    step = items_per_launch(device, query_time, arithmetic="float64")
+    pair_time = measuring_time(1, n_terms, metric.calls_functions)
+    n_fitting = items_per_launch(device, pair_time, arithmetic="float64")
+    step = items_per_launch(device, y_shape[0] * pair_time, arithmetic="float64")
 
     def pairwise(
         x: Tensor, y: Tensor, *, out: Tensor | None = None, partial: bool = False
@@ -137,12 +138,20 @@ def make_measuring_kernel(
         out = result.get(out, len(x))
         x, y = x_operand.apart(x, out), y_operand.apart(y, out)
         w = y if weights is None else weights  # Without weights, the kernel reads none.
-        for start in paced(device, range(0, len(x), step)):
-            part, target = x[start : start + step], out[start : start + step]
+
+        def launch(x: Tensor, y: Tensor, target: Tensor) -> None:
             n_groups = groups_for(device, target.size, _PAIRS_PER_GROUP)
             program.launch(
-                "pairwise", n_groups, part, len(part), y, len(y), x.shape[1], w, metric.p, target
+                "pairwise", n_groups, x, len(x), y, len(y), x.shape[1], w, metric.p, target
             )
+
+        for start in paced(device, range(0, len(x), step)):
+            part, target = x[start : start + step], out[start : start + step]
+            if len(y) <= n_fitting:
+                launch(part, y, target)
+                continue
+            for first in paced(device, range(0, len(y), n_fitting)):  # One query takes too long.
+                launch(part, y[first : first + n_fitting], target[0][first : first + n_fitting])
         return out
 
     return pairwise

@@ -71,7 +71,8 @@ class TreeVisits:
         if device.kind == "cpu" and n_queries * _THIN <= len(tree.rows):
             n_groups = min(n_groups, device.compute_units)  # Each group takes at least one walk.
         n_items = groups_for(device, MAX_LENGTH) * program.group_size
-        step_time = measuring_time(_STEP_PAIRS, tree.rows.shape[1], self._metric.calls_functions)
+        calls_pow = self._metric.calls_functions and self._metric.p != 2  # Sines count as steps.
+        step_time = measuring_time(_STEP_PAIRS, tree.rows.shape[1], calls_pow)
         most_steps = items_per_launch(device, n_items * step_time, arithmetic="float64")
         queries = placed(places.astype(np.int32), budget), n_queries, batch, most_steps
         progress, n_taken, n_steps = placed(np.zeros(2, np.int64), budget), 0, 0

@@ -31,7 +31,7 @@ typedef struct {
     int n_leaves, n_features, root_height;
     int height, node, level_start;  // The current node is stored at level_start + node.
     bool is_measured;
-    int n_measured;  // Leaves and nodes.
+    int n_measured;  // Leaves and nodes, and as many as take the time of the rows re-scored.
 } Walk;
 
 ALWAYS_INLINE Walk walk_from_root(global const wide_t* boxes, global const int* first_rows,
@@ -75,9 +75,12 @@ ALWAYS_INLINE uint candidates(Query query, const double* keys, double limit) {
 }
 
 // Marks those of them that do. The keys of stand-ins give way to the rows' own.
-ALWAYS_INLINE uint confirmed(const Walk* walk, Query query, global const int* numbers, uint near,
+ALWAYS_INLINE uint confirmed(Walk* walk, Query query, global const int* numbers, uint near,
                              double limit, double* keys) {
     if (!STAND_IN || query.is_rough) return near;
+    const int n_steps =
+        (int)popcount(near) * (STAND_IN == WHITENED ? 1 + walk->n_features / 16 : 1);
+    walk->n_measured = min(walk->n_measured + n_steps / (STAND_IN == SCALED ? 4 : 1), INT_MAX / 2);
     for (uint waiting = near; waiting;) {
         int places[LANES], rows[LANES], n_rows = 0;
         for (; waiting && n_rows < LANES; waiting &= waiting - 1, n_rows++)
