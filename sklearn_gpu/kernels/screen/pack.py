@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,7 +56,7 @@ class PackedRows:
     norms: Tensor
     residuals: Tensor
     extremes: Tensor
-    measure: Measure | None = None
+    measure: Measure | None = field(default=None, kw_only=True)
 
     def without_values(self, measure: Measure, budget: Budget) -> "PackedRows":
         """Keep rows of no features. A radius search then gives each candidate a key of 0."""
