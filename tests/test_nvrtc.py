@@ -124,6 +124,7 @@ def use_the_kernels_of_narrow_rows():
     X = untidy(1100, 11, "float16")[0]
     NearestNeighbors(algorithm="kd_tree").fit(X).radius_neighbors(X[:2])
     NearestNeighbors(algorithm="brute", p=3).fit(X).kneighbors(X[:2])
+    NearestNeighbors(metric="inner_product").fit(X)
 
 
 def make_tensor_core_kernels(device):
