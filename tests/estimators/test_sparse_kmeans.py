@@ -140,7 +140,7 @@ def test_long_runs_of_a_centre_add_as_if_term_by_term(every_form, seed):
     rng, shape = np.random.default_rng(seed), (3, 4005)
     centres = rng.integers(2 ** (4, 13, 27)[seed % 3], size=shape) * (rng.random(shape) < 0.8)
     centres = centres * 2.0 ** (rng.integers(0, (3, 30)[seed % 2], shape) - 540 * (seed == 5))
-    rows = sparse.random_array((150, shape[1]), density=0.003, rng=rng).toarray()
+    rows = sparse.random(150, shape[1], 0.003, random_state=rng).toarray()
     rows *= centres.max() * 2.0 ** rng.integers(-25, 40, (150, 1))
     model = planned(KMeans, SPARSE)(3, max_iter=1).fit(np.eye(3, shape[1]))
     model.cluster_centers_ = centres
@@ -302,7 +302,7 @@ def test_the_plugin_measures_rows_that_are_unsorted_and_repeated(metric):
 )
 def test_only_narrow_or_full_rows_are_made_dense(n_features, density, route):
     planner, plans = recording(IN_TURN)
-    rows = sparse.random_array((3000, n_features), density=density, format="csr", rng=0)
+    rows = sparse.random(3000, n_features, density, "csr", random_state=np.random.default_rng(0))
     model = planned(KMeans, planner)(2, max_iter=1).fit(rows)
     model.predict(rows), model.transform(rows)
     assert [plan.route for plan in plans] == 3 * [route]

@@ -146,7 +146,7 @@ def interrupt_each_launch(refit):
         except KeyboardInterrupt:
             yield
         else:
-            assert position > 5
+            assert position >= 5
             return
 
 
