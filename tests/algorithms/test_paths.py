@@ -5,6 +5,7 @@ import pytest
 
 from sklearn_gpu import KMeans, NearestNeighbors, Tensor, config_context
 from sklearn_gpu.kernels import make_pairwise_distance_kernel, make_topk_kernel
+from sklearn_gpu.kernels.basic.pairwise import make_measuring_kernel
 from tests import reference
 from tests.tools import assert_equal, cpu_only, launches, random, variant
 
@@ -43,7 +44,7 @@ def test_search_ends_in_the_public_closures(
         screens,
         is_direct,
     )
-    for factory in (make_pairwise_distance_kernel, make_topk_kernel):
+    for factory in (make_measuring_kernel, make_topk_kernel):
         assert factory.cache_info().currsize == is_direct
     if is_direct:
         assert public_programs(k).items() <= ran.items()

@@ -9,9 +9,11 @@ import pytest
 
 import sklearn_gpu
 from sklearn_gpu import KMeans, KNeighborsClassifier, NearestNeighbors
-from sklearn_gpu.kernels.codecs import ISLANDS
+from sklearn_gpu.kernels.codecs import ISLANDS, PRODUCTS
+from sklearn_gpu.kernels.screen.screens import searched_format
+from sklearn_gpu.runtime import resolve_device
 from tests.narrow import rounded, untidy
-from tests.plans import forcing, planned, searching_with
+from tests.plans import planned, searching_with
 from tests.reference import nearest, nearest_others
 from tests.tools import assert_equal, stat
 
@@ -54,12 +56,10 @@ def test_searches_have_the_bits_of_float64(kind, metric):
     assert_equal(*(tuple(map(np.concatenate, each)) for each in balls))
 
 
-@pytest.mark.parametrize(
-    "planner",
-    [searching_with(ISLANDS), forcing("nearest", route="mutual")],
-    ids=["islands", "mutual"],
-)
-def test_other_routes(kind, planner):
+@pytest.mark.parametrize("route", ["islands", "mutual"])
+def test_other_routes(kind, route):
+    product = PRODUCTS[searched_format(resolve_device(), WIDTH)]
+    planner = searching_with(*((ISLANDS, False) if route == "islands" else (product, True)))
     model = planned(NearestNeighbors, planner)(algorithm="brute").fit(kind.rows)
     assert_equal(kind.get(model.kneighbors()), nearest_others(kind.values, 5))
 

@@ -206,7 +206,8 @@ def test_very_sparse_rows_are_served_unless_they_are_made_dense():
         (8, 50_000, "euclidean", True),
         (15, 50_000, "euclidean", True),
         (3, 1000, "euclidean", False),
-        (2, 200_000, "haversine", False),
+        (2, 200_000, "haversine", True),
+        (2, 200_000, "canberra", False),
     ],
 )
 def test_stocks_tree_is_replaced_if_ours_is_faster(n_features, n_queries, metric, pays):

@@ -32,6 +32,7 @@ def handle(*names):
     for name in names:
         signal.signal(signal.Signals[name], lambda number, frame: print(number))
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 handle("SIGUSR1", "SIGUSR2", "SIGQUIT")
 compile_and_run()
 handle("SIGTERM")
