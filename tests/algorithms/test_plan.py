@@ -79,6 +79,9 @@ def test_a_plan_asks_for_what_it_lacks_and_follows_what_was_measured():
     assert plan(has_tree=True)[1] == "trial"
     assert plan(has_tree=True, steps=20.0, is_tried=True) == ("tree", None)
     assert plan(has_tree=True, steps=2000.0, is_tried=True) == ("pairs", None)
+    assert plan(has_tree=True, steps=20.0)[1] == "trial"
+    assert plan(has_tree=True, steps=2000.0) == ("pairs", None)
+    assert plan(has_tree=True, steps=2000.0, forgone=1e11)[1] == "trial"
 
 
 @pytest.mark.parametrize("seed", range(40))

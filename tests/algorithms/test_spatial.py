@@ -193,6 +193,17 @@ def test_auto_follows_the_dimensions_of_the_data():
 
 
 @cpu_only
+def test_a_tree_that_lost_is_tried_again_seldom_but_in_time():
+    X = random((30_000, 3)) @ random((3, 32))
+    far = 9 * random((3000, 32))
+    with config_context(device=variant(compute_units=2)):
+        model = NearestNeighbors().fit(X)
+        assert uses_tree(model, X[:6000]) and not uses_tree(model, far)
+        assert "nearest_in_tree" not in kernels_of(lambda: model.kneighbors(far))
+        assert any(uses_tree(model, X[:6000]) for _ in range(9))
+
+
+@cpu_only
 def test_small_searches_earn_the_tree_in_time():
     X = random((100_000, 3))
     with config_context(device=variant(compute_units=2)):

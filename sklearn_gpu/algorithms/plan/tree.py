@@ -23,6 +23,9 @@ _LEAST_GAMBLE = 5e7  # Nanoseconds. In less, nothing is tried on rows with many 
 _LAUNCH_TIME = 3e8  # Long enough to cost nothing, and short enough to interrupt.
 _STALL_TIME = 10 * _LAUNCH_TIME
 _FEWEST_ROUNDS = 4  # Queries for each walker, in a launch.
+# What all pairs must cost before the next trial. One that loses runs to its limit, and all pairs
+# may be several times quicker than their guess.
+_TRIALS_AFTER_A_WIN, _TRIALS_AFTER_A_LOSS = 16, 256
 
 
 class Verdict(NamedTuple):
@@ -132,14 +135,21 @@ def verdict(job: Job, costs: Costs, facts: Facts) -> Verdict:
         tries = _may_stall(job, costs) and not facts.is_tried
         why = f"algorithm={job.algorithm!r}" if is_forced else _LIKELY
         return Verdict(True, why, "trial" if tries and facts.has_tree else None)
-    # Where a trial would show in the time, the last one stands in for it.
-    is_cheap = 16 * _trial_time(costs, k) < costs.comparing(n_queries, k)
-    if facts.steps is None or (is_cheap and not facts.is_tried):
-        return Verdict(True, "a trial is due", "trial")
+    return _by_trial(job, costs, facts)
+
+
+def _by_trial(job: Job, costs: Costs, facts: Facts) -> Verdict:
+    """Where a trial would show in the time, the last one stands in for it."""
+    n_queries, k = job.queries.n_rows, job.k or USUAL_BALL
+    due = Verdict(True, "a trial is due", "trial")
+    if facts.steps is None:
+        return due
+    n_trials = (facts.forgone + costs.comparing(n_queries, k)) / _trial_time(costs, k)
     # A radius search walks twice: to count, and to copy. What it finds costs as much either way.
-    if costs.walking_pays(n_queries, job.k, facts.steps * (1 if job.k else 2)):
-        return Verdict(True, "tried walks were quicker than all pairs")
-    return Verdict(False, "tried walks were slower than all pairs")
+    pays = costs.walking_pays(n_queries, job.k, facts.steps * (1 if job.k else 2))
+    if not facts.is_tried and n_trials > (_TRIALS_AFTER_A_WIN if pays else _TRIALS_AFTER_A_LOSS):
+        return due
+    return Verdict(pays, f"tried walks were {'quicker' if pays else 'slower'} than all pairs")
 
 
 def queries_per_launch(costs: Costs, k: int, steps: float) -> int:

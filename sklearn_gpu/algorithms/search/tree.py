@@ -44,8 +44,7 @@ class LazyTree:
         )
 
     def forgo(self, nanoseconds: float) -> None:
-        if self._tree is None:
-            self._forgone += nanoseconds
+        self._forgone += nanoseconds
 
     def build(self) -> None:
         (segment,) = self._rows.kept
@@ -89,4 +88,4 @@ class LazyTree:
         # A query that gave up might have gone on for long, and outweigh many easy ones.
         unfinished = np.maximum(2 * steps, costs.usual_steps(k))
         mean = float(np.where(steps > most_steps, unfinished, steps).mean())
-        self._trials[job.k] = _radius(balls), max(mean, 1.0)
+        self._trials[job.k], self._forgone = (_radius(balls), max(mean, 1.0)), 0.0
