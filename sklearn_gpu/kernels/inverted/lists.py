@@ -15,7 +15,7 @@ from .program import PANEL, USUAL_CODE, Csr, make_program, uploaded
 VALUE_BYTES, ROW_BYTES = 48, 24
 
 _LEAST_DENSE_SHARE = 1 / 16  # Of the rows. From there on, a column is quicker than a list.
-_COLUMN_ENTRIES_PER_VALUE = 4
+_COLUMN_ENTRIES_PER_VALUE = {"cpu": 4, "gpu": 1.25}  # A GPU reads columns from far memory.
 _SAMPLED_VALUES = 1024
 _GREATEST_SCALE = 2.0**400  # Its square must not overflow.
 
@@ -60,11 +60,11 @@ def _by_feature(X: sparse.csr_array, codes: np.ndarray) -> tuple[np.ndarray, ...
     return used if features is None else features[used], starts, lists.indices, lists.data
 
 
-def _dense_lists(starts: np.ndarray, n_rows: int) -> np.ndarray:
+def _dense_lists(starts: np.ndarray, n_rows: int, kind: str) -> np.ndarray:
     """Return the longest lists, as many as pay and keep the columns in proportion to the values."""
     counts = np.diff(starts)
     frequent = np.flatnonzero(counts >= _LEAST_DENSE_SHARE * n_rows)
-    most = _COLUMN_ENTRIES_PER_VALUE * int(starts[-1]) // round_up(n_rows, PANEL)
+    most = int(_COLUMN_ENTRIES_PER_VALUE[kind] * int(starts[-1])) // round_up(n_rows, PANEL)
     return frequent[np.argsort(-counts[frequent], kind="stable")[:most]]
 
 
@@ -84,7 +84,7 @@ def invert(X: sparse.csr_array, first_row: int, metric: Metric, budget: Budget) 
     features, starts, listed_rows, listed_codes = _by_feature(X, codes.numpy())
     codes.upload(listed_codes)
     lists = uploaded(starts, "int32", budget), uploaded(listed_rows, "int32", budget), codes
-    dense = _dense_lists(starts, n_rows)
+    dense = _dense_lists(starts, n_rows, device.kind)
     list_columns = np.full(len(features), -1, np.int32)
     list_columns[dense] = np.arange(len(dense))
 
