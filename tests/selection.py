@@ -20,6 +20,7 @@ SLOW = {
     "algorithms/test_plan.py": ["a_plan_that_is_passed_*"],
     "algorithms/test_pruning.py": ["other_vector_widths"],
     "algorithms/test_slices.py": ["same_bits_at_every_vector_width", "wide_sparse_rows_*"],
+    "algorithms/test_sparse_pairs.py": ["hashed_features_*", "hdbscan"],
     "algorithms/test_spatial.py": ["auto_follows_*", "other_metrics_*", "rows_as_queries_in_*"],
     "density/test_exact.py": ["large_components_*", "rows_stream_*"],
     "distributed/test_cluster.py": ["an_idle_worker_*", "many_shards_*", "rows_stay_*"],

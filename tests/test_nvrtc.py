@@ -61,6 +61,7 @@ def use_every_portable_kernel():
     NearestNeighbors(metric="correlation").fit(X).radius_neighbors(X[:2])
     for metric in ("euclidean", "cosine", "manhattan", "inner_product"):
         NearestNeighbors(metric=metric).fit(sparse.eye(999, format="csr"))
+    sklearn_gpu.pairwise_distances(sparse.eye(3, 999, format="csr"), metric="cosine")
     tree = NearestNeighbors(algorithm="kd_tree").fit(X)
     tree.kneighbors(X[:2])
     tree.radius_neighbors(X[:2])

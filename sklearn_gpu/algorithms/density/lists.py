@@ -9,7 +9,7 @@ from ...kernels.density.visits import visit_lists
 from ...runtime import Device, Tensor
 from ..plan import Planner
 from ..rows import Matrix
-from ..rows.matrix import dense, reordered
+from ..rows.matrix import dense, is_sparse, reordered
 from ..search import Index, find_neighbours
 
 _MOST_VALUES_COMPARED = 2**20
@@ -18,6 +18,12 @@ _MOST_VALUES_COMPARED = 2**20
 def rows_on_host(X: Matrix, numbers: np.ndarray) -> np.ndarray:
     """Return some rows of any matrix, dense and in the dtype in which they are read."""
     return np.ascontiguousarray(dense(reordered(X, numbers)))
+
+
+def _are_equal(X: Matrix, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    if is_sparse(X):
+        return np.diff((X[rows] != X[others]).indptr) == 0
+    return (rows_on_host(X, rows) == rows_on_host(X, others)).all(axis=1)
 
 
 def _on_device(values: np.ndarray | Tensor, device: Device) -> Tensor:
@@ -43,7 +49,7 @@ class NearestLists:
     def __init__(self, index: Index, metric: Metric, k: int, planner: Planner) -> None:
         keys, indices = find_neighbours(index, None, k, planner)
         self.top = _on_device(keys, index.device), _on_device(indices, index.device)
-        self.metric, self._X = metric, index.X
+        self.metric, self._X, self._width = metric, index.X, index.width
 
     def keys_at(self, rank: int) -> np.ndarray:
         return np.array(self.top[0][:, rank])
@@ -61,7 +67,7 @@ class NearestLists:
             return is_copy
         nearest = self.indices_at(0)
         is_copy &= nearest < np.arange(len(nearest))
-        rows, step = np.flatnonzero(is_copy), max(1, _MOST_VALUES_COMPARED // X.shape[1])
+        rows, step = np.flatnonzero(is_copy), max(1, _MOST_VALUES_COMPARED // self._width)
         for own in (rows[first : first + step] for first in range(0, len(rows), step)):
-            is_copy[own] = (rows_on_host(X, own) == rows_on_host(X, nearest[own])).all(axis=1)
+            is_copy[own] = _are_equal(X, own, nearest[own])
         return is_copy

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ...kernels.basic.metrics import EUCLIDEAN, Metric
-from ...kernels.budget import Budget, Outcome
+from ...kernels.budget import Budget, Outcome, within_memory
 from ...kernels.codecs import Product, Segment
 from ...kernels.density.goals import Goal, placed
 from ...kernels.density.visits import (
@@ -17,18 +17,21 @@ from ...kernels.density.visits import (
     candidate_room,
     make_measured_visit_kernel,
     make_screened_visit_kernel,
+    visit_matrix,
 )
 from ...kernels.density.walks import TreeVisits
 from ...runtime import Device, DeviceError, Tensor
 from ..pairs import OneSegment, reduce_pairs
-from ..plan import Plan, Planner
+from ..plan import Facts, Job, Plan, Planner
 from ..plan.density import n_listed
+from ..plan.sparse_pairs import merges_pairs
 from ..plan.values import Task
-from ..rows import Matrix, Rows
+from ..rows import Matrix, Rows, Storage
 from ..rows.matrix import reordered
 from ..search import Index
 from ..search.asked import warn_if_no_tree
 from ..search.index import Resident
+from ..sparse_pairs import distance_blocks
 from .lists import NearestLists
 
 
@@ -134,6 +137,22 @@ class PairScan(Scan):
         return queries
 
 
+class SparseScan(Scan):
+    """Measures all the pairs of its queries, from the stored values."""
+
+    def __init__(self, X: Matrix, plan: Plan, budget: Budget) -> None:
+        super().__init__(budget)
+        self._X, self._plan = X, plan
+
+    def run(self, goal: Goal, is_query: np.ndarray, stride: int = 1) -> np.ndarray:
+        if len(queries := np.flatnonzero(is_query)[::stride]) == 0:
+            return queries
+        X, numbers = self._X, placed(queries.astype(np.int32), self.budget)
+        for part, rows, keys in distance_blocks(reordered(X, queries), X, self._plan, self.budget):
+            visit_matrix(goal, numbers[part], keys, rows.start, X.dtype, self._plan.job.metric)
+        return queries
+
+
 class Pairs:
     """The pairs of a matrix's rows, for one clustering. Its index's distances are keys."""
 
@@ -159,16 +178,31 @@ class Pairs:
         self.metric, self.planner, self.n_rows = metric, planner, X.shape[0]
         self._task, self._k = task, n_listed(self.n_rows, min_samples)
         self._plans = WeakKeyDictionary[Resident, Plan]()
+        storage = Storage.of(self.index.X, device)
+        self._job = Job(task, storage, storage, self._k, metric.of_keys, algorithm, skips_own=True)
+        self._sparse_plans: dict[Budget, Plan] = {}
+        self._is_sparse = merges_pairs(self._job, device)
+
+    def _announced(self, plan: Plan) -> Plan:
+        self.planner.announce(plan._replace(job=plan.job._replace(metric=self.metric)))
+        return plan
+
+    def _sparse_plan(self, budget: Budget) -> Plan:
+        if budget not in self._sparse_plans:
+            plan = self.planner.decide(self._job, budget, Facts(0))
+            self._sparse_plans[budget] = self._announced(plan)
+        return self._sparse_plans[budget]
 
     def _plan(self, resident: Resident) -> Plan:
         """A step that runs out of memory has the rows placed again, and so gets a new plan."""
         if resident not in self._plans:
             question = self._task, self.index.X, self.planner.quiet(), self._k
-            self._plans[resident] = plan = resident.plan_search(*question, skips_own=True)
-            self.planner.announce(plan._replace(job=plan.job._replace(metric=self.metric)))
+            self._plans[resident] = self._announced(resident.plan_search(*question, skips_own=True))
         return self._plans[resident]
 
     def plan(self) -> Plan:
+        if self._is_sparse:
+            return self._sparse_plan(Budget.of(self.index.device))
         return self.index.run(self._plan, self._k, self.planner.quiet())
 
     def lists(self) -> NearestLists:
@@ -181,4 +215,9 @@ class Pairs:
             plan = self._plan(resident)
             return step((TreeScan if plan.route == "tree" else PairScan)(resident, plan))
 
+        def attempt_sparse(budget: Budget) -> Outcome:
+            return step(SparseScan(self.index.X, self._sparse_plan(budget), budget))
+
+        if self._is_sparse:
+            return within_memory(attempt_sparse, self.index.device, self.index.width, self._k)
         return self.index.run(attempt, self._k, self.planner.quiet())

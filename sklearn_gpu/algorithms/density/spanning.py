@@ -27,7 +27,7 @@ def _core_keys(pairs: Pairs, lists: NearestLists, min_samples: int) -> np.ndarra
     if min_samples - 1 <= lists.top[0].shape[1]:
         return lists.keys_at(min_samples - 2)
     index, keys = pairs.index, np.empty(pairs.n_rows)
-    step = max(1, _MOST_FOUND_AT_ONCE[index.device.kind] // max(min_samples, index.X.shape[1]))
+    step = max(1, _MOST_FOUND_AT_ONCE[index.device.kind] // max(min_samples, index.width))
     for first in tracked(range(0, pairs.n_rows, step), "Core distances", "slices"):
         part = slice(first, first + step)
         found, _ = find_neighbours(index, index.X[part], min_samples, pairs.planner.quiet())

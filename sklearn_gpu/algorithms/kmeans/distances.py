@@ -11,10 +11,11 @@ from ...kernels.codecs import Segment
 from ...runtime import Device, Tensor
 from ...runtime.progress import Progress
 from ..pairs import Reduction, reduce_pairs
-from ..plan import PLANNER, Facts, Job, Planner
+from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..rows import Matrix, Rows, Storage
 from ..rows.matrix import is_sparse
 from ..rows.output import Array
+from ..sparse_pairs import distance_blocks
 from .sparse.queries import sparse_distances
 
 
@@ -59,6 +60,15 @@ class _AllDistances(Reduction[Array, None, tuple[Segment, Tensor]]):
         """The blocks are in their places."""
 
 
+def _between_sparse(X: Matrix, Y: Matrix, plan: Plan, budget: Budget) -> np.ndarray:
+    values = np.empty((X.shape[0], Y.shape[0]), np.result_type(X.dtype, Y.dtype))
+    with Progress("Distances", values.size, "pairs") as progress:
+        for block in distance_blocks(X, Y, plan, budget, values.dtype):
+            block.distances.download(values[block.queries, block.rows])
+            progress.advance(block.distances.size)
+    return values
+
+
 def all_distances(
     X: Matrix, Y: Matrix, device: Device, planner: Planner = PLANNER, metric: Metric = EUCLIDEAN
 ) -> Array:
@@ -70,7 +80,7 @@ def all_distances(
             plan := planner.decide(job, budget, Facts(budget.room(job.rows.most_bytes())))
         )
         if plan.route == "sparse" and is_sparse(X):
-            return sparse_distances(X, Y, plan, budget)
+            return (_between_sparse if is_sparse(Y) else sparse_distances)(X, Y, plan, budget)
         queries, rows = Rows(X, plan.queries, budget), Rows(Y, plan.rows, budget)
         distances = _AllDistances(queries, rows, metric)
         with Progress("Distances", X.shape[0] * Y.shape[0], "pairs") as progress:

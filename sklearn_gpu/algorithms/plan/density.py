@@ -6,12 +6,14 @@ from ..rows import Placement
 from ..rows.placement import place_queries
 from .costs import LAUNCHES
 from .search import plan_search
+from .sparse_pairs import merges_pairs, plan_merging
 from .values import Facts, Job, Plan
 
 _FEWEST_LISTED, _MOST_LISTED = 15, 63
 # Beside a search for the lists: the share of it that the scans add, their launches, and the
 # nanoseconds that the host spends on a row.
 _SCANS = {"dbscan": (0.5, 2 * LAUNCHES, 60), "hdbscan": (2.0, 8 * LAUNCHES, 1000)}
+_MERGED_SHARE = 0.25  # Of sparse rows, those that their lists leave to meet all the others.
 
 
 def n_listed(n_rows: int, min_samples: int) -> int:
@@ -26,9 +28,13 @@ def plan_density(job: Job, budget: Budget, facts: Facts) -> Plan:
     if job.metric.name == "precomputed":
         why = "the distances are given, and scikit-learn's code reads them"
         return Plan(job, "host", why, (), Placement(True, n_rows))
-    lists = plan_search(job._replace(task="nearest"), budget, facts)
+    merges = merges_pairs(job, budget.device)
+    lists = plan_search(job._replace(task="nearest", may_invert=merges), budget, facts)
     share, launches, per_row = _SCANS[job.task]
     time = (1 + share) * lists.nanoseconds + launches + per_row * n_rows
+    if merges:
+        scans = plan_merging(job, budget)
+        return scans._replace(nanoseconds=time + _MERGED_SHARE * scans.nanoseconds)
     plan = lists._replace(job=job, nanoseconds=time, forgone=0.0)
     if lists.route == "tree":
         return plan

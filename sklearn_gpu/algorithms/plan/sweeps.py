@@ -7,6 +7,7 @@ from ...kernels.sweep.panels import PANELS, has_enough_blocks
 from ..rows import Placement
 from ..rows.placement import place_queries, place_rows
 from .costs import LAUNCHES, arithmetic_time, reading_time
+from .sparse_pairs import merges_pairs, plan_merging
 from .values import Facts, Job, Plan, Route
 
 _LEAST_BLOCK_ROWS = 256  # A block of fewer would spend its time on reading the queries.
@@ -21,6 +22,8 @@ def _time(job: Job, pair_time: float, budget: Budget) -> float:
 
 
 def plan_fold(job: Job, budget: Budget, facts: Facts) -> Plan:
+    if merges_pairs(job, budget.device):
+        return plan_merging(job, budget)
     X, block = job.queries, block_bytes(job.queries.n_rows * job.rows.n_rows, budget)
     if job.metric.name == "precomputed":
         rows, why, pair_time = Placement(True, X.n_features), "the distances are given", 1.0
@@ -36,7 +39,7 @@ def plan_fold(job: Job, budget: Budget, facts: Facts) -> Plan:
 
 def plan_silhouette(job: Job, budget: Budget, facts: Facts) -> Plan:
     X = job.rows
-    if job.metric.is_screened:
+    if job.metric.is_screened and not merges_pairs(job, budget.device):
         coded = PANELS.row_bytes(budget.device, X.n_features)
         rows = place_rows(X, coded, budget, facts.room)
         queries = Placement(True, X.n_rows)  # They are the same tensors.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ...kernels.basic.extent import checked_greatest
 from ...runtime.background import BackgroundThreads
 from ...runtime.narrow import widened
 from .matrix import Matrix, is_sparse, threads_for
@@ -72,6 +73,11 @@ def canonical(X: Any) -> sparse.csr_array | sparse.csr_matrix:
         rows.data[:] = 0
         np.add.at(rows.data, np.unique(places, return_inverse=True)[1], entries.data)
     return rows
+
+
+def check_values(values: np.ndarray) -> None:
+    if values.size:
+        checked_greatest(values if values.dtype.kind == "f" else values.astype(np.float64), "X")
 
 
 class Cut(NamedTuple):

@@ -13,10 +13,10 @@ from ...runtime.memory import memory_limit, pool_of, writes_to_host
 from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.values import Task
 from ..rows import Matrix, Rows, Storage
-from ..rows.csr import canonical
+from ..rows.csr import canonical, check_values
 from ..rows.matrix import Shaped, is_sparse
 from .coding import LazyCodes
-from .inverted import Inverted, check_values, plan_inverted
+from .inverted import Inverted, plan_inverted
 from .replay import Neighbours
 from .same import are_the_rows
 from .tree import LazyTree

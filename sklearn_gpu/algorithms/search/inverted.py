@@ -8,7 +8,6 @@ from contextlib import closing
 
 import numpy as np
 
-from ...kernels.basic.extent import checked_greatest
 from ...kernels.basic.metrics import Metric
 from ...kernels.budget import Budget
 from ...kernels.inverted.lists import InvertedSegment, invert
@@ -19,13 +18,8 @@ from ..plan import Facts, Job, Plan, Planner
 from ..plan.sparse import cut_of_queries, cut_of_rows, inverted_bytes
 from ..plan.values import Task
 from ..rows import Matrix, Storage
-from ..rows.csr import canonical
+from ..rows.csr import canonical, check_values
 from ..rows.matrix import is_sparse
-
-
-def check_values(values: np.ndarray) -> None:
-    if values.size:
-        checked_greatest(values if values.dtype.kind == "f" else values.astype(np.float64), "X")
 
 
 def plan_inverted(job: Job, budget: Budget, planner: Planner) -> Plan:

@@ -9,8 +9,10 @@ from ...kernels.budget import Budget, within_memory
 from ...kernels.codecs import Segment
 from ...kernels.sweep.fold import Folding, Insert
 from ...runtime import Device, Tensor
+from ...runtime.progress import Progress
 from ..plan import PLANNER, Job, Plan, Planner
 from ..rows import Matrix, Rows, Storage
+from ..sparse_pairs import distance_blocks
 from .base import InOrder, announced_plan
 
 
@@ -44,6 +46,17 @@ class _Fold(KeptNumbers):
         return self._folding.add(x, y, self._values[y.start : y.stop], kept)
 
 
+def _fold_sparse(
+    X: Matrix, Y: Matrix, insert: Insert, kept: Tensor, values: Tensor, plan: Plan, budget: Budget
+) -> Tensor:
+    folding = Folding(insert, Metric("precomputed"), (1, 1), np.dtype("float64"), budget)
+    with Progress("Reducing", X.shape[0] * Y.shape[0], "pairs", budget.device) as progress:
+        for queries, rows, block in distance_blocks(X, Y, plan, budget):
+            folding.add_block(block, queries.start, rows.start, values[rows], kept[queries])
+            progress.advance(block.size)
+    return kept
+
+
 def run_fold(
     X: Matrix,
     Y: Matrix,
@@ -54,6 +67,9 @@ def run_fold(
     budget: Budget,
 ) -> Tensor:
     """Return what each row of X keeps, from `start` on. The rows of Y each have their `values`."""
+    if plan.route == "sparse":
+        kept = per_row(start, budget)
+        return _fold_sparse(X, Y, insert, kept, per_row(values, budget), plan, budget)
     metric = plan.job.metric
     if metric.name == "precomputed":  # The queries hold all there is to know.
         Y = budget.empty((X.shape[1], 0), "float64")

@@ -18,7 +18,7 @@ _MOST_IN_A_HEAP = 100
 _SHORTEST_PART = 8192
 _MOST_LOCAL_BYTES = 40 * 2**10
 _SOURCES = {
-    "vector": ("basic/heap_vector.cl", "basic/topk_vector.cl"),
+    "vector": ("basic/heap.cl", "basic/topk_vector.cl"),
     "long vector": ("basic/topk_long_vector.cl",),
     "tiled": ("basic/topk_tiled.cl",),
 }

@@ -60,7 +60,7 @@ def program_for(kind: Kind, goal: Goal, device: Device) -> Program:
     passes = "label" if goal == "label" else "search"
     return load_program(
         device,
-        *(*KEY_SOURCES, "basic/topk_keys.cl", "basic/heap_vector.cl", *kind.form.sources),
+        *(*KEY_SOURCES, "basic/topk_keys.cl", "basic/heap.cl", *kind.form.sources),
         *("blocks/points.cl", "blocks/codes.cl", "blocks/locate.cl", "blocks/queries.cl"),
         *(f"blocks/{stem}.cl" for stem in (_FINDS[goal], "whole", "visit", passes)),
         x_t=kind.dtype,

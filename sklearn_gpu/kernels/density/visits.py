@@ -73,6 +73,15 @@ def visit_lists(goal: Goal, lists: Top, dtype: np.dtype, metric: Metric) -> None
         launch_each(program, "visit_lists", size, *goal.arguments, *lists, first, size, k)
 
 
+def visit_matrix(
+    goal: Goal, numbers: Tensor, keys: Tensor, first_row: int, dtype: np.dtype, metric: Metric
+) -> None:
+    """Have the numbered rows visit a run of others, given their keys to those."""
+    program = _program(keys.device, goal.kind, dtype, metric.directions)
+    arguments = *goal.arguments, numbers, len(keys), keys, keys.shape[1], first_row
+    program.launch("visit_matrix", groups_for(keys.device, len(keys)), *arguments)
+
+
 @kernel_factory
 def make_measured_visit_kernel(
     x_shape: Shape, y_shape: Shape, dtype: np.dtype, metric: Metric, *, budget: Budget
@@ -89,7 +98,7 @@ def make_measured_visit_kernel(
     )
 
     def visit(goal: Goal, x: Queries, y: Segment, places: Tensor | None) -> None:
-        program, work = _program(device, goal.kind, dtype, metric.directions), workspace.get()
+        work = workspace.get()
         for start in range(0, len(x.rows if places is None else places), capacity):
             if start and device.kind == "gpu":  # Minutes of queued work would outlast Ctrl-C.
                 device.queue.wait()
@@ -99,8 +108,7 @@ def make_measured_visit_kernel(
                 rows = take_rows(x.rows, own := places[start : start + capacity], work.rows)
                 numbers = take_rows(x.numbers, own, work.numbers)
             keys = pairwise(rows, y.rows, out=work.keys[: len(rows)], partial=True)
-            arguments = *goal.arguments, numbers, len(rows), keys, n_rows, y.start
-            program.launch("visit_matrix", groups_for(device, len(rows)), *arguments)
+            visit_matrix(goal, numbers, keys, y.start, dtype, metric)
 
     return visit
 

@@ -28,13 +28,9 @@ typedef struct {
     double offset;  // The row's part of a score, with its share of the error.
 } Coding;
 
-// For cosine, this brings the row's values to their Direction's scale, in place.
+// It prepares the row's values for their keys too.
 ALWAYS_INLINE Coding coding_of(SparseRow row, global double* values, int n_features, double scale) {
-    if (DIRECTIONS) {
-        const double power = scale_for_size(length_of(row, n_features, GAPS));
-        for (int i = 0; i < row.n; i++) values[i] *= power;
-    }
-    const double length = length_of(row, n_features, TERMS == GAPS ? GAPS : SQUARES);
+    const double length = prepared_length(row, values, n_features);
     if (DIRECTIONS) scale = length > 0 ? USUAL_CODE / sqrt(length) : 0;
     double size = 0, padded = size_of(PADDING);
     for (int i = 0; i < row.n; i++) {

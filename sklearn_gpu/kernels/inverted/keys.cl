@@ -58,6 +58,16 @@ ALWAYS_INLINE double length_of(SparseRow row, int n_features, int terms) {
     return add_terms(row, zeros, n_features, terms);
 }
 
+// What sparse_key takes. For cosine, it first brings the values to their Direction's scale, in
+// place.
+ALWAYS_INLINE double prepared_length(SparseRow row, global double* values, int n_features) {
+    if (DIRECTIONS) {
+        const double power = scale_for_size(length_of(row, n_features, GAPS));
+        for (int i = 0; i < row.n; i++) values[i] *= power;
+    }
+    return length_of(row, n_features, TERMS == GAPS ? GAPS : SQUARES);
+}
+
 ALWAYS_INLINE double sparse_key(SparseRow x, double x_length, SparseRow y, double y_length,
                                 int n_features) {
     const double total = add_terms(x, y, n_features, TERMS);

@@ -1,4 +1,4 @@
-"""The one program of a sparse search, and sparse rows as it reads them."""
+"""The one program of a sparse search, and sparse rows as kernels read them."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from ...runtime import Device, Program, Tensor
 from ..basic.metrics import Metric
 from ..budget import Budget
 from ..factory import CONFIGURED, kernel_factory
-from ..sources import load_program
+from ..sources import Macros, load_program
 from ..tuning import tuning_for
 
 # The metrics whose key follows from the rows' lengths and the features that they share.
@@ -23,25 +23,29 @@ TERMS = {
 }
 TILE, FIRST_TILE, PANEL = 4096, 256, 16
 USUAL_CODE = 2.0**15
+KEY_SOURCES = "basic/distance.cl", "basic/direction.cl", "inverted/keys.cl"
+
+
+def key_macros(metric: Metric) -> Macros:
+    """Values are float64 whatever they came as, which changes no key."""
+    terms, directions = TERMS[metric.name], metric.directions
+    return {"x_t": np.float64, "y_t": np.float64, "TERMS": terms, "DIRECTIONS": directions}
 
 
 @kernel_factory
 def make_program(metric: Metric, *, device: Device = CONFIGURED) -> Program:
-    """Values are float64 whatever they came as, which changes no key."""
     own = "codes", "queries", "visit", f"tile_{tuning_for(device).form}", "search"
     return load_program(
         device,
-        *("basic/distance.cl", "basic/direction.cl", "inverted/keys.cl", "basic/heap_vector.cl"),
+        *KEY_SOURCES,
+        "basic/heap.cl",
         *(f"inverted/{name}.cl" for name in own),
-        x_t=np.float64,
-        y_t=np.float64,
         key_t=np.float64,
-        TERMS=TERMS[metric.name],
-        DIRECTIONS=metric.directions,
         TILE=TILE,
         FIRST_TILE=FIRST_TILE,
         PANEL=PANEL,
         USUAL_CODE=USUAL_CODE,
+        **key_macros(metric),
     )
 
 

@@ -48,7 +48,7 @@ def make_difference_search_kernel(
     panel = panel_bytes(device, 1) // real.itemsize
     program = load_program(
         device,
-        *(*KEY_SOURCES, "basic/topk_keys.cl", "basic/heap_vector.cl"),
+        *(*KEY_SOURCES, "basic/topk_keys.cl", "basic/heap.cl"),
         *(
             "basic/hash_vector.cl",
             "search/copies_vector.cl",

@@ -83,15 +83,21 @@ class Folding:
 
     def add(self, x: Segment, y: Segment, values: Tensor, kept: Tensor) -> Iterator[int]:
         """Pass the rows y by the queries x, and yield the number of pairs in each launch."""
-        n_groups = groups_for(self._device, len(x.rows), self._program.group_size)
         time = measuring_time(len(x.rows), y.rows.shape[1], self._metric.calls_functions)
         n_fitting = items_per_launch(self._device, time, arithmetic="float64")
         step = min(self._step, n_fitting)
         for first in paced(self._device, range(0, len(y.rows), step), n_fitting):
             part = Segment(y.start + first, y.rows[first : first + step])
             block = self._distances(x.rows, part)
-            across = len(x.rows), block.strides[0], x.start
-            along = len(part.rows), block.strides[1], part.start
-            own_values = values[first:], values.shape[1]
-            self._program.launch("fold_block", n_groups, block, *across, *along, *own_values, kept)
+            self.add_block(block, x.start, part.start, values[first:], kept)
             yield block.size
+
+    def add_block(
+        self, block: Tensor, first_query: int, first_row: int, values: Tensor, kept: Tensor
+    ) -> None:
+        """Insert distances that have been measured. `values` and `kept` start where they do."""
+        n_groups = groups_for(self._device, len(block), self._program.group_size)
+        across = block.shape[0], block.strides[0], first_query
+        along = block.shape[1], block.strides[1], first_row
+        own_values = values, values.shape[1]
+        self._program.launch("fold_block", n_groups, block, *across, *along, *own_values, kept)

@@ -1,0 +1,46 @@
+"""When a job that wants every pair takes sparse rows as they are, and the plan of its blocks."""
+
+from math import isqrt
+
+from ...kernels.budget import Budget
+from ...kernels.codecs import FLOAT64
+from ...kernels.inverted.pairs import ROW_BYTES, VALUE_BYTES, merging_time
+from ...kernels.inverted.program import TERMS
+from ...kernels.sweep.fold import block_bytes
+from ...runtime import Device
+from ..rows import Placement, Storage
+from .costs import LAUNCHES, pace_of
+from .values import Job, Plan
+
+# Features that dense kernels go through in a nanosecond: by differences, and by products.
+_DENSE_SPEEDS = {False: 4, True: 50}
+
+
+def _pair_time(job: Job) -> float:
+    return merging_time(sum(X.n_stored / max(1, X.n_rows) for X in (job.rows, job.queries)))
+
+
+def merges_pairs(job: Job, device: Device) -> bool:
+    """It goes by the data alone, since a silhouette's last bits depend on the route."""
+    are_sparse = job.rows.layout == job.queries.layout == "sparse"
+    if not (are_sparse and job.metric.name in TERMS and device.has_float64):
+        return False
+    has_products = job.metric.is_screened and job.task not in ("distances", "fold")
+    return job.rows.n_features > _DENSE_SPEEDS[has_products] * _pair_time(job)
+
+
+def _sliced(X: Storage, slice_rows: int, budget: Budget) -> Placement:
+    n_bytes = slice_rows * (ROW_BYTES + VALUE_BYTES * X.n_stored // max(1, X.n_rows))
+    return Placement(False, slice_rows, n_bytes=min(n_bytes, budget.slice_bytes()))
+
+
+def plan_merging(job: Job, budget: Budget) -> Plan:
+    X, Y, device = job.queries, job.rows, budget.device
+    n_pairs = max(1, block_bytes(X.n_rows * Y.n_rows, budget) // 8)
+    n_x = max(1, min(X.n_rows, max(isqrt(n_pairs), n_pairs // max(1, Y.n_rows))))
+    n_y = max(1, min(Y.n_rows, n_pairs // n_x))
+    work = X.n_rows * Y.n_rows * _pair_time(job)
+    time = LAUNCHES + work / (pace_of(device).walking * device.compute_units)
+    why = f"a row stores {Y.n_stored / max(1, Y.n_rows):.3g} of its values"
+    sides = _sliced(Y, n_y, budget), _sliced(X, n_x, budget)
+    return Plan(job, "sparse", why, (FLOAT64,), *sides, 8 * n_x * n_y, time)
