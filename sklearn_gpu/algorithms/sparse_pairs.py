@@ -11,6 +11,7 @@ from ..kernels.inverted.pairs import ROW_BYTES, VALUE_BYTES, SparsePairs
 from ..runtime import Tensor
 from ..runtime.progress import keep_alive
 from .plan import Plan
+from .plan.sparse_pairs import uses_lists
 from .rows import Matrix
 from .rows.csr import Cut, canonical, check_values
 
@@ -36,11 +37,11 @@ def distance_blocks(
     )
     pairs = SparsePairs(plan.job.metric, X.shape[1], np.dtype(dtype), budget)
     buffer = budget.empty(x_cut.n_rows * y_cut.n_rows, dtype)
-    for first_x, some_queries in x_cut.slices(queries):
-        x = pairs.prepared(some_queries)
-        for first_y, some_rows in y_cut.slices(rows):
-            distances = pairs.measure(x, pairs.prepared(some_rows), buffer)
+    for first_y, some_rows in y_cut.slices(rows):
+        y = pairs.prepared(some_rows, uses_lists(plan.job))
+        for first_x, some_queries in x_cut.slices(queries):
+            distances = pairs.measure(pairs.prepared(some_queries), y, buffer)
             n_x, n_y = distances.shape
             yield Block(slice(first_x, first_x + n_x), slice(first_y, first_y + n_y), distances)
             keep_alive()
-        del x
+        del y

@@ -163,6 +163,14 @@ def read_on_host(
     return Converted(X, X.dtype if X.dtype in dtypes else None)
 
 
+def booleans_as_bytes(X: Any) -> Any:
+    """Return an array or a DataFrame of booleans as uint8, which an index keeps as it is."""
+    if type(X) is np.ndarray:
+        return X.view(np.uint8) if X.dtype == bool else X
+    is_frame = hasattr(X, "iloc") and X.ndim == 2
+    return X.astype(np.uint8) if is_frame and set(X.dtypes) == {np.dtype(bool)} else X
+
+
 def as_array(X: MatrixLike | None) -> MatrixLike | None:
     """Return a matrix for code that can't take it in slices. A mapped file stays as it is."""
     if not isinstance(X, Converted):

@@ -39,7 +39,16 @@ from ..runtime.exchange import (
     with_shape,
 )
 from ..runtime.float_mode import standard_float_mode
-from .arrays import MatrixLike, ValuesLike, beside, device_for, is_narrow, on_host, read_matrix
+from .arrays import (
+    MatrixLike,
+    ValuesLike,
+    beside,
+    booleans_as_bytes,
+    device_for,
+    is_narrow,
+    on_host,
+    read_matrix,
+)
 from .base import PlannedMixin, VersionedPickleMixin, all_or_nothing
 from .masks import read_mask
 from .precomputed import graph_reader, read_distances
@@ -194,8 +203,8 @@ class DeviceNeighborsMixin(PlannedMixin, VersionedPickleMixin, BaseEstimator):
     def _read(self, X: MatrixLike, reset: bool = False) -> Matrix:
         if self.effective_metric_ == "precomputed":
             return read_distances(X, self, reset)
-        if self.effective_metric_ == "jaccard" and type(X) is np.ndarray and X.dtype == bool:
-            X = X.view(np.uint8)  # Which is kept as it is.
+        if self.effective_metric_ == "jaccard":
+            X = booleans_as_bytes(X)
         narrow = reset or is_narrow(self._first_rows)
         return read_matrix(X, self, reset=reset, copy=reset, narrow=narrow)
 

@@ -11,9 +11,11 @@ from sklearn import cluster, metrics
 import sklearn_gpu
 from sklearn_gpu import DBSCAN, HDBSCAN, pairwise_distances, reduce_pairs, silhouette_samples
 from sklearn_gpu.kernels import pacing
+from sklearn_gpu.runtime import resolve_device
 from tests.algorithms.test_sparse_search import METRICS, texts
 from tests.tools import host_peak, launches, stat
 
+REAL_DEVICE = resolve_device()
 WIDE = 6003  # Enough for the route, with a few values in a row.
 DISTANCES = ["euclidean", "sqeuclidean", "cosine", "manhattan"]
 
@@ -30,7 +32,8 @@ def merged(request, every_form, set_slice_bytes, monkeypatch):
             result = job()
         set_slice_bytes(2**25)
         names = {name for name, _, _ in seen}
-        assert "sparse_pairs" in names and not names & {"pairwise", "screen", "add_distances"}
+        assert names & {"sparse_pairs", "listed_pairs"}
+        assert not names & {"pairwise", "screen", "add_distances"}
         return result
 
     return run
@@ -64,6 +67,25 @@ def test_silhouettes(merged, metric):
     assert_allclose(found, silhouette_samples(X.toarray(), labels, metric=metric), 0, 1e-9)
     has_values = np.diff(X.indptr) > 0  # By cosine, the others are not at 0 from themselves.
     assert_allclose(found[has_values], expected[has_values], 0, 1e-12)
+
+
+@pytest.mark.parametrize("metric", DISTANCES)
+@pytest.mark.parametrize("scale", [1e-150, 1, 1e140])
+def test_silhouettes_of_rows_whose_products_cancel(merged, metric, scale):
+    X, labels = topics(120)
+    X.data[::2] *= -1
+    far = sparse.csr_array(np.full((120, 3), 1e5 if metric == "cosine" else 1e9))
+    X = sparse.hstack([X, far], "csr") * scale
+    given = pairwise_distances(X.toarray(), metric=metric)
+    expected = metrics.silhouette_samples(given, labels, metric="precomputed")
+    assert_allclose(merged(lambda: silhouette_samples(X, labels, metric=metric)), expected, 0, 1e-9)
+
+
+def test_a_silhouette_has_the_same_bits_in_any_form_and_slices(merged):
+    X, labels = topics(300)
+    with sklearn_gpu.config_context(device=REAL_DEVICE):
+        expected = silhouette_samples(X, labels)
+    assert_array_equal(merged(lambda: silhouette_samples(X, labels)), expected)
 
 
 def test_a_users_reduction(merged):

@@ -20,6 +20,7 @@ from tests.estimators.test_imputer import with_gaps
 
 X = hostile.make("gaussian", 300, 12)
 GAPS, LABELS = with_gaps(X), np.minimum(np.arange(len(X))[::-1], 4 + np.arange(len(X)) % 3)
+WIDE = sparse.csr_array(np.pad(np.maximum(X, 0), [(0, 0), (0, 999)]))
 FRAME = pd.DataFrame(GAPS, columns=list("abcdefghijkl"), index=np.arange(len(X)) * 2)
 
 
@@ -35,6 +36,8 @@ SCRIPTS = {
     "float32 in jobs": lambda: silhouette_samples(X.astype("f4"), LABELS, metric="l1", n_jobs=2),
     "integers": lambda: silhouette_samples((X * 9).astype(int), LABELS.astype(str)),
     "sparse cosine": lambda: silhouette_samples(sparse.csr_array(X), LABELS, metric="cosine"),
+    "wide sparse": lambda: silhouette_samples(WIDE, LABELS),
+    "wide sparse distances": lambda: pairwise_distances(WIDE[:9], WIDE, "manhattan"),
     "variances": lambda: silhouette_samples(X, LABELS, metric="seuclidean"),
     "all equal": lambda: silhouette_samples(X * 0, LABELS),
     "distances": lambda: pairwise_distances(X.tolist()),

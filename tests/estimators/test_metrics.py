@@ -1,6 +1,7 @@
 """Every metric agrees with SciPy's float64 distances, in searches by number and by radius."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -198,6 +199,10 @@ def test_jaccard_of_booleans_is_scipys_and_empty_rows_are_at_zero(n_features):
     assert expected[2, 5] == 0
     assert_nearest(model.kneighbors(X[:21], 30), expected, atol=0)
     assert model._fit_X.nbytes == X.nbytes
+    frame = pd.DataFrame(X).add_prefix("has_")
+    model.fit(frame)
+    assert_nearest(model.kneighbors(frame[:21], 30), expected, atol=0)
+    assert model._fit_X.nbytes == X.nbytes and model.feature_names_in_[0] == "has_0"
 
 
 def test_a_tree_that_cannot_be_had_is_warned_of():

@@ -10,7 +10,16 @@ import numpy as np
 import pytest
 from sklearn import cluster
 
-from sklearn_gpu import KMeans, NearestNeighbors, SphericalKMeans, Tensor, config_context, kernels
+from sklearn_gpu import (
+    KMeans,
+    NearestNeighbors,
+    SphericalKMeans,
+    Tensor,
+    config_context,
+    kernels,
+    pairwise_distances,
+    silhouette_samples,
+)
 from sklearn_gpu.algorithms.search import Index, find_neighbours
 from sklearn_gpu.kernels.basic.metrics import Metric
 from sklearn_gpu.kernels.codecs import FLOAT64, PRODUCTS
@@ -161,6 +170,13 @@ def test_directions(n_rows, algorithm):
 @pytest.mark.parametrize("metric", ["cosine", "manhattan"])
 def test_inverted_index(metric):
     assert_exact(texts(600, 203, 3), texts(3, 203, 2, seed=1), metric, 3)
+
+
+def test_all_pairs_of_sparse_rows():
+    X, labels = texts(12, 503, 2), np.arange(12) % 2
+    distances = pairwise_distances(X)
+    expected = silhouette_samples(distances, labels, metric="precomputed")
+    np.testing.assert_allclose(silhouette_samples(X, labels), expected, 0, 1e-12)
 
 
 def test_search_without_float64():

@@ -24,7 +24,7 @@ from ...runtime import Device, DeviceError, Tensor
 from ..pairs import OneSegment, reduce_pairs
 from ..plan import Facts, Job, Plan, Planner
 from ..plan.density import n_listed
-from ..plan.sparse_pairs import merges_pairs
+from ..plan.sparse_pairs import pairs_stay_sparse
 from ..plan.values import Task
 from ..rows import Matrix, Rows, Storage
 from ..rows.matrix import reordered
@@ -181,7 +181,7 @@ class Pairs:
         storage = Storage.of(self.index.X, device)
         self._job = Job(task, storage, storage, self._k, metric.of_keys, algorithm, skips_own=True)
         self._sparse_plans: dict[Budget, Plan] = {}
-        self._is_sparse = merges_pairs(self._job, device)
+        self._is_sparse = pairs_stay_sparse(self._job, device)
 
     def _announced(self, plan: Plan) -> Plan:
         self.planner.announce(plan._replace(job=plan.job._replace(metric=self.metric)))

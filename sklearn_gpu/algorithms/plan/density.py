@@ -6,7 +6,7 @@ from ..rows import Placement
 from ..rows.placement import place_queries
 from .costs import LAUNCHES
 from .search import plan_search
-from .sparse_pairs import merges_pairs, plan_merging
+from .sparse_pairs import pairs_stay_sparse, plan_sparse_pairs
 from .values import Facts, Job, Plan
 
 _FEWEST_LISTED, _MOST_LISTED = 15, 63
@@ -28,12 +28,12 @@ def plan_density(job: Job, budget: Budget, facts: Facts) -> Plan:
     if job.metric.name == "precomputed":
         why = "the distances are given, and scikit-learn's code reads them"
         return Plan(job, "host", why, (), Placement(True, n_rows))
-    merges = merges_pairs(job, budget.device)
-    lists = plan_search(job._replace(task="nearest", may_invert=merges), budget, facts)
+    is_sparse = pairs_stay_sparse(job, budget.device)
+    lists = plan_search(job._replace(task="nearest", may_invert=is_sparse), budget, facts)
     share, launches, per_row = _SCANS[job.task]
     time = (1 + share) * lists.nanoseconds + launches + per_row * n_rows
-    if merges:
-        scans = plan_merging(job, budget)
+    if is_sparse:
+        scans = plan_sparse_pairs(job, budget)
         return scans._replace(nanoseconds=time + _MERGED_SHARE * scans.nanoseconds)
     plan = lists._replace(job=job, nanoseconds=time, forgone=0.0)
     if lists.route == "tree":

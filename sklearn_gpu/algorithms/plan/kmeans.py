@@ -12,7 +12,7 @@ from ..rows.placement import leaves_room_to_work, place_queries, place_rows, str
 from .costs import LAUNCHES, arithmetic_time, reading_time
 from .layout import codec_for_centres, is_worth_a_look_for_centres
 from .sparse_kmeans import plan_sparse, stays_sparse
-from .sparse_pairs import merges_pairs, plan_merging
+from .sparse_pairs import pairs_stay_sparse, plan_sparse_pairs
 from .values import Facts, Job, Plan, Route, Seeding
 
 LIKELY_PASSES = 10
@@ -68,8 +68,8 @@ def plan_centres(job: Job, budget: Budget, facts: Facts) -> Plan:
         return Plan(job, "host", why, (FLOAT64,), rows, queries, 0, LAUNCHES / 4)
     if stays_sparse(job, device):
         return plan_sparse(job, budget, facts)
-    if job.task == "distances" and merges_pairs(job, device):
-        return plan_merging(job, budget)
+    if job.task == "distances" and pairs_stay_sparse(job, device):
+        return plan_sparse_pairs(job, budget)
     if job.task == "label":
         codecs, rows = _ladder(device, X.n_features), Placement(True, centres.n_rows)
         route, why = ("pairs", "one pass") if device.has_float64 else ("host", _NO_FLOAT64)

@@ -12,21 +12,26 @@ from ..rows import Placement, Storage
 from .costs import LAUNCHES, pace_of
 from .values import Job, Plan
 
-# Features that dense kernels go through in a nanosecond: by differences, and by products.
-_DENSE_SPEEDS = {False: 4, True: 50}
+# Features that dense kernels go through in a nanosecond: by differences, and by a screen.
+_DENSE_SPEEDS = {False: 4, True: 16}
 
 
-def _pair_time(job: Job) -> float:
-    return merging_time(sum(X.n_stored / max(1, X.n_rows) for X in (job.rows, job.queries)))
+def uses_lists(job: Job) -> bool:
+    """Only a silhouette can do without a distance's last digits."""
+    return job.task == "silhouette"
 
 
-def merges_pairs(job: Job, device: Device) -> bool:
+def _n_values(job: Job) -> float:
+    return sum(X.n_stored / max(1, X.n_rows) for X in (job.rows, job.queries))
+
+
+def pairs_stay_sparse(job: Job, device: Device) -> bool:
     """It goes by the data alone, since a silhouette's last bits depend on the route."""
     are_sparse = job.rows.layout == job.queries.layout == "sparse"
     if not (are_sparse and job.metric.name in TERMS and device.has_float64):
         return False
-    has_products = job.metric.is_screened and job.task not in ("distances", "fold")
-    return job.rows.n_features > _DENSE_SPEEDS[has_products] * _pair_time(job)
+    is_screened = job.metric.is_screened and job.task in ("dbscan", "hdbscan")
+    return job.rows.n_features > _DENSE_SPEEDS[is_screened] * merging_time(_n_values(job))
 
 
 def _sliced(X: Storage, slice_rows: int, budget: Budget) -> Placement:
@@ -34,12 +39,13 @@ def _sliced(X: Storage, slice_rows: int, budget: Budget) -> Placement:
     return Placement(False, slice_rows, n_bytes=min(n_bytes, budget.slice_bytes()))
 
 
-def plan_merging(job: Job, budget: Budget) -> Plan:
+def plan_sparse_pairs(job: Job, budget: Budget) -> Plan:
     X, Y, device = job.queries, job.rows, budget.device
     n_pairs = max(1, block_bytes(X.n_rows * Y.n_rows, budget) // 8)
     n_x = max(1, min(X.n_rows, max(isqrt(n_pairs), n_pairs // max(1, Y.n_rows))))
     n_y = max(1, min(Y.n_rows, n_pairs // n_x))
-    work = X.n_rows * Y.n_rows * _pair_time(job)
+    n_values = _n_values(job)
+    work = X.n_rows * Y.n_rows * (5 + 0.1 * n_values if uses_lists(job) else merging_time(n_values))
     time = LAUNCHES + work / (pace_of(device).walking * device.compute_units)
     why = f"a row stores {Y.n_stored / max(1, Y.n_rows):.3g} of its values"
     sides = _sliced(Y, n_y, budget), _sliced(X, n_x, budget)

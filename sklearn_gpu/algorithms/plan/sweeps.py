@@ -7,7 +7,7 @@ from ...kernels.sweep.panels import PANELS, has_enough_blocks
 from ..rows import Placement
 from ..rows.placement import place_queries, place_rows
 from .costs import LAUNCHES, arithmetic_time, reading_time
-from .sparse_pairs import merges_pairs, plan_merging
+from .sparse_pairs import pairs_stay_sparse, plan_sparse_pairs
 from .values import Facts, Job, Plan, Route
 
 _LEAST_BLOCK_ROWS = 256  # A block of fewer would spend its time on reading the queries.
@@ -22,8 +22,8 @@ def _time(job: Job, pair_time: float, budget: Budget) -> float:
 
 
 def plan_fold(job: Job, budget: Budget, facts: Facts) -> Plan:
-    if merges_pairs(job, budget.device):
-        return plan_merging(job, budget)
+    if pairs_stay_sparse(job, budget.device):
+        return plan_sparse_pairs(job, budget)
     X, block = job.queries, block_bytes(job.queries.n_rows * job.rows.n_rows, budget)
     if job.metric.name == "precomputed":
         rows, why, pair_time = Placement(True, X.n_features), "the distances are given", 1.0
@@ -39,7 +39,7 @@ def plan_fold(job: Job, budget: Budget, facts: Facts) -> Plan:
 
 def plan_silhouette(job: Job, budget: Budget, facts: Facts) -> Plan:
     X = job.rows
-    if job.metric.is_screened and not merges_pairs(job, budget.device):
+    if job.metric.is_screened and not pairs_stay_sparse(job, budget.device):
         coded = PANELS.row_bytes(budget.device, X.n_features)
         rows = place_rows(X, coded, budget, facts.room)
         queries = Placement(True, X.n_rows)  # They are the same tensors.

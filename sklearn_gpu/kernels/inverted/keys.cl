@@ -20,6 +20,18 @@ ALWAYS_INLINE SparseRow row_of(global const int* starts, global const int* featu
     return found;
 }
 
+// Counts the sorted numbers that are below one.
+ALWAYS_INLINE int count_below(global const int* sorted, int n, int number) {
+    int low = 0;
+    while (n > 0) {
+        const int step = n / 2;
+        const bool is_below = sorted[low + step] < number;
+        low += is_below ? step + 1 : 0;
+        n = is_below ? n - step - 1 : step;
+    }
+    return low;
+}
+
 // The feature at which two rows go on from these places, or INT_MAX if no term is left.
 ALWAYS_INLINE int next_feature(SparseRow x, int i, SparseRow y, int j, int terms) {
     if (terms == PRODUCTS && (i == x.n || j == y.n)) return INT_MAX;

@@ -48,7 +48,7 @@ def _scale_for(values: np.ndarray) -> float:
     return USUAL_CODE / max(usual, 1 / _GREATEST_SCALE)
 
 
-def _by_feature(X: sparse.csr_array, codes: np.ndarray) -> tuple[np.ndarray, ...]:
+def by_feature(X: sparse.csr_array, codes: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return the features that occur, where the list of each starts, and the rows and codes."""
     features, places, width = None, X.indices, X.shape[1]
     if width > 4 * len(places):  # Counting every feature would be out of proportion.
@@ -81,7 +81,7 @@ def invert(X: sparse.csr_array, first_row: int, metric: Metric, budget: Budget) 
         "encode_rows", n_groups, *rows, n_rows, n_features, scale, codes, lengths, offsets
     )
 
-    features, starts, listed_rows, listed_codes = _by_feature(X, codes.numpy())
+    features, starts, listed_rows, listed_codes = by_feature(X, codes.numpy())
     codes.upload(listed_codes)
     lists = uploaded(starts, "int32", budget), uploaded(listed_rows, "int32", budget), codes
     dense = _dense_lists(starts, n_rows, device.kind)

@@ -18,18 +18,6 @@ typedef struct {
     int position;           // Rows so far, over both passes.
 } Query;
 
-// Counts the sorted numbers that are below one.
-ALWAYS_INLINE int count_below(global const int* sorted, int n, int number) {
-    int low = 0;
-    while (n > 0) {
-        const int step = n / 2;
-        const bool is_below = sorted[low + step] < number;
-        low += is_below ? step + 1 : 0;
-        n = is_below ? n - step - 1 : step;
-    }
-    return low;
-}
-
 // An inner product's ranks don't depend on the query's size, so its codes have their own scale.
 ALWAYS_INLINE double query_scale(SparseRow x, int n_features, double row_scale) {
     if (TERMS != PRODUCTS || DIRECTIONS) return row_scale;
