@@ -68,8 +68,7 @@ ALWAYS_INLINE int next_wanted_leaf(Walk* walk, double bounds[MAX_HEIGHT][FAN], Q
         const double bound = least_bound(own);
         if (!(bound <= greatest_bound(query, limit))) {
             if (walk->height == walk->root_height) break;
-            walk->level_start -= nodes_at(++walk->height, walk->n_leaves);
-            walk->node /= FAN;
+            climb(walk);
             continue;
         }
         const int child = lowest_bit(keys_at_most(own, FAN, bound));
@@ -88,9 +87,7 @@ ALWAYS_INLINE int next_wanted_leaf(Walk* walk, double bounds[MAX_HEIGHT][FAN], Q
         }
 #endif
         if (walk->height > 1) {
-            walk->level_start += nodes_at(walk->height--, walk->n_leaves);
-            walk->node = node;
-            walk->is_measured = false;
+            descend(walk, child);
         } else if (!is_own) {
             walk->n_measured++;
             return node;

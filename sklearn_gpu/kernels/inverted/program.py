@@ -45,6 +45,8 @@ def make_program(metric: Metric, *, device: Device = CONFIGURED) -> Program:
         FIRST_TILE=FIRST_TILE,
         PANEL=PANEL,
         USUAL_CODE=USUAL_CODE,
+        # Walking lists waits on memory. Hopper has the local memory for this many tiles.
+        MIN_RESIDENT_GROUPS=6 if device.compute_capability == 90 else 3,
         **key_macros(metric),
     )
 

@@ -42,6 +42,17 @@ ALWAYS_INLINE Walk walk_from_root(global const wide_t* boxes, global const int* 
     return walk;
 }
 
+ALWAYS_INLINE void climb(Walk* walk) {
+    walk->level_start -= nodes_at(++walk->height, walk->n_leaves);
+    walk->node /= FAN;
+}
+
+ALWAYS_INLINE void descend(Walk* walk, int child) {
+    walk->level_start += nodes_at(walk->height--, walk->n_leaves);
+    walk->node = walk->node * FAN + child;
+    walk->is_measured = false;
+}
+
 // No box with a greater bound holds a row with this key, or a lesser one.
 ALWAYS_INLINE double greatest_bound(Query query, double key) {
 #if STAND_IN
@@ -137,8 +148,7 @@ ALWAYS_INLINE int next_leaf(Walk* walk, double bounds[MAX_HEIGHT][FAN], Query qu
         const double bound = least_bound(own);
         if (!(bound <= last_bound)) {
             if (walk->height == walk->root_height) return -1;
-            walk->level_start -= nodes_at(++walk->height, walk->n_leaves);
-            walk->node /= FAN;
+            climb(walk);
             continue;
         }
         const int child = lowest_bit(keys_at_most(own, FAN, bound));
@@ -148,8 +158,6 @@ ALWAYS_INLINE int next_leaf(Walk* walk, double bounds[MAX_HEIGHT][FAN], Query qu
             walk->n_measured++;
             return walk->node * FAN + child;
         }
-        walk->level_start += nodes_at(walk->height--, walk->n_leaves);
-        walk->node = walk->node * FAN + child;
-        walk->is_measured = false;
+        descend(walk, child);
     }
 }
