@@ -54,6 +54,8 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(trylast=True)  # After -k and -m have chosen.
 def pytest_collection_modifyitems(config, items):
+    # It takes minutes, so at the end one worker would run it alone.
+    items.sort(key=lambda item: item.path.name != "test_nvrtc.py")
     if part := config.getoption("--part"):
         quick = quick_ones(items)
         chosen = quick if part == "quick" else set(items) - quick

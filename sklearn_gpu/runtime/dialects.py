@@ -109,7 +109,9 @@ def _replace_outside_quotes(pattern: str, replacement: str, source: str) -> str:
 
 
 def to_opencl(source: str, group_size: int) -> str:
-    opening = f"__attribute__((reqd_work_group_size({group_size}, 1, 1))) kernel void"
+    # Without the hint, Intel's compiler spends long on vectors across the items that a group lacks.
+    hint = ", vec_type_hint(float16)" if group_size == 1 else ""
+    opening = f"__attribute__((reqd_work_group_size({group_size}, 1, 1){hint})) kernel void"
     rewritten = _rewrite_kernels(source, opening, with_offsets=True)
     return f'{_OPENCL_PRELUDE}#line 1 "source"\n{rewritten}'
 

@@ -99,10 +99,6 @@ ALWAYS_INLINE int next_wanted_leaf(Walk* walk, double bounds[MAX_HEIGHT][FAN], Q
 // Queries are given by their places in the tree. Items take batches of them in turn, and each stops
 // after so many steps. Batches grow only while walks are short, so that none outlasts that by much.
 // `progress` counts the queries that were taken, and the steps.
-#if GROUP == 1
-__attribute__((
-    vec_type_hint(double8)))  // Or Intel's compiler spends long on a variant across items.
-#endif
 kernel void visit_tree(global const int* components, global int* parents, global const long* given,
                        global long* kept, double setting, long quota, global const int* places,
                        int n_queries, int most_at_once, int most_steps, global long* progress,
