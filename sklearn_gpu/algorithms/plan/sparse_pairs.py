@@ -13,7 +13,7 @@ from .costs import LAUNCHES, pace_of
 from .values import Job, Plan
 
 # Features that dense kernels go through in a nanosecond: by differences, and by a screen.
-_DENSE_SPEEDS = {False: 4, True: 16}
+_DENSE_SPEEDS = {False: 10, True: 40}
 
 
 def uses_lists(job: Job) -> bool:
@@ -26,7 +26,10 @@ def _n_values(job: Job) -> float:
 
 
 def pairs_stay_sparse(job: Job, device: Device) -> bool:
-    """It goes by the data alone, since a silhouette's last bits depend on the route."""
+    """It goes by the data alone, since a silhouette's last digits depend on the route.
+
+    A GPU's dense kernels are relatively faster, but wait for the host to make the rows dense.
+    """
     are_sparse = job.rows.layout == job.queries.layout == "sparse"
     if not (are_sparse and job.metric.name in TERMS and device.has_float64):
         return False

@@ -60,7 +60,7 @@ class Facts(NamedTuple):
     are_the_rows: bool | None = None  # Whether the queries have the rows' values.
     writes_in_place: bool = False  # Kernels can write the results where they belong.
     has_tree: bool = False
-    forgone: float = 0.0  # The sum of the earlier plans', since the last trial of the tree.
+    forgone: float = 0.0  # The sum of the earlier plans', since the tree's last trial for this k.
     has_few_dimensions: bool | None = None  # What the tree of a sample showed.
     steps: float | None = None  # A walk's mean, in the last trial.
     is_tried: bool = False  # That trial was of this job's queries.

@@ -32,13 +32,14 @@ class LazyTree:
         self._tree: Tree | None = None
         self._forgone = 0.0
         self._has_few_dimensions: bool | None = None
-        self._trials: dict[int, tuple[float, float]] = {}  # By k: the last one's radius and steps.
+        # By k: the last one's radius and steps, and what had been forgone before it.
+        self._trials: dict[int, tuple[float, float, float]] = {}
 
     def facts(self, others: Facts, k: int, balls: Balls | None) -> Facts:
-        radius, steps = self._trials.get(k, (None, None))
+        radius, steps, before = self._trials.get(k, (None, None, 0.0))
         return others._replace(
             has_tree=self._tree is not None,
-            forgone=self._forgone,
+            forgone=self._forgone - before,
             has_few_dimensions=self._has_few_dimensions,
             steps=steps if steps and radius == _radius(balls) else None,
         )
@@ -88,4 +89,4 @@ class LazyTree:
         # A query that gave up might have gone on for long, and outweigh many easy ones.
         unfinished = np.maximum(2 * steps, costs.usual_steps(k))
         mean = float(np.where(steps > most_steps, unfinished, steps).mean())
-        self._trials[job.k], self._forgone = (_radius(balls), max(mean, 1.0)), 0.0
+        self._trials[job.k] = _radius(balls), max(mean, 1.0), self._forgone
