@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import os
 
 import numpy as np
 import pytest
@@ -13,6 +14,9 @@ from sklearn_gpu.runtime import resolve_device
 from sklearn_gpu.runtime.memory import pool_of
 from tests.plans import IN_TURN
 from tests.selection import quick_ones
+
+# Intel's compiler would take longer to vectorise the GPU's work-groups than the tests run them.
+os.environ.setdefault("CL_CONFIG_USE_VECTORIZER", "False")
 
 
 def _forms():

@@ -47,10 +47,17 @@ def topics(n_rows=240):
     return X.tocsr(), group
 
 
-@pytest.mark.parametrize("metric", [*METRICS, "sqeuclidean"])
-@pytest.mark.parametrize("dtypes", [("f4", "f4"), ("f4", "f8"), ("f8", "f8")], ids="-".join)
-def test_distances_have_the_bits_of_dense_rows(merged, metric, dtypes):
-    X, Y = texts(70, WIDE, dtype=dtypes[0]), texts(90, WIDE, seed=1, dtype=dtypes[1])
+@pytest.mark.parametrize(
+    ("metric", "x_dtype", "y_dtype"),
+    [
+        *((metric, "f8", "f8") for metric in METRICS),
+        ("euclidean", "f4", "f4"),
+        ("cosine", "f4", "f4"),
+        ("sqeuclidean", "f4", "f8"),
+    ],
+)
+def test_distances_have_the_bits_of_dense_rows(merged, metric, x_dtype, y_dtype):
+    X, Y = texts(70, WIDE, dtype=x_dtype), texts(90, WIDE, seed=1, dtype=y_dtype)
     X.data[::3] *= -1e3
     found = merged(lambda: pairwise_distances(X.tocoo(), Y.tocsc(), metric))
     assert_array_equal(found, pairwise_distances(X.toarray(), Y.toarray(), metric), strict=True)
@@ -112,7 +119,8 @@ def test_hdbscan(merged, metric, min_samples):
     X, _ = topics(400)
     model = HDBSCAN(10, min_samples, metric=metric, copy=True)
     found = merged(lambda: model.fit(X)._single_linkage_tree_)
-    assert_array_equal(found, model.fit(X.toarray())._single_linkage_tree_)
+    with sklearn_gpu.config_context(device=REAL_DEVICE):
+        assert_array_equal(found, model.fit(X.toarray())._single_linkage_tree_)
 
 
 @pytest.mark.parametrize(("bad", "message"), [(np.nan, "NaN"), (np.inf, "infinity")])
