@@ -210,9 +210,10 @@ def test_a_model_holds_the_data_and_two_bytes_per_value(every_form, dtype):
     sklearn_gpu.clear_caches()
     gc.collect()
     before = stat("in_use")
+    per_value = 3 if every_form.backend == "cuda" else 2  # It copies a small upload, unwidened.
     with host_peak() as peak:
         model = fitted(X)[0]
-        assert peak() < X.nbytes + 3 * X.size  # CUDA copies a small upload, but none widens it.
+        assert peak() < X.nbytes + per_value * X.size
     assert model._fit_X.dtype == X.dtype
     assert 0 < stat("in_use") - before <= X.nbytes + 2 * X.size + 64 * len(X)
 
