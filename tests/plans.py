@@ -51,7 +51,7 @@ def _pruned(plan):
 
 
 def _unpruned(plan):
-    route = "pairs" if plan.route in ("pruned", "gathered", "blocks") else plan.route
+    route = "pairs" if plan.route in ("pruned", "gathered", "blocks", "islands") else plan.route
     return plan._replace(route=route, seeding=plan.seeding.replace("filtered", "screened"))
 
 
@@ -111,6 +111,7 @@ def on_blocks(codec):
     def revise(plan):
         if plan.job.task != "kmeans" or not (plan.job.n_passes and plan.rows.stays):
             return plan
-        return plan._replace(route="blocks", codecs=(plan.codecs[0], codec, FLOAT64), needs=None)
+        route = "islands" if codec is ISLANDS else "blocks"
+        return plan._replace(route=route, codecs=(plan.codecs[0], codec, FLOAT64), needs=None)
 
     return IN_TURN.revised(revise)

@@ -19,6 +19,7 @@ from sklearn_gpu.kernels.batch.stages import stage_program
 from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.codecs import ISLANDS
 from sklearn_gpu.kernels.islands.blocks import block_encoder, packing_program
+from sklearn_gpu.kernels.islands.labelling import label_program
 from sklearn_gpu.kernels.islands.nearest import make_block_search_kernel
 from sklearn_gpu.kernels.islands.within import make_block_radius_kernel
 from sklearn_gpu.kernels.kmeans.assign import make_assign_kernel
@@ -35,9 +36,9 @@ from sklearn_gpu.runtime.backends import cuda_compiler
 from sklearn_gpu.runtime.narrow import NARROW_ROWS
 from tests.narrow import untidy
 from tests.plans import (
-    IN_TURN,
     PRUNED,
     forcing,
+    on_blocks,
     planned,
     searching_with,
 )
@@ -50,7 +51,7 @@ def use_every_portable_kernel():
     for rows in (X.astype(np.float32), Tensor.from_numpy((100 * X).astype(np.int32))):
         NearestNeighbors().fit(rows).kneighbors(X[:2])
         KMeans(3, max_iter=1).fit(rows).transform(X[:2])
-    planned(KMeans, IN_TURN)(3, max_iter=1).fit(X)
+    planned(KMeans, on_blocks(ISLANDS))(3, max_iter=1).fit(X)
     sklearn_gpu.SphericalKMeans(3, max_iter=1).fit(X)
     KMeans(3, init="k-means||", max_iter=1).fit(X)
     sklearn_gpu.MiniBatchKMeans(3, max_iter=1).fit(X)
@@ -142,6 +143,7 @@ def make_tensor_core_kernels(device):
         band_screening(device, screen, n_features)
     make_assign_kernel((8, 8), "f4", "f4", screen, budget=budget)
     bounds_program(screen, device)
+    label_program(np.dtype("f4"), screen, 0, device)
     for dtype in ("f4", "f8"):
         stage_program("iterate", dtype, device=device)
     for keeps_scores in (False, True):

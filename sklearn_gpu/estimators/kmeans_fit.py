@@ -34,13 +34,18 @@ def place_rows(
     batches: bool = True,
     metric: Metric = EUCLIDEAN,
 ) -> Dataset:
-    """Check the parameters against the rows, and bring those to a device."""
+    """Check the parameters against the rows, and bring those to a device.
+
+    Without `batches`, the caller takes each step itself, so bad rows are refused at once.
+    """
     resolve_parameters(model, X)
     weights, n_runs = (
         read_weights(sample_weight, X),
         int(model._n_init) * (batches and not model.verbose),
     )
-    data = Dataset(X, weights, device_for(X), planner, "kmeans", *aims_of(model), n_runs, metric)
+    job = *aims_of(model), n_runs, metric
+    defers = batches and not callable(model.init)  # That would be shown the rows first.
+    data = Dataset(X, weights, device_for(X), planner, "kmeans", *job, defers=defers)
     Lloyd(data).check_room_for_sums(int(model.n_clusters))
     return data
 
@@ -50,7 +55,7 @@ def set_tolerance(model: KMeans, rows: Clusterer[Outcome]) -> None:
 
 
 def fit_of(model: KMeans, rows: Clusterer[Outcome]) -> Fit[Outcome]:
-    return Fit(rows, model.max_iter, model._tol, bool(model.verbose))
+    return Fit(rows, model.max_iter, lambda: model._tol, bool(model.verbose))
 
 
 def runs_of(model: KMeans, data: Dataset, next_start: Callable[[], Start]) -> Iterator[Clustering]:
@@ -71,9 +76,11 @@ def runs_of(model: KMeans, data: Dataset, next_start: Callable[[], Start]) -> It
             model._tol, waiting = model.tol and float(fits.states["tolerance"][0]), []
             yield from fits.runs(data.weights)
     if waiting or n_left:
-        set_tolerance(model, Lloyd(data))
+        tolerance = (lloyd := Lloyd(data)).tolerance(model.tol)
+        fit = Fit(lloyd, model.max_iter, tolerance, bool(model.verbose))
         starts = chain(waiting, (next_start() for _ in range(n_left)))
-        yield from fit_of(model, Lloyd(data)).runs(centres_from(data, each) for each in starts)
+        yield from fit.runs(centres_from(data, each) for each in starts)
+        model._tol = tolerance()
 
 
 def finish_fit(model: KMeans, runs: Iterator[Outcome]) -> Outcome:

@@ -5,11 +5,14 @@ import pytest
 
 from sklearn_gpu import KMeans, SphericalKMeans, Tensor, config_context, kmeans_plusplus
 from sklearn_gpu.algorithms.kmeans.dataset import Dataset
-from sklearn_gpu.algorithms.kmeans.lloyd import start_run
 from sklearn_gpu.kernels.screen.frame import Frame
+from sklearn_gpu.runtime import Program
+from sklearn_gpu.runtime.replay import Replayed
+from tests import hostile
 from tests.conftest import FORMS
-from tests.reference import assert_same
-from tests.tools import launches, random, stat
+from tests.plans import packed_rows
+from tests.reference import assert_exact_clustering, assert_same
+from tests.tools import random, stat
 
 pytestmark = pytest.mark.usefixtures("in_turn")
 
@@ -24,27 +27,82 @@ def traffic():
     return np.array([stat("bytes_uploaded"), stat("bytes_downloaded")])
 
 
-def test_an_iteration_moves_16_bytes(X):
+def test_an_iteration_moves_24_bytes(X):
     def moved(n_iterations):
         before = traffic()
         model = KMeans(20, init=X[:20], max_iter=n_iterations, tol=0).fit(X)
         assert model.n_iter_ == n_iterations
         return traffic() - before
 
-    assert (moved(12) - moved(2)).tolist() == [0, 10 * 16]
+    assert (moved(12) - moved(2)).tolist() == [0, 10 * 24]
 
 
-def test_the_host_needs_only_the_verdicts_on_rows_and_centres_to_start_a_fit(X, monkeypatch):
-    before, queue, reads = traffic(), X.device.queue, []
-    with launches() as seen:
-        read = queue.read
-        monkeypatch.setattr(queue, "read", lambda *args: reads.append(seen[-1][0]) or read(*args))
-        run = start_run(Dataset(X, None, X.device), X[:200])
-        run.assign(counts_rows=True)
-    assert reads == ["find_extent"] * 2
-    moved = traffic() - before
-    KMeans(200, init=X[:200], max_iter=1, tol=0).fit(X)
-    assert moved.sum() < (traffic() - before).sum() < X[:200].nbytes / 10
+def waits_of(job, queue, monkeypatch):
+    """List the launches' names. Among them, a wait is the names of those queued behind its read."""
+    log, launch, read, read_later = [], Program.launch, queue.read, queue.read_later
+
+    def later(source, array):
+        with monkeypatch.context() as patch:  # Some queues read at once.
+            patch.setattr(queue, "read", read)
+            finish, n_before = read_later(source, array), len(log)
+        return lambda: (
+            log.append([name for name in log[n_before:] if isinstance(name, str)]) or finish()
+        )
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Replayed, "__call__", lambda replayed: replayed.job())
+        patch.setattr(Program, "launch", lambda *call: log.append(call[1]) or launch(*call))
+        patch.setattr(queue, "read", lambda *call: log.append([]) or read(*call))
+        patch.setattr(queue, "read_later", later)
+        job()
+    return log
+
+
+@pytest.mark.parametrize("tol", [0, 1e-9])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("place", [np.asarray, Tensor.from_numpy], ids=["host", "device"])
+def test_the_device_has_work_whenever_the_host_waits(X, monkeypatch, tol, weighted, place):
+    model = KMeans(20, init=place(X[:20].numpy().copy()), max_iter=4, tol=tol)
+    weights = 1 + np.arange(len(X)) % 3 if weighted else None
+    log = waits_of(lambda: model.fit(X, sample_weight=weights), X.device.queue, monkeypatch)
+    until_inertia = log[: len(log) - log[::-1].index("own_distances")]
+    waits = [behind for behind in until_inertia if isinstance(behind, list)]
+    # The rows' verdict and scale, perhaps the centres' verdict and the variance, and four outcomes.
+    assert len(waits) == 2 + (place is not np.asarray) + (tol > 0) + 4
+    assert all("pack" in behind for behind in waits)
+    assert model._tol == pytest.approx(tol * X.numpy().var(0, "f8").mean(), rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("dtype", hostile.DTYPES)
+@pytest.mark.parametrize("name", hostile.NAMES)
+def test_the_device_finds_the_extent_and_the_scale(X, name, dtype):
+    rows = Tensor.from_numpy(hostile.make(name, 4000, 9, dtype))
+    at_once, deferred = (Dataset(rows, None, X.device, defers=each) for each in (False, True))
+    assert (at_once.is_validated, deferred.is_validated) == (True, False)
+    assert deferred.extent == at_once.extent
+    one, other = packed_rows(at_once), packed_rows(deferred)
+    assert (other.frame.known_scale, other.frame.scale) == (0, one.frame.scale)
+    assert_same(one.norms.numpy()[:4000], other.norms.numpy()[:4000])
+
+
+@pytest.mark.parametrize("init", ["k-means++", "k-means||", "random", "own", "callable"])
+@pytest.mark.parametrize("k", [1, 5])
+@pytest.mark.parametrize(("value", "named"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_bad_rows_are_refused_though_their_verdict_comes_late(X, init, k, value, named):
+    rows = X.numpy().copy()
+    rows[:, 3] = value
+    rows = Tensor.from_numpy(rows)
+    init = {"own": rows[:k], "callable": lambda *_, **__: pytest.fail("It saw bad rows.")}.get(
+        init, init
+    )
+    with pytest.raises(ValueError, match=f"Input X contains {named}"):
+        (model := KMeans(k, init=init)).fit(rows)
+    assert not hasattr(model, "n_features_in_")
+
+
+def test_centres_beyond_the_frame_of_the_rows(X):
+    init = np.r_[X[:5].numpy(), np.full((2, 9), 1e30, X.dtype)]
+    assert_exact_clustering(KMeans(7, init=Tensor.from_numpy(init), max_iter=2).fit(X), X.numpy())
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 255, 3000])

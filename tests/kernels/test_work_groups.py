@@ -22,7 +22,7 @@ from sklearn_gpu import (
 )
 from sklearn_gpu.algorithms.search import Index, find_neighbours
 from sklearn_gpu.kernels.basic.metrics import Metric
-from sklearn_gpu.kernels.codecs import FLOAT64, PRODUCTS
+from sklearn_gpu.kernels.codecs import FLOAT64, ISLANDS, PRODUCTS
 from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.runtime import build_program, resolve_device
 from tests import reference
@@ -34,6 +34,7 @@ from tests.plans import (
     IN_TURN,
     PRUNED,
     forcing,
+    on_blocks,
     planned,
     seeds,
 )
@@ -129,6 +130,13 @@ def test_search_of_all_rows():
 def test_seeding_and_lloyd(planner):
     X = random((270, 9)).round()
     model = planned(KMeans, planner)(3, max_iter=2, random_state=0)
+    reference.assert_exact_clustering(model.fit(X), X)
+
+
+def test_lloyd_on_islands():
+    X = random((600, 2)).round(1)
+    X[::2] += 1000
+    model = planned(KMeans, on_blocks(ISLANDS))(5, init=X[:5], max_iter=1, tol=0)
     reference.assert_exact_clustering(model.fit(X), X)
 
 

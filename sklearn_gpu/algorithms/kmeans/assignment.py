@@ -6,7 +6,8 @@ from typing import Protocol, cast
 from ...kernels.basic.extent import Extent
 from ...kernels.blocks.labelling import BlockLabelling
 from ...kernels.budget import Budget
-from ...kernels.codecs import Product, Segment
+from ...kernels.codecs import ISLANDS, Product, Segment
+from ...kernels.islands.labelling import IslandLabelling
 from ...kernels.kmeans.assign import make_assign_kernel
 from ...kernels.kmeans.grouping import grouping_order
 from ...kernels.kmeans.prune import GroupedCentres, make_pruning_kernels
@@ -33,7 +34,8 @@ class Labels(Protocol):
 class NearestCentre(OneSegment[Tensor]):
     """Scores every centre for every row, and measures in float64 those that the bound leaves.
 
-    The rows are packed in `frame`. ``n_changed[0]`` grows by the labels that it replaces.
+    The rows are packed in `frame`. ``n_changed[0]`` grows by the labels that it replaces, and on a
+    GPU `n_measured` by the pairs that the screen leaves.
     """
 
     is_repeatable = True  # Every run has the same launches, so it can be replayed.
@@ -46,6 +48,7 @@ class NearestCentre(OneSegment[Tensor]):
         n_changed: Tensor,
         plan: Plan,
         budget: Budget,
+        n_measured: Tensor | None = None,
     ) -> None:
         self._rows, self._n_changed, self._codec = rows, n_changed, cast(Product, plan.codecs[0])
         self._centres = Rows(centres, Placement(True, len(centres)), budget, Extent())
@@ -53,7 +56,7 @@ class NearestCentre(OneSegment[Tensor]):
         self._pack = self._codec.packer(centres.shape, centres.dtype, frame, "tiles", True, budget)
         sizes = centres.shape, rows.dtype, centres.dtype, self._screen, frame.directions
         self._assign = make_assign_kernel(*sizes, budget=budget)
-        self._plan, self._budget = plan, budget
+        self._plan, self._budget, self._n_measured = plan, budget, n_measured
         self._prepare(centres, frame)
 
     def _prepare(self, centres: Tensor, frame: Frame) -> None:
@@ -75,7 +78,8 @@ class NearestCentre(OneSegment[Tensor]):
         return self._labels.place_for(x)
 
     def insert(self, x: Segment, y: Segment, labels: Tensor) -> Iterator[Tensor]:
-        self._assign(x.codes[self._codec], y.codes[self._codec], labels, self._n_changed)
+        pair = x.codes[self._codec], y.codes[self._codec]
+        self._assign(*pair, labels, self._n_changed, n_measured=self._n_measured)
         yield labels
 
     def finish(self, kept: Tensor, x: Segment) -> None:
@@ -135,3 +139,15 @@ class CentresOnBlocks(NearestCentre):
         else:
             yield from super().insert(x, y, labels)
         self._has_labels = True
+
+
+class CentresOnIslands(NearestCentre):
+    """For a GPU: each block of rows scores the centres near it, in a frame of its own."""
+
+    def _prepare(self, centres: Tensor, frame: Frame) -> None:
+        y = self._rows.kept[0].codes[ISLANDS]
+        self._labelling = IslandLabelling(y, len(centres), self._budget)
+
+    def insert(self, x: Segment, y: Segment, labels: Tensor) -> Iterator[Tensor]:
+        self._labelling.assign(y.rows, labels, self._n_changed)
+        yield labels

@@ -1,6 +1,8 @@
 """The rows that k-means is fitted to."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -10,10 +12,11 @@ from ...kernels.basic.metrics import EUCLIDEAN, Metric
 from ...kernels.blocks.look import Look
 from ...kernels.blocks.trial import fastest_form
 from ...kernels.budget import Budget, Outcome, within_memory
-from ...kernels.codecs import Blocks, Product
+from ...kernels.codecs import ISLANDS, Blocks, Product
+from ...kernels.islands.blocks import block_encoder
 from ...kernels.kmeans.update import Limbs
 from ...kernels.screen.frame import Frame, origin_size
-from ...runtime import Device
+from ...runtime import Device, OutOfMemoryError, Tensor
 from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..plan.kmeans import LIKELY_PASSES
 from ..plan.values import Task
@@ -39,6 +42,9 @@ class Dataset:
     whole's have sums that add. `budget` is that of the attempt in progress, and `n_at_once` the
     runs that may share a batch. On the sphere, a row of zeros has only its `given_weights`.
     On the route ``sparse`` the device has `sparse_rows`, and `rows` serve only the host.
+
+    If it `defers`, a GPU may only have been asked to validate the rows. They are then refused when
+    their `extent` is first read, as packing and summing them does.
     """
 
     def __init__(
@@ -54,6 +60,7 @@ class Dataset:
         n_runs: int = 0,
         metric: Metric = EUCLIDEAN,
         batch_size: int = 0,
+        defers: bool = False,
     ) -> None:
         self.X, self.weights, self.device, self.planner = X, weights, device, planner
         job = Job(task, Storage.of(X, device), Storage(batch_size, X.shape[1]), k=k, metric=metric)
@@ -63,12 +70,27 @@ class Dataset:
         self._look: Look | None = None
         self.directions, self.weight_extent = metric.directions, unequal_extent(weights)
         self._packed: tuple[Rows, Frame] | None = None
-        self.extent = within_memory(lambda budget: self._place(budget, None), device, X.shape[1], 0)
+        self._defers = defers and device.kind == "gpu" and not self.directions
+        self.n_wasted = 0  # Pairs that passes have measured, beyond what is usual.
+        within_memory(lambda budget: self._place(budget, None), device, X.shape[1], 0)
         self.given_weights, self.lengths = weights, Lengths(None, None)
         if self.directions:
             self.lengths = self.within_memory(lambda: Lengths.of(self.sparse_rows or self.rows), 1)
             self.weights = self.lengths.weights_for(weights)
         self.weight_extent = unequal_extent(self.weights)
+
+    @cached_property
+    def extent(self) -> Extent:
+        """Only a deferred one is found here. The GPU packs the rows while the host reads it."""
+        assert self.rows.queued is not None
+        if self._packed is None:
+            with suppress(OutOfMemoryError):  # A job that needs the codes will make room.
+                self._pack(self._product, self.rows.queued.greatest)
+        return self.rows.extent()
+
+    @property
+    def is_validated(self) -> bool:
+        return "extent" in vars(self)
 
     @property
     def point_extent(self) -> Extent:
@@ -84,7 +106,7 @@ class Dataset:
     def point_dtype(self) -> np.dtype:
         return np.dtype("float64") if self.directions else self.X.dtype
 
-    def _place(self, budget: Budget, extent: Extent | None) -> Extent:
+    def _place(self, budget: Budget, extent: Extent | None) -> None:
         self.budget, self._packed, self._rows = budget, None, None  # Frees the old copies first.
         self.sparse_rows = None
         self._room = budget.room(self._job.rows.most_bytes() + budget.slice_bytes())
@@ -94,16 +116,24 @@ class Dataset:
             extent = extent or self.sparse_rows.extent()
             self._rows = Rows(self.X, Placement(False, 1), budget, extent)
         else:
-            self._rows = Rows(self.X, plan.rows, budget, extent)
-            extent = self._rows.extent()
+            is_whole = plan.rows.slice_rows >= self.X.shape[0] and plan.route not in (
+                "batched",
+                "host",
+            )
+            self._rows = Rows(
+                self.X, plan.rows, budget, extent, self._defers and is_whole and not budget.halvings
+            )
+            self._product = cast(Product, plan.codecs[0])
+        if self._rows.queued is None:
+            self.extent = self._rows.extent()
         if self._job.k:
             self.planner.announce(self._decide(self._job) if plan.needs else plan)
         self.n_at_once = plan.n_at_once if plan.route == "batched" else 0
-        return extent
 
     def _decide(self, job: Job) -> Plan:
         """Return a plan for the rows as they are placed, after a look at them if it wants one."""
         facts = Facts(0 if self.budget.halvings else self._room, self.rows.placement)
+        facts = facts._replace(n_wasted=self.n_wasted)
         if (plan := self.planner.decide(job, self.budget, facts)).needs is None:
             return plan
         if self._look is None:
@@ -133,29 +163,32 @@ class Dataset:
         def attempt(budget: Budget) -> Outcome:
             self.budget = budget
             if self._rows is None or budget.halvings > self._rows.budget.halvings:
-                self._place(budget, self.extent)
+                self._place(budget, self.extent if self.is_validated else None)
             return job()
 
-        n_limbs = (
-            Limbs.spanning(self.point_extent, self.point_dtype, self.weight_extent).n_limbs + 1
-        )
+        extent = self.point_extent if self.is_validated else Extent()  # For an error's advice.
+        n_limbs = Limbs.spanning(extent, self.point_dtype, self.weight_extent).n_limbs + 1
         return within_memory(attempt, self.device, self.X.shape[1], n_centres, n_limbs)
 
-    def _frame(self, greatest: float) -> Frame:
-        rows = self.rows
+    def _pack(self, codec: Product, greatest: float | Tensor) -> tuple[Rows, Frame]:
+        rows, self._packed = self.rows, None  # Frees the old copy first.
         if self.device.kind == "cpu" or self.directions or len(rows.kept) != 1:
-            return Frame.around(rows.sample(greatest, self.directions))
-        origin = self.budget.empty(origin_size(rows.shape[1]), "float64")
-        return Frame.among(rows.kept[0].rows, greatest, origin)
+            frame = Frame.around(rows.sample(cast(float, greatest), self.directions))
+        else:
+            origin = self.budget.empty(origin_size(rows.shape[1] + 1), "float64")
+            frame = Frame.among(rows.kept[0].rows, greatest, origin)
+        self._packed = packed_in(frame, rows, codec, "panels", not rows.kept), frame
+        return self._packed
 
     def packed(self, plan: Plan, greatest: float = 0.0) -> tuple[Rows, Frame]:
         """Return the rows with their codes, and a frame that also holds this magnitude."""
         greatest = max(greatest, self.point_extent.greatest)  # On Dask, that may have grown.
         if self._packed is None or not self._packed[1].holds(greatest):
-            self._packed = None  # Frees the old copy first.
-            frame, codec = self._frame(greatest), cast(Product, plan.codecs[0])
-            self._packed = packed_in(frame, self.rows, codec, "panels", not self.rows.kept), frame
+            self._packed = self._pack(cast(Product, plan.codecs[0]), greatest)
         (rows, frame), blocks = self._packed, plan.codecs[1]
+        if plan.route == "islands" and ISLANDS not in rows.kept[0].codes:
+            sizes = rows.shape, rows.dtype, self.directions, False, self.budget
+            self._packed = rows.encoded({ISLANDS: block_encoder(*sizes, are_labelled=True)}), frame
         if isinstance(blocks, Blocks) and blocks not in rows.kept[0].codes:
             sample = rows.sample(greatest, self.directions)._replace(look=self._look)
             encode = blocks.encoder(rows.shape, rows.dtype, sample, False, self.budget)

@@ -6,6 +6,9 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 from ...runtime.progress import tracked
 from ..rows import Matrix
 
+# The total squared shift at which a run stops. It is first asked for after an iteration.
+Tolerance = Callable[[], float]
+
 
 class Shift(Protocol):
     """The centres' total squared shift: a float, or what compares and prints as one."""
@@ -49,7 +52,7 @@ class Clusterer(Protocol[Outcome]):
         """
 
 
-def iterate(run: Steps, max_iter: int, tol: float, verbose: bool = False) -> int:
+def iterate(run: Steps, max_iter: int, tol: Tolerance, verbose: bool = False) -> int:
     """Go on until no label changes, or the centres' total squared shift is at most `tol`.
 
     Return the number of iterations.
@@ -71,9 +74,9 @@ def iterate(run: Steps, max_iter: int, tol: float, verbose: bool = False) -> int
         if n_empty or expects_empty:
             run.assign(counts_rows=may_go_on)
         expects_empty = n_empty > 0
-        if n_changed == 0 or shift <= tol:
+        if n_changed == 0 or shift <= tol():
             if verbose:
-                within = f"center shift {shift} within tolerance {tol}"
+                within = f"center shift {shift} within tolerance {tol()}"
                 reason = within if n_changed else "strict convergence"
                 print(f"Converged at iteration {iteration}: {reason}.")
             break
@@ -84,7 +87,7 @@ class Fit(Generic[Outcome]):
     """Runs of Lloyd's algorithm on some rows."""
 
     def __init__(
-        self, rows: Clusterer[Outcome], max_iter: int, tol: float, verbose: bool = False
+        self, rows: Clusterer[Outcome], max_iter: int, tol: Tolerance, verbose: bool = False
     ) -> None:
         self._rows, self._max_iter, self._tol, self._verbose = rows, max_iter, tol, verbose
 

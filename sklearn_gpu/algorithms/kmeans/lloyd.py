@@ -2,25 +2,26 @@
 
 import weakref
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ...kernels.basic.extent import checked_greatest, make_extent_kernel
+from ...kernels.basic.extent import QueuedExtent, checked_greatest
 from ...kernels.basic.rows import fill, full
 from ...kernels.codecs import Segment
 from ...kernels.kmeans.assign import make_own_distances_kernel
 from ...kernels.kmeans.distinct import count_distinct_labels
 from ...runtime import Tensor
 from ...runtime.replay import Replayed
+from ...runtime.transfer import download_later
 from ..plan import Plan
 from ..rows.matrix import Matrix, dense
 from ..rows.output import Array
-from .assignment import CentresOnBlocks, NearestCentre, PrunedCentres
+from .assignment import CentresOnBlocks, CentresOnIslands, NearestCentre, PrunedCentres
 from .dataset import Dataset
-from .fit import Shift, Steps
+from .fit import Shift, Steps, Tolerance
 from .gathering import GatheredRows
 from .means import ClusterMeans
 from .on_host import HostRun, host_mean_variance
@@ -28,13 +29,14 @@ from .run import Run, without_zero_rows
 from .sparse.lloyd import SparseRun, sparse_on_sphere
 from .sparse.rows import as_csr
 from .sphere import on_sphere
-from .weights import uniform_weights, weighted_sum
+from .weights import queue_weighted_sum, uniform_weights
 
 _REDUCTIONS = {
     "pairs": NearestCentre,
     "pruned": PrunedCentres,
     "gathered": GatheredRows,
     "blocks": CentresOnBlocks,
+    "islands": CentresOnIslands,
 }
 
 
@@ -95,43 +97,63 @@ def _keys_to_mean(data: Dataset) -> Tensor:
     return _measure(data, mean, labels, data.budget.per_row(n_rows, "float64"))
 
 
-def _mean_variance(data: Dataset) -> float:
+def _queue_mean_variance(data: Dataset) -> Callable[[], np.ndarray]:
     (n_rows, n_features), device = data.rows.shape, data.device
     distances = without_zero_rows(data, _keys_to_mean(data))
     share = uniform_weights(1 / (n_rows * n_features), n_rows, device)
-    return weighted_sum(distances, share, Tensor.empty((), "float64", device=device))
+    total = queue_weighted_sum(distances, share, Tensor.empty((), "float64", device=device))
+    return cache(download_later(total))
 
 
-def _greatest(initial: Array) -> float:
-    if isinstance(initial, Tensor):
-        return make_extent_kernel(initial.dtype, device=initial.device)(initial, "init").greatest
-    return checked_greatest(initial, "init")
+def _greatest(data: Dataset, initial: Array) -> float:
+    """Refuse bad rows, and then bad centres. Both are measured before the host reads either."""
+    queued = QueuedExtent(initial, "init") if isinstance(initial, Tensor) else None
+    of_rows = data.point_extent.greatest
+    if queued is not None:
+        return max(of_rows, queued.checked().greatest)
+    return max(of_rows, checked_greatest(np.asarray(initial), "init"))
 
 
 class DeviceRun(Run):
     """The tensors and closures of one run on dense rows."""
 
     def __init__(self, data: Dataset, initial: Array, plan: Plan) -> None:
-        packed, frame = data.packed(plan, _greatest(initial))
+        self._greatest = _greatest(data, initial)
         super().__init__(data, len(initial))
         self.centres = Tensor.empty(initial.shape, initial.dtype, device=data.device)
         if isinstance(initial, Tensor):
             initial.copy_to(self.centres)
         else:
             self.centres.upload(initial)
-        kind = _REDUCTIONS[plan.route]
-        self.nearest = kind(packed, frame, self.centres, self._counters, plan, data.budget)
         # Not bound methods: a cycle through self would hold the device's memory until a collection.
+        self._move = Replayed(partial(DeviceRun._move_centres, weakref.proxy(self)))
+        self._follow(plan)
+
+    def _follow(self, plan: Plan) -> None:
+        data, kind = self.data, _REDUCTIONS[plan.route]
+        packed, frame = data.packed(plan, self._greatest)
+        self.nearest = kind(
+            packed, frame, self.centres, self._counters, plan, data.budget, self._n_measured
+        )
+        self._route, self._n_wasted = plan.route, data.n_wasted
         relabel = partial(DeviceRun._assign_rows, weakref.proxy(self), True)
         is_repeatable = packed.kept and self.nearest.is_repeatable  # An upload is not.
         self._relabel = Replayed(relabel) if is_repeatable else relabel
-        self._move = Replayed(partial(DeviceRun._move_centres, weakref.proxy(self)))
+
+    def _reconsider(self) -> None:
+        """The screen has left many pairs, so the plan may now be another."""
+        self._n_wasted = self.data.n_wasted
+        if (plan := self.data.plan(len(self.centres))).route != self._route:
+            self.data.planner.announce(plan)
+            self._follow(plan)
 
     @cached_property
     def means(self) -> ClusterMeans:
         return ClusterMeans(self.data, len(self.centres), self.data.weights)
 
     def assign(self, counts_rows: bool) -> None:
+        if counts_rows and self._n_wasted < self.data.n_wasted:
+            self._reconsider()
         if counts_rows and "means" in vars(self):  # Making them must not be replayed.
             self._relabel()
         else:
@@ -141,7 +163,7 @@ class DeviceRun(Run):
         """Label and count the rows for centres moved elsewhere. Return how many labels changed."""
         self.centres.upload(centres)
         self.assign(counts_rows=True)
-        return int(self._counters[0].numpy())
+        return self._outcome_later()()[0]
 
     def own_keys(self) -> Tensor:
         return _measure(self.data, self.centres, self.labels, self._distances)
@@ -198,10 +220,11 @@ def start_run(
     return DeviceRun(data, initial, plan)
 
 
-class Lloyd(NamedTuple):
+class Lloyd:
     """A dataset, as a :class:`Fit` takes it."""
 
-    data: Dataset
+    def __init__(self, data: Dataset) -> None:
+        self.data, self._owes_variance = data, False
 
     def check_room_for_sums(self, n_clusters: int) -> None:
         """Refuse a limit that no slicing can meet now: seeding streamed rows may take hours."""
@@ -210,12 +233,25 @@ class Lloyd(NamedTuple):
             data.within_memory(partial(ClusterMeans, data, n_clusters, data.weights), n_clusters)
 
     def mean_variance(self) -> float:
-        find = _mean_variance if self.data.device.has_float64 else host_mean_variance
-        return self.data.within_memory(partial(find, self.data), n_centres=1)
+        data = self.data
+        if not data.device.has_float64:
+            return data.within_memory(partial(host_mean_variance, data), n_centres=1)
+        return float(data.within_memory(partial(_queue_mean_variance, data), n_centres=1)())
+
+    def tolerance(self, share: float) -> Tolerance:
+        """Return that share of the mean variance. A deferred dataset's first run will queue it."""
+        if share and not self.data.is_validated:
+            self._owes_variance = True
+            return lambda: share * float(self._variance())
+        known = share and share * self.mean_variance()
+        return lambda: known
 
     def cluster(self, initial: Matrix, iterate: Callable[[Steps], int]) -> Clustering:
         def attempt() -> Clustering:
-            n_iter = iterate(run := start_run(self.data, initial))
+            run = start_run(self.data, initial)
+            if self._owes_variance:
+                self._variance, self._owes_variance = _queue_mean_variance(self.data), False
+            n_iter = iterate(run)
             n_found = count_distinct_labels(run.labels, initial.shape[0])
             outcome = run.labels, run.inertia(), run.centres, n_iter, n_found
             return Clustering(*outcome, self.data.weights)

@@ -119,7 +119,7 @@ def fit_problems(
         for i in range(n_done, n_problems):
             given = problems.rows_of(i), problems.weights_of(i), device, planner.quiet()
             rows = Lloyd(Dataset(*given, "kmeans", *aims))
-            fit = Fit(rows, max_iter, tol and tol * rows.mean_variance())
+            fit = Fit(rows, max_iter, rows.tolerance(tol))
             run = fit.run(centres_from(rows.data, starts[i]))
             numbers = map(np.asarray, (run.inertia, run.n_iter, run.n_clusters_found()))
             _store(Outcomes(run.centres, run.labels, *numbers), outcomes, i)

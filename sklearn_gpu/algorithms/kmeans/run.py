@@ -13,12 +13,13 @@ from ...kernels.basic.topk import make_topk_kernel
 from ...kernels.tuning import power_of_two_above
 from ...runtime import CopyRegion, Tensor
 from ...runtime.transfer import download_later
+from ..plan.layout import wasted_pairs
 from .dataset import Dataset
 from .fit import Shift
 from .sphere import inertia_from
 from .weights import device_weights, weighted_sum
 
-_OUTCOME = struct.Struct("iid")  # Changed labels, empty clusters, and the shift.
+_OUTCOME = struct.Struct("iiqd")  # Changed labels, empty clusters, measured pairs, and the shift.
 
 
 def without_zero_rows(data: Dataset, distances: Tensor) -> Tensor:
@@ -37,9 +38,10 @@ class Run(ABC):
         self.data, self._n_centres = data, n_centres
         self.labels = fill(data.budget.per_row(data.X.shape[0], "int32"), -1)
         # One block in the layout of _OUTCOME, so that one copy brings it to the host.
-        self._outcome = data.budget.empty(4, "int32")
-        self._counters = self._outcome[:2]
-        self._total = Tensor(self._outcome._memory, np.dtype("float64"), (), (), offset=1)
+        self._outcome = data.budget.empty(6, "int32")
+        self._counters = self._outcome[:4]
+        self._total = Tensor(self._outcome._memory, np.dtype("float64"), (), (), offset=2)
+        self._n_measured = Tensor(self._outcome._memory, np.dtype("int64"), (1,), (1,), offset=1)
 
     @abstractmethod
     def assign(self, counts_rows: bool) -> None:
@@ -88,7 +90,8 @@ class Run(ABC):
         download = download_later(self._outcome)
 
         def outcome() -> tuple[int, int, Shift]:
-            n_changed, n_empty, total = _OUTCOME.unpack(download().tobytes())
+            n_changed, n_empty, n_measured, total = _OUTCOME.unpack(download().tobytes())
+            self.data.n_wasted += wasted_pairs(n_measured, len(self.labels))
             return n_changed, n_empty, self._shift(total)
 
         return outcome

@@ -35,11 +35,15 @@ def rescaled(weights: np.ndarray, top_exponent: int, greatest: float | None = No
     return np.ldexp(weights, top_exponent - math.frexp(greatest or weights.max())[1])
 
 
-def weighted_sum(values: Tensor, weights: Tensor, total: Tensor) -> float:
-    """Return the sum of the products, which replace the values. `total` has room for one number."""
+def queue_weighted_sum(values: Tensor, weights: Tensor, total: Tensor) -> Tensor:
+    """Write the sum of the products, which replace the values, to `total`."""
     shape, device = values.shape, values.device
     make_binary_kernel(shape, shape, "f8", "multiply", device=device)(values, weights, out=values)
-    return float(make_sum_kernel(shape, "f8", 0, device=device)(values, out=total).numpy())
+    return make_sum_kernel(shape, "f8", 0, device=device)(values, out=total)
+
+
+def weighted_sum(values: Tensor, weights: Tensor, total: Tensor) -> float:
+    return float(queue_weighted_sum(values, weights, total).numpy())
 
 
 def probabilities(n_rows: int, weights: np.ndarray | None) -> np.ndarray:

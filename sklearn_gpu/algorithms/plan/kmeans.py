@@ -1,7 +1,7 @@
 """The plans of a k-means fit, and of what is asked of its centres."""
 
 from ...kernels.budget import BUFFERS_PER_LIMIT, Budget
-from ...kernels.codecs import FLOAT64, ON_HOST, PRODUCTS, Codec
+from ...kernels.codecs import FLOAT64, ISLANDS, ON_HOST, PRODUCTS, Codec
 from ...kernels.kmeans.assign_tensor import is_narrow_on
 from ...kernels.kmeans.prune import MOST_GROUPS, queues_that_fit
 from ...kernels.kmeans.row_bounds import BYTES_PER_ROW
@@ -10,7 +10,7 @@ from ...runtime import Device
 from ..rows import Placement, Storage
 from ..rows.placement import leaves_room_to_work, place_queries, place_rows, streamed_rows
 from .costs import LAUNCHES, arithmetic_time, reading_time
-from .layout import codec_for_centres, is_worth_a_look_for_centres
+from .layout import codec_for_centres, have_islands_paid, is_worth_a_look_for_centres
 from .sparse_kmeans import plan_sparse, stays_sparse
 from .sparse_pairs import pairs_stay_sparse, plan_sparse_pairs
 from .values import Facts, Job, Plan, Route, Seeding
@@ -20,6 +20,7 @@ LIKELY_PASSES = 10
 _NO_FLOAT64 = "the device has no float64"
 _MOST_HOST_ROWS, _MOST_HOST_TERMS = 8, 2**17
 _SCRATCH_PER_UNIT = 2**18
+_LABELLING_NUMBERS = 24  # A row's bytes in islands, besides those of a search.
 _BLOCK_NUMBERS = 160  # A row's bytes in blocks, besides its codes.
 _NUMBERS_PER_ROW = 4  # What a slice needs for each row besides its features.
 
@@ -150,6 +151,16 @@ def _on_blocks(plan: Plan, budget: Budget, facts: Facts) -> Plan:
     return plan._replace(route="blocks", why=why, codecs=(product, blocks, float64))
 
 
+def _on_islands(plan: Plan, budget: Budget, facts: Facts) -> Plan:
+    """Revise a GPU's plan, once its screen has left many pairs."""
+    X, (product, float64) = plan.job.rows, plan.codecs
+    more = X.n_rows * (ISLANDS.row_bytes(budget.device, X.n_features) + _LABELLING_NUMBERS)
+    if not leaves_room_to_work(plan.rows.n_bytes + more, budget, facts.room):
+        return plan
+    why, codecs = "one frame for all rows left too many pairs", (product, ISLANDS, float64)
+    return plan._replace(route="islands", why=why, codecs=codecs, work_bytes=plan.work_bytes + more)
+
+
 def plan_fit(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Plan Lloyd's algorithm, its seeding, or both."""
     X, k, device = job.rows, job.k, budget.device
@@ -174,4 +185,6 @@ def plan_fit(job: Job, budget: Budget, facts: Facts) -> Plan:
     work_bytes = X.n_rows * per_row + 48 * k * X.n_features + scratch
     plan = Plan(job, route, why, codecs, rows, work_bytes=work_bytes, nanoseconds=time)
     plan = plan._replace(n_groups=n_groups, seeding=_seeding(job, rows, device))
+    if job.n_passes and have_islands_paid(job, rows, device, facts.n_wasted):
+        return _on_islands(plan, budget, facts)
     return _on_blocks(plan, budget, facts) if route == "pruned" else plan

@@ -31,6 +31,11 @@ _INT16_SPEED = 8  # Products in a nanosecond, for each lane.
 _PRUNED_SHARES = {False: 0.7, True: 0.33}  # Of int16's work, by whether rows are clustered.
 _MOST_LABELLED_BLOCKS, _ROWS_PER_LABELLED_BLOCK = 64, 1536
 
+# In pairs that Lloyd's screen leaves, as they cost a GPU: making islands, for each row and once.
+_ISLAND_PAIRS_PER_ROW, _ISLAND_TERMS = 35, 2**31
+_TERMS_PER_PAIR = 32  # Besides its features.
+_USUAL_PAIRS_PER_ROW = 1
+
 
 def is_worth_a_look(job: Job, rows: Placement, device: Device) -> bool:
     n_rows, n_features = job.rows.n_rows, job.rows.n_features
@@ -101,6 +106,18 @@ def codec_for_centres(job: Job, facts: Facts) -> Blocks | None:
     n_blocks = min(_MOST_LABELLED_BLOCKS, n_rows // _ROWS_PER_LABELLED_BLOCK)
     head, links = width * (width < n_features), structure.has_copies
     return Blocks(form, head, n_blocks if structure.is_clustered else 1, links, refines=False)
+
+
+def wasted_pairs(n_measured: int, n_rows: int) -> int:
+    """Return what islands might have spared a pass of Lloyd's."""
+    return max(0, n_measured - _USUAL_PAIRS_PER_ROW * n_rows)
+
+
+def have_islands_paid(job: Job, rows: Placement, device: Device, n_wasted: int) -> bool:
+    """A fit may end with any pass, so they wait until it has wasted half of what they cost."""
+    n_rows, n_features = job.rows[:2]
+    cost = _ISLAND_PAIRS_PER_ROW * n_rows + _ISLAND_TERMS // (n_features + _TERMS_PER_PAIR)
+    return device.kind == "gpu" and 2 * n_wasted >= cost and is_worth_a_look(job, rows, device)
 
 
 def fitted_codec(job: Job, facts: Facts) -> Codec | None:

@@ -14,7 +14,17 @@ Task = Literal[
     "index", "nearest", "within", "label", "distances", "kmeans", "minibatch", Sweep, Clustering
 ]
 Route = Literal[
-    "pairs", "replay", "mutual", "tree", "pruned", "gathered", "blocks", "batched", "host", "sparse"
+    "pairs",
+    "replay",
+    "mutual",
+    "tree",
+    "pruned",
+    "gathered",
+    "blocks",
+    "islands",
+    "batched",
+    "host",
+    "sparse",
 ]
 Measurement = Literal["look", "comparison", "sample", "trial"]
 Seeding = Literal["screened", "filtered", "streamed", "host", "sparse"]
@@ -64,6 +74,7 @@ class Facts(NamedTuple):
     has_few_dimensions: bool | None = None  # What the tree of a sample showed.
     steps: float | None = None  # A walk's mean, in the last trial.
     is_tried: bool = False  # That trial was of this job's queries.
+    n_wasted: int = 0  # Pairs that a GPU's passes of Lloyd's have measured, beyond what is usual.
 
 
 class Plan(NamedTuple):
@@ -72,8 +83,8 @@ class Plan(NamedTuple):
     The route ``pairs`` takes all of them down the ladder, and ``replay`` repeats a recording of
     that. ``mutual`` scores each pair of the rows once, and ``tree`` skips rows by their boxes. In
     k-means, ``pruned`` skips centres by a CPU's bounds, ``gathered`` rows by a GPU's, and
-    ``blocks`` pairs by the rows' structure. ``batched`` runs whole fits side by side, and ``host``
-    does the float64 steps in NumPy. ``sparse`` reads only the stored values.
+    ``blocks`` and ``islands`` pairs by the rows' structure. ``batched`` runs whole fits side by
+    side, and ``host`` does the float64 steps in NumPy. ``sparse`` reads only the stored values.
     """
 
     job: Job

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ...kernels.basic.direction import points_of
-from ...kernels.basic.extent import Extent, make_extent_kernel
+from ...kernels.basic.extent import Extent, QueuedExtent, make_extent_kernel
 from ...kernels.basic.pairwise import check_pair
 from ...kernels.blocks.look import Look, look_at
 from ...kernels.budget import Budget
@@ -32,11 +32,17 @@ class Rows:
     """A matrix, placed on a device as a plan says.
 
     The first pass over the rows refuses NaN, infinity and values that are too large, unless their
-    `extent` is given. For rows that stay, that pass is made here.
+    `extent` is given. For rows that stay, that pass is made here. If it is `deferred`, it may
+    only be `queued`, and then nothing but :meth:`extent` refuses.
     """
 
     def __init__(
-        self, X: Matrix, placement: Placement, budget: Budget, extent: Extent | None = None
+        self,
+        X: Matrix,
+        placement: Placement,
+        budget: Budget,
+        extent: Extent | None = None,
+        deferred: bool = False,
     ) -> None:
         check_pair(X.shape, X.shape)
         self.X, self.placement, self.budget, self.device = X, placement, budget, budget.device
@@ -49,10 +55,11 @@ class Rows:
         self.kept: tuple[Segment, ...] = ()  # The segments, if the rows stay.
         if self._whole is None:
             self._staging = Staging(X, min(placement.slice_rows, X.shape[0]), budget)
+        self.queued: QueuedExtent | None = None
         if placement.stays:
-            self._keep()
+            self._keep(deferred)
 
-    def _keep(self) -> None:
+    def _keep(self, deferred: bool) -> None:
         if self._whole is None:
             whole = self.budget.empty(self.shape, self.dtype)
             if self.placement.piece_rows:
@@ -63,6 +70,8 @@ class Rows:
                 self._staging.fill(whole)
             self._whole = whole
             del self._staging
+        if deferred and not self._n_valid:
+            self.queued, self._n_valid = QueuedExtent(self._whole, "X"), self.shape[0]
         self._validate(0, self._whole)
         self.kept = tuple(self._segments(range(self.shape[0]), self.placement.slice_rows))
 
@@ -130,6 +139,8 @@ class Rows:
 
     def extent(self) -> Extent:
         """Return the range of the magnitudes, which takes a pass unless there has been one."""
+        if self.queued is not None:
+            return self.queued.checked()
         if self._n_valid < self.shape[0]:
             with Progress("Validating", self.shape[0], "rows") as progress, self.segments() as each:
                 for segment in each:

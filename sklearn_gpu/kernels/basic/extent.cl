@@ -32,21 +32,8 @@
     greatest = max(greatest, MAGNITUDE(bits))
 
 // A group writes the least magnitude, less one, and the greatest.
-ALWAYS_INLINE void measure(global const x_t* values, long start, long stop, local bits_t* leasts,
-                           local bits_t* greatests, global bits_t* extent) {
-    bits_t least = MAGNITUDE_MASK, greatest = 0;
-    long i = start + ITEM;
-#if GROUP == 1
-    PASTE(bits_t, LANES) leasts_by_lane = least, greatests_by_lane = greatest;
-    for (; i + LANES <= stop; i += LANES) INCLUDE(leasts_by_lane, greatests_by_lane, LANES_AT(i));
-    for (int lane = 0; lane < LANES; lane++) {
-        least = min(least, leasts_by_lane[lane]);
-        greatest = max(greatest, greatests_by_lane[lane]);
-    }
-#endif
-#pragma unroll 8
-    for (; i < stop; i += GROUP) INCLUDE(least, greatest, BITS_AT(i));
-
+ALWAYS_INLINE void write_extent(bits_t least, bits_t greatest, local bits_t* leasts,
+                                local bits_t* greatests, global bits_t* extent) {
     sync_group();
     leasts[ITEM] = least;
     greatests[ITEM] = greatest;
@@ -63,6 +50,23 @@ ALWAYS_INLINE void measure(global const x_t* values, long start, long stop, loca
     }
 }
 
+ALWAYS_INLINE void measure(global const x_t* values, long start, long stop, local bits_t* leasts,
+                           local bits_t* greatests, global bits_t* extent) {
+    bits_t least = MAGNITUDE_MASK, greatest = 0;
+    long i = start + ITEM;
+#if GROUP == 1
+    PASTE(bits_t, LANES) leasts_by_lane = least, greatests_by_lane = greatest;
+    for (; i + LANES <= stop; i += LANES) INCLUDE(leasts_by_lane, greatests_by_lane, LANES_AT(i));
+    for (int lane = 0; lane < LANES; lane++) {
+        least = min(least, leasts_by_lane[lane]);
+        greatest = max(greatest, greatests_by_lane[lane]);
+    }
+#endif
+#pragma unroll 8
+    for (; i < stop; i += GROUP) INCLUDE(least, greatest, BITS_AT(i));
+    write_extent(least, greatest, leasts, greatests, extent);
+}
+
 // Measures each part of each of some arrays of `size` values.
 kernel void find_extent(global const x_t* values, long n_arrays, long size, long n_parts,
                         global bits_t* extents) {
@@ -73,4 +77,15 @@ kernel void find_extent(global const x_t* values, long n_arrays, long size, long
         measure(values + task / n_parts * size, start, min(start + step, size), leasts, greatests,
                 extents + 2 * task);
     }
+}
+
+// One group joins the extents of an array's parts.
+kernel void join_extents(global const bits_t* extents, int n_parts, global bits_t* joined) {
+    local bits_t leasts[GROUP], greatests[GROUP];
+    bits_t least = MAGNITUDE_MASK, greatest = 0;
+    for (int part = ITEM; part < n_parts; part += GROUP) {
+        least = min(least, extents[2 * part]);
+        greatest = max(greatest, extents[2 * part + 1]);
+    }
+    write_extent(least, greatest, leasts, greatests, joined);
 }

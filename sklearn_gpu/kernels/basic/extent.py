@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.narrow import NARROW_ROWS, wide_dtype
+from ...runtime.transfer import download_later
 from ..factory import CONFIGURED, MAX_LENGTH, kernel_factory
 from ..sources import load_program
 from ..tuning import ceil_div, groups_for
@@ -99,6 +101,31 @@ def make_extent_kernel(
         return _decoded(extents.numpy()[None], name, dtype)[0]
 
     return find_extent
+
+
+class QueuedExtent:
+    """The same for floats, without waiting. Kernels queued from now can read `greatest`."""
+
+    def __init__(self, tensor: Tensor, name: str) -> None:
+        device, bits = tensor.device, tensor._reinterpret(f"i{tensor.dtype.itemsize}")
+        program, n_parts = (
+            _program(bits.dtype, device),
+            groups_for(device, bits.size, _VALUES_PER_GROUP),
+        )
+        found = Tensor.empty(2 + 2 * n_parts, bits.dtype, device=device)
+        joined, parts = found[:2], found[2:]
+        program.launch("find_extent", n_parts, bits, 1, bits.size, n_parts, parts)
+        program.launch("join_extents", 1, parts, n_parts, joined)
+        self._download, self._name = download_later(joined), name
+        self.greatest = found[1:2]._reinterpret(tensor.dtype)
+
+    @cached_property
+    def _found(self) -> np.ndarray:
+        return self._download()
+
+    def checked(self) -> Extent:
+        """Wait for this measurement alone, and refuse unusable values."""
+        return _decoded(self._found[None, None], self._name, self.greatest.dtype)[0]
 
 
 def extents_of(arrays: Tensor, name: str) -> list[Extent]:

@@ -14,5 +14,6 @@ Neither side is padded. A panel that two blocks share is multiplied for each, an
 scores are ignored.
 
 ``look`` tells whether rows need this. ``copies``, ``centres`` and ``blocks`` encode them.
-``visits`` is the screen, for the searches in ``nearest`` and ``within``.
+``visits`` is the screen, for the searches in ``nearest`` and ``within``. ``labelling`` is
+Lloyd's assignment, in which the centres of k-means come to the blocks.
 """

@@ -42,6 +42,8 @@ class Blocks:
         Each block's frame, and its extremes as in ``PackedRows``.
     scored : (Tensor, Tensor, Tensor)
         The words, units and norms, as in ``PackedRows``, but with nothing in the padding.
+    residuals : Tensor or None
+        Likewise, if the rows are to be labelled.
     """
 
     screen: Screen
@@ -57,6 +59,7 @@ class Blocks:
     scales: Tensor
     extremes: Tensor
     scored: tuple[Tensor, Tensor, Tensor]
+    residuals: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -75,18 +78,25 @@ def visit_bytes(screen: Screen, n_features: int) -> int:
     return 4 * screen.n_words(n_features) + 36
 
 
-def packing_program(device: Device, dtype: np.dtype, screen: Screen, directions: int) -> Program:
+def packing_program(
+    device: Device, dtype: np.dtype, screen: Screen, directions: int, *paths: str
+) -> Program:
     return program_for_rows(
         *(device, (dtype, dtype), directions),
         *screen.packing_sources,
-        *("islands/shifted.cl", screen.source("islands/round"), "islands/pack.cl"),
+        *("islands/shifted.cl", screen.source("islands/round"), "islands/pack.cl", *paths),
         BOUND_LANES=1,
         **screen.macros(),
     )
 
 
 def block_encoder(
-    shape: Shape, dtype: np.dtype, directions: int, reuses: bool, budget: Budget
+    shape: Shape,
+    dtype: np.dtype,
+    directions: int,
+    reuses: bool,
+    budget: Budget,
+    are_labelled: bool = False,
 ) -> Callable[[Tensor], Blocks]:
     """Return what encodes up to ``shape[0]`` contiguous rows. It waits for the device."""
     device, n_features = budget.device, shape[1]
@@ -109,6 +119,7 @@ def block_encoder(
         origins = budget.empty((len(centres), n_features), "float64")
         extremes = fill(budget.empty((len(centres), 2), "float32"), 0)
         words, units, norms, order = (result.get() for result in results)
+        residuals = budget.empty(len(distinct), "float32")
         program.launch(
             "place_origins",
             groups_for(device, len(centres), 32),
@@ -118,12 +129,12 @@ def block_encoder(
             "pack_rows",
             groups_for(device, len(distinct), 32),
             *(rows, n_features, distinct, len(distinct), labels, ranks, starts, origins, scales),
-            *(n_words, words, units, norms, budget.empty(len(distinct), "f4"), order, extremes),
+            *(n_words, words, units, norms, residuals, order, extremes),
         )
         return Blocks(
             *(screen, directions, rows, copies, order[: len(distinct)], starts, int(sizes.max())),
             *(centres, uploaded(np.sqrt(keys), "float64", budget), origins, scales, extremes),
-            (words, units, norms),
+            *((words, units, norms), residuals if are_labelled else None),
         )
 
     return encode

@@ -25,7 +25,7 @@ def assign_program(
     dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, directions: int, device: Device
 ) -> Program:
     """The vector form's has the pruning kernels too, so that `fit` and `predict` compile once."""
-    stems = ("label", "assign", "drift", "prune") if screen.form == "vector" else ("assign",)
+    stems = ("label", "assign", *(("drift", "prune") if screen.form == "vector" else ()))
     return load_program(
         device,
         *(*KEY_SOURCES, "screen/bound.cl", "kmeans/rough.cl", *screen.product_sources),
@@ -49,10 +49,10 @@ def make_assign_kernel(
     *,
     budget: Budget,
 ) -> Assign:
-    """Return ``f(rows, centres, labels, n_changed, record=None)``.
+    """Return ``f(rows, centres, labels, n_changed, record=None, n_measured=None)``.
 
     It overwrites the int32 labels, and adds to ``n_changed[0]`` how many of them changed. Only
-    a GPU can keep a `record`.
+    a GPU can keep a `record`, or add to the int64 `n_measured` the pairs that its screen left.
     """
     make = tensor_assign if screen.form == "tensor" else _fused_assign
     assign = make(centres_shape, dtype, centres_dtype, screen, directions, budget)
@@ -81,7 +81,7 @@ def _fused_assign(
             fitting = max(fitting, device.compute_units)
         most_groups = groups_for(device, fitting)
         scratch_size = most_groups * per_group
-    work = Workspace(budget, scratch=(scratch_size, "float32"))
+    work = Workspace(budget, scratch=(scratch_size, "float32"), unread=(1, "int64"))
 
     def assign(
         rows: PackedRows,
@@ -89,10 +89,14 @@ def _fused_assign(
         labels: Tensor,
         n_changed: Tensor,
         record: ScoreRecord | None = None,
+        n_measured: Tensor | None = None,
     ) -> None:
         scores, origins = record or (None, None)
-        scratch = work.get().scratch
-        recording = (*optional(scores, scratch), *optional(origins, labels))
+        scratch, counter = (
+            (own := work.get()).scratch,
+            own.unread if n_measured is None else n_measured,
+        )
+        recording = (*optional(scores, scratch), *optional(origins, labels), counter)
         program.launch(
             "assign",
             min(most_groups, ceil_div(len(labels), screen.panel_rows)),

@@ -41,15 +41,23 @@ def is_narrow_on(screen: Screen, n_features: int) -> bool:
     return screen.form == "tensor" and screen.n_words(n_features) <= _MOST_NARROW_WORDS
 
 
-def _program(
-    dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, directions: int, device: Device
+def labelling_program(
+    dtypes: tuple[np.dtype, np.dtype], screen: Screen, directions: int, device: Device, *paths: str
 ) -> Program:
+    """Build the kernels of `paths`, which rank and re-score."""
     return load_program(
         device,
         *(*KEY_SOURCES, "basic/team_distance.cl", *screen.product_sources),
-        *(*_RANKING, "kmeans/rank_tensor.cuh", "kmeans/rough.cl", "kmeans/rescore_tensor.cuh"),
-        x_t=dtype,
-        y_t=centres_dtype,
+        *(
+            *_RANKING,
+            "kmeans/two_least_tensor.cuh",
+            "kmeans/rough.cl",
+            "kmeans/shortlist_tensor.cuh",
+        ),
+        *paths,
+        x_t=dtypes[0],
+        y_t=dtypes[1],
+        BOUND_LANES=1,
         DIRECTIONS=directions,
         SPARES_FLOAT64=int(device.float64_slowdown > 2),
         SHORTLIST=_SHORTLIST,
@@ -67,7 +75,12 @@ def _narrow_program(screen: Screen, n_words: int, device: Device) -> Program:
 
 
 def deciding_program(device: Device, keeps_scores: bool) -> Program:
-    paths = ("screen/bound.cl", "kmeans/ranking.cuh", "kmeans/decide_tensor.cuh")
+    paths = (
+        "screen/bound.cl",
+        "kmeans/ranking.cuh",
+        "kmeans/judge_tensor.cuh",
+        "kmeans/decide_tensor.cuh",
+    )
     return load_program(device, *paths, BOUND_LANES=1, KEEPS_SCORES=int(keeps_scores))
 
 
@@ -83,13 +96,18 @@ def _ranking_buffers(budget: Budget, capacity: int) -> Workspace:
     )
 
 
-def _rescoring_buffers(budget: Budget, n_groups: int, n_words: int, screen: Screen) -> Workspace:
-    return Workspace(
+def rescoring_buffers(budget: Budget, n_words: int, screen: Screen) -> tuple[int, Workspace]:
+    """Return how many groups may re-score at once, and their memory."""
+    most = _MOST_PER_UNIT * budget.device.compute_units
+    group_bytes = 4 * screen.panel_rows * (n_words + _SHORTLIST + _BATCH_WORDS)
+    n_groups = min(most, budget.rows_per_slice(most, group_bytes))
+    return n_groups, Workspace(
         budget,
         words=((n_groups, n_words, screen.panel_rows), screen.format.word_dtype),
         units=((n_groups, screen.panel_rows), "float32"),
         shortlists=((n_groups, screen.panel_rows, _SHORTLIST + _BATCH_WORDS), "int32"),
         counts=(2, "int32"),
+        unread=(1, "int64"),
     )
 
 
@@ -102,14 +120,13 @@ def tensor_assign(
     budget: Budget,
 ) -> Assign:
     device = budget.device
-    program = _program(dtype, centres_dtype, screen, directions, device)
+    paths = "kmeans/rank_tensor.cuh", "kmeans/rescore_tensor.cuh"
+    program = labelling_program((dtype, centres_dtype), screen, directions, device, *paths)
     deciding_for = cache(partial(deciding_program, device))
     n_centres, n_features = centres_shape
-    n_words, most_resident = screen.n_words(n_features), _MOST_PER_UNIT * device.compute_units
+    n_words = screen.n_words(n_features)
     narrow = _narrow_program(screen, n_words, device) if is_narrow_on(screen, n_features) else None
-    group_bytes = 4 * screen.panel_rows * (n_words + _SHORTLIST + _BATCH_WORDS)
-    n_rescoring = min(most_resident, budget.rows_per_slice(most_resident, group_bytes))
-    rescoring = _rescoring_buffers(budget, n_rescoring, n_words, screen)
+    n_rescoring, rescoring = rescoring_buffers(budget, n_words, screen)
     ranking = lru_cache(maxsize=4)(partial(_ranking_buffers, budget))
 
     def assign(
@@ -118,6 +135,7 @@ def tensor_assign(
         labels: Tensor,
         n_changed: Tensor,
         record: ScoreRecord | None = None,
+        n_measured: Tensor | None = None,
     ) -> None:
         scores, origins = record or (None, None)
         n_rows, n_panels = len(labels), ceil_div(len(labels), screen.panel_rows)
@@ -156,7 +174,8 @@ def tensor_assign(
             min(n_rescoring, n_resident),
             *(rows.rows, rows.words, rows.units, centres.rows, *centres.scored),
             *(n_centres, n_features, n_words, *retries, is_narrow, work.doubtful, *undecided),
-            *(own.words, own.units, own.shortlists, *optional(origins, labels), labels, n_changed),
+            *(own.words, own.units, own.shortlists, *optional(origins, labels)),
+            *(own.unread if n_measured is None else n_measured, labels, n_changed),
         )
 
     return assign

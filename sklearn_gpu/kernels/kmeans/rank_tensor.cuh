@@ -1,5 +1,4 @@
-// The first kernel of the tensor-core assignment: each row's two least scores, and whose the least
-// is. The rows are the queries here.
+// The first kernel of the tensor-core assignment: each row's two least scores.
 
 // The centres are cut into `n_parts`, each ranked by a group of its own. Adjacent groups then read
 // the same rows, which keeps wide ones in cache. Results are stored as [part][row].
@@ -17,44 +16,12 @@ kernel void rank_centres(global const word_t* words, global const float* units, 
         Panels{words, units}.range(first_panel, (long)n_panels * (share + 1) / n_shares, n_words);
     const Panels centres = Panels{centre_words, centre_units, centre_norms}.range(
         first_tile, n_tiles * (part + 1) / n_parts, n_words);
-    const float weight = -2 * (1 + discount_for(centre_norms, n_centres, n_features, extremes));
-
-    Best best[2];
-    float by_place[2][RUN];
-    UNROLLED(half, 2)
-        UNROLLED(place, RUN) by_place[half][place] = NO_SCORE;
-    stream_scores(own, centres, n_words, weight, [&](int panel, int tile, Scores& scores) {
-        UNROLLED(half, 2) {
-            const float before = best[half].least;
-            UNROLLED(run, OWN_COLUMNS / RUN) {
-                float least = NO_SCORE;  // fmin skips the padding's NaN.
-                UNROLLED(place, RUN) {
-                    least = fmin(least, scores.at(half, run * RUN + place));
-                    by_place[half][place] =
-                        fmin(by_place[half][place], scores.at(half, run * RUN + place));
-                }
-                best[half].include(least, run);
-            }
-            if (best[half].least < before) best[half].label = (first_tile + tile) * TILE;
-        }
-        if (tile < centres.count - 1) return;
-
-        UNROLLED(half, 2) {
-            const Best across = Best::of_places(by_place[half]);
-            UNROLLED(place, RUN) by_place[half][place] = NO_SCORE;
-            best[half].label += OWN_COLUMN(best[half].number() * RUN + across.number());
-            best[half].second = fmin(best[half].second, across.second);
-        }
-        // Of a row's four threads, even ones take over the first row and odd ones the second.
-        const Best own_row = Best::halved(best[0], best[1], 1);
-        const Best kept = Best::halved(own_row, own_row, 2);
-        const long row = (long)(first_panel + panel) * PANEL + OWN_QUERY(ITEM % 2);
-        const long at = part * n_rows + row;
-        if (ITEM % 4 < 2 && row < n_rows) {
-            leasts[at] = kept.least;
-            seconds[at] = kept.second;
-            proposals[at] = kept.label;
-        }
-        best[0] = best[1] = Best();
+    const float discount = discount_for(centre_norms, n_centres, n_features, extremes);
+    find_two_least(own, centres, n_words, discount, [&](long place, Best best) {
+        const long row = (long)first_panel * PANEL + place, at = part * n_rows + row;
+        if (row >= n_rows) return;
+        leasts[at] = best.least;
+        seconds[at] = best.second;
+        proposals[at] = first_tile * TILE + best.label;
     });
 }

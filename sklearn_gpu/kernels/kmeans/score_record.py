@@ -36,6 +36,7 @@ class Assign(Protocol):
         labels: Tensor,
         n_changed: Tensor,
         record: ScoreRecord | None = None,
+        n_measured: Tensor | None = None,
     ) -> None: ...
 
 
@@ -48,12 +49,13 @@ def in_parts(assign: Assign, step: int, device: Device) -> Assign:
         labels: Tensor,
         n_changed: Tensor,
         record: ScoreRecord | None = None,
+        n_measured: Tensor | None = None,
     ) -> None:
         for start in paced(device, range(0, len(labels), step)):
             part, own = rows.part(start, start + step), record and record.after(start)
             if own and own.origins is not None:  # They point among all the rows as given.
                 part = replace(part, rows=rows.rows)
-            assign(part, centres, labels[start : start + step], n_changed, own)
+            assign(part, centres, labels[start : start + step], n_changed, own, n_measured)
 
     return assign_all
 

@@ -1,12 +1,15 @@
 """The origin and scale in which rows are packed. They affect speed, never a result."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime import Tensor
+from ...runtime.transfer import download_later
 from ..basic.direction import key_blur, points_of
 from ..blocks.look import Look
 from ..sources import load_program
@@ -15,6 +18,7 @@ from ..tuning import groups_for
 _SAMPLE_ROWS = 255
 _SAMPLE_VALUES = 2**20
 TOP_EXPONENT = 48  # Leaves float32 room for squared norms above, and for outliers' inliers below.
+_MOST_EXPONENT = 600
 
 
 def sample_positions(n_rows: int, n_features: int, n_wanted: int | None = None) -> np.ndarray:
@@ -25,7 +29,7 @@ def sample_positions(n_rows: int, n_features: int, n_wanted: int | None = None) 
 
 def scale_for(greatest: float) -> float:
     """Return the power of two that brings this magnitude just below ``2**TOP_EXPONENT``."""
-    return math.ldexp(1.0, min(TOP_EXPONENT - math.frexp(greatest)[1], 600))
+    return math.ldexp(1.0, min(TOP_EXPONENT - math.frexp(greatest)[1], _MOST_EXPONENT))
 
 
 def underflow_blur(scale: float, n_features: int) -> float:
@@ -59,11 +63,19 @@ def origin_size(n_features: int) -> int:
 
 @dataclass(frozen=True)
 class Frame:
-    """A row x is packed as ``(x - origin) * scale``. With `directions`, its unit vector is."""
+    """A row x is packed as ``(x - origin) * scale``. With `directions`, its unit vector is.
+
+    If `known_scale` is 0, the device has found the scale, and keeps it just after the origin.
+    """
 
     origin: Tensor
-    scale: float
+    known_scale: float
     directions: int = 0
+    read_scale: Callable[[], np.ndarray] | None = None
+
+    @property
+    def scale(self) -> float:
+        return self.known_scale if self.read_scale is None else self.read_scale().item()
 
     @classmethod
     def around(cls, sample: Sample) -> "Frame":
@@ -75,16 +87,24 @@ class Frame:
         return cls(origin, scale_for(sample.greatest), sample.directions)
 
     @classmethod
-    def among(cls, rows: Tensor, greatest: float, origin: Tensor) -> "Frame":
-        """The same for contiguous rows on a GPU, which then needn't wait for the host."""
+    def among(cls, rows: Tensor, greatest: float | Tensor, origin: Tensor) -> "Frame":
+        """The same for contiguous rows on a GPU, which then needn't wait for the host.
+
+        If their `greatest` magnitude is on the device, `origin` needs room for one more number.
+        """
         (n_rows, n_features), device = rows.shape, rows.device
         n_sampled = len(sample_positions(n_rows, n_features))
-        load_program(device, "screen/origin.cl", x_t=rows.dtype).launch(
+        program = load_program(device, "screen/origin.cl", x_t=rows.dtype)
+        program.launch(
             "find_medians",
             groups_for(device, n_sampled * n_features, 256),
             *(rows, n_rows // n_sampled * n_features, n_sampled, n_features, origin),
         )
-        return cls(origin[:n_features], scale_for(greatest))
+        if not isinstance(greatest, Tensor):
+            return cls(origin[:n_features], scale_for(greatest))
+        scale = origin[n_features : n_features + 1]
+        program.launch("find_scale", 1, greatest, TOP_EXPONENT, _MOST_EXPONENT, scale)
+        return cls(origin[:n_features], 0.0, read_scale=cache(download_later(scale)))
 
     def holds(self, magnitude: float) -> bool:
         """Tell whether rows with values this large can be searched in this frame."""

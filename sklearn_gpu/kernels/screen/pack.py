@@ -171,7 +171,7 @@ def make_pack_kernel(
             program.launch(
                 "pack",
                 groups_for(device, round_up(len(rows), panel_rows), rows_per_group),
-                *(rows, len(rows), n_features, step, frame.origin, frame.scale),
+                *(rows, len(rows), n_features, step, frame.origin, frame.known_scale),
                 *(role == "tiles", panel_rows, n_words, *tensors, *part),
             )
         return PackedRows(screen, frame, rows, step, *tensors)

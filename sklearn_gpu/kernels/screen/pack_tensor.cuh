@@ -43,6 +43,7 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                  global const double* origin, double scale, int are_queries, int panel_rows,
                  int n_words, global word_t* words, global float* units, global float* norms,
                  global float* residuals, global float* extremes) {
+    if (scale == 0) scale = origin[n_features];  // The host doesn't know it yet.
     Extremes seen = {0, 0};
     const long n_positions = CEIL_DIV(n_rows, panel_rows) * panel_rows;
     const int share = ITEM % N_SHARERS;

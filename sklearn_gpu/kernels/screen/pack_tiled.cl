@@ -22,6 +22,7 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                  int n_words, global word_t* words, global float* units, global float* norms,
                  global float* residuals, global float* extremes) {
     local double parts[GROUP];
+    if (scale == 0) scale = origin[n_features];  // The host doesn't know it yet.
     Extremes seen = {0, 0};
     const int share = ITEM % N_SHARERS;
     const long n_positions = CEIL_DIV(n_rows, panel_rows) * panel_rows;

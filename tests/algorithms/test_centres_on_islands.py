@@ -1,0 +1,135 @@
+"""Lloyd's algorithm on a GPU's islands has the bits of scoring every centre."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from sklearn_gpu import KMeans, SphericalKMeans, config_context
+from sklearn_gpu.algorithms.kmeans.dataset import Dataset
+from sklearn_gpu.algorithms.kmeans.lloyd import start_run
+from sklearn_gpu.algorithms.plan import layout, make_plan
+from sklearn_gpu.kernels import pacing
+from sklearn_gpu.kernels.codecs import ISLANDS
+from tests import hostile
+from tests.conftest import FORMS
+from tests.plans import IN_TURN, UNPRUNED, on_blocks, planned, recording
+from tests.reference import assert_exact_clustering, nearest
+from tests.tools import assert_equal, launches, outcome_of, random
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+ON_ISLANDS = on_blocks(ISLANDS)
+
+
+@pytest.fixture(autouse=True, params=[form for form in FORMS if form != "vector"])
+def gpu(request):
+    with config_context(device=FORMS[request.param]):
+        yield FORMS[request.param]
+
+
+def groups(n_rows, n_features, n_groups, spread=1e-4, seed=0):
+    places = random((n_groups, n_features), "f4", seed + 100)
+    own = np.random.default_rng(seed).integers(n_groups, size=n_rows)
+    return places[own] + np.float32(spread) * random((n_rows, n_features), "f4", seed)
+
+
+def check(X, init, cls=KMeans, weights=None, max_iter=3):
+    def fit(planner):
+        model = planned(cls, planner)(len(init), init=init, max_iter=max_iter, tol=0)
+        return outcome_of(model.fit(X, sample_weight=weights))
+
+    with launches() as seen:
+        found = fit(ON_ISLANDS)
+    assert_equal(found, fit(UNPRUNED))
+    names = [name for name, _, _ in seen]
+    assert "label_blocks" in names
+    return names
+
+
+def assert_labels(X, centres, device):
+    run = start_run(Dataset(X, None, device, ON_ISLANDS), centres)
+    assert run.assign_to(centres) == len(X)
+    assert_equal(run.labels.numpy(), nearest(X, centres, 1)[1][:, 0].astype("i4"))
+    assert run.assign_to(centres) == 0
+    return run.nearest._labelling._listed[1].numpy()
+
+
+@pytest.mark.parametrize("name", hostile.NAMES + hostile.MISLEADING)
+@pytest.mark.parametrize("dtype", hostile.DTYPES)
+def test_misleading_rows(gpu, name, dtype):
+    X, elsewhere = hostile.make_with_queries(name, 1300, 5, 19, dtype)
+    assert_labels(X, np.r_[X[:25], elsewhere], gpu)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_fits_of_any_shape(gpu, seed):
+    rng = np.random.default_rng(seed)
+    ranges = (2000, 5000), (1, 90), (1, 300), (1, 9)
+    n_rows, n_features, k, n_groups = (int(rng.integers(*ends)) for ends in ranges)
+    X = groups(n_rows, n_features, n_groups, 10 ** rng.uniform(-3, 0), seed)
+    init = X[:k].copy()
+    X[rng.random(n_rows) < 0.2] = X[0]
+    # With few multiprocessors, a task has several panels, and a work-group several tasks.
+    with config_context(device=dataclasses.replace(gpu, compute_units=1) if seed % 2 else gpu):
+        check(X, init, weights=rng.random(n_rows) if seed % 3 else None)
+
+
+def test_on_the_sphere_with_rows_of_zeros():
+    X = groups(2000, 12, 4, 1e-2) * np.float32(2) ** (np.arange(2000, dtype="f4") % 9)[:, None]
+    init = X[:30].copy()
+    X[5::7] = 0
+    check(X, init, SphericalKMeans)
+
+
+def test_a_block_scores_only_the_centres_near_it(gpu):
+    X = groups(4000, 30, 5)
+    n_rivals = assert_labels(X, X[:100], gpu)[1:]
+    assert (len(n_rivals), n_rivals.sum()) == (5, 100)
+
+
+def test_a_centre_wins_only_the_rim_of_a_block(gpu):
+    """It is almost a diameter farther from the block's own centre than the nearest one is."""
+    line = np.r_[np.zeros(40), np.linspace(-1, 1, 900)] + 1e-9 * random(940, "f8")
+    X = np.r_[line, line + 1000][:, None]
+    for side in (-1, 1):
+        assert_labels(X, side * np.array([[-50.0], [51.99], [1000 * side]]), gpu)
+
+
+@pytest.mark.parametrize("distance", 2.0 ** np.r_[-4:8, 30])
+def test_centres_at_the_edge_of_a_blocks_frame(gpu, distance):
+    """One centre is in range and the other may not be, yet each wins some rows."""
+    X = np.r_[2.0**-40 * random((600, 2), "f8"), 1e12 + random((600, 2), "f8")]
+    assert_labels(X, np.array([[distance, 0], [0, -distance * (1 - 2.0**-45)], [1e12, 1e12]]), gpu)
+
+
+def test_ties_go_to_the_lower_label(gpu):
+    X = np.random.default_rng(0).integers(2, size=(1500, 10)).astype("f4")
+    X[::2] += 1000
+    assert_labels(X, np.r_[X[:150], X[:2].repeat(300, axis=0)], gpu)
+
+
+def test_blocks_take_turns_in_little_memory(set_slice_bytes):
+    set_slice_bytes(2**17)
+    X = groups(3000, 8, 7, 1e-2)
+    assert check(X, X[:500], max_iter=1).count("list_rivals") > 2
+
+
+def test_a_long_pass_is_cut_into_launches(monkeypatch):
+    monkeypatch.setattr(pacing, "LAUNCH_NANOSECONDS", 10)
+    X = groups(1500, 9, 3)
+    assert check(X, X[:40], max_iter=1).count("label_blocks") > 4
+
+
+@pytest.mark.parametrize(("spread", "routes"), [(1e-5, ["pairs", "islands"]), (1, ["pairs"])])
+def test_a_fit_takes_islands_once_it_has_measured_many_pairs(monkeypatch, spread, routes):
+    monkeypatch.setattr(layout, "_ISLAND_TERMS", 0)
+    make_plan.cache_clear()
+    X, (planner, plans) = groups(4096, 16, 3, spread), recording(IN_TURN)
+    models = [
+        planned(KMeans, each)(40, init="random", n_init=2, max_iter=6, tol=0, random_state=0).fit(X)
+        for each in (planner, UNPRUNED)
+    ]
+    make_plan.cache_clear()
+    assert [plan.route for plan in plans] == routes
+    assert_equal(*map(outcome_of, models))
+    assert_exact_clustering(models[0], X)
