@@ -127,6 +127,8 @@ def use_the_kernels_of_narrow_rows():
     NearestNeighbors(algorithm="kd_tree").fit(X).radius_neighbors(X[:2])
     NearestNeighbors(algorithm="brute", p=3).fit(X).kneighbors(X[:2])
     NearestNeighbors(metric="inner_product").fit(X)
+    NearestNeighbors(metric="nan_euclidean").fit(X)
+    NearestNeighbors(algorithm="ball_tree", p=3).fit(X).kneighbors(X[:2])
 
 
 def make_tensor_core_kernels(device):

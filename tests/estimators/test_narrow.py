@@ -5,6 +5,8 @@ Each route is tested in one or two of the dtypes, since every pairing compiles i
 
 import gc
 import pickle
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -14,8 +16,10 @@ import sklearn_gpu
 from sklearn_gpu import LocalOutlierFactor, NearestNeighbors, Tensor, config_context
 from sklearn_gpu.algorithms.plan import PLANNER, Planner, make_plan
 from sklearn_gpu.kernels.basic.metrics import Metric
+from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.codecs import DIFFERENCES, FLOAT64, ISLANDS
 from sklearn_gpu.kernels.no_float64.distance import distance_matrix
+from sklearn_gpu.kernels.no_float64.screen import Float32Screen
 from tests import reference
 from tests.blocks import BYTE_FORMS, AnyBlocks
 from tests.narrow import rounded, untidy
@@ -159,9 +163,44 @@ def test_the_tree(every_form, dtype, metric, n_features):
 
 def test_without_float64():
     with config_context(device=variant(has_float64=False)):
-        for dtype, metric in zip(DTYPES, ["cosine", "euclidean"] * 2, strict=True):
+        for dtype, metric in product(DTYPES, ["euclidean", "cosine", "correlation"]):
             X, values = untidy(300, WIDTH, dtype)
             check_searches(fitted(X, metric=metric)[0], X, values, metric)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
+@pytest.mark.parametrize("size", [1, 2.0**-126, 2.0**120])
+def test_without_float64_the_bounds_hold_and_are_tight(metric, size):
+    values = (40 + np.random.default_rng(0).standard_normal((200, WIDTH))) * size / 64
+    X, values = rounded(values, "bfloat16")
+    directions = Metric(metric).directions
+    screen = Float32Screen(X.numpy(), Budget.of(variant(has_float64=False)), directions)
+    ((_, bounds),) = screen.lower_bounds(values[:9])
+    limits = screen.limits(distance_matrix(values[:9], values, directions))
+    assert (bounds.numpy() <= limits).all()
+    assert size < 1 or np.median(bounds.numpy() / limits) > 0.999
+
+
+@pytest.mark.parametrize("dtype", ["float16", "uint8"])
+@pytest.mark.parametrize("kind", ["no float64", "gaps", "tree"])
+def test_other_searches_hold_two_bytes_per_value_too(every_form, dtype, kind):
+    width = 64 if kind == "tree" else 1024
+    X = rounded(np.random.default_rng(0).standard_normal((2048, width)), dtype)[0]
+    options = {
+        "no float64": {"metric": "cosine"},
+        "gaps": {"metric": "nan_euclidean"},
+        "tree": {"metric": "minkowski", "p": 3, "algorithm": "ball_tree"},
+    }[kind]
+    with config_context(device=replace(every_form, has_float64=kind != "no float64")):
+        sklearn_gpu.clear_caches()
+        gc.collect()
+        before = stat("in_use")
+        model, plans = fitted(X, **options)
+        model.kneighbors(X[:9])
+        sklearn_gpu.clear_caches()
+        gc.collect()
+        assert X.size < stat("in_use") - before <= X.nbytes + 2 * X.size + 64 * len(X)
+    assert (plans[0].route == "tree") == (kind == "tree")
 
 
 def mapped(X, path):

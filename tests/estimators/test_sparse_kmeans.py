@@ -43,9 +43,9 @@ def _sparse_however_small(job, budget, facts):
 SPARSE = Planner(_sparse_however_small)
 
 
-def both_ways(job, cls, rows, *arguments, **parameters):
+def both_ways(job, cls, rows, *arguments, planner=SPARSE, **parameters):
     """Do a job with a model on sparse rows and on dense ones, and return the first outcome."""
-    planner, plans = recording(SPARSE)
+    planner, plans = recording(planner)
     found = job(planned(cls, planner)(*arguments, random_state=0, **parameters), rows)
     assert {plan.route for plan in plans} == {"sparse"}
     dense = planned(cls, IN_TURN)(*arguments, random_state=0, **parameters)
@@ -165,7 +165,7 @@ def test_an_iteration_sends_the_host_only_its_outcome(every_form):
         return np.array([stat("bytes_uploaded"), stat("bytes_downloaded")]) - before
 
     traffic(2)
-    assert (traffic(4) - traffic(2)).tolist() == [0, 2 * 16]
+    assert (traffic(4) - traffic(2)).tolist() == [0, 2 * 24]
 
 
 def test_distances_to_many_dense_rows_in_little_memory():

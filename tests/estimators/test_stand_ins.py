@@ -23,6 +23,7 @@ from sklearn_gpu.kernels.spatial.tree import build_tree
 from sklearn_gpu.runtime import resolve_device
 from tests import hostile
 from tests.marks import every_form
+from tests.narrow import rounded, untidy
 from tests.plans import budget, planned, recording
 from tests.tools import cpu_only, launches, stat, variant
 
@@ -176,6 +177,42 @@ def test_narrow_rows_keep_no_stand_ins_and_usual_queries_need_none(case, dtype, 
     gc.collect()
     matrices = 16 * 257**2 * (name == "mahalanobis")
     assert 2 * X.size < stat("in_use") - before <= X.nbytes + 2 * X.size + 96 * len(X) + matrices
+
+
+@every_form
+@pytest.mark.parametrize(
+    ("case", "dtype"),
+    [("seuclidean", "bfloat16"), ("singular", "float16"), ("p=30.5", "int8"), ("p=inf", "uint8")],
+)
+def test_trees_of_narrow_rows_hold_only_cells(case, dtype):
+    X, values = untidy(1100 + 7, WIDTH, dtype)
+    Q = np.vstack([values[:9], values[-1], values[20:40] + 0.01])
+    model, plans = model_for(case, "ball_tree")
+    with launches() as seen:
+        model.fit(X)
+    assert_as_all_pairs(model, values, Q, (1, 9, 200))
+    assert "find_cells" in [name for name, *_ in seen]
+    assert {plan.route for plan in plans} == {"tree"}
+
+
+@every_form
+@pytest.mark.parametrize(
+    ("dtype", "size"),
+    [("float16", 1), ("bfloat16", 1), ("bfloat16", 2.0**-128), ("bfloat16", 2.0**120), ("int8", 1)],
+)
+def test_narrow_rows_with_gaps(dtype, size):
+    rng = np.random.default_rng(0)
+    values = size * rng.standard_normal((1507, 70))
+    is_lost = rng.random(values.shape) < rng.random((len(values), 1)) ** 2
+    X, values = rounded(np.where(is_lost & (dtype != "int8"), np.nan, values), dtype)
+    Q = np.where(is_lost[-30:], np.nan, values[:30] * 1.001)
+    model, _ = model_for("nan_euclidean", "brute")
+    with launches() as seen:
+        assert_as_all_pairs(model.fit(X), values, Q)
+    assert "transpose" in [name for name, *_ in seen]
+    with launches() as seen:
+        model.kneighbors(values[np.isnan(values).mean(axis=1) < 0.1][:30], 3)
+    assert "pairwise" not in [name for name, *_ in seen]  # The screen has decided them.
 
 
 def places(kind, n_rows):

@@ -64,7 +64,7 @@ class Dataset:
     ) -> None:
         self.X, self.weights, self.device, self.planner = X, weights, device, planner
         job = Job(task, Storage.of(X, device), Storage(batch_size, X.shape[1]), k=k, metric=metric)
-        self._job = job._replace(n_passes=n_passes, seeds=seeds, n_runs=n_runs)
+        self.job = job._replace(n_passes=n_passes, seeds=seeds, n_runs=n_runs)
         self._rows: Rows | None = None
         self.sparse_rows: SparseRows | None = None
         self._look: Look | None = None
@@ -109,8 +109,8 @@ class Dataset:
     def _place(self, budget: Budget, extent: Extent | None) -> None:
         self.budget, self._packed, self._rows = budget, None, None  # Frees the old copies first.
         self.sparse_rows = None
-        self._room = budget.room(self._job.rows.most_bytes() + budget.slice_bytes())
-        plan = self.planner.decide(self._job, budget, Facts(self._room))
+        self._room = budget.room(self.job.rows.most_bytes() + budget.slice_bytes())
+        plan = self.planner.decide(self.job, budget, Facts(self._room))
         if plan.route == "sparse" and is_sparse(self.X):
             self.sparse_rows = SparseRows(self.X, plan.rows, self.directions, budget)
             extent = extent or self.sparse_rows.extent()
@@ -126,8 +126,8 @@ class Dataset:
             self._product = cast(Product, plan.codecs[0])
         if self._rows.queued is None:
             self.extent = self._rows.extent()
-        if self._job.k:
-            self.planner.announce(self._decide(self._job) if plan.needs else plan)
+        if self.job.k:
+            self.planner.announce(self._decide(self.job) if plan.needs else plan)
         self.n_at_once = plan.n_at_once if plan.route == "batched" else 0
 
     def _decide(self, job: Job) -> Plan:
@@ -154,8 +154,8 @@ class Dataset:
 
     def plan(self, n_centres: int, iterates: bool = True) -> Plan:
         """Return the plan of one run, or of one assignment, that the host takes step by step."""
-        n_passes = self._job.n_passes * iterates
-        return self._decide(self._job._replace(k=n_centres, n_passes=n_passes, n_runs=0))
+        n_passes = self.job.n_passes * iterates
+        return self._decide(self.job._replace(k=n_centres, n_passes=n_passes, n_runs=0))
 
     def within_memory(self, job: Callable[[], Outcome], n_centres: int) -> Outcome:
         """Run a job on the rows. Whenever memory runs out, cut them smaller and run it again."""

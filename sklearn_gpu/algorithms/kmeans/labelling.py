@@ -61,7 +61,7 @@ def label_rows(
     def label(budget: Budget) -> Array:
         planner.announce(plan := planner.decide(job, budget, Facts(room=0)))
         if plan.route == "sparse" and is_sparse(X):
-            return label_sparse_rows(X, centres, distances, plan, budget)
+            return label_sparse_rows(X, centres, distances, plan, planner, budget)
         return label_dense(dense(centres), plan, budget)
 
     def label_dense(centres: np.ndarray, plan: Plan, budget: Budget) -> Array:

@@ -28,6 +28,7 @@ from .on_host import HostRun, host_mean_variance
 from .run import Run, without_zero_rows
 from .sparse.lloyd import SparseRun, sparse_on_sphere
 from .sparse.rows import as_csr
+from .sparse.turns import RunInTurns
 from .sphere import on_sphere
 from .weights import queue_weighted_sum, uniform_weights
 
@@ -204,11 +205,14 @@ class DeviceRun(Run):
 
 def start_run(
     data: Dataset, initial: Matrix, iterates: bool = True
-) -> DeviceRun | SparseRun | HostRun:
+) -> DeviceRun | SparseRun | RunInTurns | HostRun:
     """Centres that are a tensor must be contiguous, and of the rows' dtype and device."""
     if data.sparse_rows is not None:
         centres = as_csr(initial)
         centres = sparse_on_sphere(centres) if data.directions else centres
+        job = data.job._replace(k=centres.shape[0])
+        if size := data.sparse_rows.centres_per_turn(centres, job, data.planner):
+            return RunInTurns(data, data.sparse_rows, centres, size)
         return SparseRun(data, data.sparse_rows, centres)
     plan = data.plan(initial.shape[0], iterates)
     initial = initial if isinstance(initial, Tensor) else dense(initial)

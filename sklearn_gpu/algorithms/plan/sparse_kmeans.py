@@ -19,6 +19,7 @@ _FITS = "kmeans", "minibatch"
 _METRICS = "euclidean", "sqeuclidean", "cosine"
 _BYTES_PER_ROW = 24
 _LIST_BYTES, _SUM_BYTES = 36, 24  # For each centre and each column in use.
+_LEAST_TURN = 2  # An empty cluster needs the heaviest beside it.
 
 
 def _data_of(job: Job) -> Storage:
@@ -78,6 +79,23 @@ def _fitting_time(job: Job, device: Device) -> float:
     return (1 + job.n_passes) * step + n_seeds * LAUNCHES + arithmetic_time(work, device)
 
 
+def centre_bytes(job: Job, n_columns: int) -> int:
+    """Return what a centre takes on the device, with so many columns in use."""
+    return n_columns * (_LIST_BYTES + _SUM_BYTES * (job.task in _FITS))
+
+
+def _in_turns(plan: Plan, k: int, budget: Budget, facts: Facts) -> Plan:
+    """Revise a plan whose centres don't fit beside its rows."""
+    each, rows = centre_bytes(plan.job, facts.n_columns), _place(_data_of(plan.job), budget, 0)
+    if k * each + rows.n_bytes + 2 * budget.slice_bytes() <= facts.room:
+        return plan
+    room = facts.room // 2 or BUFFERS_PER_LIMIT // 2 * budget.slice_bytes()
+    if (size := max(_LEAST_TURN, room // max(each, 1))) >= k:
+        return plan
+    why = f"{plan.why}, and the host keeps the centres, of which {size} at a time fit"
+    return plan._replace(why=why, centres_per_turn=size, work_bytes=size * each)
+
+
 def plan_sparse(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Plan a fit on sparse rows, their labels, or their distances to dense rows."""
     X, device = _data_of(job), budget.device
@@ -87,15 +105,17 @@ def plan_sparse(job: Job, budget: Budget, facts: Facts) -> Plan:
     plan = Plan(job, "sparse", why, (PRODUCTS[FLOAT32], FLOAT64), _place(X, budget, facts.room))
     time: float = k * X.n_features + 4 * X.n_stored  # The host reads centres and columns.
     if is_fit:
-        work_bytes = k * n_used * (_LIST_BYTES + _SUM_BYTES) + 16 * X.n_rows
+        work_bytes = k * centre_bytes(job, n_used) + 16 * X.n_rows
         time += _fitting_time(job, device)
-        return plan._replace(work_bytes=work_bytes, nanoseconds=time, seeding="sparse")
+        plan = plan._replace(work_bytes=work_bytes, nanoseconds=time, seeding="sparse")
+        return _in_turns(plan, k, budget, facts)
     work = _screening(X, k)
     if job.task == "distances":
         work, k = k * _measuring(X, job), min(k, budget.rows_per_slice(k, n_used * _LIST_BYTES, 4))
         plan = plan._replace(codecs=(FLOAT64,))
-    return plan._replace(
+    plan = plan._replace(
         rows=Placement(k == job.rows.n_rows, k, 0, k * n_used * _LIST_BYTES),
         queries=plan.rows,
         nanoseconds=time + 2 * LAUNCHES + arithmetic_time(work, device),
     )
+    return _in_turns(plan, k, budget, facts)

@@ -75,6 +75,7 @@ class Facts(NamedTuple):
     steps: float | None = None  # A walk's mean, in the last trial.
     is_tried: bool = False  # That trial was of this job's queries.
     n_wasted: int = 0  # Pairs that a GPU's passes of Lloyd's have measured, beyond what is usual.
+    n_columns: int = 0  # That sparse rows or their centres use, once those are known.
 
 
 class Plan(NamedTuple):
@@ -100,6 +101,7 @@ class Plan(NamedTuple):
     forgone: float = 0.0  # The time of all pairs, if a tree might have been quicker.
     launch_queries: int = 0  # The most that walk a tree in one launch.
     n_at_once: int = 0  # Fits in a batch, or steps of mini-batch k-means for each wait.
+    centres_per_turn: int = 0  # Of sparse k-means, unless the device holds them all.
     n_groups: int = 0  # Of centres, for each of which a CPU keeps a row's bound.
     always_prunes: bool = False  # Bounds are kept even where they show no gain.
     seeding: Seeding = "screened"  # How k-means++ finds the rows that a trial wins.

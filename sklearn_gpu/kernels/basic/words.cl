@@ -4,6 +4,8 @@
 // count. The keys are exact. With gaps they are float32 values, and then bits, which mark those
 // that aren't NaN. The keys are their mean squared differences.
 //   HAS_GAPS, key_t
+//   IS_NARROW  whether the searched rows, which have gaps, are panels of their own values alone
+//   y_t        of those panels. `bits_t` is an integer as wide.
 //   PANEL  rows in a panel. On a CPU it fills a vector, and on a GPU a warp.
 //   TILE   queries in a panel, which an item holds
 
@@ -44,27 +46,80 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, int panel,
     }
 }
 
-kernel void score(global const uint* x, long n_x, global const uint* y, long n_y, long first_y,
-                  long stop_y, int n_features, global key_t* keys) {
+kernel void transpose(global const bits_t* rows, long n_rows, int n_features, int panel,
+                      global bits_t* panels) {
+    FOR_EACH(i, CEIL_DIV(n_rows, panel) * panel) {
+        global const bits_t* row = rows + min(i, n_rows - 1) * n_features;
+        global bits_t* column = panels + i / panel * panel * n_features + i % panel;
+        for (long j = 0; j < n_features; j++) column[j * panel] = row[j];
+    }
+}
+
+#if IS_NARROW && GROUP == 1
+// A core turns a panel into words once, for all the queries.
+ALWAYS_INLINE void unpack(global const y_t* values, int n_features, float scale,
+                          global uint* words) {
+    for (int lane = 0; lane < PANEL; lane += 8)
+        for (long first = 0; first < n_features; first += 32) {
+            uint8 marks = 0;
+            for (long j = first; j < min(first + 32, (long)n_features); j++) {
+                const float8 eight = convert_float8(READ_EIGHT(values, j * PANEL + lane)) * scale;
+                vstore8(as_uint8(eight), 0, words + j * PANEL + lane);
+                marks |= as_uint8(eight == eight) & 1u << (j - first);
+            }
+            vstore8(marks, 0, words + (n_features + first / 32) * PANEL + lane);
+        }
+}
+#endif
+
+// It drops NaN.
+ALWAYS_INLINE OF_LANES(float) add_square(OF_LANES(float) sum, OF_LANES(float) gap) {
+    const OF_LANES(float) more = fma(gap, gap, sum);
+    return more > sum ? more : sum;
+}
+
+// Narrow values have yet to be multiplied by `scale`, a power of two.
+kernel void score(global const uint* x, long n_x, global const y_t* y, long n_y, long first_y,
+                  long stop_y, int n_features, float scale, global uint* unpacked,
+                  global key_t* keys) {
     const long n_tiles = CEIL_DIV(n_x, TILE), n_items = CEIL_DIV(stop_y - first_y, LANES);
     FOR_EACH(task, n_tiles * n_items) {
         // A core keeps its rows in the cache, and a GPU's adjacent items take adjacent rows.
         const long query = TILE * (GROUP == 1 ? task % n_tiles : task / n_items);
         const long row = first_y + LANES * (GROUP == 1 ? task / n_tiles : task % n_items);
         global const uint* queries = x + query * N_WORDS(n_features);
-        global const uint* rows = y + row / PANEL * PANEL * N_WORDS(n_features) + row % PANEL;
+        const int width = IS_NARROW ? n_features : N_WORDS(n_features);
+        global const y_t* stored = y + row / PANEL * PANEL * width + row % PANEL;
         OF_LANES(float) sums[TILE];
         OF_LANES(uint) common[TILE];
         UNROLLED(t, TILE) sums[t] = 0, common[t] = 0;
-        for (int j = 0; j < N_VALUES(n_features); j++, queries += TILE, rows += PANEL)
-            UNROLLED(t, TILE) {
-                const OF_LANES(float) gap =
-                    OF_LANES(as_float)(load_words(rows)) - as_float(queries[t]);
-                const OF_LANES(float) sum = fma(gap, gap, sums[t]);
-                sums[t] = sum > sums[t] ? sum : sums[t];  // It drops NaN.
+#if IS_NARROW && GROUP > 1
+        global const uint* marks = queries + (long)n_features * TILE;
+        for (int first = 0; first < n_features; first += 32, marks += TILE) {
+            uint own = 0;
+            for (int j = 0; j < min(32, n_features - first);
+                 j++, queries += TILE, stored += PANEL) {
+                const float value = READ_VALUE(stored, 0) * scale;
+                own |= (uint)(value == value) << j;
+                UNROLLED(t, TILE) sums[t] = add_square(sums[t], value - as_float(queries[t]));
             }
+            UNROLLED(t, TILE) common[t] += popcount(own & marks[t]);
+        }
+#else
+#if IS_NARROW
+        global uint* rows = unpacked + GROUP_ID * PANEL * N_WORDS(n_features);
+        if (query == 0 || task == share_start(n_tiles * n_items))
+            unpack(stored, n_features, scale, rows);
+#else
+        global const uint* rows = stored;
+#endif
+        for (int j = 0; j < N_VALUES(n_features); j++, queries += TILE, rows += PANEL) {
+            const OF_LANES(float) value = OF_LANES(as_float)(load_words(rows));
+            UNROLLED(t, TILE) sums[t] = add_square(sums[t], value - as_float(queries[t]));
+        }
         for (int j = 0; j < n_features; j += 32, queries += TILE, rows += PANEL)
             UNROLLED(t, TILE) common[t] += popcount(load_words(rows) & queries[t]);
+#endif
         UNROLLED(t, TILE) {
             if (query + t >= n_x) continue;
 #if HAS_GAPS

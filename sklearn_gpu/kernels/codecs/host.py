@@ -34,7 +34,7 @@ class _OnHost(Codec[Float32Screen]):
     def encoder(
         self, shape: Shape, dtype: np.dtype, sample: Sample, reuses: bool, budget: Budget
     ) -> Callable[[Tensor], Float32Screen]:
-        return lambda rows: Float32Screen(_numbers(rows), budget, sample.directions)
+        return lambda rows: Float32Screen(np.asarray(rows), budget, sample.directions)
 
     def nearest(self, search: Search, budget: Budget) -> list[Rung]:
         def run(x: Tensor, segment: Segment, top: Top) -> None:

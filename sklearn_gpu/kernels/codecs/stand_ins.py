@@ -12,6 +12,7 @@ from ...runtime.narrow import NARROW_ROWS
 from ..basic.extent import make_extent_kernel
 from ..basic.metrics import SQEUCLIDEAN, Metric
 from ..basic.rows import take_rows
+from ..basic.words import make_narrow_panel_kernel
 from ..budget import Budget
 from ..factory import Result, kernel_factory
 from ..screen.frame import Sample, origin_size, sample_positions, scale_for
@@ -32,6 +33,7 @@ from .words import WITH_GAPS
 _FEWEST_ROWS = 256
 _ROWS_PER_NEIGHBOUR = 16
 _SPARE_CANDIDATES = 4, 256  # Beside the k nearest: at first, and for queries with near-ties.
+_GREATEST_NARROW_SCALE = 2.0**100  # A kernel applies it in float32.
 
 
 class Placed(NamedTuple):
@@ -136,6 +138,8 @@ class StandIns(Codec[Placed]):
         self, shape: Shape, dtype: np.dtype, sample: Sample, reuses: bool, budget: Budget
     ) -> Callable[[Tensor], Placed]:
         metric, device, width = self.metric, budget.device, n_coordinates(self.metric, shape[1])
+        if metric.allows_gaps and dtype in NARROW_ROWS:
+            return self._narrow_encoder(shape, dtype, sample.greatest, reuses, budget)
         of, scale = point_dtype(metric, dtype), scale_for(sample.greatest)
         values = constants_of(metric, shape[1], of, _middle(sample.rows), scale)
         results = _make_results((shape[0], width), of, len(values), reuses, budget=budget)
@@ -169,6 +173,21 @@ class StandIns(Codec[Placed]):
             codes = codes.without_values(measure_of(rows, metric, constants), budget)
             readers = {screen: codes, _READING_POINTS: place_again}
             return Placed(Segment(0, codes.rows, readers), constants)
+
+        return encode
+
+    def _narrow_encoder(
+        self, shape: Shape, dtype: np.dtype, greatest: float, reuses: bool, budget: Budget
+    ) -> Callable[[Tensor], Placed]:
+        """With gaps. Around the origin 0, a row's stand-in is its values at a scale, exactly."""
+        scale, of = min(scale_for(greatest), _GREATEST_NARROW_SCALE), np.dtype("float32")
+        values = constants_of(self.metric, shape[1], of, 0, scale)
+        (constants := budget.empty(len(values), "float64")).upload(values)
+        pack = make_narrow_panel_kernel(shape, dtype, reuses, budget=budget)
+
+        def encode(rows: Tensor) -> Placed:
+            codes: dict[Codec, object] = {WITH_GAPS: pack(rows, scale)}
+            return Placed(Segment(0, budget.empty((len(rows), 0), of), codes), constants)
 
         return encode
 

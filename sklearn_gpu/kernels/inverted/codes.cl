@@ -7,13 +7,6 @@
 #define PADDING 0x1p-15  // One rounding of it covers raising a code to the least.
 #define MOST_SCREENED_VALUES (1 << 22)
 
-// What a feature that two rows share takes off half their key. These serve vectors too.
-#if TERMS == GAPS
-#define SHARED(x, y) max(min((x) < 0 ? -(y) : (y), fabs(x)), 0.0f)
-#else
-#define SHARED(x, y) ((x) * (y))
-#endif
-
 ALWAYS_INLINE double size_of(double value) { return TERMS == GAPS ? fabs(value) : value * value; }
 ALWAYS_INLINE float root_of(double size) { return TERMS == GAPS ? size : sqrt(size); }
 

@@ -7,6 +7,14 @@
 #define GAPS 1
 #define PRODUCTS 2
 
+// What a feature that two rows share takes off half their key. y may be a vector of x's type.
+#if TERMS == GAPS
+#define SHARED_IN(type, x, y) max(min((x) < 0 ? -(y) : (y), fabs(x)), (type)0)
+#else
+#define SHARED_IN(type, x, y) ((x) * (y))
+#endif
+#define SHARED(x, y) SHARED_IN(float, x, y)
+
 typedef struct {
     global const int* features;  // Rising.
     global const double* values;

@@ -26,11 +26,6 @@ kernel void sparse_pairs(global const int* x_starts, global const int* x_feature
     }
 }
 
-// What a feature that two rows share takes off half their key.
-ALWAYS_INLINE double shared_term(double x, double y) {
-    return TERMS == GAPS ? fmax(fmin(x < 0 ? -y : y, fabs(x)), 0.0) : x * y;
-}
-
 // The same distances but for their last digits, from y's lists of each feature's rows and values.
 // A list names no row twice, and lists take turns, so every device adds in one order.
 kernel void listed_pairs(global const int* x_starts, global const int* x_features,
@@ -52,7 +47,7 @@ kernel void listed_pairs(global const int* x_starts, global const int* x_feature
             const int stop = is_listed ? list_starts[list + 1] : 0;
             const double value = x.values[at];
             for (long entry = (long)list_starts[list] + ITEM; entry < stop; entry += GROUP)
-                sums[listed_rows[entry]] += shared_term(value, listed_values[entry]);
+                sums[listed_rows[entry]] += SHARED_IN(double, value, listed_values[entry]);
             sync_group();
         }
         const double x_length = x_lengths[i];

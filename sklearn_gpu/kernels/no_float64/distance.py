@@ -5,6 +5,7 @@ They are squared distances, unless `directions` is that of cosine or correlation
 
 import numpy as np
 
+from ...runtime.narrow import widened
 from ..basic.direction import KEYS_WITHOUT_DIRECTION
 
 VALUES_PER_STEP = 2**19  # Bounds the host's temporary arrays.
@@ -60,7 +61,7 @@ def listed_distances(
     step = max(1, VALUES_PER_STEP // max(x.shape[1], 8))
     for start in range(0, len(distances), step):
         part = slice(start, start + step)
-        distances[part] = paired_distances(x[x_rows[part]], y[y_rows[part]], directions)
+        distances[part] = paired_distances(x[x_rows[part]], widened(y[y_rows[part]]), directions)
     return distances
 
 

@@ -106,10 +106,21 @@ class ListedCentres:
 
     def dense(self, lists: Lists, dtype: np.dtype) -> Tensor:
         """Return these or the previous centres in all their columns, and the rows' dtype."""
-        matrix = zeroed(self.budget.result((self.n_centres, self.columns.n_features), dtype))
+        matrix = self.budget.result((self.n_centres, self.columns.n_features), dtype)
+        return self._spread(lists, self.columns.of_places, matrix)
+
+    def on_host(self, dtype: np.dtype) -> sparse.csr_array:
+        """Return these centres. A zero is stored if it is negative."""
+        matrix = self.budget.empty((self.n_centres, self.n_places), dtype)
+        values = self._spread(self.lists, np.arange(self.n_places), matrix).numpy()
+        owners, places = np.nonzero(values.view(f"i{dtype.itemsize}"))
+        entries = values[owners, places], (owners, self.columns.of_places[places])
+        return sparse.csr_array(entries, (self.n_centres, self.columns.n_features))
+
+    def _spread(self, lists: Lists, of_places: np.ndarray, matrix: Tensor) -> Tensor:
         columns = self.budget.empty(self.n_places, "int32")
-        columns.upload(self.columns.of_places)
+        columns.upload(of_places)
         self.for_each_word(
-            "spread_centres", *lists, self.n_centres, columns, matrix.shape[1], matrix
+            "spread_centres", *lists, self.n_centres, columns, matrix.shape[1], zeroed(matrix)
         )
         return matrix

@@ -24,9 +24,21 @@ kernel void copy_leaves(global const y_t* rows, long n_rows, int n_features,
     }
 }
 
-// Where a child's box begins in feature j. Its end is FAN values on.
-ALWAYS_INLINE long low_end(long child, int n_features, int j) {
-    return (child / FAN * n_features + j) * 2 * FAN + child % FAN;
+// `boxes` are the leaves'. Each value gets the last cell that begins no later.
+kernel void find_cells(global const y_t* rows, long n_rows, int n_features,
+                       global const int* numbers, global const wide_t* boxes,
+                       global uchar* leaves) {
+    FOR_EACH(i, CEIL_DIV(n_rows, LEAF) * LEAF) {
+        const long row = numbers[min(i, n_rows - 1)];
+        for (int j = 0; j < n_features; j++) {
+            const Cells cells = cells_of(boxes + low_end(i / LEAF, n_features, j));
+            const double value = READ_VALUE(rows, row * n_features + j);
+            int cell = 0;
+            for (int step = N_CELLS / 2; step > 0; step /= 2)
+                cell += fma((double)(cell + step), cells.width, cells.start) <= value ? step : 0;
+            leaves[(i / LEAF * n_features + j) * LEAF + i % LEAF] = cell;
+        }
+    }
 }
 
 // Draws a box around the points of each leaf.

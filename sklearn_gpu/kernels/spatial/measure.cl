@@ -1,7 +1,8 @@
 // Sums over features whose values lie side by side: those of a node's boxes, or of a copied leaf.
 //   x_t, y_t
 //   wide_t  of boxes and copies
-//   leaf_t  that or, if leaves are read in place, y_t
+//   leaf_t  that or, if leaves are read in place, y_t. For cells, bytes
+//   IN_CELLS
 
 // Intel's loop vectoriser would reorder a sum of scalars.
 #ifdef __clang__
@@ -22,7 +23,16 @@ typedef struct {
 typedef struct {
     global const leaf_t* values;  // The copy, or else the rows themselves.
     global const int* numbers;
+    global const wide_t* boxes;  // The leaves' own, for cells.
 } Leaves;
+
+ALWAYS_INLINE Leaves leaves_of(global const leaf_t* values, global const int* numbers,
+                               global const wide_t* boxes, int n_leaves, int n_features,
+                               int height) {
+    for (; height > 1; height--) boxes += (long)nodes_at(height, n_leaves) * n_features * 2 * FAN;
+    const Leaves leaves = {values, numbers, boxes};
+    return leaves;
+}
 
 // Also writes the query's point, from which boxes are measured.
 ALWAYS_INLINE Query query_of(global const x_t* row, int n_features, global const double* c,

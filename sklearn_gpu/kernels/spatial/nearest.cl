@@ -88,7 +88,7 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
                             long first_own, int budget, global int* n_measured,
                             global double* distances, global long* indices) {
     double point[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
-    const Leaves leaves = {values, numbers};
+    const Leaves leaves = leaves_of(values, numbers, boxes, n_leaves, n_features, height);
     double near_keys[SHORT_LIST] ALIGNED;
     listed_row near_rows[SHORT_LIST] ALIGNED;
     const bool is_short = k <= SHORT_LIST;
@@ -128,7 +128,8 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
 #endif
         // The nearest stand-ins nearly always belong to the nearest rows. So a rough walk comes
         // first, and a second one only if the next stand-in is within reach of the k-th key.
-        query.is_rough = STAND_IN && k < SHORT_LIST;
+        // Cells are too coarse for that.
+        query.is_rough = STAND_IN && !IN_CELLS && k < SHORT_LIST;
         for (int n_steps = 0;;) {
             const int length = query.is_rough ? rough_length : exact_length;
             const int last_slot = query.is_rough ? rough_slot : exact_slot;

@@ -29,6 +29,11 @@ _POINT_ROUNDING = 2.0**-23  # Boxes of directions are drawn around points in the
 # Many queries repay a copy of wide rows, which lasts for their search and is a work buffer.
 _ROWS_PER_QUERY, _SLICES_FOR_LEAVES = 16, 2
 _ALL = slice(None)
+_LEAF_TYPES = {
+    "spatial/copied.cl": "wide_t",
+    "spatial/in_place.cl": "y_t",
+    "spatial/cells.cl": "uchar",
+}
 
 
 @lru_cache(maxsize=256)
@@ -54,7 +59,8 @@ def walking_program(
         y_t=dtypes[1],
         wide_t=np.float64 if stands_in else wide_dtype(dtypes[1]),
         weight_t=np.float64,
-        leaf_t="wide_t" if leaf_source == "spatial/copied.cl" else "y_t",
+        leaf_t=_LEAF_TYPES[leaf_source],
+        IN_CELLS=int(leaf_source == "spatial/cells.cl"),
         MAX_FEATURES=MAX_TREE_FEATURES,
         SHORT_LIST=_SHORT_LISTS[form],
         DIRECTIONS=metric.directions,

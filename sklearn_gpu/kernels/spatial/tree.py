@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
-from ...runtime.narrow import wide_dtype
+from ...runtime.narrow import NARROW_ROWS, wide_dtype
 from ...runtime.threads import within_thread_limit
 from ..basic.direction import KEY_SOURCES
 from ..basic.metrics import EUCLIDEAN, Metric
@@ -18,6 +18,7 @@ from ..stand_ins.points import constants_of, n_coordinates, place
 from ..tuning import ceil_div, groups_for, power_of_two_above, round_up, tuning_for
 
 _MOST_COPIED_BYTES = 32  # Of a row. A copy is then only a few numbers for each.
+_MOST_NARROW_STAND_INS = 8  # Coordinates of a narrow row that are copied. More become cells.
 _SORT_TILE = 2048
 _HALVING_NANOSECONDS = 20  # For each row, at each level.
 _MOST_ROWS_FINISHED = 2**19  # By one core in one launch, which Ctrl-C has to wait for.
@@ -64,10 +65,23 @@ class Tree:
         _launch_each(program, "copy_leaves", len(rows), rows, *rows.shape, self.numbers, leaves)
         return replace(self, leaves=leaves)
 
+    def with_cells(self, budget: Budget) -> "Tree":
+        """The same, but a value's copy is a byte, which tells where in its leaf's box it lies."""
+        rows, (n_leaves, leaf) = self.rows, self.numbers.shape
+        leaves = budget.empty((n_leaves, rows.shape[1], leaf), "uint8")
+        boxes = self.boxes[len(self.boxes) - ceil_div(n_leaves, self.layout.fan) :]
+        program = _program(rows.device, rows.dtype, self.layout, 0)
+        _launch_each(
+            program, "find_cells", len(rows), rows, *rows.shape, self.numbers, boxes, leaves
+        )
+        return replace(self, leaves=leaves)
+
     @property
     def leaf_source(self) -> str:
         """The file whose ``measure_leaf`` reads this tree."""
-        return "spatial/in_place.cl" if self.leaves is None else "spatial/copied.cl"
+        if self.leaves is None:
+            return "spatial/in_place.cl"
+        return "spatial/cells.cl" if self.leaves.dtype == np.uint8 else "spatial/copied.cl"
 
 
 def layout_for(device: Device) -> Layout:
@@ -239,6 +253,9 @@ def build_tree(given: Tensor, budget: Budget, metric: Metric = EUCLIDEAN) -> Tre
     )
     _draw_boxes(program, tree, tying)
     if stands_in:
-        return replace(tree.with_leaves(budget, 0), rows=given)
-    is_narrow = n_features * tree.boxes.dtype.itemsize <= _MOST_COPIED_BYTES
-    return tree.with_leaves(budget, directions) if is_narrow else tree
+        in_cells = given.dtype in NARROW_ROWS and n_features > _MOST_NARROW_STAND_INS
+        return replace(
+            tree.with_cells(budget) if in_cells else tree.with_leaves(budget, 0), rows=given
+        )
+    is_short = n_features * tree.boxes.dtype.itemsize <= _MOST_COPIED_BYTES
+    return tree.with_leaves(budget, directions) if is_short else tree

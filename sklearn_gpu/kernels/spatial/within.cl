@@ -53,7 +53,7 @@ kernel void within_in_tree(global const x_t* queries, global const ulong* order,
                            global long* spare_indices, global double* distances,
                            global long* indices) {
     double point[MAX_FEATURES], bounds[MAX_HEIGHT][FAN] ALIGNED, keys[LEAF] ALIGNED;
-    const Leaves leaves = {values, numbers};
+    const Leaves leaves = leaves_of(values, numbers, boxes, n_leaves, n_features, height);
     int n_digits = 1;
     while (((long)n_leaves * LEAF - 1) >> (n_digits * DIGIT_BITS)) n_digits++;
     FOR_EACH_QUERY(task, n_queries, batch) {

@@ -1,6 +1,6 @@
 """A run of Lloyd's algorithm on sparse rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,6 @@ from scipy import sparse
 
 from ....kernels.basic.rows import fill
 from ....kernels.basic.summation import sum_on_host
-from ....kernels.sparse_kmeans.centres import ListedCentres
 from ....kernels.sparse_kmeans.screen import SparseScreen
 from ....kernels.sparse_kmeans.update import SparseSums
 from ....runtime import Tensor
@@ -30,17 +29,17 @@ def sparse_on_sphere(centres: sparse.csr_array) -> sparse.csr_array:
     return columns.widened(on_sphere(columns.narrowed(centres)))
 
 
-class _RoughShift:
-    """The centres' last shift, which is added in the dense order only if that is needed."""
+class RoughShift:
+    """The centres' last shift, which is added in the dense order only if that is needed.
 
-    def __init__(self, rough: float, centres: ListedCentres, dtype: np.dtype) -> None:
-        self._rough, self._centres, self._dtype = rough, centres, dtype
+    `ends` gives the dense centres, after the move and before it.
+    """
+
+    def __init__(self, rough: float, ends: Callable[[], Iterable[np.ndarray]]) -> None:
+        self._rough, self._ends = rough, ends
 
     def _exact(self) -> float:
-        new, old = (
-            self._centres.dense(lists, self._dtype).numpy()
-            for lists in (self._centres.lists, self._centres.previous)
-        )
+        new, old = self._ends()
         with np.errstate(under="ignore"):
             return float(sum_on_host(np.square(np.subtract(new, old, dtype=np.float64)))[0])
 
@@ -91,7 +90,11 @@ class SparseRun(Run):
         return self._rows.own_keys(self._listed, self.labels, self._distances)
 
     def _shift(self, total: float) -> Shift:
-        return _RoughShift(total, self._listed, self._rows.X.dtype)
+        listed, dtype = self._listed, self._rows.X.dtype
+        return RoughShift(
+            total,
+            lambda: (listed.dense(each, dtype).numpy() for each in (listed.lists, listed.previous)),
+        )
 
     def update(self) -> Callable[[], tuple[int, int, Shift]]:
         self._sums.weigh(self._counters[1:])

@@ -9,17 +9,29 @@ from ....kernels.sparse_kmeans.keys import SparseKeys
 from ....kernels.sparse_kmeans.screen import SparseScreen
 from ....runtime import Tensor
 from ....runtime.progress import Progress
-from ...plan import Plan
+from ...plan import Plan, Planner
 from ...rows import Matrix
 from .rows import SparseRows, as_csr, greatest_in
+from .turns import Turns
 
 
 def label_sparse_rows(
-    X: sparse.csr_array, centres: Matrix, keys: Tensor | None, plan: Plan, budget: Budget
+    X: sparse.csr_array,
+    centres: Matrix,
+    keys: Tensor | None,
+    plan: Plan,
+    planner: Planner,
+    budget: Budget,
 ) -> np.ndarray:
     """Return each row's nearest centre, and write its key to `keys`, if given."""
     rows = SparseRows(X, plan.queries, plan.job.metric.directions, budget)
-    listed = rows.listed(as_csr(centres), greatest_in(rows.X, "X"))
+    centres, greatest = as_csr(centres), greatest_in(rows.X, "X")
+    if size := rows.centres_per_turn(centres, plan.job, planner):
+        found, least = Turns(rows, centres, greatest, size).nearest(centres)
+        if keys is not None:
+            keys.upload(least)
+        return found
+    listed = rows.listed(centres, greatest)
     labels, unread = fill(budget.per_row(X.shape[0], "int32"), -1), budget.empty(1, "int32")
     screen = SparseScreen(listed, rows.slice_rows)
     with Progress("Labelling", X.shape[0], "rows") as progress:

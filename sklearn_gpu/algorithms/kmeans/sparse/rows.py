@@ -16,6 +16,8 @@ from ....kernels.sparse_kmeans.keys import SparseKeys
 from ....kernels.sparse_kmeans.program import SparseSlice, sparse_program
 from ....runtime import Tensor
 from ....runtime.progress import keep_alive
+from ...plan import Facts, Job, Planner
+from ...plan.sparse_kmeans import centre_bytes
 from ...rows import Matrix, Placement
 from ...rows.csr import canonical
 from ...rows.matrix import is_sparse
@@ -113,12 +115,30 @@ class SparseRows:
             return np.ones(self.X.shape[1], bool)
         return used_columns(self.X.shape[1], self.X.indices)
 
-    def listed(self, centres: sparse.csr_array, greatest: float) -> ListedCentres:
-        """Bring centres to the device. `greatest` is the magnitude of these rows."""
+    def used_with(self, centres: sparse.csr_array) -> np.ndarray:
+        """Return a mask of the columns that a row or a centre uses."""
+        return np.asarray(self._is_used | used_columns(self.X.shape[1], centres.indices))
+
+    def centres_per_turn(self, centres: sparse.csr_array, job: Job, planner: Planner) -> int:
+        """Ask for the plan again, now that the columns are known. Return 0 if all centres fit."""
+        n_columns = int(np.count_nonzero(self.used_with(centres)))
+        wanted = 2 * centres.shape[0] * centre_bytes(job, n_columns)
+        plan = planner.decide(
+            job, self.budget, Facts(self.budget.room(wanted), n_columns=n_columns)
+        )
+        if plan.centres_per_turn:
+            planner.announce(plan)
+        return plan.centres_per_turn
+
+    def room_for(self, centres: sparse.csr_array, greatest: float, n_at_once: int) -> ListedCentres:
+        """Return room for so many of the centres. `greatest` is the magnitude of these rows."""
         greatest = max(greatest, greatest_in(centres, "init"))
-        columns = Columns(self._is_used | used_columns(self.X.shape[1], centres.indices))
-        sizes = centres.shape[0], columns, 1.0 if self.directions else greatest
-        listed = ListedCentres(*sizes, self.program, self.budget)
+        sizes = n_at_once, Columns(self.used_with(centres)), 1.0 if self.directions else greatest
+        return ListedCentres(*sizes, self.program, self.budget)
+
+    def listed(self, centres: sparse.csr_array, greatest: float) -> ListedCentres:
+        """Bring all the centres to the device."""
+        listed = self.room_for(centres, greatest, centres.shape[0])
         listed.load(centres)
         return listed
 
