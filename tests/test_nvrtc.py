@@ -36,6 +36,7 @@ from sklearn_gpu.runtime.backends import cuda_compiler
 from sklearn_gpu.runtime.narrow import NARROW_ROWS
 from tests.narrow import untidy
 from tests.plans import (
+    IN_TURN,
     PRUNED,
     forcing,
     on_blocks,
@@ -52,6 +53,7 @@ def use_every_portable_kernel():
         NearestNeighbors().fit(rows).kneighbors(X[:2])
         KMeans(3, max_iter=1).fit(rows).transform(X[:2])
     planned(KMeans, on_blocks(ISLANDS))(3, max_iter=1).fit(X)
+    planned(KMeans, IN_TURN)(3, init=X[[0, 0, 1]], max_iter=1).fit(X)  # A cluster is empty.
     sklearn_gpu.SphericalKMeans(3, max_iter=1).fit(X)
     KMeans(3, init="k-means||", max_iter=1).fit(X)
     sklearn_gpu.MiniBatchKMeans(3, max_iter=1).fit(X)

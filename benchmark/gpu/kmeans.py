@@ -2,14 +2,18 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from sklearn.exceptions import ConvergenceWarning
 
 import sklearn_gpu
+from benchmark import datasets, density
 from benchmark.gpu.checks import Truth
 from benchmark.gpu.contenders import FLOAT16, OURS
 from benchmark.gpu.embeddings import embeddings
@@ -17,10 +21,13 @@ from benchmark.gpu.measure import median_seconds
 from benchmark.gpu.workloads import N_ITERATIONS
 from benchmark.profile import kernel_times
 from benchmark.saved import add_save_option, save_row
+from benchmark.untidy import CHANGES, untidy_rows
 from benchmark.workloads import SEED
+from sklearn_gpu.algorithms.plan import Planner, make_plan
 from sklearn_gpu.runtime import resolve_device
 
 _CHECKED_ROWS = 64
+_UNTIDY_SHAPE = 2**19, 100
 _PEERS = {"FlashLib": torch.float32, FLOAT16: torch.float16}
 
 Answer = tuple[torch.Tensor, torch.Tensor]  # The centres and the labels of the last problem.
@@ -80,7 +87,38 @@ def of_batches() -> Iterator[Clustering]:
         yield Clustering("The same after k-means++", X, partial(_batch, X, 256, random_state=SEED))
 
 
-GROUPS = {"embeddings": of_embeddings, "batches": of_batches}
+class _WithoutIslands(sklearn_gpu.KMeans):
+    _planner = Planner(
+        lambda job, budget, facts: make_plan(job, budget, facts._replace(n_wasted=0))
+    )
+
+
+def _with_and_without_islands(name: str, rows: np.ndarray, k: int) -> Iterator[Clustering]:
+    X = torch.from_numpy(rows.astype(np.float32)).cuda()
+    given = {
+        "init": X[torch.randperm(len(X), device="cuda")[:k]],
+        "max_iter": N_ITERATIONS,
+        "tol": 0,
+    }
+    yield Clustering(
+        f"Lloyd, {name}, {k:,} centres", X[None], partial(_fit, sklearn_gpu.KMeans(k, **given), X)
+    )
+    yield Clustering(
+        f"Lloyd, {name}, {k:,} centres, no islands",
+        X[None],
+        partial(_fit, _WithoutIslands(k, **given), X),
+    )
+
+
+def of_untidy_rows() -> Iterator[Clustering]:
+    for name, rows in ("flights", datasets.flights), ("places", density.places):
+        for k in (256, 4096):
+            yield from _with_and_without_islands(name, rows(), k)
+    for name in CHANGES:
+        yield from _with_and_without_islands(name, untidy_rows(name, _UNTIDY_SHAPE), 1024)
+
+
+GROUPS = {"embeddings": of_embeddings, "batches": of_batches, "untidy": of_untidy_rows}
 
 
 def measure(clustering: Clustering, has_peer: bool, profile: bool, results: Path) -> bool:
@@ -113,6 +151,7 @@ def main() -> None:
     add_save_option(parser, "gpu-kmeans.json")
     args = parser.parse_args()
 
+    warnings.simplefilter("ignore", ConvergenceWarning)  # Few distinct rows leave clusters empty.
     sklearn_gpu.set_config(device="cuda", progress=False)
     print(f"| {resolve_device().name}, milliseconds | Job | sklearn_gpu | FlashLib | Its float16 |")
     print("| --- | --- | --- | --- | --- |")

@@ -13,7 +13,7 @@ from sklearn_gpu.kernels import pacing
 from sklearn_gpu.kernels.codecs import ISLANDS
 from tests import hostile
 from tests.conftest import FORMS
-from tests.plans import IN_TURN, UNPRUNED, on_blocks, planned, recording
+from tests.plans import IN_TURN, UNPRUNED, forcing, on_blocks, planned, recording
 from tests.reference import assert_exact_clustering, nearest
 from tests.tools import assert_equal, launches, outcome_of, random
 
@@ -133,3 +133,18 @@ def test_a_fit_takes_islands_once_it_has_measured_many_pairs(monkeypatch, spread
     assert [plan.route for plan in plans] == routes
     assert_equal(*map(outcome_of, models))
     assert_exact_clustering(models[0], X)
+
+
+@pytest.mark.parametrize("dtype", hostile.DTYPES)
+@pytest.mark.parametrize("n_features", [9, 40])
+def test_copies_of_a_centre_are_not_measured(gpu, dtype, n_features):
+    X = random((900, n_features), dtype)
+    centres = np.r_[X[:20], X[3:9].repeat(50, axis=0), X[20:30]]
+    centres[-1, :-1] = centres[0, :-1]  # It isn't a copy.
+    measured = []
+    for hides in (False, True):
+        run = start_run(Dataset(X, None, gpu, forcing("kmeans", hides_copies=hides)), centres)
+        run.assign_to(centres)
+        assert (run.labels.numpy() == nearest(X, centres, 1)[1][:, 0]).all()
+        measured.append(run._n_measured.numpy()[0])
+    assert measured[1] < measured[0] / 10

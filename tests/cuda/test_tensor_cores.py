@@ -65,3 +65,16 @@ def test_discounted_near_ties_of_short_centres_beside_long_ones(n_features, long
         for _ in range(2):  # With bounds, the second pass gathers the rows in doubt.
             run.assign_to(centres)
             assert (run.labels.numpy() == expected).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("n_centres", [260, 1000])
+def test_rows_whose_lists_overflow_beside_others(dtype, n_centres):
+    rng = np.random.default_rng(0)
+    centres = rng.standard_normal((n_centres + 300, 40)).astype(dtype)
+    centres[300:] = 50 + centres[300:] / 1000
+    centres[-5:] = centres[300:305]
+    X = centres[rng.integers(len(centres), size=2000)] + rng.standard_normal((2000, 40)) / 2000
+    X, model = X.astype(dtype), KMeans(2, max_iter=1).fit(centres)
+    model.cluster_centers_ = centres = np.r_[centres, -centres[300:]]
+    assert (model.predict(X) == nearest(X, centres, 1)[1][:, 0]).all()

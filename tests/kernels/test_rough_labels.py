@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from sklearn_gpu import KMeans, config_context
+from sklearn_gpu import KMeans
 from tests.marks import every_form
 from tests.reference import assert_same, nearest
-from tests.tools import variant
 
 
 @every_form
@@ -26,9 +25,7 @@ def test_near_ties_far_from_the_origin(n_features, n_centres, scale):
     model = KMeans(2, max_iter=1).fit(X)
     model.cluster_centers_ = scale * centres
     expected = nearest(X, scale * centres, 1)[1][:, 0].astype("i4")
-    for slowdown in (2, 64):
-        with config_context(device=variant(float64_slowdown=slowdown)):
-            assert_same(model.predict(X), expected)
+    assert_same(model.predict(X), expected)
 
 
 @every_form

@@ -9,6 +9,7 @@ from ...kernels.budget import Budget
 from ...kernels.codecs import ISLANDS, Product, Segment
 from ...kernels.islands.labelling import IslandLabelling
 from ...kernels.kmeans.assign import make_assign_kernel
+from ...kernels.kmeans.edits import hide_copies
 from ...kernels.kmeans.grouping import grouping_order
 from ...kernels.kmeans.prune import GroupedCentres, make_pruning_kernels
 from ...kernels.screen.frame import Frame
@@ -79,6 +80,8 @@ class NearestCentre(OneSegment[Tensor]):
 
     def insert(self, x: Segment, y: Segment, labels: Tensor) -> Iterator[Tensor]:
         pair = x.codes[self._codec], y.codes[self._codec]
+        if self._plan.hides_copies:
+            hide_copies(pair[1])
         self._assign(*pair, labels, self._n_changed, n_measured=self._n_measured)
         yield labels
 

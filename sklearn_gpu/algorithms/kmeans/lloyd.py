@@ -136,24 +136,24 @@ class DeviceRun(Run):
         self.nearest = kind(
             packed, frame, self.centres, self._counters, plan, data.budget, self._n_measured
         )
-        self._route, self._n_wasted = plan.route, data.n_wasted
+        self._plan = plan
         relabel = partial(DeviceRun._assign_rows, weakref.proxy(self), True)
         is_repeatable = packed.kept and self.nearest.is_repeatable  # An upload is not.
         self._relabel = Replayed(relabel) if is_repeatable else relabel
 
     def _reconsider(self) -> None:
         """The screen has left many pairs, so the plan may now be another."""
-        self._n_wasted = self.data.n_wasted
-        if (plan := self.data.plan(len(self.centres))).route != self._route:
+        if (plan := self.data.plan(len(self.centres))).route != self._plan.route:
             self.data.planner.announce(plan)
             self._follow(plan)
+        self._plan = plan
 
     @cached_property
     def means(self) -> ClusterMeans:
         return ClusterMeans(self.data, len(self.centres), self.data.weights)
 
     def assign(self, counts_rows: bool) -> None:
-        if counts_rows and self._n_wasted < self.data.n_wasted:
+        if counts_rows and self.data.n_wasted >= self._plan.most_wasted:
             self._reconsider()
         if counts_rows and "means" in vars(self):  # Making them must not be replayed.
             self._relabel()

@@ -10,8 +10,9 @@ import numpy as np
 from ...kernels.basic.elementwise import make_binary_kernel
 from ...kernels.basic.rows import fill
 from ...kernels.basic.topk import make_topk_kernel
+from ...kernels.kmeans.edits import swap_labels
 from ...kernels.tuning import power_of_two_above
-from ...runtime import CopyRegion, Tensor
+from ...runtime import Tensor
 from ...runtime.transfer import download_later
 from ..plan.layout import wasted_pairs
 from .dataset import Dataset
@@ -114,13 +115,11 @@ class Run(ABC):
         )
         if greatest[0].numpy() <= self.data.key_of_equals:  # Too few rows are distinct.
             return
-        rows = farthest[: len(empty)].numpy()
-        own = np.empty(len(empty), np.int32)
-        self.labels.download(own, [CopyRegion(row, i, 1) for i, row in enumerate(rows)])
-        places = [CopyRegion(i, row, 1) for i, row in enumerate(rows)]
-        self.labels.upload(empty, places)
+        rows, others = farthest[: len(empty)], self.data.budget.empty(len(empty), "int32")
+        others.upload(empty)
+        swap_labels(self.labels, rows, others)
         self._count_all()
-        self.labels.upload(own, places)
+        swap_labels(self.labels, rows, others)
 
     def own_distances(self) -> np.ndarray:
         return self.own_keys().numpy()

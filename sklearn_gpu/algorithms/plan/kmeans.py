@@ -10,7 +10,12 @@ from ...runtime import Device
 from ..rows import Placement, Storage
 from ..rows.placement import leaves_room_to_work, place_queries, place_rows, streamed_rows
 from .costs import LAUNCHES, arithmetic_time, reading_time
-from .layout import codec_for_centres, have_islands_paid, is_worth_a_look_for_centres
+from .layout import (
+    codec_for_centres,
+    is_worth_a_look,
+    is_worth_a_look_for_centres,
+    waste_that_pays_for_islands,
+)
 from .sparse_kmeans import plan_sparse, stays_sparse
 from .sparse_pairs import pairs_stay_sparse, plan_sparse_pairs
 from .values import Facts, Job, Plan, Route, Seeding
@@ -20,6 +25,7 @@ LIKELY_PASSES = 10
 _NO_FLOAT64 = "the device has no float64"
 _MOST_HOST_ROWS, _MOST_HOST_TERMS = 8, 2**17
 _SCRATCH_PER_UNIT = 2**18
+_LEAST_HIDING_PAIRS = 2**28  # In a shorter pass, the launch would show.
 _LABELLING_NUMBERS = 24  # A row's bytes in islands, besides those of a search.
 _BLOCK_NUMBERS = 160  # A row's bytes in blocks, besides its codes.
 _NUMBERS_PER_ROW = 4  # What a slice needs for each row besides its features.
@@ -57,6 +63,16 @@ def labelling_work(X: Storage, n_centres: int) -> float:
     return X.n_rows * (10 + 0.2 * X.n_features + n_centres * (0.2 + 0.01 * X.n_features))
 
 
+def _hides_copies(rows: Placement, k: int, device: Device) -> bool:
+    """Equal centres, as random rows often are, would tie for all the rows near them."""
+    n_rows = rows.slice_rows
+    return (
+        device.kind == "gpu"
+        and n_rows * k >= _LEAST_HIDING_PAIRS
+        and n_rows >= _LEAST_ROWS_PER_CENTRE * k
+    )
+
+
 def plan_centres(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Label the queries with their nearest centre, or measure their distances to them all."""
     X, centres, device = job.queries, job.rows, budget.device
@@ -86,7 +102,8 @@ def plan_centres(job: Job, budget: Budget, facts: Facts) -> Plan:
         each = 2 + arithmetic_time(FLOAT64.pair_time(job.metric, X.n_features), device)
         time += X.n_rows * centres.n_rows * each
     queries = place_queries(X, slice_rows, budget)
-    return Plan(job, route, why, codecs, rows, queries, slice_rows * query_bytes, time)
+    plan = Plan(job, route, why, codecs, rows, queries, slice_rows * query_bytes, time)
+    return plan._replace(hides_copies=_hides_copies(queries, centres.n_rows, device))
 
 
 def _most_groups(X: Storage, budget: Budget, room: int) -> int:
@@ -154,6 +171,8 @@ def _on_blocks(plan: Plan, budget: Budget, facts: Facts) -> Plan:
 def _on_islands(plan: Plan, budget: Budget, facts: Facts) -> Plan:
     """Revise a GPU's plan, once its screen has left many pairs."""
     X, (product, float64) = plan.job.rows, plan.codecs
+    if facts.n_wasted < (most_wasted := waste_that_pays_for_islands(plan.job)):
+        return plan._replace(most_wasted=most_wasted)
     more = X.n_rows * (ISLANDS.row_bytes(budget.device, X.n_features) + _LABELLING_NUMBERS)
     if not leaves_room_to_work(plan.rows.n_bytes + more, budget, facts.room):
         return plan
@@ -185,6 +204,7 @@ def plan_fit(job: Job, budget: Budget, facts: Facts) -> Plan:
     work_bytes = X.n_rows * per_row + 48 * k * X.n_features + scratch
     plan = Plan(job, route, why, codecs, rows, work_bytes=work_bytes, nanoseconds=time)
     plan = plan._replace(n_groups=n_groups, seeding=_seeding(job, rows, device))
-    if job.n_passes and have_islands_paid(job, rows, device, facts.n_wasted):
+    plan = plan._replace(hides_copies=_hides_copies(rows, k, device))
+    if job.n_passes and device.kind == "gpu" and is_worth_a_look(job, rows, device):
         return _on_islands(plan, budget, facts)
     return _on_blocks(plan, budget, facts) if route == "pruned" else plan

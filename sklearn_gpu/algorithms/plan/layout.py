@@ -113,11 +113,10 @@ def wasted_pairs(n_measured: int, n_rows: int) -> int:
     return max(0, n_measured - _USUAL_PAIRS_PER_ROW * n_rows)
 
 
-def have_islands_paid(job: Job, rows: Placement, device: Device, n_wasted: int) -> bool:
+def waste_that_pays_for_islands(job: Job) -> int:
     """A fit may end with any pass, so they wait until it has wasted half of what they cost."""
     n_rows, n_features = job.rows[:2]
-    cost = _ISLAND_PAIRS_PER_ROW * n_rows + _ISLAND_TERMS // (n_features + _TERMS_PER_PAIR)
-    return device.kind == "gpu" and 2 * n_wasted >= cost and is_worth_a_look(job, rows, device)
+    return (_ISLAND_PAIRS_PER_ROW * n_rows + _ISLAND_TERMS // (n_features + _TERMS_PER_PAIR)) // 2
 
 
 def fitted_codec(job: Job, facts: Facts) -> Codec | None:

@@ -1,5 +1,6 @@
 """What a plan is made from, and the plan itself. All are frozen values."""
 
+import math
 from typing import Literal, NamedTuple
 
 from ...kernels.basic.metrics import EUCLIDEAN, Metric
@@ -102,6 +103,8 @@ class Plan(NamedTuple):
     launch_queries: int = 0  # The most that walk a tree in one launch.
     n_at_once: int = 0  # Fits in a batch, or steps of mini-batch k-means for each wait.
     centres_per_turn: int = 0  # Of sparse k-means, unless the device holds them all.
+    hides_copies: bool = False  # A GPU looks for equal centres before each plain pass.
+    most_wasted: float = math.inf  # Once the facts' `n_wasted` is that, the plan may be another.
     n_groups: int = 0  # Of centres, for each of which a CPU keeps a row's bound.
     always_prunes: bool = False  # Bounds are kept even where they show no gain.
     seeding: Seeding = "screened"  # How k-means++ finds the rows that a trial wins.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +57,7 @@ def checked_greatest(values: np.ndarray, name: str) -> float:
     return greatest
 
 
+@lru_cache(maxsize=64)
 def _program(dtype: np.dtype, device: Device, allows_gaps: bool = False) -> Program:
     """The dtype is narrow, or else that of the values' bits."""
     return load_program(

@@ -59,7 +59,6 @@ def labelling_program(
         y_t=dtypes[1],
         BOUND_LANES=1,
         DIRECTIONS=directions,
-        SPARES_FLOAT64=int(device.float64_slowdown > 2),
         SHORTLIST=_SHORTLIST,
         BATCH_WORDS=_BATCH_WORDS,
         **screen.macros(),

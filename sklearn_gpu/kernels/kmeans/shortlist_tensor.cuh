@@ -2,7 +2,6 @@
 // rough distances and, in a near-tie, float64.
 //   SHORTLIST  centres that a row can keep. With more, it is compared with all of them.
 //   BATCH_WORDS  room for each row's part of a Batch, where shared memory has none
-//   SPARES_FLOAT64  whether it is so slow that any chance to avoid it pays
 
 #define NEAR_ENTRIES 2
 
@@ -15,6 +14,10 @@ struct Batch {
     __forceinline__ int& entry(int* far, int place, int quarter, int i) {
         return i < NEAR_ENTRIES ? near[place][quarter][i]
                                 : far[place * SHORTLIST + 4 * i + quarter];
+    }
+    __forceinline__ bool overflowed(int place) const {
+        const int* own = counts[place];
+        return max(max(own[0], own[1]), max(own[2], own[3])) > SHORTLIST / 4;
     }
 };
 
@@ -64,23 +67,24 @@ struct Rivals {
     const int* numbers = nullptr;
 };
 
-// A row's candidates. If they overflowed their room, all the rivals are.
+// A row's candidates: those that the screen has listed or, if `first` isn't negative, a run of the
+// rivals from there on.
 struct Shortlist {
     Batch& batch;
-    int *far, place, n_centres;
+    int *far, place;
     const int* numbers;
+    int first = -1, length = 0;
 
-    __forceinline__ int count(int quarter) const { return batch.counts[place][quarter]; }
+    __forceinline__ int count(int quarter) const {
+        return first < 0 ? batch.counts[place][quarter] : (length + 3 - quarter) / 4;
+    }
     __forceinline__ int longest() const {
         return max(max(count(0), count(1)), max(count(2), count(3)));
     }
-    __forceinline__ bool overflowed() const { return longest() > SHORTLIST / 4; }
-    __forceinline__ int size() const {
-        return overflowed() ? n_centres : count(0) + count(1) + count(2) + count(3);
-    }
-    __forceinline__ int rival(int i) const { return numbers ? numbers[i] : i; }
+    __forceinline__ int size() const { return count(0) + count(1) + count(2) + count(3); }
     __forceinline__ int entry(int quarter, int i) const {
-        return rival(batch.entry(far, place, quarter, i));
+        const int rival = first < 0 ? batch.entry(far, place, quarter, i) : first + 4 * i + quarter;
+        return numbers ? numbers[rival] : rival;
     }
 };
 
@@ -109,18 +113,12 @@ template <class Run>
 ALWAYS_INLINE Nearest<float> roughly_nearest(Shortlist list, const void* row, const void* centres,
                                              int n_runs) {
     Nearest<float> found;
-    const bool overflowed = list.overflowed();
-    const int n_steps = overflowed ? CEIL_DIV(list.n_centres, 4) : list.longest();
+    const int n_steps = list.longest();
     for (int step = 0; step < n_steps; step++) {
         int listed[4];
         const Run* values[4];
         float sums[4] = {};
-        UNROLLED(i, 4) {
-            if (overflowed)
-                listed[i] = 4 * step + i < list.n_centres ? list.rival(4 * step + i) : -1;
-            else
-                listed[i] = step < list.count(i) ? list.entry(i, step) : -1;
-        }
+        UNROLLED(i, 4) listed[i] = step < list.count(i) ? list.entry(i, step) : -1;
         const int any = max(max(listed[0], listed[1]), max(listed[2], listed[3]));
         UNROLLED(i, 4)
             values[i] = (const Run*)centres + (long)(listed[i] < 0 ? any : listed[i]) * n_runs;
@@ -142,11 +140,10 @@ ALWAYS_INLINE int nearest_in_float64(Shortlist list, const x_t* row, const y_t* 
     const Direction direction = team_direction_of_x(row, n_features);
     if (!direction.exists) return 0;  // All centres tie.
     Nearest<double> found;
-    const bool overflowed = list.overflowed();
     const int n_listed = list.size();
     for (int i = 0, quarter = 0, skipped = 0; i < n_listed; i++) {
-        while (!overflowed && i - skipped == list.count(quarter)) skipped += list.count(quarter++);
-        const long centre = overflowed ? list.rival(i) : list.entry(quarter, i - skipped);
+        while (i - skipped == list.count(quarter)) skipped += list.count(quarter++);
+        const long centre = list.entry(quarter, i - skipped);
         found.consider(team_key_from(direction, row, centres + centre * n_features, n_features),
                        centre);
     }
@@ -155,15 +152,41 @@ ALWAYS_INLINE int nearest_in_float64(Shortlist list, const x_t* row, const y_t* 
 
 ALWAYS_INLINE int nearest_listed(Shortlist list, const x_t* row, const y_t* centres,
                                  int n_features) {
-    // Lists mostly overflow with ties, which rough distances can't decide either.
-    const bool pays = SPARES_FLOAT64 || !list.overflowed();
-    if (pays && !DIRECTIONS && sizeof(x_t) == 4 && sizeof(y_t) == 4) {
+    if (!DIRECTIONS && sizeof(x_t) == 4 && sizeof(y_t) == 4) {
         const bool is_aligned = ((ulong)row | (ulong)centres | 4 * n_features) % 16 == 0;
         const auto rough = is_aligned ? roughly_nearest<float4>(list, row, centres, n_features / 4)
                                       : roughly_nearest<float>(list, row, centres, n_features);
         if (rough.second > limit_beside(rough.least, n_features)) return rough.label;
     }
     return nearest_in_float64(list, row, centres, n_features);
+}
+
+// One team would take long over all the rivals of a row whose list has overflowed. So each searches
+// a share of them, and leaves its nearest where that list was.
+struct Share {
+    double key;
+    int label;
+};
+
+static_assert(N_TEAMS * sizeof(Share) <= 4 * SHORTLIST);
+
+ALWAYS_INLINE Share* shares_of(int* far, int place) { return (Share*)(far + place * SHORTLIST); }
+
+ALWAYS_INLINE void search_share(Batch& batch, int* far, int place, const x_t* row, Rivals rivals,
+                                int n_features) {
+    const int step = CEIL_DIV(rivals.count, N_TEAMS), first = min(TEAM_ID * step, rivals.count - 1);
+    const Shortlist list = {batch,          far,   place,
+                            rivals.numbers, first, min(step, rivals.count - first)};
+    const long label = nearest_listed(list, row, rivals.values, n_features);
+    const double key = team_pair_key(row, rivals.values + label * n_features, n_features);
+    if (LEADS_TEAM) shares_of(far, place)[TEAM_ID] = {key, (int)label};
+}
+
+ALWAYS_INLINE int nearest_of_shares(int* far, int place) {
+    Nearest<double> found;
+    for (int team = 0; team < N_TEAMS; team++)
+        found.consider(shares_of(far, place)[team].key, shares_of(far, place)[team].label);
+    return found.label;
 }
 
 // A group's own memory: a panel of rows, and what its shortlists need beyond shared memory.
@@ -212,14 +235,32 @@ ALWAYS_INLINE long rescore(long start, long stop, const word_t* words, int n_fea
         shortlist_centres(batch, scratch.far, gathered, rivals.packed, n_words, ring);
         __syncthreads();
 
-        for (int place = TEAM_ID; place < PANEL && first + place < stop; place += N_TEAMS) {
-            const long row = batch.rows[place];
-            const Shortlist list = {batch, scratch.far, place, rivals.count, rivals.numbers};
-            const int nearest = nearest_listed(list, given(row), rivals.values, n_features);
-            if (!LEADS_TEAM) continue;
-            n_measured += list.size();
-            if (nearest != batch.labels[place]) relabel(row, nearest);
+        const int n_rows = min(stop - first, (long)PANEL);
+        const auto conclude = [&](int place, int nearest, int n_candidates) {
+            if (!LEADS_TEAM) return;
+            n_measured += n_candidates;
+            if (nearest != batch.labels[place]) relabel(batch.rows[place], nearest);
+        };
+        bool has_overflowed = false;
+        for (int place = TEAM_ID; place < n_rows; place += N_TEAMS) {
+            const Shortlist list = {batch, scratch.far, place, rivals.numbers};
+            if (batch.overflowed(place))
+                has_overflowed = true;
+            else
+                conclude(place,
+                         nearest_listed(list, given(batch.rows[place]), rivals.values, n_features),
+                         list.size());
         }
+        if (!__syncthreads_or(has_overflowed)) continue;
+
+        for (int place = 0; place < n_rows; place++)
+            if (batch.overflowed(place))
+                search_share(batch, scratch.far, place, given(batch.rows[place]), rivals,
+                             n_features);
+        __syncthreads();
+        for (int place = TEAM_ID; place < n_rows; place += N_TEAMS)
+            if (batch.overflowed(place))
+                conclude(place, nearest_of_shares(scratch.far, place), rivals.count);
     }
     return n_measured;
 }

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime import Tensor
+from ...runtime import Device, Program, Tensor
 from ...runtime.transfer import download_later
 from ..basic.direction import key_blur, points_of
 from ..blocks.look import Look
@@ -57,6 +57,11 @@ class Sample(NamedTuple):
         return cls(points_of(rows, directions), 1.0 if directions else greatest, origin, directions)
 
 
+@lru_cache(maxsize=64)
+def _program(device: Device, dtype: np.dtype) -> Program:
+    return load_program(device, "screen/origin.cl", x_t=dtype)
+
+
 def origin_size(n_features: int) -> int:
     return n_features + -n_features % 8
 
@@ -94,7 +99,7 @@ class Frame:
         """
         (n_rows, n_features), device = rows.shape, rows.device
         n_sampled = len(sample_positions(n_rows, n_features))
-        program = load_program(device, "screen/origin.cl", x_t=rows.dtype)
+        program = _program(device, rows.dtype)
         program.launch(
             "find_medians",
             groups_for(device, n_sampled * n_features, 256),
