@@ -62,6 +62,7 @@ HOOKS = (
     Hook(_MINIBATCH, "partial_fit", minibatch.partial_fit, _FOR_MINIBATCHES),
     Hook(private.base_kmeans, "predict", kmeans.predict, private.query_steps),
     Hook(private.base_kmeans, "score", kmeans.score, _FOR_SCORES),
+    Hook(private.base_kmeans, "transform", kmeans.shorten_indices, calls_stock=True),
     Hook(private.base_kmeans, "_transform", kmeans.transform),
     Hook(
         private.modules["silhouette"],

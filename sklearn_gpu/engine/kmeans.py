@@ -2,10 +2,12 @@
 
 import numbers
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.utils import check_array
 
@@ -116,6 +118,14 @@ def score(
         return -inertia
 
     return _route(settings, self, "score", partial(stock, self, X, y, sample_weight), X, serve)
+
+
+def shorten_indices(settings: Settings, stock: Callable, self: Any, X: Any) -> np.ndarray:
+    """Before :func:`transform` is reached, scikit-learn would refuse 64-bit indices."""
+    if sparse.issparse(X) and X.format in ("csr", "csc") and max(X.nnz, *X.shape) < 2**31:
+        X = copy(X)
+        X.indices, X.indptr = (each.astype(np.int32, copy=False) for each in (X.indices, X.indptr))
+    return stock(self, X)
 
 
 def transform(settings: Settings, stock: Callable, self: Any, X: MatrixLike) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numbers
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -14,6 +14,8 @@ from ..algorithms.kmeans.parallel_seeding import new_seed, parallel_seeds
 from ..algorithms.kmeans.problems import Problems, fit_problems
 from ..algorithms.kmeans.seeding import Draws, Start
 from ..algorithms.plan import PLANNER
+from ..runtime import Tensor
+from ..runtime.exchange import device_of, dtype_name, with_shape
 from ..runtime.float_mode import standard_float_mode
 from . import private
 from .arrays import ValuesLike, beside, device_for, on_host, read_stack
@@ -66,8 +68,17 @@ def _generators(random_state: Any, n_problems: int) -> Iterator[np.random.Random
         yield reused if isinstance(seed, numbers.Integral) else check_random_state(seed)
 
 
-def _starts(problems: Problems, k: int, init: object, random_state: object) -> Sequence[Start]:
+def _starts(
+    problems: Problems, k: int, init: object, random_state: object
+) -> Sequence[Start] | Tensor:
     n_problems, n_rows, n_features = problems.X.shape
+    if device_of(init) == problems.device:
+        given, wanted = with_shape(init), ((n_problems, k, n_features), problems.X.dtype.name)
+        if (
+            tuple(given.shape),
+            dtype_name(given.dtype),
+        ) == wanted:  # It needn't go through the host.
+            return cast(Tensor, read_stack(given))
     if not isinstance(init, str):
         rules = {"ensure_2d": False, "allow_nd": True, "ensure_all_finite": False}
         centres = check_array(on_host(init), dtype=problems.X.dtype, input_name="init", **rules)

@@ -44,7 +44,9 @@ def place_rows(
         int(model._n_init) * (batches and not model.verbose),
     )
     job = *aims_of(model), n_runs, metric
-    defers = batches and not callable(model.init)  # That would be shown the rows first.
+    # Bad rows are refused before anything is drawn, called or printed, and before a bad `init`.
+    is_given = getattr(model.init, "shape", None) == (model.n_clusters, X.shape[1])
+    defers = batches and is_given and not model.verbose
     data = Dataset(X, weights, device_for(X), planner, "kmeans", *job, defers=defers)
     Lloyd(data).check_room_for_sums(int(model.n_clusters))
     return data

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from sklearn_gpu import KMeans, SphericalKMeans, config_context
+from sklearn_gpu import KMeans, SphericalKMeans, clear_caches, config_context
 from sklearn_gpu.algorithms.kmeans.dataset import Dataset
 from sklearn_gpu.algorithms.kmeans.lloyd import start_run
 from sklearn_gpu.algorithms.plan import layout, make_plan
@@ -120,17 +120,31 @@ def test_a_long_pass_is_cut_into_launches(monkeypatch):
     assert check(X, X[:40], max_iter=1).count("label_blocks") > 4
 
 
-@pytest.mark.parametrize(("spread", "routes"), [(1e-5, ["pairs", "islands"]), (1, ["pairs"])])
-def test_a_fit_takes_islands_once_it_has_measured_many_pairs(monkeypatch, spread, routes):
+def with_bounds(plan):
+    return plan._replace(route="gathered") if plan.route == "pairs" and plan.job.n_passes else plan
+
+
+@pytest.mark.parametrize(
+    ("spread", "limit", "routes"),
+    [
+        (1e-5, "auto", ["pairs", "islands"]),
+        (1e-5, "auto", ["gathered", "islands"]),
+        (1e-5, 2**23, ["pairs", "islands"]),
+        (1e-5, 2**20, ["pairs"]),
+        (1, "auto", ["pairs"]),
+    ],
+)
+def test_a_fit_takes_islands_once_it_has_measured_many_pairs(monkeypatch, spread, limit, routes):
     monkeypatch.setattr(layout, "_ISLAND_TERMS", 0)
     make_plan.cache_clear()
-    X, (planner, plans) = groups(4096, 16, 3, spread), recording(IN_TURN)
-    models = [
-        planned(KMeans, each)(40, init="random", n_init=2, max_iter=6, tol=0, random_state=0).fit(X)
-        for each in (planner, UNPRUNED)
-    ]
+    X = groups(4096, 16, 3, spread)
+    planner, plans = recording(IN_TURN.revised(with_bounds) if "gathered" in routes else IN_TURN)
+    options = {"init": "random", "n_init": 2, "max_iter": 6, "tol": 0, "random_state": 0}
+    clear_caches()
+    with config_context(memory_limit=limit):
+        models = [planned(KMeans, each)(40, **options).fit(X) for each in (planner, UNPRUNED)]
     make_plan.cache_clear()
-    assert [plan.route for plan in plans] == routes
+    assert [*dict.fromkeys(plan.route for plan in plans)] == routes
     assert_equal(*map(outcome_of, models))
     assert_exact_clustering(models[0], X)
 

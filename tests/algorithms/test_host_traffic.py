@@ -88,16 +88,19 @@ def test_the_device_finds_the_extent_and_the_scale(X, name, dtype):
 @pytest.mark.parametrize("init", ["k-means++", "k-means||", "random", "own", "callable"])
 @pytest.mark.parametrize("k", [1, 5])
 @pytest.mark.parametrize(("value", "named"), [(np.nan, "NaN"), (-np.inf, "infinity")])
-def test_bad_rows_are_refused_though_their_verdict_comes_late(X, init, k, value, named):
+def test_bad_rows_are_refused_before_anything_else_shows(X, init, k, value, named):
     rows = X.numpy().copy()
     rows[:, 3] = value
     rows = Tensor.from_numpy(rows)
     init = {"own": rows[:k], "callable": lambda *_, **__: pytest.fail("It saw bad rows.")}.get(
         init, init
     )
-    with pytest.raises(ValueError, match=f"Input X contains {named}"):
-        (model := KMeans(k, init=init)).fit(rows)
-    assert not hasattr(model, "n_features_in_")
+    generator = np.random.RandomState(0)
+    for n_clusters in (k, k + 1):  # The second doesn't suit the given centres.
+        with pytest.raises(ValueError, match=f"Input X contains {named}"):
+            (model := KMeans(n_clusters, init=init, random_state=generator)).fit(rows)
+        assert not hasattr(model, "n_features_in_")
+    assert generator.rand() == np.random.RandomState(0).rand()
 
 
 def test_centres_beyond_the_frame_of_the_rows(X):

@@ -10,7 +10,7 @@ from sklearn_gpu import Tensor
 from sklearn_gpu.runtime import build_program, resolve_device
 from sklearn_gpu.runtime.exchange import as_tensor
 from sklearn_gpu.runtime.replay import Replayed
-from sklearn_gpu.runtime.transfer import write_in_pieces
+from sklearn_gpu.runtime.transfer import download_later, write_in_pieces
 
 SIZE = 2**21  # Large enough for the uploads' own stream.
 # Reads `x` only after `n_steps` of waiting for nothing.
@@ -79,3 +79,12 @@ def test_an_upload_that_is_given_up_does_not_land_on_later_work():
         pieces.close()
         target._zero()
         assert not target.numpy().any()
+
+
+def test_a_read_that_is_never_finished_gives_its_pinned_buffer_back():
+    tensor, slots = Tensor.from_numpy(np.arange(4)), resolve_device().queue._stager._small_slots
+    assert download_later(tensor)().tolist() == [0, 1, 2, 3]
+    n_slots = slots.qsize()
+    for _ in range(n_slots + 3):
+        download_later(tensor)
+    assert slots.qsize() == n_slots > 0

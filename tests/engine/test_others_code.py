@@ -148,7 +148,8 @@ def test_sparse_rows_may_have_64_bit_indices(cls):
 
     def job(rows):
         model = cls(3, random_state=0).fit(rows)
-        return *outcome_of(model), model.predict(rows), model.score(rows)
+        return *outcome_of(model), model.predict(rows), model.score(rows), model.transform(rows)
 
     with engine.enabled(force=True, strict=True):
         assert_equal(job(wide), job(narrow))
+    assert wide.indices.dtype == np.int64

@@ -242,3 +242,31 @@ def test_a_cpu_that_reports_no_vectors_keeps_its_problems_apart():
     expected = batched_kmeans(X, 8, init=X[:, :8])
     with config_context(device=variant(vector_width=1)):
         assert_equal(batched_kmeans(X, 8, init=X[:, :8]), expected)
+
+
+@pytest.mark.parametrize("planner", [BATCHED, IN_TURN], ids=["together", "in turn"])
+def test_centres_on_the_device_stay_there(every_form, planner, monkeypatch):
+    monkeypatch.setattr(batched, "PLANNER", planner)
+    X = random((3, 500, 40))
+    init = X[:, :100] * np.array([1, 1e6, 1])[:, None, None].astype(X.dtype)
+    rows, centres = Tensor.from_numpy(X), Tensor.from_numpy(init)
+    before = stat("bytes_downloaded")
+    found = batched_kmeans(rows, 100, init=centres, max_iter=1)
+    assert planner is IN_TURN or stat("bytes_downloaded") - before < init.nbytes / 10
+    assert_equal(found, batched_kmeans(X, 100, init=init, max_iter=1))
+    assert_equal(centres.numpy(), init)
+    init[1, 2, 3] = np.nan
+    with pytest.raises(ValueError, match="init contains NaN"):
+        batched_kmeans(rows, 100, init=Tensor.from_numpy(init))
+
+
+@pytest.mark.parametrize("n_features", [3, 16, 17])
+@pytest.mark.parametrize("k", [5, 70, 300])
+def test_exact_ties_among_any_places(every_form, n_features, k, monkeypatch):
+    """On a lattice, centres of unlike lengths tie, within a thread's grid and between threads."""
+    monkeypatch.setattr(batched, "PLANNER", BATCHED)
+    X = np.random.default_rng(k).integers(-2, 3, (2, 700, n_features)).astype("f4")
+    centres, labels, *_ = batched_kmeans(X, k, init=X[:, :k], max_iter=1)
+    for i, rows in enumerate(X):
+        alone = Tuned(k, init=rows[:k], max_iter=1).fit(rows)
+        assert_equal((centres[i], labels[i]), (alone.cluster_centers_, alone.labels_))

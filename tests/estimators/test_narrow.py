@@ -199,7 +199,8 @@ def test_other_searches_hold_two_bytes_per_value_too(every_form, dtype, kind):
         model.kneighbors(X[:9])
         sklearn_gpu.clear_caches()
         gc.collect()
-        assert X.size < stat("in_use") - before <= X.nbytes + 2 * X.size + 64 * len(X)
+        copied = X.nbytes * (plans[0].job.rows.layout != "in place")
+        assert X.size < stat("in_use") - before - copied <= 2 * X.size + 64 * len(X)
     assert (plans[0].route == "tree") == (kind == "tree")
 
 

@@ -74,3 +74,14 @@ def test_a_limit_far_below_the_size_of_the_centres(cls):
         assert_equal(model.predict(rows), expected.labels_)
     assert_equal(outcome_of(model), outcome_of(expected))
     assert "the host keeps the centres" in str(plans[-1])
+
+
+def test_centres_that_fit_beside_smaller_slices_take_no_turns():
+    rows, (planner, plans) = sparse.vstack([texts(900, 3000)] * 40, "csr"), recording()
+    rows.indices, rows.indptr = rows.indices.astype("i8"), rows.indptr.astype("i8")
+    with config_context(memory_limit=int(1.45 * 30 * 60 * len(np.unique(rows.indices)))):
+        planned(KMeans, planner)(
+            30, init="random", n_init=1, max_iter=1, tol=0, random_state=0
+        ).fit(rows)
+    assert not any(plan.centres_per_turn for plan in plans)
+    assert not plans[-1].rows.stays

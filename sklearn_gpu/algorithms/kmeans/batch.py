@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.basic.extent import Extent, checked_greatest
+from ...kernels.basic.extent import Extent, checked_greatest, extents_of
 from ...kernels.batch.problems import STATE, Sizes, work_places
 from ...kernels.batch.stages import STEPS_PER_ITERATION, Batch, Stages
 from ...kernels.budget import Budget
@@ -77,19 +77,23 @@ def fit_together(
     rows: Tensor,
     extents: Sequence[Extent],
     weights: np.ndarray | None,
-    starts: Sequence[Start],
+    starts: Sequence[Start] | Tensor,
     max_iter: int,
     tol: float,
     budget: Budget,
 ) -> Fits:
-    """Fit from each of the `starts`, which are of one kind.
+    """Fit from each of the `starts`, which are of one kind, or one tensor of centres.
 
     `rows`, `extents` and `weights` have a set of valid rows for each, or one for them all. `tol`
     is a share of the mean variance.
     """
     n_problems, (_, n_rows, n_features) = len(starts), rows.shape
     states, greatest = np.zeros(n_problems, STATE), np.array([each.greatest for each in extents])
-    if drawn := [start for start in starts if isinstance(start, Draws)]:
+    uniforms, n_trials = None, 0
+    if isinstance(starts, Tensor):
+        greatest = np.maximum(greatest, [each.greatest for each in extents_of(starts, "init")])
+        starts.copy_to(centres := budget.empty(starts.shape, starts.dtype))
+    elif drawn := [start for start in starts if isinstance(start, Draws)]:
         states["first_row"] = [draws.first for draws in drawn]
         n_drawn, n_trials = drawn[0].uniforms.shape
         centres = budget.empty((n_problems, n_drawn + 1, n_features), rows.dtype)
@@ -97,7 +101,7 @@ def fit_together(
     else:
         checked_greatest(given := np.array(starts), "init")
         greatest = np.maximum(greatest, np.abs(given).max(axis=(1, 2)))
-        centres, uniforms, n_trials = _uploaded(given, budget), None, 0
+        centres = _uploaded(given, budget)
     each_weights = [None] * len(extents) if weights is None else weights
     formats = np.array(
         [_formats(*pair, rows.dtype) for pair in zip(extents, each_weights, strict=True)]

@@ -85,7 +85,7 @@ class Dataset:
         assert self.rows.queued is not None
         if self._packed is None:
             with suppress(OutOfMemoryError):  # A job that needs the codes will make room.
-                self._pack(self._product, self.rows.queued.greatest)
+                self._pack(cast(Product, self._codecs[0]), self.rows.queued.greatest)
         return self.rows.extent()
 
     @property
@@ -111,6 +111,7 @@ class Dataset:
         self.sparse_rows = None
         self._room = budget.room(self.job.rows.most_bytes() + budget.slice_bytes())
         plan = self.planner.decide(self.job, budget, Facts(self._room))
+        self._codecs = plan.codecs
         if plan.route == "sparse" and is_sparse(self.X):
             self.sparse_rows = SparseRows(self.X, plan.rows, self.directions, budget)
             extent = extent or self.sparse_rows.extent()
@@ -123,7 +124,6 @@ class Dataset:
             self._rows = Rows(
                 self.X, plan.rows, budget, extent, self._defers and is_whole and not budget.halvings
             )
-            self._product = cast(Product, plan.codecs[0])
         if self._rows.queued is None:
             self.extent = self._rows.extent()
         if self.job.k:

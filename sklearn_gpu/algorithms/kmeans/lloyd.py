@@ -145,6 +145,7 @@ class DeviceRun(Run):
         """The screen has left many pairs, so the plan may now be another."""
         if (plan := self.data.plan(len(self.centres))).route != self._plan.route:
             self.data.planner.announce(plan)
+            del self.nearest, self._relabel  # Their buffers make room.
             self._follow(plan)
         self._plan = plan
 
@@ -243,8 +244,9 @@ class Lloyd:
         return float(data.within_memory(partial(_queue_mean_variance, data), n_centres=1)())
 
     def tolerance(self, share: float) -> Tolerance:
-        """Return that share of the mean variance. A deferred dataset's first run will queue it."""
-        if share and not self.data.is_validated:
+        """Return that share of the mean variance. On a GPU, the first run will queue it."""
+        device = self.data.device
+        if share and device.kind == "gpu" and device.has_float64 and self.data.rows.kept:
             self._owes_variance = True
             return lambda: share * float(self._variance())
         known = share and share * self.mean_variance()

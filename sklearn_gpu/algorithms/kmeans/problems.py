@@ -81,7 +81,12 @@ def _store(found: Outcomes, outcomes: Outcomes, part: slice | int) -> None:
 
 
 def fit_problems(
-    problems: Problems, k: int, starts: Sequence[Start], max_iter: int, tol: float, planner: Planner
+    problems: Problems,
+    k: int,
+    starts: Sequence[Start] | Tensor,
+    max_iter: int,
+    tol: float,
+    planner: Planner,
 ) -> Outcomes:
     X, device = problems.X, problems.device
     n_problems, n_rows, n_features = X.shape

@@ -19,6 +19,7 @@ _FITS = "kmeans", "minibatch"
 _METRICS = "euclidean", "sqeuclidean", "cosine"
 _BYTES_PER_ROW = 24
 _LIST_BYTES, _SUM_BYTES = 36, 24  # For each centre and each column in use.
+_HALVINGS_BEFORE_TURNS = 3
 _LEAST_TURN = 2  # An empty cluster needs the heaviest beside it.
 
 
@@ -85,12 +86,12 @@ def centre_bytes(job: Job, n_columns: int) -> int:
 
 
 def _in_turns(plan: Plan, k: int, budget: Budget, facts: Facts) -> Plan:
-    """Revise a plan whose centres don't fit beside its rows."""
-    each, rows = centre_bytes(plan.job, facts.n_columns), _place(_data_of(plan.job), budget, 0)
-    if k * each + rows.n_bytes + 2 * budget.slice_bytes() <= facts.room:
-        return plan
-    room = facts.room // 2 or BUFFERS_PER_LIMIT // 2 * budget.slice_bytes()
-    if (size := max(_LEAST_TURN, room // max(each, 1))) >= k:
+    """Revise a plan whose centres don't fit. Under a limit, smaller slices are tried first."""
+    each, room = centre_bytes(plan.job, facts.n_columns), facts.room
+    if budget.halvings:
+        n_later = max(0, budget.halvings - _HALVINGS_BEFORE_TURNS)
+        room = (budget.limit or 0) >> n_later or BUFFERS_PER_LIMIT * budget.slice_bytes()
+    if k * each <= room or (size := max(_LEAST_TURN, room // 2 // each)) >= k:
         return plan
     why = f"{plan.why}, and the host keeps the centres, of which {size} at a time fit"
     return plan._replace(why=why, centres_per_turn=size, work_bytes=size * each)

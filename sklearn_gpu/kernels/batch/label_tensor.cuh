@@ -90,16 +90,37 @@ ALWAYS_INLINE void begin_labelling(Problem p) {
     follow_centres(p, {0, p.n_clusters});
 }
 
-// The two greatest gains of a row, among the centres whose numbers agree modulo 8.
-// It has no default values: NVRTC applies those only to the first row of an array of arrays.
-struct Best {
-    float greatest, second;
-    int label;
+// A thread's gains for a row form a grid: the runs of centres down, and its eight places in a run
+// across. It keeps the greatest of each place, and those of the two best runs.
+#define PLACES 8
+#define OFFSET_OF(place) ((place) / 2 * 8 + (place) % 2)  // In a run, from the thread's first.
 
-    __forceinline__ void include(float gain, int centre) {
-        second = fmax(second, fmin(greatest, gain));
-        if (gain > greatest) label = centre;
-        greatest = fmax(greatest, gain);
+struct Best {
+    float by_place[PLACES], greatest, second;
+    int start;  // Of the first run that has the greatest.
+
+    __forceinline__ void clear() {
+        UNROLLED(place, PLACES) by_place[place] = NO_GAIN;
+        greatest = second = NO_GAIN, start = 0;
+    }
+
+    __forceinline__ void include(const float (&gains)[PLACES], int own_start) {
+        float most = gains[0];
+        UNROLLED(place, PLACES) {
+            if (place) most = fmax(most, gains[place]);
+            by_place[place] = fmax(by_place[place], gains[place]);
+        }
+        second = fmax(second, fmin(greatest, most));
+        if (most > greatest) start = own_start;
+        greatest = fmax(greatest, most);
+    }
+
+    // A bit for each centre of a run whose place has such a gain.
+    __forceinline__ uint reaching(float limit) const {
+        uint bits = 0;
+        UNROLLED(place, PLACES)
+            if (by_place[place] >= limit) bits |= 1u << OFFSET_OF(place);
+        return bits << LANE % 4 * 2;
     }
 };
 
@@ -111,87 +132,95 @@ ALWAYS_INLINE void multiply_block(uint4 a, uint b_low, uint b_high, float (&sums
 }
 
 // A thread has rows first + 8 r + LANE / 4, and the centres that are 2 (LANE % 4) + c modulo 8.
+// Narrow rows take one step, and so stay in registers.
+template <bool is_narrow>
 ALWAYS_INLINE void rank_run(Problem p, const uint4* rows, const float (&lengths)[4], Packed centres,
-                            Best (&best)[4][2]) {
-    const int block_size = 32 * n_steps_of(p);
-    UNROLLED(r, 4) best[r][0] = best[r][1] = {NO_GAIN, NO_GAIN, 0};
+                            Best (&best)[4]) {
+    const int n_steps = is_narrow ? 1 : n_steps_of(p), block_size = 32 * n_steps;
+    UNROLLED(r, 4) best[r].clear();
     float slopes[4];
     UNROLLED(r, 4) slopes[r] = Errors::of(p).by_product * lengths[r];
-    for (int start = 0; start < p.n_clusters; start += RUN) {
+    const uint4 *own_rows = rows + LANE, *columns = centres.words + LANE;
+    const uint4 first_step[2] = {own_rows[0], own_rows[block_size]};
+    const float4* numbers = (const float4*)centres.numbers + LANE % 4;
+    for (int start = 0; start < p.n_clusters;
+         start += RUN, numbers += RUN / 2, columns += 2 * block_size) {
         float gains[2][4][4];
         UNROLLED(column, 4) {
-            const float4 two = ((const float4*)(centres.numbers + start))[column * 4 + LANE % 4];
+            const float4 two = numbers[column * 4];
             UNROLLED(r, 4) {
                 gains[r / 2][column][r % 2 * 2] = fma(slopes[r], two.x, two.y);
                 gains[r / 2][column][r % 2 * 2 + 1] = fma(slopes[r], two.z, two.w);
             }
         }
-        const uint4* columns = centres.words + (long)start / 16 * block_size;
-#pragma unroll 1
-        for (int step = 0; step < n_steps_of(p); step++) {
-            const int i = 32 * step + LANE;
-            const uint4 a[2] = {rows[i], rows[block_size + i]};
+        const uint4 *a[2] = {own_rows, own_rows + block_size},
+                    *b[2] = {columns, columns + block_size};
+#pragma unroll 2
+        for (int step = 0; step < n_steps; step++) {
             UNROLLED(block, 2) {
-                const uint4 b = columns[block * block_size + i];
+                const uint4 column = *b[block];
                 UNROLLED(half, 2) {
-                    multiply_block(a[half], b.x, b.z, gains[half][2 * block]);
-                    multiply_block(a[half], b.y, b.w, gains[half][2 * block + 1]);
+                    const uint4 row = is_narrow ? first_step[half] : *a[half];
+                    multiply_block(row, column.x, column.z, gains[half][2 * block]);
+                    multiply_block(row, column.y, column.w, gains[half][2 * block + 1]);
                 }
             }
+            UNROLLED(i, 2) a[i] += 32, b[i] += 32;
         }
-        UNROLLED(column, 4)
-            UNROLLED(r, 4)
-                UNROLLED(c, 2)
-                    best[r][c].include(gains[r / 2][column][r % 2 * 2 + c], start + 8 * column);
+        UNROLLED(r, 4) {
+            float own[PLACES];
+            UNROLLED(place, PLACES) own[place] = gains[r / 2][place / 2][r % 2 * 2 + place % 2];
+            best[r].include(own, start);
+        }
     }
-    UNROLLED(r, 4)
-        UNROLLED(c, 2) best[r][c].label += LANE % 4 * 2 + c;
 }
 
-// A row that the bound leaves open, and its candidates: two labels, or every centre whose remainder
-// modulo 8 has its bit set.
+// A row that the bound leaves open, and its candidates: two labels, the lower in the low bits, or
+// every centre whose remainder modulo RUN has its bit set.
+#define LABEL_BITS 17
 struct Open {
-    ulong row : 21, first : 17, second : 17, remainders : 8;
+    ulong row : 29, is_pair : 1, candidates : 2 * LABEL_BITS;
 };
 
-// Four threads share a row. The first labels it or lists it, and tells whether its label changed.
-ALWAYS_INLINE bool decide(Problem p, long row, float length, const Best (&best)[2],
-                          Packed centres) {
-    Best top = best[1].greatest > best[0].greatest ? best[1] : best[0];
-    UNROLLED(round, 2) {
-        const float other = __shfl_xor_sync(ALL_LANES, top.greatest, 1 << round);
-        const int other_label = __shfl_xor_sync(ALL_LANES, top.label, 1 << round);
-        if (other > top.greatest || (other == top.greatest && other_label < top.label))
-            top.greatest = other, top.label = other_label;
-    }
+// The nearest centre gains at least this. In a tie, one of the places is that of the greatest gain.
+ALWAYS_INLINE float limit_from(Problem p, float length, const Best& best, Packed centres) {
+    float b = 0;
+    for (uint left = best.reaching(best.greatest); left; left &= left - 1)
+        b = fmax(b, centres.numbers[best.start + __ffs(left) - 1].x);
     const Errors errors = Errors::of(p);
-    const float b = centres.numbers[top.label].x;
     const float error = (errors.by_product * length + errors.by_square * b) * b +
                         errors.by_length * (length + b) + errors.constant +
                         0x1p-34f * length * length;
-    const float limit = top.greatest - 2 * error;
-    int remainders = 0, n_passed = 0, sum_of_labels = 0;
-    UNROLLED(c, 2) {
-        if (best[c].greatest < limit) continue;
-        remainders |= 1 << LANE % 4 * 2 + c;
-        n_passed += best[c].second < limit ? 1 : 3;
-        sum_of_labels += best[c].label;
-    }
-    int counted = n_passed << 8 | remainders;
+    return best.greatest - 2 * error;
+}
+
+// Four threads share a row. The first labels it or lists it, and tells whether its label changed.
+ALWAYS_INLINE bool decide(Problem p, long row, float length, const Best& best, Packed centres) {
+    float limit = limit_from(p, length, best, centres);
+    UNROLLED(round, 2) limit = fmax(limit, __shfl_xor_sync(ALL_LANES, limit, 1 << round));
+    uint remainders = best.reaching(limit);
+    const bool has_one = __popc(remainders) == 1 && best.second < limit;
+    int last = has_one ? best.start + __ffs(remainders) - 1 : 0;
+    // The candidates are counted above the sum of their labels. Several count as three.
+    const int one = 4 << LABEL_BITS;
+    int sum = has_one ? one + last : remainders ? 3 * one : 0;
     UNROLLED(round, 2) {
-        counted += __shfl_xor_sync(ALL_LANES, counted, 1 << round);
-        sum_of_labels += __shfl_xor_sync(ALL_LANES, sum_of_labels, 1 << round);
+        remainders |= __shfl_xor_sync(ALL_LANES, remainders, 1 << round);
+        sum += __shfl_xor_sync(ALL_LANES, sum, 1 << round);
+        last = max(last, __shfl_xor_sync(ALL_LANES, last, 1 << round));
     }
     if (LANE % 4 || row >= p.n_rows) return false;
-    if (counted >> 8 == 1) return replace_label(p, row, top.label);
-    const ulong rival = sum_of_labels - top.label, wholly = counted >> 8 == 2 ? 0 : counted & 255;
-    ARRAY(p, Open, DISTANCES)
-    [atomic_inc(&p.state->n_open)] = {(ulong)row, (ulong)top.label, rival, wholly};
+    if (sum < 2 * one) return replace_label(p, row, last);
+    const bool is_pair = sum < 3 * one;
+    const ulong pair = (ulong)last << LABEL_BITS | (sum - 2 * one - last);
+    Open* opens = ARRAY(p, Open, DISTANCES);
+    opens[atomic_inc(&p.state->n_open)] = {(ulong)row, is_pair, is_pair ? pair : remainders};
     return false;
 }
 
 ALWAYS_INLINE void prefetch_run(Problem p, Packed rows, long first) {
     const uint4* words = rows.words + first * 2 * n_steps_of(p);
+#pragma unroll 1
     for (int i = 8 * LANE; i < 2 * RUN * n_steps_of(p); i += 8 * 32)
         asm volatile("prefetch.global.L2 [%0];" ::"l"(words + i));
     asm volatile("prefetch.global.L2 [%0];" ::"l"(rows.numbers + first + LANE));
@@ -209,8 +238,12 @@ ALWAYS_INLINE int label_rows(Problem p, bool is_first) {
         // Each would otherwise keep the warp waiting for memory.
         asm volatile("prefetch.global.L1 [%0];" ::"l"(p.labels + min(first + LANE, p.n_rows - 1)));
         if (first + GROUP < own.stop) prefetch_run(p, rows, first + GROUP);
-        Best best[4][2];
-        rank_run(p, rows.words + first * 2 * n_steps_of(p), lengths, centres, best);
+        Best best[4];
+        const uint4* words = rows.words + first * 2 * n_steps_of(p);
+        if (n_steps_of(p) == 1)
+            rank_run<true>(p, words, lengths, centres, best);
+        else
+            rank_run<false>(p, words, lengths, centres, best);
         UNROLLED(r, 4)
             n_changed += decide(p, first + 8 * r + LANE / 4, lengths[r], best[r], centres);
     }
@@ -227,34 +260,39 @@ kernel void pack_rows(global const x_t* rows, global const double* weights, glob
         pack_run(p, p.rows, p.n_rows, first, Packed::at(p, OF_ROWS, p.n_rows));
 }
 
-// A warp measures an open row's candidates, and its teams take turns.
+#define MOST_UNSHARED_FEATURES 16
+
+// A team of `sharers` measures an open row's candidates. Returns the labels that it changed, in its
+// first thread.
+template <int sharers>
+ALWAYS_INLINE int measure_rows(Problem p, int n_open) {
+    int n_changed = 0;
+    for (int i = (p.part * GROUP + ITEM) / sharers; i < n_open; i += p.n_parts * GROUP / sharers) {
+        const Open open = ARRAY(p, Open, DISTANCES)[i];
+        const ulong candidates = open.candidates;
+        const int low = candidates % (1 << LABEL_BITS), high = candidates >> LABEL_BITS;
+        const int step = open.is_pair ? high - low : RUN,
+                  stop = open.is_pair ? high + 1 : p.n_clusters;
+        double least = INFINITY;
+        int label = INT_MAX;
+        for (uint left = open.is_pair ? 1 : candidates; left; left &= left - 1)
+            for (int centre = open.is_pair ? low : __ffs(left) - 1; centre < stop; centre += step) {
+                const x_t *x = row_of(p, open.row), *y = centre_of(p, centre);
+                const double key = sharers == 1 ? squared_distance(x, y, p.n_features)
+                                                : team_squared_distance(x, y, p.n_features);
+                if (key < least || (key == least && centre < label)) least = key, label = centre;
+            }
+        if (ITEM % sharers == 0) n_changed += replace_label(p, open.row, label);
+    }
+    return n_changed;
+}
+
 kernel void measure_open(global const x_t* rows, global const double* weights, global x_t* centres,
                          global int* labels, global long* states, global long* work,
                          const long sizes[9], const long places[16], int n_parts, long step) {
     const Problem p = PROBLEM_OF(GROUP_ID);
-    const int n_open = step > p.state->last_step ? 0 : p.state->n_open, team = LANE / TEAM;
-    int n_changed = 0;
-    for (int i = (p.part * GROUP + ITEM) / 32; i < n_open; i += n_parts * GROUP / 32) {
-        const Open open = ARRAY(p, Open, DISTANCES)[i];
-        double least = INFINITY;
-        int label = INT_MAX;
-        const auto offer = [&](double distance, int centre) {
-            if (distance < least || (distance == least && centre < label))
-                least = distance, label = centre;
-        };
-        const auto measure = [&](int centre) {
-            offer(team_squared_distance(row_of(p, open.row), centre_of(p, centre), p.n_features),
-                  centre);
-        };
-        if (!open.remainders) measure(team % 2 ? open.second : open.first);
-        for (uint left = open.remainders; left; left &= left - 1)
-            for (int centre = __ffs(left) - 1 + 8 * team; centre < p.n_clusters;
-                 centre += 8 * 32 / TEAM)
-                measure(centre);
-        UNROLLED(round, 2)
-            offer(__shfl_xor_sync(ALL_LANES, least, TEAM << round),
-                  __shfl_xor_sync(ALL_LANES, label, TEAM << round));
-        if (LANE == 0) n_changed += replace_label(p, open.row, label);
-    }
+    const int n_open = step > p.state->last_step ? 0 : p.state->n_open;
+    const int n_changed = p.n_features <= MOST_UNSHARED_FEATURES ? measure_rows<1>(p, n_open)
+                                                                 : measure_rows<TEAM>(p, n_open);
     if (n_changed) atomic_add(&p.state->n_changed, n_changed);
 }

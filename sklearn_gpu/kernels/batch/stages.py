@@ -17,13 +17,14 @@ from ..kmeans.seeding import BLOCK
 from ..kmeans.seeding_streamed import visit_macros, visit_sources
 from ..pacing import items_per_launch
 from ..sources import load_program
-from ..tuning import ceil_div, groups_for
+from ..tuning import ceil_div, groups_for, round_up
 from .problems import Sizes, form_of, work_places
 
 STEPS_PER_ITERATION = 3
 
 _CENTRE_RUN = 32  # As in lloyd.cl.
 _ITERATIONS_PER_LOOK = 4  # A GPU has so many queued while the host learns of those before.
+_RESIDENT_GROUPS, _NEARLY_FULL = 2, 0.95
 _NEAR_TIES = 4  # They are measured in float64, so a step may take several times its guess.
 
 
@@ -82,7 +83,7 @@ def stage_program(stage: str, dtype: np.dtype, *, device: Device) -> Program:
         *paths,
         **visit_macros(dtype, device),
         DIRECTIONS=0,
-        MIN_RESIDENT_GROUPS=2,
+        MIN_RESIDENT_GROUPS=_RESIDENT_GROUPS,
         bits_t=np.dtype(f"i{dtype.itemsize}"),
         LANES=max(device.vector_width, 4) * 4 // dtype.itemsize,
         ROW_CHUNK=summation.ROW_CHUNK,
@@ -90,6 +91,14 @@ def stage_program(stage: str, dtype: np.dtype, *, device: Device) -> Program:
         SUM_LANES=summation.LANES,
         MAX_MAGNITUDE=MAX_MAGNITUDE,
     )
+
+
+def _parts_in_whole_waves(n_problems: int, most: int, device: Device) -> int:
+    """A group's start is costly. So return the fewest parts that nearly fill two waves or more."""
+    wave = _RESIDENT_GROUPS * device.compute_units
+    counts = range(n_problems, most * n_problems, n_problems)
+    full = (n for n in counts if n >= _NEARLY_FULL * max(2 * wave, round_up(n, wave)))
+    return next(full, most * n_problems) // n_problems
 
 
 class Stages:
@@ -104,6 +113,11 @@ class Stages:
         self._arguments = *batch, numbers, places
         for_cores = ceil_div(groups_for(self._device, 2**31), self._n_problems)
         self._row_parts = min(for_cores, ceil_div(sizes.n_rows, BLOCK))
+        self._label_parts = self._row_parts
+        if form_of(self._device) == "tensor":
+            self._label_parts = _parts_in_whole_waves(
+                self._n_problems, self._row_parts, self._device
+            )
         self._centre_parts = min(for_cores, ceil_div(sizes.n_clusters, _CENTRE_RUN))
 
     def _run(self, stage: str, steps: range, parts: Callable[[int], int], *more: Tensor) -> None:
@@ -151,7 +165,7 @@ class Stages:
 
     def iterate(self, last_step: int) -> None:
         """Go on until all have converged, or to that step."""
-        parts = self._centre_parts, 1, self._row_parts
+        parts = self._centre_parts, 1, self._label_parts
         steps, time = range(1, last_step + 1), labelling_time(self._sizes, self._device)
         n_converged = Tensor.empty(1, "int32", device=self._device)
         n_converged._zero()

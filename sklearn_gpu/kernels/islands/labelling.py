@@ -29,12 +29,12 @@ _MOST_PANELS = 32
 
 def label_program(dtype: np.dtype, screen: Screen, directions: int, device: Device) -> Program:
     if screen.form == "tensor":
-        paths = "screen/bound.cl", "kmeans/judge_tensor.cuh", "islands/label_tensor.cuh"
+        paths = "screen/bound.cl", "kmeans/judge_tensor.cuh", "islands/assign_tensor.cuh"
         return labelling_program((dtype, dtype), screen, directions, device, *paths)
     return load_program(
         device,
         *(*KEY_SOURCES, "screen/bound.cl", "kmeans/rough.cl", *screen.product_sources),
-        *("kmeans/label_tiled.cl", "islands/label_tiled.cl"),
+        *("kmeans/label_tiled.cl", "islands/assign_tiled.cl"),
         x_t=dtype,
         y_t=dtype,
         rough_t=dtype,

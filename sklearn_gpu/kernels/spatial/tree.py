@@ -18,7 +18,7 @@ from ..stand_ins.points import constants_of, n_coordinates, place
 from ..tuning import ceil_div, groups_for, power_of_two_above, round_up, tuning_for
 
 _MOST_COPIED_BYTES = 32  # Of a row. A copy is then only a few numbers for each.
-_MOST_NARROW_STAND_INS = 8  # Coordinates of a narrow row that are copied. More become cells.
+_MOST_NARROW_STAND_INS = 8  # Features. The leaves of wider narrow rows hold cells.
 _SORT_TILE = 2048
 _HALVING_NANOSECONDS = 20  # For each row, at each level.
 _MOST_ROWS_FINISHED = 2**19  # By one core in one launch, which Ctrl-C has to wait for.

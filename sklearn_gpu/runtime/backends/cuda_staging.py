@@ -7,6 +7,7 @@ buffer while the bus empties another. Uploads have a stream of their own, to run
 import ctypes
 import os
 import threading
+import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from queue import Empty, SimpleQueue
@@ -125,6 +126,7 @@ class Stager:
         def finish() -> None:
             checked(driver.cuEventSynchronize(slot.event))
             ctypes.memmove(array.ctypes.data, slot.address, array.nbytes)
-            self._small_slots.put(slot)
 
+        # Also if it is never called. The stream orders a later copy behind this one.
+        weakref.finalize(finish, self._small_slots.put, slot)
         return finish
