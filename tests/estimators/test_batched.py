@@ -260,7 +260,7 @@ def test_centres_on_the_device_stay_there(every_form, planner, monkeypatch):
         batched_kmeans(rows, 100, init=Tensor.from_numpy(init))
 
 
-@pytest.mark.parametrize("n_features", [3, 16, 17])
+@pytest.mark.parametrize("n_features", [3, 16, 17, 128, 130])
 @pytest.mark.parametrize("k", [5, 70, 300])
 def test_exact_ties_among_any_places(every_form, n_features, k, monkeypatch):
     """On a lattice, centres of unlike lengths tie, within a thread's grid and between threads."""
