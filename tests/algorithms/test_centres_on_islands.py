@@ -8,7 +8,7 @@ import pytest
 from sklearn_gpu import KMeans, SphericalKMeans, clear_caches, config_context
 from sklearn_gpu.algorithms.kmeans.dataset import Dataset
 from sklearn_gpu.algorithms.kmeans.lloyd import start_run
-from sklearn_gpu.algorithms.plan import layout, make_plan
+from sklearn_gpu.algorithms.plan import Planner
 from sklearn_gpu.kernels import pacing
 from sklearn_gpu.kernels.codecs import ISLANDS
 from tests import hostile
@@ -120,6 +120,12 @@ def test_a_long_pass_is_cut_into_launches(monkeypatch):
     assert check(X, X[:40], max_iter=1).count("label_blocks") > 4
 
 
+def impatient(job, budget, facts):
+    """Each wasted pair counts as a thousand, as if the rows were that many more."""
+    plan = IN_TURN.decide(job, budget, facts._replace(n_wasted=1000 * facts.n_wasted))
+    return plan._replace(most_wasted=plan.most_wasted / 1000)
+
+
 def with_bounds(plan):
     return plan._replace(route="gathered") if plan.route == "pairs" and plan.job.n_passes else plan
 
@@ -134,16 +140,14 @@ def with_bounds(plan):
         (1, "auto", ["pairs"]),
     ],
 )
-def test_a_fit_takes_islands_once_it_has_measured_many_pairs(monkeypatch, spread, limit, routes):
-    monkeypatch.setattr(layout, "_ISLAND_TERMS", 0)
-    make_plan.cache_clear()
+def test_a_fit_takes_islands_once_it_has_measured_many_pairs(spread, limit, routes):
     X = groups(4096, 16, 3, spread)
-    planner, plans = recording(IN_TURN.revised(with_bounds) if "gathered" in routes else IN_TURN)
+    planner = Planner(impatient)
+    planner, plans = recording(planner.revised(with_bounds) if "gathered" in routes else planner)
     options = {"init": "random", "n_init": 2, "max_iter": 6, "tol": 0, "random_state": 0}
     clear_caches()
     with config_context(memory_limit=limit):
         models = [planned(KMeans, each)(40, **options).fit(X) for each in (planner, UNPRUNED)]
-    make_plan.cache_clear()
     assert [*dict.fromkeys(plan.route for plan in plans)] == routes
     assert_equal(*map(outcome_of, models))
     assert_exact_clustering(models[0], X)

@@ -117,13 +117,9 @@ class Dataset:
             extent = extent or self.sparse_rows.extent()
             self._rows = Rows(self.X, Placement(False, 1), budget, extent)
         else:
-            is_whole = plan.rows.slice_rows >= self.X.shape[0] and plan.route not in (
-                "batched",
-                "host",
-            )
-            self._rows = Rows(
-                self.X, plan.rows, budget, extent, self._defers and is_whole and not budget.halvings
-            )
+            will_pack = plan.route not in ("batched", "host") and not budget.halvings
+            defers = self._defers and will_pack and plan.rows.slice_rows >= self.X.shape[0]
+            self._rows = Rows(self.X, plan.rows, budget, extent, defers)
         if self._rows.queued is None:
             self.extent = self._rows.extent()
         if self.job.k:

@@ -80,11 +80,8 @@ def make_narrow_panel_kernel(
     shape: Shape, dtype: np.dtype, reuse_result_buffer: bool, *, budget: Budget
 ) -> Callable[[Tensor, float], Words]:
     """The same for narrow rows with gaps, and a scale. Their panels are no larger than they are."""
-    program, panel = (
-        _program(budget.device, np.dtype("float32"), True, dtype),
-        _panel(budget.device),
-    )
-    bits = np.dtype(f"i{dtype.itemsize}")
+    program = _program(budget.device, np.dtype("float32"), True, dtype)
+    panel, bits = _panel(budget.device), np.dtype(f"i{dtype.itemsize}")
     result = Result((round_up(shape[0], panel), shape[1]), dtype, budget, reuse_result_buffer)
 
     def pack(rows: Tensor, scale: float) -> Words:
@@ -104,9 +101,8 @@ def make_word_keys_kernel(
     program_for = cache(partial(_program, device, dtype, has_gaps))
     most_groups, unpacked = MAX_LENGTH, (1, 1)
     if has_gaps and tuning_for(device).form == "vector":  # Each group may unpack a panel.
-        most_groups = budget.rows_per_slice(
-            device.compute_units * tuning_for(device).groups_per_unit, 4 * width * _panel(device)
-        )
+        wanted = device.compute_units * tuning_for(device).groups_per_unit
+        most_groups = budget.rows_per_slice(wanted, 4 * width * _panel(device))
         unpacked = most_groups, width * _panel(device)
     workspace = Workspace(
         budget,

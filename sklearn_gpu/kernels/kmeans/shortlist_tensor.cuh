@@ -1,6 +1,6 @@
 // Screens the undecided rows again, now that their limits are known. The centres that pass get
 // rough distances and, in a near-tie, float64.
-//   SHORTLIST  centres that a row can keep. With more, it is compared with all of them.
+//   SHORTLIST  centres that a row can keep. With more, it is compared with all the rivals.
 //   BATCH_WORDS  room for each row's part of a Batch, where shared memory has none
 
 #define NEAR_ENTRIES 2
