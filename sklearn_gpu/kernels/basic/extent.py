@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -57,16 +57,16 @@ def checked_greatest(values: np.ndarray, name: str) -> float:
     return greatest
 
 
-@lru_cache(maxsize=64)
-def _program(dtype: np.dtype, device: Device, allows_gaps: bool = False) -> Program:
-    """The dtype is narrow, or else that of the values' bits."""
+@kernel_factory
+def _program(rows: np.dtype, allows_gaps: bool = False, *, device: Device) -> Program:
+    """The dtype of the `rows` is narrow, or else that of the values' bits."""
     return load_program(
         device,
         "basic/extent.cl",
         group_size=None,
-        x_t=dtype,
-        bits_t=np.dtype(f"i{wide_dtype(dtype).itemsize}"),
-        IS_NARROW=int(dtype in NARROW_ROWS),
+        x_t=rows,
+        bits_t=np.dtype(f"i{wide_dtype(rows).itemsize}"),
+        IS_NARROW=int(rows in NARROW_ROWS),
         ALLOWS_GAPS=int(allows_gaps),
     )
 
@@ -89,7 +89,7 @@ def make_extent_kernel(
     """Return ``f(t, name)``, which measures a contiguous tensor, and refuses unusable values."""
     bits_dtype = np.dtype(f"i{wide_dtype(dtype).itemsize}")
     program = _program(
-        read_as := dtype if dtype in NARROW_ROWS else bits_dtype, device, allows_gaps
+        read_as := dtype if dtype in NARROW_ROWS else bits_dtype, allows_gaps, device=device
     )
     work = Workspace(device, extents=((groups_for(device, MAX_LENGTH), 2), bits_dtype))
 
@@ -109,10 +109,8 @@ class QueuedExtent:
 
     def __init__(self, tensor: Tensor, name: str) -> None:
         device, bits = tensor.device, tensor._reinterpret(f"i{tensor.dtype.itemsize}")
-        program, n_parts = (
-            _program(bits.dtype, device),
-            groups_for(device, bits.size, _VALUES_PER_GROUP),
-        )
+        program = _program(bits.dtype, device=device)
+        n_parts = groups_for(device, bits.size, _VALUES_PER_GROUP)
         found = Tensor.empty(2 + 2 * n_parts, bits.dtype, device=device)
         joined, parts = found[:2], found[2:]
         program.launch("find_extent", n_parts, bits, 1, bits.size, n_parts, parts)
@@ -136,5 +134,5 @@ def extents_of(arrays: Tensor, name: str) -> list[Extent]:
     n_parts = ceil_div(n_groups, len(arrays))
     found = Tensor.empty((len(arrays), n_parts, 2), bits.dtype, device=device)
     sizes = len(arrays), arrays.size // len(arrays), n_parts
-    _program(bits.dtype, device).launch("find_extent", n_groups, bits, *sizes, found)
+    _program(bits.dtype, device=device).launch("find_extent", n_groups, bits, *sizes, found)
     return _decoded(found.numpy(), name, arrays.dtype)

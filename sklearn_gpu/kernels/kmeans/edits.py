@@ -1,10 +1,9 @@
 """Small changes to labels and to packed centres, made on the device."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
+from ..factory import kernel_factory
 from ..screen.pack import PackedRows
 from ..sources import load_program
 from ..tuning import groups_for
@@ -12,22 +11,22 @@ from ..tuning import groups_for
 _RUN = 32
 
 
-@lru_cache(maxsize=64)
-def _program(device: Device, dtype: np.dtype) -> Program:
+@kernel_factory
+def _program(dtype: np.dtype, *, device: Device) -> Program:
     return load_program(device, "kmeans/edits.cl", group_size=None, y_t=dtype, RUN=_RUN)
 
 
 def swap_labels(labels: Tensor, rows: Tensor, others: Tensor) -> None:
     """Exchange the labels of these distinct rows with the `others`."""
     n_groups = groups_for(labels.device, len(rows), 256)
-    program = _program(labels.device, np.dtype("float32"))
+    program = _program("float32", device=labels.device)
     program.launch("swap_labels", n_groups, rows, len(rows), others, labels)
 
 
 def hide_copies(centres: PackedRows) -> None:
     """Keep a GPU's screen from listing the centres that repeat an earlier one."""
     rows = centres.rows
-    _program(rows.device, rows.dtype).launch(
+    _program(rows.dtype, device=rows.device).launch(
         "hide_copies",
         groups_for(rows.device, len(rows) ** 2, 256 * _RUN),
         *(rows, *rows.shape, centres.residuals, centres.norms),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from ...runtime import Device, Program, Tensor
 from ...runtime.transfer import download_later
 from ..basic.direction import key_blur, points_of
 from ..blocks.look import Look
+from ..factory import kernel_factory
 from ..sources import load_program
 from ..tuning import groups_for
 
@@ -57,8 +58,8 @@ class Sample(NamedTuple):
         return cls(points_of(rows, directions), 1.0 if directions else greatest, origin, directions)
 
 
-@lru_cache(maxsize=64)
-def _program(device: Device, dtype: np.dtype) -> Program:
+@kernel_factory
+def _program(dtype: np.dtype, *, device: Device) -> Program:
     return load_program(device, "screen/origin.cl", x_t=dtype)
 
 
@@ -99,7 +100,7 @@ class Frame:
         """
         (n_rows, n_features), device = rows.shape, rows.device
         n_sampled = len(sample_positions(n_rows, n_features))
-        program = _program(device, rows.dtype)
+        program = _program(rows.dtype, device=device)
         program.launch(
             "find_medians",
             groups_for(device, n_sampled * n_features, 256),
