@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 
 from sklearn_gpu import KMeans, config_context
+from sklearn_gpu.algorithms.plan import Facts, Job
+from sklearn_gpu.algorithms.plan.layout import codec_for_centres
+from sklearn_gpu.algorithms.rows import Storage
 from sklearn_gpu.kernels.blocks import labelling
+from sklearn_gpu.kernels.blocks.forms import VNNI
+from sklearn_gpu.kernels.blocks.look import Structure
 from tests import hostile
 from tests.blocks import BYTE_FORMS, AnyBlocks
 from tests.plans import UNPRUNED, on_blocks, planned, recording
-from tests.tools import assert_equal, launches, outcome_of, random
+from tests.tools import assert_equal, launches, outcome_of, random, variant
 
 pytestmark = [
     pytest.mark.skipif(not BYTE_FORMS, reason="It needs an x86 CPU with AVX2."),
@@ -73,3 +78,14 @@ def test_wide_rows_with_few_axes_take_blocks_unasked():
     ]
     assert [(plan.route, plan.codecs[1].head > 0) for plan in plans] == [("blocks", True)]
     assert_equal(*map(outcome_of, models))
+
+
+@pytest.mark.parametrize(
+    ("name", "takes_blocks"), [("Intel(R) Xeon(R)", True), ("AMD EPYC", False)]
+)
+def test_blocks_pay_sooner_where_int16_is_slower(name, takes_blocks):
+    job = Job("kmeans", Storage(60_000, 784), k=256)
+    facts = Facts(
+        0, structure=Structure(is_clustered=True, survival=((32, 0.007),)), byte_form=VNNI
+    )
+    assert bool(codec_for_centres(job, variant(name=name), facts)) == takes_blocks

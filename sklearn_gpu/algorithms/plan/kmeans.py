@@ -162,7 +162,7 @@ def _on_blocks(plan: Plan, budget: Budget, facts: Facts) -> Plan:
         return plan
     if facts.structure is None:
         return plan._replace(needs="look")
-    if (blocks := codec_for_centres(plan.job, facts)) is None:
+    if (blocks := codec_for_centres(plan.job, budget.device, facts)) is None:
         return plan
     why = "after the first pass, a row's own centre rules out most others"
     return plan._replace(route="blocks", why=why, codecs=(product, blocks, float64))

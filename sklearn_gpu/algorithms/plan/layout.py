@@ -5,7 +5,7 @@ queries so far pay for, and are made again once there have been several times as
 """
 
 from ...kernels.blocks.build import LONGEST_MEASURED_BYTES
-from ...kernels.blocks.forms import ByteForm
+from ...kernels.blocks.forms import VNNI, ByteForm
 from ...kernels.blocks.look import Structure
 from ...kernels.blocks.points import MOST_BLOCKS
 from ...kernels.codecs import ISLANDS, Blocks, Codec
@@ -29,6 +29,7 @@ _ALWAYS_MEASURED = 3  # For reading a row from memory, and measuring its own cen
 _UNKNOWN_SHARE = 0.6  # Of the rivals that a head leaves. A row remembers the others.
 _INT16_SPEED = 8  # Products in a nanosecond, for each lane.
 _PRUNED_SHARES = {False: 0.7, True: 0.33}  # Of int16's work, by whether rows are clustered.
+_LEAST_SHARE_ON_INTEL = 0.6  # Its int16 products share two ports with their sums, which VNNI fuses.
 _MOST_LABELLED_BLOCKS, _ROWS_PER_LABELLED_BLOCK = 64, 1536
 
 # In pairs that Lloyd's screen leaves, as they cost a GPU: making islands, for each row and once.
@@ -93,7 +94,7 @@ def is_worth_a_look_for_centres(job: Job, rows: Placement, device: Device) -> bo
     return is_long and is_cpu and is_worth_a_look(job, rows, device)
 
 
-def codec_for_centres(job: Job, facts: Facts) -> Blocks | None:
+def codec_for_centres(job: Job, device: Device, facts: Facts) -> Blocks | None:
     """Return the blocks that label rows faster than int16 does with bounds, if any do."""
     structure, form, (n_rows, n_features) = facts.structure, facts.byte_form, job.rows[:2]
     if structure is None or form is None:
@@ -101,7 +102,10 @@ def codec_for_centres(job: Job, facts: Facts) -> Blocks | None:
     widths = (*structure.survival, (n_features, 0.0))
     time, width = min((_labelling_time(job, form, *each), each[0]) for each in widths)
     unpruned = job.k * (n_features + 12) / (_INT16_SPEED * form.lanes)
-    if time > _PRUNED_SHARES[structure.is_clustered] * unpruned:
+    share = _PRUNED_SHARES[structure.is_clustered]
+    if form == VNNI and "Intel" in device.name:
+        share = max(share, _LEAST_SHARE_ON_INTEL)
+    if time > share * unpruned:
         return None
     n_blocks = min(_MOST_LABELLED_BLOCKS, n_rows // _ROWS_PER_LABELLED_BLOCK)
     head, links = width * (width < n_features), structure.has_copies
