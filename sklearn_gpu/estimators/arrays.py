@@ -39,6 +39,7 @@ MATRIX_RULES: dict[str, Any] = {
 }
 _TENSOR_DTYPES = ("float32", "float64", "int32", "int64")
 _NARROW_DTYPES = tuple(map(dtype_name, NARROW_ROWS))
+_CSR_TYPES = sparse.csr_array, sparse.csr_matrix
 _MOST_VALUES_CONVERTED_WHOLE = 2**22
 
 
@@ -125,7 +126,8 @@ def _check_size(X: object) -> None:
 
 def _needs_no_checks(X: Any, dtypes: list, estimator: BaseEstimator | None, reset: bool) -> bool:
     """Tell whether scikit-learn would pass X as it is. Asking it is a sixth of a tiny fit."""
-    if type(X) is not np.ndarray or X.ndim != 2 or not X.size or not X.flags.c_contiguous:
+    is_dense = type(X) is np.ndarray and X.flags.c_contiguous
+    if not (is_dense or type(X) in _CSR_TYPES) or X.ndim != 2 or 0 in X.shape:
         return False
     is_as_fitted = reset or getattr(estimator, "n_features_in_", X.shape[1]) == X.shape[1]
     return is_as_fitted and X.dtype in dtypes and not hasattr(estimator, "feature_names_in_")

@@ -1,6 +1,7 @@
 """Sparse matrices in the one form that the algorithms take."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from ...runtime.narrow import widened
 from .matrix import Matrix, is_sparse, threads_for
 
 _SORTING_BYTES = 64  # Sorting an entry takes as long as copying so many.
+_UNASKED = sparse.csr_array((1, 1))
 
 
 def _sort_part(rows: sparse.csr_array, first: int, stop: int) -> None:
@@ -51,7 +53,7 @@ def _is_canonical(X: Any) -> bool:
     """Ask a new matrix, since SciPy remembers its answer even if the indices are edited."""
     if X.format != "csr" or not X.has_canonical_format:  # If it doubts, it may sort in place.
         return False
-    fresh = sparse.csr_array(X.shape)
+    fresh = copy(_UNASKED)  # Much quicker than a constructor. Only the indices are read.
     fresh.indices, fresh.indptr = X.indices, X.indptr
     return bool(fresh.has_canonical_format)
 
@@ -88,8 +90,15 @@ class Cut(NamedTuple):
     value_bytes: int
     row_bytes: int
 
+    def _fits(self, X: sparse.csr_array) -> bool:
+        n_bytes = self.value_bytes * X.nnz + self.row_bytes * X.shape[0]
+        return bool(n_bytes <= self.n_bytes and X.nnz == len(X.data) == len(X.indices))
+
     def slices(self, X: Matrix) -> Iterator[tuple[int, sparse.csr_array]]:
         """Yield each slice's first row number and its rows. It has one at least, however long."""
+        if is_sparse(X) and X.shape[0] <= self.n_rows and self._fits(X):
+            yield 0, X
+            return
         for first in range(0, X.shape[0], self.n_rows):
             if is_sparse(X):
                 yield from self._cut(X, first, min(first + self.n_rows, X.shape[0]))
