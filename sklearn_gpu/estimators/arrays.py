@@ -76,6 +76,14 @@ def is_narrow(X: Any) -> bool:
     return not sparse.issparse(X) and dtype_name(X.dtype) in _NARROW_DTYPES
 
 
+def is_held_as(array: Any, device: Device, shape: tuple[int, ...], dtype: np.dtype) -> bool:
+    """Tell whether the device has an array as it is wanted, so that it needn't visit the host."""
+    if device_of(array) != device:
+        return False
+    array = with_shape(array)
+    return (tuple(array.shape), dtype_name(array.dtype)) == (shape, dtype.name)
+
+
 def _view(array: Any, device: Device, narrow: bool = False) -> Tensor:
     """View a device array. Its library first widens any but the usual dtypes, or `narrow` ones."""
     array = with_shape(array)

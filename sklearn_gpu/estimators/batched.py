@@ -15,10 +15,9 @@ from ..algorithms.kmeans.problems import Problems, fit_problems
 from ..algorithms.kmeans.seeding import Draws, Start
 from ..algorithms.plan import PLANNER
 from ..runtime import Tensor
-from ..runtime.exchange import device_of, dtype_name, with_shape
 from ..runtime.float_mode import standard_float_mode
 from . import private
-from .arrays import ValuesLike, beside, device_for, on_host, read_stack
+from .arrays import ValuesLike, beside, device_for, is_held_as, on_host, read_stack
 from .kmeans_base import random_seeds, read_weights
 from .parameters import positive_integers, with_checks
 
@@ -72,13 +71,8 @@ def _starts(
     problems: Problems, k: int, init: object, random_state: object
 ) -> Sequence[Start] | Tensor:
     n_problems, n_rows, n_features = problems.X.shape
-    if device_of(init) == problems.device:
-        given, wanted = with_shape(init), ((n_problems, k, n_features), problems.X.dtype.name)
-        if (
-            tuple(given.shape),
-            dtype_name(given.dtype),
-        ) == wanted:  # It needn't go through the host.
-            return cast(Tensor, read_stack(given))
+    if is_held_as(init, problems.device, (n_problems, k, n_features), problems.X.dtype):
+        return cast(Tensor, read_stack(cast(ValuesLike, init)))
     if not isinstance(init, str):
         rules = {"ensure_2d": False, "allow_nd": True, "ensure_all_finite": False}
         centres = check_array(on_host(init), dtype=problems.X.dtype, input_name="init", **rules)

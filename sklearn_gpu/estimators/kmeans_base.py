@@ -19,7 +19,6 @@ from ..algorithms.rows.matrix import Matrix, Shaped, dense
 from ..kernels.basic.extent import checked_greatest
 from ..kernels.basic.metrics import EUCLIDEAN
 from ..runtime import Tensor
-from ..runtime.exchange import device_of, dtype_name, with_shape
 from ..runtime.float_mode import standard_float_mode
 from . import private
 from .arrays import (
@@ -29,6 +28,7 @@ from .arrays import (
     as_array,
     beside,
     device_for,
+    is_held_as,
     on_host,
     read_matrix,
 )
@@ -76,24 +76,14 @@ def random_seeds(
     return random_state.choice(n_rows, n_clusters, False, chances)
 
 
-def _centres_in_place(model: BaseEstimator, data: Dataset) -> Tensor | None:
-    """Return an `init` that a run can read where it is, which spares a trip through the host."""
-    init, wanted = model.init, ((model.n_clusters, data.X.shape[1]), data.X.dtype.name)
-    if data.n_at_once or data.directions or device_of(init) != data.device:
-        return None
-    init = with_shape(init)
-    return (
-        cast(Tensor, read_matrix(init)) if (init.shape, dtype_name(init.dtype)) == wanted else None
-    )
-
-
 def next_start(
     model: BaseEstimator, data: Dataset, X: MatrixLike | None, random_state: np.random.RandomState
 ) -> Start:
     """Follow the model's `init`. A callable one is given X."""
     if not isinstance(model.init, str):
-        if (centres := _centres_in_place(model, data)) is not None:
-            return centres
+        needs_host, shape = data.n_at_once or data.directions, (model.n_clusters, data.X.shape[1])
+        if not needs_host and is_held_as(model.init, data.device, shape, data.X.dtype):
+            return cast(Tensor, read_matrix(model.init))
         return given_centres(model, data.X, X, random_state)
     n_rows, n_clusters = data.rows.shape[0], int(model.n_clusters)
     if model.init == "k-means++":

@@ -20,7 +20,6 @@ from ..tuning import groups_for, round_up
 from .copies import uploaded
 from .sources import program_for_rows
 
-_METRICS = "sqeuclidean", "cosine", "correlation"  # By `directions`. Each is a multiple of the key.
 _MOST_POINTS = 4096
 _POINTS_PER_CENTRE = 16
 _NEIGHBOURS = 3  # A point's spacing is its key to the last of these, in the sample.
@@ -30,6 +29,11 @@ _SPARE_COVER = 4.0  # For the rows that lie a little beyond the sample.
 _SPARSEST = 30.0**2, 30.0**2, math.inf
 _FEWEST_LEFT = 64
 _PAIRWISE_TILE = 32  # That kernel sizes its launch by the pairs, and is slow for fewer columns.
+
+
+def key_metric(directions: int) -> Metric:
+    """Return the metric whose distances are a multiple of the keys."""
+    return Metric(("sqeuclidean", "cosine", "correlation")[directions])
 
 
 class Partition(NamedTuple):
@@ -46,7 +50,7 @@ class Partitioner:
     """Divides the rows that are named by their numbers."""
 
     def __init__(self, rows: Tensor, directions: int, budget: Budget) -> None:
-        self._rows, self._metric, self._budget = rows, Metric(_METRICS[directions]), budget
+        self._rows, self._metric, self._budget = rows, key_metric(directions), budget
         self._device, dtypes = budget.device, (rows.dtype, rows.dtype)
         self._program = program_for_rows(self._device, dtypes, directions, "islands/centres.cl")
 

@@ -10,17 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
-from ..basic.direction import KEY_SOURCES
-from ..basic.metrics import Metric
 from ..basic.pairwise import make_measuring_kernel
 from ..basic.rows import take_rows
 from ..budget import Budget
+from ..kmeans.assign import assign_program
 from ..kmeans.assign_tensor import labelling_program, rescoring_buffers
 from ..pacing import items_per_launch, paced, screening_time
 from ..screen.screens import Screen
-from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up
 from .blocks import Blocks, packing_program, visit_bytes
+from .centres import key_metric
 from .copies import uploaded
 
 _TASKS_PER_GROUP = 4  # With more, few of a task's rows would be left to fill a panel to re-score.
@@ -31,17 +30,7 @@ def label_program(dtype: np.dtype, screen: Screen, directions: int, device: Devi
     if screen.form == "tensor":
         paths = "screen/bound.cl", "kmeans/judge_tensor.cuh", "islands/assign_tensor.cuh"
         return labelling_program((dtype, dtype), screen, directions, device, *paths)
-    return load_program(
-        device,
-        *(*KEY_SOURCES, "screen/bound.cl", "kmeans/rough.cl", *screen.product_sources),
-        *("kmeans/label_tiled.cl", "islands/assign_tiled.cl"),
-        x_t=dtype,
-        y_t=dtype,
-        rough_t=dtype,
-        DIRECTIONS=directions,
-        BOUND_LANES=1,
-        **screen.macros(),
-    )
+    return assign_program(dtype, dtype, screen, directions, device, "islands/assign")
 
 
 def _tasks(starts: np.ndarray, step: int) -> np.ndarray:
@@ -72,10 +61,9 @@ class IslandLabelling:
         block_bytes = self._capacity * visit_bytes(screen, n_features)
         n_at_once = min(len(y), budget.rows_per_slice(len(y), block_bytes))
         self._points = take_rows(y.rows, y.centres, empty((len(y), n_features), dtype))
-        shapes, metric = ((n_at_once, n_features), (n_centres, n_features)), "sqeuclidean"
-        metric = "cosine" if y.directions else metric
+        shapes = (n_at_once, n_features), (n_centres, n_features)
         self._measure = make_measuring_kernel(
-            *shapes, dtype, dtype, "f8", Metric(metric), device=device
+            *shapes, dtype, dtype, "f8", key_metric(y.directions), device=device
         )
         self._distances = empty((n_at_once, n_centres), "float64")
         room = n_at_once * self._capacity

@@ -22,14 +22,19 @@ _SCRATCH_SHARE = 4  # To use every core, the scratch may take one part in so man
 
 
 def assign_program(
-    dtype: np.dtype, centres_dtype: np.dtype, screen: Screen, directions: int, device: Device
+    dtype: np.dtype,
+    centres_dtype: np.dtype,
+    screen: Screen,
+    directions: int,
+    device: Device,
+    entry: str = "kmeans/assign",
 ) -> Program:
     """The vector form's has the pruning kernels too, so that `fit` and `predict` compile once."""
-    stems = ("label", "assign", *(("drift", "prune") if screen.form == "vector" else ()))
+    pruning = ("kmeans/drift", "kmeans/prune") if screen.form == "vector" else ()
     return load_program(
         device,
         *(*KEY_SOURCES, "screen/bound.cl", "kmeans/rough.cl", *screen.product_sources),
-        *(screen.source(f"kmeans/{stem}") for stem in stems),
+        *map(screen.source, ("kmeans/label", entry, *pruning)),
         x_t=dtype,
         y_t=centres_dtype,
         rough_t=np.result_type(dtype, centres_dtype),
@@ -92,10 +97,8 @@ def _fused_assign(
         n_measured: Tensor | None = None,
     ) -> None:
         scores, origins = record or (None, None)
-        scratch, counter = (
-            (own := work.get()).scratch,
-            own.unread if n_measured is None else n_measured,
-        )
+        own = work.get()
+        scratch, counter = own.scratch, own.unread if n_measured is None else n_measured
         recording = (*optional(scores, scratch), *optional(origins, labels), counter)
         program.launch(
             "assign",
