@@ -45,7 +45,7 @@ def run(workload: Workload, rows: Any, centres: np.ndarray, prunes: bool) -> Ans
     """Run the job as it is planned, or with a plan that skips nothing."""
     from sklearn_gpu import KMeans
     from sklearn_gpu.algorithms.kmeans.dataset import Dataset
-    from sklearn_gpu.algorithms.kmeans.seeding import choose_seeds
+    from sklearn_gpu.algorithms.kmeans.seeding import Draws, choose_seeds
     from sklearn_gpu.algorithms.plan import PLANNER
     from sklearn_gpu.runtime import resolve_device
 
@@ -53,7 +53,8 @@ def run(workload: Workload, rows: Any, centres: np.ndarray, prunes: bool) -> Ans
     planner = PLANNER if prunes else plain
     if workload.task == "seeding":
         data = Dataset(rows, None, resolve_device(), planner)
-        return (choose_seeds(data, workload.k, np.random.RandomState(SEED)),)
+        draws = Draws.of(len(rows), None, workload.k, np.random.RandomState(SEED))
+        return (choose_seeds(data, draws),)
     start = {"random_state": SEED} if workload.task == "fit" else {"init": centres, "tol": 0}
     model = KMeans(workload.k, max_iter=workload.n_iterations, **start)
     model._planner = planner

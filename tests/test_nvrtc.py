@@ -15,7 +15,7 @@ from sklearn_gpu.algorithms.plan import PLANNER
 from sklearn_gpu.algorithms.search import Index, find_neighbours, find_within
 from sklearn_gpu.kernels import sources
 from sklearn_gpu.kernels.basic.metrics import FORMULAS, Metric
-from sklearn_gpu.kernels.batch.stages import stage_program
+from sklearn_gpu.kernels.batch.stages import stage_program, wide_program
 from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.codecs import ISLANDS
 from sklearn_gpu.kernels.islands.blocks import block_encoder, packing_program
@@ -150,6 +150,7 @@ def make_tensor_core_kernels(device):
     label_program(np.dtype("f4"), screen, 0, device)
     for dtype in ("f4", "f8"):
         stage_program("iterate", dtype, device=device)
+    wide_program(3, "f4", device=device)
     for keeps_scores in (False, True):
         deciding_program(device, keeps_scores)
     make_assign_kernel((8, 64), "f4", "f4", screen, 1, budget=budget)

@@ -82,7 +82,7 @@ def random_rows(
 
 
 def _clustered(candidates: tuple[np.ndarray, np.ndarray], n_clusters: int, seed: int) -> np.ndarray:
-    return clustered(*candidates, n_clusters, seed, resolve_device())
+    return np.asarray(clustered(*candidates, n_clusters, seed, resolve_device()))
 
 
 def parallel_seeds(

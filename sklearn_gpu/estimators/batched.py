@@ -12,7 +12,7 @@ from sklearn.utils import check_array, check_random_state
 from ..algorithms.kmeans.dataset import Dataset
 from ..algorithms.kmeans.parallel_seeding import new_seed, parallel_seeds
 from ..algorithms.kmeans.problems import Problems, fit_problems
-from ..algorithms.kmeans.seeding import Draws, Start
+from ..algorithms.kmeans.seeding import Chosen, Draws, Start
 from ..algorithms.plan import PLANNER
 from ..runtime import Tensor
 from ..runtime.float_mode import standard_float_mode
@@ -84,8 +84,7 @@ def _starts(
     if init == "k-means++":
         return [Draws.of(n_rows, weights, k, generator) for _, weights, generator in each]
     if init == "random":
-        seeds = [random_seeds(n_rows, weights, k, generator) for _, weights, generator in each]
-        return list(problems.host_rows(np.array(seeds)))
+        return [Chosen(random_seeds(n_rows, own, k, generator)) for _, own, generator in each]
     return [
         parallel_seeds(
             Dataset(problems.rows_of(i), weights, problems.device), k, new_seed(generator)

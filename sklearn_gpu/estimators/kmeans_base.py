@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from ..algorithms.kmeans.dataset import Dataset
+from ..algorithms.kmeans.dataset import Dataset, off_device
 from ..algorithms.kmeans.distances import all_distances
 from ..algorithms.kmeans.labelling import label_rows, labels_and_inertia
 from ..algorithms.kmeans.parallel_seeding import new_seed, parallel_seeds
-from ..algorithms.kmeans.seeding import Draws, Start, centres_from
+from ..algorithms.kmeans.seeding import Chosen, Draws, Start, centres_from
 from ..algorithms.kmeans.weights import probabilities
 from ..algorithms.rows.matrix import Matrix, Shaped, dense
 from ..kernels.basic.extent import checked_greatest
@@ -81,8 +81,7 @@ def next_start(
 ) -> Start:
     """Follow the model's `init`. A callable one is given X."""
     if not isinstance(model.init, str):
-        needs_host, shape = data.n_at_once or data.directions, (model.n_clusters, data.X.shape[1])
-        if not needs_host and is_held_as(model.init, data.device, shape, data.X.dtype):
+        if is_held_as(model.init, data.device, (model.n_clusters, data.X.shape[1]), data.X.dtype):
             return cast(Tensor, read_matrix(model.init))
         return given_centres(model, data.X, X, random_state)
     n_rows, n_clusters = data.rows.shape[0], int(model.n_clusters)
@@ -90,13 +89,13 @@ def next_start(
         return Draws.of(n_rows, data.weights, n_clusters, random_state)
     if model.init == "k-means||":
         return parallel_seeds(data, n_clusters, new_seed(random_state))
-    return data.chosen_rows(random_seeds(n_rows, data.weights, n_clusters, random_state))
+    return Chosen(random_seeds(n_rows, data.weights, n_clusters, random_state))
 
 
 def initial_centres(
     model: BaseEstimator, data: Dataset, X: MatrixLike | None, random_state: np.random.RandomState
 ) -> np.ndarray:
-    return dense(centres_from(data, next_start(model, data, X, random_state)))
+    return dense(off_device(centres_from(data, next_start(model, data, X, random_state))))
 
 
 def _as_centres(given: ValuesLike, dtypes: list[DTypeLike]) -> np.ndarray:

@@ -2,10 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain
+from numbers import Integral
 
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
 
 from ..algorithms.kmeans.batch import Fits, fit_together
 from ..algorithms.kmeans.dataset import Dataset
@@ -15,6 +18,7 @@ from ..algorithms.kmeans.seeding import Start, centres_from
 from ..algorithms.plan import Planner
 from ..algorithms.plan.kmeans import LIKELY_PASSES
 from ..algorithms.rows import Matrix
+from ..kernels.basic.extent import MagnitudeError
 from ..kernels.basic.metrics import EUCLIDEAN, Metric
 from .arrays import ValuesLike, device_for
 from .kmeans_base import read_weights, resolve_parameters
@@ -44,10 +48,13 @@ def place_rows(
         int(model._n_init) * (batches and not model.verbose),
     )
     job = *aims_of(model), n_runs, metric
-    # Bad rows are refused before anything is drawn, called or printed, and before a bad `init`.
+    data = Dataset(X, weights, device_for(X), planner, "kmeans", *job, defers=True)
+    # Bad rows are refused before a bad `init`, and before anything is called, printed or drawn.
+    # Only a batch draws first, and then takes its draws back.
     is_given = getattr(model.init, "shape", None) == (model.n_clusters, X.shape[1])
-    defers = batches and is_given and not model.verbose
-    data = Dataset(X, weights, device_for(X), planner, "kmeans", *job, defers=defers)
+    is_drawn = isinstance(model.init, str) and model.init != "k-means||"
+    if not (batches and (is_given or (is_drawn and data.n_at_once))) or model.verbose:
+        data.validate()
     Lloyd(data).check_room_for_sums(int(model.n_clusters))
     return data
 
@@ -60,6 +67,19 @@ def fit_of(model: KMeans, rows: Clusterer[Outcome]) -> Fit[Outcome]:
     return Fit(rows, model.max_iter, lambda: model._tol, bool(model.verbose))
 
 
+@contextmanager
+def _draws_taken_back_if_refused(random_state: object) -> Iterator[None]:
+    """A generator that is made from a seed is the fit's own, and needs no care."""
+    generator = None if isinstance(random_state, Integral) else check_random_state(random_state)
+    before = generator and generator.get_state(legacy=False)
+    try:
+        yield
+    except MagnitudeError:
+        if generator:
+            generator.set_state(before)
+        raise
+
+
 def runs_of(model: KMeans, data: Dataset, next_start: Callable[[], Start]) -> Iterator[Clustering]:
     """Yield the runs: in batches while the plan has those, and then in turn."""
     k, n_left, waiting = int(model.n_clusters), int(model._n_init), list[Start]()
@@ -67,14 +87,16 @@ def runs_of(model: KMeans, data: Dataset, next_start: Callable[[], Start]) -> It
     def together() -> Fits | None:
         if not data.n_at_once:  # Memory has run out.
             return None
-        rows = data.rows.kept[0].rows[None], [data.extent]
+        rows = data.rows.whole[None]
         weights = None if data.weights is None else data.weights[None]
-        return fit_together(*rows, weights, waiting, model.max_iter, model.tol, data.budget)
+        return fit_together(rows, weights, waiting, model.max_iter, model.tol, data.budget)
 
     while n_left and data.n_at_once:
-        waiting = [next_start() for _ in range(min(n_left, data.n_at_once))]
-        n_left -= len(waiting)
-        if fits := data.within_memory(together, k):
+        with _draws_taken_back_if_refused(model.random_state):
+            waiting = [next_start() for _ in range(min(n_left, data.n_at_once))]
+            n_left -= len(waiting)
+            fits = data.within_memory(together, k)
+        if fits:
             model._tol, waiting = model.tol and float(fits.states["tolerance"][0]), []
             yield from fits.runs(data.weights)
     if waiting or n_left:

@@ -94,12 +94,11 @@ def lloyd(rows):
 @pytest.mark.parametrize(
     ("job", "kernels"),
     [
-        (lambda: lloyd(X), {"find_extent"}),
         (lambda: seeds(X, 3, IN_PIECES), {"find_extent"}),
         (lambda: MiniBatchKMeans(3, max_iter=1, batch_size=99).fit(X), {"find_extent"}),
         (lambda: NearestNeighbors().fit(X), {"find_extent"}),
     ],
-    ids=["Lloyd", "seeding", "mini-batch", "neighbours"],
+    ids=["seeding", "mini-batch", "neighbours"],
 )
 def test_a_fit_works_on_each_piece_as_it_arrives(job, kernels, monkeypatch):
     assert kernels_between_pieces(job, monkeypatch)[:2] == [kernels] * 2
@@ -257,8 +256,8 @@ def test_a_failed_fit_leaves_no_thread_reading_the_rows(monkeypatch):
     ],
 )
 def test_an_interrupt_ends_the_upload_though_its_traceback_is_kept(method, n_launches):
-    is_search = method == "kneighbors"
-    model = NearestNeighbors(metric="cosine") if is_search else KMeans(40, init=CENTRES, max_iter=1)
+    model = KMeans(40, init=CENTRES, max_iter=1) if method == "predict" else NearestNeighbors()
+    model.set_params(**{"metric": "cosine"} if method == "kneighbors" else {})
     job = partial(getattr(model.fit(X[:PIECE]), method), X)
     assert not left_open_by_interrupt(job, uploads, "write_in_pieces", n_launches)
 

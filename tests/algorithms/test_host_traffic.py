@@ -3,16 +3,29 @@
 import numpy as np
 import pytest
 
-from sklearn_gpu import KMeans, SphericalKMeans, Tensor, config_context, kmeans_plusplus
+from sklearn_gpu import (
+    KMeans,
+    SphericalKMeans,
+    Tensor,
+    batched_kmeans,
+    config_context,
+    kmeans_plusplus,
+)
 from sklearn_gpu.algorithms.kmeans.dataset import Dataset
+from sklearn_gpu.algorithms.kmeans.sphere import on_sphere
+from sklearn_gpu.estimators import batched
+from sklearn_gpu.kernels.kmeans.sphere import find_scalings, put_on_sphere
+from sklearn_gpu.kernels.no_float64.distance import unit_rows
 from sklearn_gpu.kernels.screen.frame import Frame
 from sklearn_gpu.runtime import Program
 from sklearn_gpu.runtime.replay import Replayed
 from tests import hostile
 from tests.conftest import FORMS
-from tests.plans import packed_rows
+from tests.plans import BATCHED, IN_TURN, packed_rows, planned
 from tests.reference import assert_exact_clustering, assert_same
 from tests.tools import random, stat
+
+PLANNERS = {"tuned": IN_TURN, "batched": BATCHED}
 
 pytestmark = pytest.mark.usefixtures("in_turn")
 
@@ -73,6 +86,50 @@ def test_the_device_has_work_whenever_the_host_waits(X, monkeypatch, tol, weight
     assert model._tol == pytest.approx(tol * X.numpy().var(0, "f8").mean(), rel=1e-9, abs=0)
 
 
+def idle_waits(log, last_kernel):
+    """Count the waits that have nothing queued behind them, up to that kernel's last launch."""
+    return log[: len(log) - log[::-1].index(last_kernel)].count([])
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random", "host", "device"])
+@pytest.mark.parametrize("kind", ["tuned", "sphere", "batched", "from the host", "in slices"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_no_set_up_leaves_the_device_idle(X, monkeypatch, init, kind, weighted):
+    rows, planner = X, BATCHED if kind == "batched" else IN_TURN
+    if kind == "from the host":
+        monkeypatch.setattr(X.device.queue, "borrow", lambda array: None)
+        rows, planner = X.numpy().copy(), IN_TURN.revised(placing(piece_rows=2000))
+    if kind == "in slices":
+        planner = IN_TURN.revised(placing(slice_rows=1024))
+    given = {"host": X[:20].numpy().copy(), "device": X[:20]}
+    model = planned(SphericalKMeans if kind == "sphere" else KMeans, planner)(
+        20, init=given.get(init, init), n_init=1, max_iter=9, random_state=0
+    )
+    weights = 1 + np.arange(len(X)) % 3 if weighted else None
+    log = waits_of(lambda: model.fit(rows, sample_weight=weights), X.device.queue, monkeypatch)
+    # Seeding rows in slices is led by the host, as that of streamed rows is.
+    is_led = kind == "in slices" and init == "k-means++"
+    assert (
+        idle_waits(log, "total_inertia" if kind == "batched" else "own_distances") > 0
+    ) == is_led
+
+
+def placing(**fields):
+    return lambda plan: plan._replace(
+        rows=plan.rows._replace(**fields),
+        seeding="streamed" if "slice_rows" in fields else plan.seeding,
+    )
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random", "device"])
+def test_a_batch_is_never_left_idle(X, monkeypatch, init):
+    monkeypatch.setattr(batched, "PLANNER", BATCHED)
+    stack = X.reshape((3, 1000, 9))
+    init = Tensor.from_numpy(stack.numpy()[:, :20].copy()) if init == "device" else init
+    log = waits_of(lambda: batched_kmeans(stack, 20, init=init), X.device.queue, monkeypatch)
+    assert idle_waits(log, "total_inertia") == 0
+
+
 @pytest.mark.parametrize("dtype", hostile.DTYPES)
 @pytest.mark.parametrize("name", hostile.NAMES)
 def test_the_device_finds_the_extent_and_the_scale(X, name, dtype):
@@ -88,7 +145,9 @@ def test_the_device_finds_the_extent_and_the_scale(X, name, dtype):
 @pytest.mark.parametrize("init", ["k-means++", "k-means||", "random", "own", "callable"])
 @pytest.mark.parametrize("k", [1, 5])
 @pytest.mark.parametrize(("value", "named"), [(np.nan, "NaN"), (-np.inf, "infinity")])
-def test_bad_rows_are_refused_before_anything_else_shows(X, init, k, value, named):
+@pytest.mark.parametrize("kind", ["tuned", "batched", "sphere"])
+def test_bad_rows_are_refused_before_anything_else_shows(X, init, k, value, named, kind):
+    cls = SphericalKMeans if kind == "sphere" else planned(KMeans, PLANNERS[kind])
     rows = X.numpy().copy()
     rows[:, 3] = value
     rows = Tensor.from_numpy(rows)
@@ -98,7 +157,7 @@ def test_bad_rows_are_refused_before_anything_else_shows(X, init, k, value, name
     generator = np.random.RandomState(0)
     for n_clusters in (k, k + 1):  # The second doesn't suit the given centres.
         with pytest.raises(ValueError, match=f"Input X contains {named}"):
-            (model := KMeans(n_clusters, init=init, random_state=generator)).fit(rows)
+            (model := cls(n_clusters, init=init, random_state=generator)).fit(rows)
         assert not hasattr(model, "n_features_in_")
     assert generator.rand() == np.random.RandomState(0).rand()
 
@@ -115,6 +174,36 @@ def test_the_device_finds_the_origin(X, n_rows):
     Frame.among(Tensor.from_numpy(rows), 9.0, origin)
     sample = np.sort(rows[:: max(1, n_rows // 255)][:255], axis=0)
     assert origin.numpy().tolist() == sample[len(sample) // 2].tolist()
+
+
+@pytest.mark.parametrize("n_zero", [0, 100, 255])
+def test_the_device_finds_the_origin_of_the_unit_vectors(X, n_zero):
+    rows = X.numpy()[:255] * (np.arange(255) >= n_zero)[:, None]
+    scalings, origin = Tensor.empty((255, 2), "f8"), Tensor.from_numpy(np.full(9, np.nan))
+    find_scalings(Tensor.from_numpy(rows), scalings, flag := Tensor.from_numpy(np.zeros(1, "i4")))
+    assert Frame.among(Tensor.from_numpy(rows), 9.0, origin, scalings).directions == 1
+    units = np.sort(unit_rows(rows[n_zero % 255 :]), axis=0)
+    assert (origin.numpy().tolist(), flag.numpy()[0]) == (
+        units[len(units) // 2].tolist(),
+        n_zero > 0,
+    )
+
+
+@pytest.mark.parametrize("dtype", hostile.DTYPES)
+def test_the_device_puts_centres_on_the_sphere_as_the_host_does(every_form, dtype):
+    centres = np.vstack([hostile.make(name, 20, 19, dtype) for name in hostile.NAMES])
+    centres[3], centres[4] = 0, -0.0
+    assert (
+        put_on_sphere(Tensor.from_numpy(centres)).numpy().tobytes() == on_sphere(centres).tobytes()
+    )
+
+
+@pytest.mark.parametrize("cls", [KMeans, SphericalKMeans])
+def test_the_candidates_of_parallel_seeding_stay_on_the_device(X, cls):
+    wide = Tensor.from_numpy(random((3000, 400)))
+    before = traffic()
+    cls(200, init="k-means||", max_iter=1, random_state=0).fit(wide)
+    assert (traffic() - before).max() < 200 * 400 * 4
 
 
 def test_centres_on_the_device_are_checked_and_left_as_they_are(X):

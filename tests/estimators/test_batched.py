@@ -7,9 +7,15 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_gpu import KMeans, Tensor, batched_kmeans, clear_caches, config_context
+from sklearn_gpu.algorithms.kmeans.batch import fit_together
+from sklearn_gpu.algorithms.kmeans.means import limbs_for
+from sklearn_gpu.algorithms.kmeans.weights import unequal_extent
 from sklearn_gpu.estimators import batched
 from sklearn_gpu.kernels import pacing
+from sklearn_gpu.kernels.basic.extent import extents_of
+from sklearn_gpu.kernels.batch import stages
 from sklearn_gpu.kernels.batch.problems import STATE
+from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.runtime import Program, resolve_device
 from tests import hostile, reference
 from tests.plans import BATCHED, IN_TURN, planned, recording
@@ -234,6 +240,44 @@ def test_tensor_cores_leave_few_rows_open(n_features, monkeypatch):
     monkeypatch.setattr(Program, "launch", watched)
     batched_kmeans(X, 64, init=X[:, :64], max_iter=2)
     assert 0 < max(shares) < 0.2
+
+
+@pytest.mark.skipif(resolve_device().compute_capability < 80, reason="It needs tensor cores.")
+@pytest.mark.parametrize(("n_features", "k"), [(17, 7), (48, 100), (128, 352), (250, 160)])
+@pytest.mark.parametrize("dtype", hostile.DTYPES)
+def test_wide_rows_with_their_centres_in_shared_memory(monkeypatch, dtype, n_features, k):
+    X = np.array([hostile.make(name, 777, n_features, dtype) for name in hostile.NAMES])
+    with launches() as usual:
+        expected = together(X, k, init="random", max_iter=4)
+    monkeypatch.setattr(stages, "_LEAST_WIDE_PAIRS", 0)
+    with launches() as seen:
+        assert_equal(together(X, k, init="random", max_iter=4), expected)
+    programs = [{of for name, _, of in each if name == "label"} for each in (usual, seen)]
+    assert programs[0].isdisjoint(programs[1])
+
+
+@pytest.mark.parametrize("dtype", hostile.DTYPES)
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_the_device_finds_the_formats_of_the_sums(every_form, dtype, is_weighted):
+    X = np.array([hostile.make(name, 600, 5, dtype) for name in hostile.NAMES])
+    X = np.concatenate([X, 0 * X[:1], np.full_like(X[:1], np.finfo(dtype).smallest_subnormal)])
+    weights = 10 ** np.random.default_rng(0).uniform(-30, 30, X.shape[:2]) if is_weighted else None
+    rows = Tensor.from_numpy(X)
+    states = fit_together(rows, weights, list(X[:, :3]), 1, 0, Budget.of(every_form)).states
+    for i, extent in enumerate(extents_of(rows, "X")):
+        of_weights = unequal_extent(weights[i]) if is_weighted else None
+        assert tuple(states["weighted"][i]) == limbs_for(extent, X.dtype, of_weights)
+        assert tuple(states["plain"][i]) == limbs_for(extent, X.dtype, None)
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random", "given"])
+@pytest.mark.parametrize(("value", "named"), [(np.nan, "NaN"), (np.inf, "inf"), (1e200, "1e150")])
+def test_one_bad_problem_stops_the_batch_at_once(every_form, init, value, named):
+    X = random((3, 2000, 9)).astype(np.float64)
+    X[1, 1999, 8] = value
+    with launches() as seen, pytest.raises(ValueError, match=f"Input X .*{named}"):
+        together(X, 50, init=X[:, :50] if init == "given" else init, tol=1e-9)
+    assert len(seen) < 40
 
 
 def test_a_cpu_that_reports_no_vectors_keeps_its_problems_apart():

@@ -1,25 +1,22 @@
 """Fits that share their launches: of different rows, or several runs on the same ones."""
 
-import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from ...kernels.basic.extent import Extent, checked_greatest, extents_of
-from ...kernels.batch.problems import STATE, Sizes, work_places
-from ...kernels.batch.stages import STEPS_PER_ITERATION, Batch, Stages
+from ...kernels.basic.extent import MAX_MAGNITUDE, extents_of
+from ...kernels.batch.problems import LIKELY_LIMBS, STATE, Sizes, work_places
+from ...kernels.batch.stages import STEPS_PER_ITERATION, Batch, Stages, UnusualValuesError
 from ...kernels.budget import Budget
-from ...kernels.kmeans.update import Limbs
+from ...kernels.codecs.base import gathered
 from ...runtime import Tensor
 from .lloyd import Clustering
-from .means import limbs_for, summed_weights
-from .seeding import Draws, Start, seeding_exponent
+from .means import summed_exponents, summed_weights
+from .seeding import Chosen, Draws, Start, seeding_exponent
 from .weights import rescaled, unequal_extent
 
-_HALF_EXPONENT = 14  # Differences of values below this power of two fit float16.
-_GREATEST_SCALING = 490  # Beyond it, float64's own underflow would show among scaled values.
+_GREATEST_LIKELY = 2.0**480  # Up to this magnitude, `seeding_exponent` is 0.
 _MOST_ITERATIONS = 2**60
 
 
@@ -41,23 +38,9 @@ class Fits(NamedTuple):
             yield Clustering(self.labels[i], inertia, self.centres[i], n_iter, n_found, weights)
 
 
-@lru_cache(maxsize=1024)
-def _plain_limbs(least_exponent: int, greatest_exponent: int, dtype: np.dtype) -> Limbs:
-    extent = Extent(math.ldexp(0.5, least_exponent), math.ldexp(0.5, greatest_exponent))
-    return limbs_for(extent, dtype, None)
-
-
-def _formats(extent: Extent, weights: np.ndarray | None, dtype: np.dtype) -> tuple[Limbs, Limbs]:
-    """Return those of the sums with the weights, and without."""
-    exponents = (math.frexp(each if extent.greatest else 1)[1] for each in extent)
-    plain, weight_extent = _plain_limbs(*exponents, dtype), unequal_extent(weights)
-    return limbs_for(extent, dtype, weight_extent) if weight_extent else plain, plain
-
-
-def _scalings(extents: Sequence[Extent], weights: np.ndarray | None, size: int) -> np.ndarray:
+def _scalings(weights: np.ndarray | None, tops: Sequence[int]) -> np.ndarray:
     """Return the weights of each set of rows: as given, for the sums, and for seeding."""
-    tops = [seeding_exponent(extent, size) for extent in extents]
-    scaled = np.ones((len(extents), 3, 1 if weights is None else weights.shape[1]))
+    scaled = np.ones((len(tops), 3, 1 if weights is None else weights.shape[1]))
     if weights is None:
         scaled[:, 2, 0] = np.ldexp(1.0, tops)
         return scaled
@@ -73,9 +56,25 @@ def _uploaded(values: np.ndarray, budget: Budget) -> Tensor:
     return tensor
 
 
+def _initial_centres(rows: Tensor, starts: Sequence[Start] | Tensor, budget: Budget) -> Tensor:
+    """For draws, return only room."""
+    n_sets, n_rows, n_features = rows.shape
+    if isinstance(starts, Tensor):
+        starts.copy_to(centres := budget.empty(starts.shape, starts.dtype))
+        return centres
+    if isinstance(first := starts[0], Draws):
+        return budget.empty((len(starts), len(first.uniforms) + 1, n_features), rows.dtype)
+    if chosen := [start.row_numbers for start in starts if isinstance(start, Chosen)]:
+        numbers = (np.array(chosen) + n_rows * np.arange(n_sets)[:, None]).ravel()
+        taken = gathered(rows.reshape((n_sets * n_rows, n_features)), numbers, budget)
+        return taken.reshape((len(chosen), len(chosen[0]), n_features))
+    if len(starts) == 1 and isinstance(first, Tensor):
+        return _initial_centres(rows, first[None], budget)
+    return _uploaded(np.array([np.asarray(start) for start in starts]), budget)
+
+
 def fit_together(
     rows: Tensor,
-    extents: Sequence[Extent],
     weights: np.ndarray | None,
     starts: Sequence[Start] | Tensor,
     max_iter: int,
@@ -84,51 +83,49 @@ def fit_together(
 ) -> Fits:
     """Fit from each of the `starts`, which are of one kind, or one tensor of centres.
 
-    `rows`, `extents` and `weights` have a set of valid rows for each, or one for them all. `tol`
-    is a share of the mean variance.
+    `rows` and `weights` have a set of rows for each, or one for them all. Bad rows and centres are
+    refused. `tol` is a share of the mean variance.
     """
-    n_problems, (_, n_rows, n_features) = len(starts), rows.shape
-    states, greatest = np.zeros(n_problems, STATE), np.array([each.greatest for each in extents])
-    uniforms, n_trials = None, 0
-    if isinstance(starts, Tensor):
-        greatest = np.maximum(greatest, [each.greatest for each in extents_of(starts, "init")])
-        starts.copy_to(centres := budget.empty(starts.shape, starts.dtype))
-    elif drawn := [start for start in starts if isinstance(start, Draws)]:
+    n_problems, (n_sets, n_rows, n_features) = len(starts), rows.shape
+    states, uniforms, n_trials = np.zeros(n_problems, STATE), None, 0
+    if not isinstance(starts, Tensor) and isinstance(starts[0], Draws):
+        drawn = cast(Sequence[Draws], starts)
         states["first_row"] = [draws.first for draws in drawn]
-        n_drawn, n_trials = drawn[0].uniforms.shape
-        centres = budget.empty((n_problems, n_drawn + 1, n_features), rows.dtype)
         uniforms = _uploaded(np.array([draws.uniforms for draws in drawn]), budget)
-    else:
-        checked_greatest(given := np.array(starts), "init")
-        greatest = np.maximum(greatest, np.abs(given).max(axis=(1, 2)))
-        centres = _uploaded(given, budget)
-    each_weights = [None] * len(extents) if weights is None else weights
-    formats = np.array(
-        [_formats(*pair, rows.dtype) for pair in zip(extents, each_weights, strict=True)]
-    )
+        n_trials = uniforms.shape[2]
+    if weights is not None:
+        states["weight_exponents"] = [summed_exponents(unequal_extent(own)) for own in weights]
     last_step = STEPS_PER_ITERATION * min(int(max_iter), _MOST_ITERATIONS) + 2
-    states["weighted"], states["plain"] = formats[:, 0], formats[:, 1]
     states["tolerance"], states["last_step"] = tol, last_step
-    exponents = _HALF_EXPONENT - np.frexp(greatest)[1]
-    states["scale"] = np.ldexp(1.0, exponents.clip(max=_GREATEST_SCALING))
 
-    n_limbs = int(formats[..., 1].max())
-    sizes = Sizes(n_rows, n_features, centres.shape[1], n_trials, n_limbs, rows.dtype.itemsize)
-    scalings = _uploaded(_scalings(extents, weights, n_rows * n_features), budget)
-    batch = Batch(
-        rows.broadcast_to((n_problems, n_rows, n_features)),
-        scalings.broadcast_to((n_problems, *scalings.shape[1:])),
-        centres,
-        budget.result((n_problems, n_rows), "int32"),
-        _uploaded(states.view(np.int64).reshape(n_problems, -1), budget),
-        budget.empty((n_problems, work_places(sizes, budget.device)[-1]), "int64"),
-    )
-    batch.work._zero()
-    stages = Stages(batch, sizes)
-    if tol:
-        stages.scale_tolerance()
-    if uniforms is not None:
-        stages.seed(uniforms)
-    stages.iterate(last_step)
-    stages.total_inertia()
-    return Fits(centres, batch.labels, batch.states.numpy().view(STATE)[:, 0])
+    def attempt(n_limbs: int, greatest: float, seeding_tops: Sequence[int]) -> Fits:
+        centres = _initial_centres(rows, starts, budget)
+        sizes = Sizes(n_rows, n_features, centres.shape[1], n_trials, n_limbs, rows.dtype.itemsize)
+        scalings = _uploaded(_scalings(weights, seeding_tops), budget)
+        batch = Batch(
+            rows.broadcast_to((n_problems, n_rows, n_features)),
+            scalings.broadcast_to((n_problems, *scalings.shape[1:])),
+            centres,
+            budget.result((n_problems, n_rows), "int32"),
+            _uploaded(states.view(np.int64).reshape(n_problems, -1), budget),
+            budget.empty((n_problems, work_places(sizes, budget.device)[-1]), "int64"),
+        )
+        batch.work._zero()
+        stages = Stages(batch, sizes, greatest)
+        if tol:
+            stages.scale_tolerance()
+        if uniforms is not None:
+            stages.seed(uniforms)
+        stages.iterate(last_step)
+        stages.total_inertia()
+        return Fits(centres, batch.labels, batch.states.numpy().view(STATE)[:, 0])
+
+    # The host goes ahead on a guess of the magnitudes, which the device checks.
+    try:
+        return attempt(LIKELY_LIMBS, _GREATEST_LIKELY, [0] * n_sets)
+    except UnusualValuesError as error:
+        n_limbs = error.n_limbs
+    tops = [seeding_exponent(extent, n_rows * n_features) for extent in extents_of(rows, "X")]
+    if uniforms is None:
+        extents_of(_initial_centres(rows, starts, budget), "init")
+    return attempt(n_limbs, MAX_MAGNITUDE, tops)

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ...kernels.basic.extent import Extent
 from ...kernels.basic.metrics import EUCLIDEAN, Metric
+from ...kernels.basic.rows import take_rows
 from ...kernels.blocks.look import Look
 from ...kernels.blocks.trial import fastest_form
 from ...kernels.budget import Budget, Outcome, within_memory
 from ...kernels.codecs import ISLANDS, Blocks, Product
+from ...kernels.codecs.base import gathered
 from ...kernels.islands.blocks import block_encoder
 from ...kernels.kmeans.update import Limbs
 from ...kernels.screen.frame import Frame, origin_size
@@ -33,6 +35,21 @@ def packed_in(frame: Frame, rows: Rows, codec: Product, role: str, reuses: bool)
     return rows.encoded({codec: pack})
 
 
+class OwnRows(NamedTuple):
+    """Some rows of a dataset, on its device. As centres, they need no check."""
+
+    values: Tensor
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+
+def off_device(centres: Matrix | OwnRows) -> Matrix:
+    centres = centres.values if isinstance(centres, OwnRows) else centres
+    return centres.numpy() if isinstance(centres, Tensor) else centres
+
+
 class Dataset:
     """Rows, validated and packed once for every seeding and every run of Lloyd's algorithm.
 
@@ -43,8 +60,8 @@ class Dataset:
     runs that may share a batch. On the sphere, a row of zeros has only its `given_weights`.
     On the route ``sparse`` the device has `sparse_rows`, and `rows` serve only the host.
 
-    If it `defers`, a GPU may only have been asked to validate the rows. They are then refused when
-    their `extent` is first read, as packing and summing them does.
+    If it `defers`, bad rows may be refused only by :meth:`validate`, or by what needs their
+    `extent` or `weights`. A batch needs neither, since it checks its rows itself.
     """
 
     def __init__(
@@ -62,28 +79,40 @@ class Dataset:
         batch_size: int = 0,
         defers: bool = False,
     ) -> None:
-        self.X, self.weights, self.device, self.planner = X, weights, device, planner
+        self.X, self.given_weights, self.device, self.planner = X, weights, device, planner
         job = Job(task, Storage.of(X, device), Storage(batch_size, X.shape[1]), k=k, metric=metric)
         self.job = job._replace(n_passes=n_passes, seeds=seeds, n_runs=n_runs)
         self._rows: Rows | None = None
         self.sparse_rows: SparseRows | None = None
         self._look: Look | None = None
-        self.directions, self.weight_extent = metric.directions, unequal_extent(weights)
+        self.directions, self._defers = metric.directions, defers
         self._packed: tuple[Rows, Frame] | None = None
-        self._defers = defers and device.kind == "gpu" and not self.directions
         self.n_wasted = 0  # Pairs that passes have measured, beyond what is usual.
         within_memory(lambda budget: self._place(budget, None), device, X.shape[1], 0)
-        self.given_weights, self.lengths = weights, Lengths(None, None)
+        self.lengths = Lengths()
         if self.directions:
             self.lengths = self.within_memory(lambda: Lengths.of(self.sparse_rows or self.rows), 1)
-            self.weights = self.lengths.weights_for(weights)
-        self.weight_extent = unequal_extent(self.weights)
+        if not self.rows.is_deferred:
+            self.validate()
+
+    def validate(self) -> None:
+        """Refuse bad rows, and on the sphere those that have no direction at all."""
+        _ = self.extent, self.weights
+
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        if self.directions:
+            _ = self.extent  # A GPU is then packing, and a NaN is named as one.
+        return self.lengths.weights_for(self.given_weights)
+
+    @cached_property
+    def weight_extent(self) -> Extent | None:
+        return unequal_extent(self.weights)
 
     @cached_property
     def extent(self) -> Extent:
         """Only a deferred one is found here. The GPU packs the rows while the host reads it."""
-        assert self.rows.queued is not None
-        if self._packed is None:
+        if self._packed is None and not self.n_at_once:
             with suppress(OutOfMemoryError):  # A job that needs the codes will make room.
                 self._pack(cast(Product, self._codecs[0]), self.rows.queued.greatest)
         return self.rows.extent()
@@ -117,10 +146,13 @@ class Dataset:
             extent = extent or self.sparse_rows.extent()
             self._rows = Rows(self.X, Placement(False, 1), budget, extent)
         else:
-            will_pack = plan.route not in ("batched", "host") and not budget.halvings
-            defers = self._defers and will_pack and plan.rows.slice_rows >= self.X.shape[0]
+            packs_on_gpu = self.device.kind == "gpu" and plan.route not in ("batched", "host")
+            can_wait = packs_on_gpu or (plan.route == "batched" and not plan.needs)
+            defers = self._defers and can_wait and not budget.halvings
             self._rows = Rows(self.X, plan.rows, budget, extent, defers)
-        if self._rows.queued is None:
+            if self._rows.is_deferred and packs_on_gpu:
+                _ = self._rows.queued  # It runs while the host goes on.
+        if not self._rows.is_deferred:
             self.extent = self._rows.extent()
         if self.job.k:
             self.planner.announce(self._decide(self.job) if plan.needs else plan)
@@ -148,6 +180,22 @@ class Dataset:
             return self.rows.host_rows(row_numbers)
         return self.sparse_rows.X[row_numbers]
 
+    def keeps_beside(self, n_rows: int) -> bool:
+        """Tell whether a GPU has all the rows, and room for copies of so many."""
+        n_bytes = n_rows * self.job.rows.row_bytes
+        has_rows = bool(self.rows.kept) and self.device.kind == "gpu" and self.device.has_float64
+        return has_rows and not self.budget.halvings and n_bytes <= self.budget.slice_bytes()
+
+    def taken_rows(self, numbers: np.ndarray | Tensor) -> Matrix | OwnRows:
+        """The same, but they stay on a GPU that has them. A tensor of `numbers` is int32."""
+        if self.keeps_beside(len(numbers)):
+            with suppress(OutOfMemoryError):  # The job that needs them will make room.
+                if not isinstance(numbers, Tensor):
+                    return OwnRows(gathered(self.rows.whole, numbers, self.budget))
+                taken = self.budget.empty((len(numbers), self.X.shape[1]), self.rows.dtype)
+                return OwnRows(take_rows(self.rows.whole, numbers, taken))
+        return self.chosen_rows(np.asarray(numbers))
+
     def plan(self, n_centres: int, iterates: bool = True) -> Plan:
         """Return the plan of one run, or of one assignment, that the host takes step by step."""
         n_passes = self.job.n_passes * iterates
@@ -163,16 +211,19 @@ class Dataset:
             return job()
 
         extent = self.point_extent if self.is_validated else Extent()  # For an error's advice.
-        n_limbs = Limbs.spanning(extent, self.point_dtype, self.weight_extent).n_limbs + 1
+        weight_extent = (
+            unequal_extent(self.given_weights) if self.directions else self.weight_extent
+        )
+        n_limbs = Limbs.spanning(extent, self.point_dtype, weight_extent).n_limbs + 1
         return within_memory(attempt, self.device, self.X.shape[1], n_centres, n_limbs)
 
     def _pack(self, codec: Product, greatest: float | Tensor) -> tuple[Rows, Frame]:
         rows, self._packed = self.rows, None  # Frees the old copy first.
-        if self.device.kind == "cpu" or self.directions or len(rows.kept) != 1:
+        if self.device.kind == "cpu" or not rows.kept:
             frame = Frame.around(rows.sample(cast(float, greatest), self.directions))
         else:
             origin = self.budget.empty(origin_size(rows.shape[1] + 1), "float64")
-            frame = Frame.among(rows.kept[0].rows, greatest, origin)
+            frame = Frame.among(rows.whole, greatest, origin, self.lengths.scalings)
         self._packed = packed_in(frame, rows, codec, "panels", not rows.kept), frame
         return self._packed
 

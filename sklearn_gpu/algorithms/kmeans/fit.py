@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from ...runtime.progress import tracked
-from ..rows import Matrix
 
 # The total squared shift at which a run stops. It is first asked for after an iteration.
 Tolerance = Callable[[], float]
@@ -48,7 +47,7 @@ class Clusterer(Protocol[Outcome]):
     def cluster(self, initial: Any, iterate: Callable[[Steps], int]) -> Outcome:
         """Start a run from these centres, have it iterated, and return its outcome.
 
-        They are an array or, for rows on one device, perhaps a tensor there or a CSR matrix.
+        They are an array or, for rows on one device, perhaps there, or a CSR matrix.
         """
 
 
@@ -91,12 +90,12 @@ class Fit(Generic[Outcome]):
     ) -> None:
         self._rows, self._max_iter, self._tol, self._verbose = rows, max_iter, tol, verbose
 
-    def run(self, initial: Matrix) -> Outcome:
+    def run(self, initial: Any) -> Outcome:
         return self._rows.cluster(
             initial, lambda steps: iterate(steps, self._max_iter, self._tol, self._verbose)
         )
 
-    def runs(self, starts: Iterable[Matrix]) -> Iterator[Outcome]:
+    def runs(self, starts: Iterable[Any]) -> Iterator[Outcome]:
         for initial in starts:
             if self._verbose:
                 print("Initialization complete")

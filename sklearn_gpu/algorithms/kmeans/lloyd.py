@@ -13,6 +13,7 @@ from ...kernels.basic.rows import fill, full
 from ...kernels.codecs import Segment
 from ...kernels.kmeans.assign import make_own_distances_kernel
 from ...kernels.kmeans.distinct import count_distinct_labels
+from ...kernels.kmeans.sphere import put_on_sphere
 from ...runtime import Tensor
 from ...runtime.replay import Replayed
 from ...runtime.transfer import download_later
@@ -20,7 +21,7 @@ from ..plan import Plan
 from ..rows.matrix import Matrix, dense
 from ..rows.output import Array
 from .assignment import CentresOnBlocks, CentresOnIslands, NearestCentre, PrunedCentres
-from .dataset import Dataset
+from .dataset import Dataset, OwnRows, off_device
 from .fit import Shift, Steps, Tolerance
 from .gathering import GatheredRows
 from .means import ClusterMeans
@@ -106,26 +107,32 @@ def _queue_mean_variance(data: Dataset) -> Callable[[], np.ndarray]:
     return cache(download_later(total))
 
 
-def _greatest(data: Dataset, initial: Array) -> float:
+def _greatest(data: Dataset, initial: Array | OwnRows) -> float:
     """Refuse bad rows, and then bad centres. Both are measured before the host reads either."""
     queued = QueuedExtent(initial, "init") if isinstance(initial, Tensor) else None
-    of_rows = data.point_extent.greatest
+    data.validate()
+    own = 0.0
     if queued is not None:
-        return max(of_rows, queued.checked().greatest)
-    return max(of_rows, checked_greatest(np.asarray(initial), "init"))
+        own = queued.checked().greatest
+    elif isinstance(initial, np.ndarray):
+        own = checked_greatest(initial, "init")
+    return max(data.point_extent.greatest, 0.0 if data.directions else own)
 
 
 class DeviceRun(Run):
     """The tensors and closures of one run on dense rows."""
 
-    def __init__(self, data: Dataset, initial: Array, plan: Plan) -> None:
+    def __init__(self, data: Dataset, initial: Array | OwnRows, plan: Plan) -> None:
         self._greatest = _greatest(data, initial)
+        initial = initial.values if isinstance(initial, OwnRows) else initial
         super().__init__(data, len(initial))
         self.centres = Tensor.empty(initial.shape, initial.dtype, device=data.device)
         if isinstance(initial, Tensor):
             initial.copy_to(self.centres)
         else:
             self.centres.upload(initial)
+        if data.directions:
+            put_on_sphere(self.centres)
         # Not bound methods: a cycle through self would hold the device's memory until a collection.
         self._move = Replayed(partial(DeviceRun._move_centres, weakref.proxy(self)))
         self._follow(plan)
@@ -205,24 +212,22 @@ class DeviceRun(Run):
 
 
 def start_run(
-    data: Dataset, initial: Matrix, iterates: bool = True
+    data: Dataset, initial: Matrix | OwnRows, iterates: bool = True
 ) -> DeviceRun | SparseRun | RunInTurns | HostRun:
     """Centres that are a tensor must be contiguous, and of the rows' dtype and device."""
     if data.sparse_rows is not None:
-        centres = as_csr(initial)
+        centres = as_csr(off_device(initial))
         centres = sparse_on_sphere(centres) if data.directions else centres
         job = data.job._replace(k=centres.shape[0])
         if size := data.sparse_rows.centres_per_turn(centres, job, data.planner):
             return RunInTurns(data, data.sparse_rows, centres, size)
         return SparseRun(data, data.sparse_rows, centres)
     plan = data.plan(initial.shape[0], iterates)
-    initial = initial if isinstance(initial, Tensor) else dense(initial)
-    if data.directions:
-        checked_greatest(initial := np.asarray(initial), "init")
-        initial = on_sphere(initial)
-    if plan.route == "host":
-        return HostRun(data, np.asarray(initial))
-    return DeviceRun(data, initial, plan)
+    if plan.route != "host":
+        initial = initial if isinstance(initial, Tensor | OwnRows) else dense(initial)
+        return DeviceRun(data, initial, plan)
+    checked_greatest(given := dense(off_device(initial)), "init")
+    return HostRun(data, on_sphere(given) if data.directions else given)
 
 
 class Lloyd:
@@ -252,7 +257,7 @@ class Lloyd:
         known = share and share * self.mean_variance()
         return lambda: known
 
-    def cluster(self, initial: Matrix, iterate: Callable[[Steps], int]) -> Clustering:
+    def cluster(self, initial: Matrix | OwnRows, iterate: Callable[[Steps], int]) -> Clustering:
         def attempt() -> Clustering:
             run = start_run(self.data, initial)
             if self._owes_variance:

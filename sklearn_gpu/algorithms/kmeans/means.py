@@ -1,5 +1,7 @@
 """The clusters' exact weighted sums, kept up to date as rows move."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...kernels.basic.extent import Extent
@@ -27,6 +29,13 @@ def summed_weights(weights: np.ndarray | None, extent: Extent | None) -> np.ndar
     if weights is None or extent is None:
         return None
     return rescaled(weights, _WEIGHT_EXPONENT, extent.greatest)
+
+
+def summed_exponents(extent: Extent | None) -> Sequence[int]:
+    """Return those of the least and the greatest weight to sum with, or zeros if all are equal."""
+    if extent is None:
+        return 0, 0
+    return np.frexp(rescaled(np.array(extent), _WEIGHT_EXPONENT))[1].tolist()
 
 
 def fixed_point_format(

@@ -5,24 +5,29 @@ each. So candidates are merged by Ward's cost, along the cheapest edges of a gra
 """
 
 import math
+from contextlib import suppress
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
 from ...kernels.basic.extent import MAX_MAGNITUDE
+from ...kernels.budget import Budget
+from ...kernels.kmeans.race import mix_rows
+from ...kernels.kmeans.sphere import put_on_sphere
 from ...kernels.tuning import ceil_div, power_of_two_above
-from ...runtime import Device
+from ...runtime import Device, OutOfMemoryError, Tensor
 from ..plan import PLANNER
 from ..rows.matrix import Converted, Matrix, is_sparse
+from ..rows.output import Array
 from ..search.index import Index
 from ..search.nearest import find_neighbours
-from .dataset import Dataset
+from .dataset import Dataset, OwnRows
 from .lloyd import start_run
 from .problems import Problems, fit_problems
-from .race import DeviceRace, greatest_positions
+from .race import DeviceRace
 from .run import Run
 from .seeding import Draws
 from .sparse.rows import columns_of
@@ -41,8 +46,11 @@ _BITS_PAST_FLOAT64 = 10  # Without them, the bits of a cost make an integer that
 class Candidates(Protocol):
     """Rows that candidates are drawn from: on a device, or on a cluster."""
 
-    def draw(self, n: int) -> Any:
-        """Add up to n candidates, and return them. There are fewer if no more have a chance."""
+    def draw(self, n: int) -> np.ndarray:
+        """Add up to n candidates, and return an array of them, or of their row numbers.
+
+        There are fewer if no more have a chance.
+        """
 
     def totals(self) -> np.ndarray:
         """Return the weight of the rows that are nearest to each."""
@@ -52,7 +60,7 @@ def _per_round(n_clusters: int) -> int:
     return _FEWEST + int(_PER_CENTRE * n_clusters)
 
 
-def draw_candidates(rows: Candidates, n_clusters: int) -> tuple[Any, np.ndarray]:
+def draw_candidates(rows: Candidates, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
     """Return distinct rows and their weights: `n_clusters` or more, if there are so many."""
     n = _per_round(n_clusters)
     drawn = [rows.draw(n)]
@@ -64,8 +72,7 @@ def draw_candidates(rows: Candidates, n_clusters: int) -> tuple[Any, np.ndarray]
     while n_before < (n_found := int(np.count_nonzero(totals))) < n_clusters:
         drawn.append(rows.draw(n))
         totals, n_before = rows.totals(), n_found
-    candidates = sparse.vstack(drawn, "csr") if is_sparse(drawn[0]) else np.concatenate(drawn)
-    owns = totals > 0
+    candidates, owns = np.concatenate(drawn), totals > 0
     return candidates if owns.all() else candidates[owns], totals[owns].astype(np.float64)
 
 
@@ -85,10 +92,11 @@ def _spanning_tree(
     return tree, costs[(tree.data.astype(np.int64) & mask) - 1]
 
 
-def _groups(rows: np.ndarray, weights: np.ndarray, excess: int, device: Device) -> np.ndarray:
+def _groups(rows: Array, weights: np.ndarray, excess: int, device: Device) -> np.ndarray:
     """Return each row's group, after up to `excess` of the cheapest merges."""
     index = Index(rows, device, algorithm="brute", planner=(planner := PLANNER.quiet()))
-    distances, others = find_neighbours(index, None, min(_NEIGHBOURS, len(rows) - 1), planner)
+    found = find_neighbours(index, None, min(_NEIGHBOURS, len(rows) - 1), planner)
+    distances, others = map(np.asarray, found)
     tree, costs = _spanning_tree(distances, others, weights)
     order = np.argsort(tree.data)
     # Merges that don't see each other make chains. Those are long only in few dimensions, where a
@@ -105,9 +113,18 @@ def _groups(rows: np.ndarray, weights: np.ndarray, excess: int, device: Device) 
     return csgraph.connected_components(tree, directed=False)[1]
 
 
-def _merged(rows: np.ndarray, weights: np.ndarray, n_clusters: int, device: Device) -> np.ndarray:
-    """Return the means of `n_clusters` groups of the rows. If there are fewer, some repeat."""
+def _means(shares: sparse.csr_array, rows: Array) -> Array:
+    """A tensor and an array give the same bits."""
     greatest = min(MAX_MAGNITUDE, float(np.finfo(rows.dtype).max))
+    if isinstance(rows, Tensor):
+        with suppress(OutOfMemoryError):
+            return mix_rows(shares, rows, greatest, Budget.of(rows.device))
+    means = shares @ np.asarray(rows)
+    return means.clip(-greatest, greatest, out=means)
+
+
+def _merged(rows: Array, weights: np.ndarray, n_clusters: int, device: Device) -> Array:
+    """Return the means of `n_clusters` groups of the rows. If there are fewer, some repeat."""
     # If the draws ran out of rows, clusters are so small that Lloyd's algorithm can't undo a chain.
     is_short = len(rows) < _NEARLY_ALL * _ROUNDS * _per_round(n_clusters)
     n_per_graph = ceil_div(len(rows) - n_clusters, _GRAPHS_IF_SHORT if is_short else 1)
@@ -115,20 +132,21 @@ def _merged(rows: np.ndarray, weights: np.ndarray, n_clusters: int, device: Devi
         groups = _groups(rows, weights, min(excess, n_per_graph), device)
         totals = np.bincount(groups, weights)
         shares = (weights / totals[groups]).astype(rows.dtype), groups, np.arange(len(rows) + 1)
-        rows, weights = sparse.csc_array(shares) @ rows, totals
-        rows.clip(-greatest, greatest, out=rows)
-    return rows if excess == 0 else rows[np.arange(n_clusters) % len(rows)]
+        rows, weights = _means(sparse.csc_array(shares).tocsr(), rows), totals
+    return rows if excess == 0 else np.asarray(rows)[np.arange(n_clusters) % len(rows)]
 
 
 def clustered(
-    rows: np.ndarray, weights: np.ndarray, n_clusters: int, seed: int, device: Device
-) -> np.ndarray:
-    """Return the centres of weighted candidates."""
+    rows: Array, weights: np.ndarray, n_clusters: int, seed: int, device: Device
+) -> Array:
+    """Return the centres of weighted candidates. They may be a tensor if those are."""
     if n_clusters >= min(len(rows), _MANY_CENTRES):
         return _merged(rows, weights, n_clusters, device)
     random_state = np.random.RandomState(seed)
     starts = [Draws.of(len(rows), weights, n_clusters, random_state) for _ in range(_RUNS)]
-    copies, each = (np.broadcast_to(one, (_RUNS, *one.shape)) for one in (rows, weights))
+    copies, each = (
+        np.broadcast_to(one, (_RUNS, *one.shape)) for one in (np.asarray(rows), weights)
+    )
     problems = Problems(Converted(copies), each, device)
     runs = fit_problems(problems, n_clusters, starts, _ITERATIONS, 0, PLANNER.quiet())
     return np.asarray(runs.centres[int(runs.inertia.argmin())])
@@ -141,20 +159,19 @@ class _OnDevice:
         self._race = DeviceRace([range(n_rows)], n_features, data.point_extent, *weighing, seed)
         self.totals = self._race.totals
 
-    def _add(self, candidates: Matrix) -> None:
-        run, n = start_run(self._data, candidates, iterates=False), candidates.shape[0]
+    def _add(self, row_numbers: np.ndarray) -> None:
+        candidates, n = self._data.taken_rows(row_numbers), len(row_numbers)
+        run = start_run(self._data, candidates, iterates=False)
         run.assign(counts_rows=False)
         if isinstance(run, Run):
             self._race.add_tensors(n, run.labels, run.own_keys(), self._data.budget)
         else:
             self._race.add(n, run.labels.numpy(), run.own_distances())
 
-    def draw(self, n: int) -> Matrix:
-        positions = greatest_positions(scores := self._race.scores(), n)
-        candidates = self._data.chosen_rows(positions[scores[positions] > 0])
-        if n_drawn := candidates.shape[0]:
-            self._data.within_memory(partial(self._add, candidates), n_drawn)
-        return candidates
+    def draw(self, n: int) -> np.ndarray:
+        if len(row_numbers := self._race.leaders(n)):
+            self._data.within_memory(partial(self._add, row_numbers), len(row_numbers))
+        return row_numbers
 
 
 def new_seed(random_state: np.random.RandomState) -> int:
@@ -163,9 +180,12 @@ def new_seed(random_state: np.random.RandomState) -> int:
 
 def parallel_seeds(data: Dataset, n_clusters: int, seed: int) -> Matrix:
     """Return initial centres."""
-    rows, weights = draw_candidates(_OnDevice(data, seed), n_clusters)
+    row_numbers, weights = draw_candidates(_OnDevice(data, seed), n_clusters)
+    if isinstance(rows := data.taken_rows(row_numbers), OwnRows):
+        points = put_on_sphere(rows.values) if data.directions else rows.values
+        return clustered(points, weights, n_clusters, seed, data.device)
     columns = columns_of(rows) if is_sparse(rows) else None
-    rows = columns.narrowed(rows) if columns else rows
-    points = on_sphere(rows) if data.directions else rows
-    centres = clustered(points, weights, n_clusters, seed, data.device)
+    rows = np.asarray(columns.narrowed(rows) if columns else rows)
+    rows = on_sphere(rows) if data.directions else rows
+    centres = np.asarray(clustered(rows, weights, n_clusters, seed, data.device))
     return columns.widened(centres) if columns else centres

@@ -5,10 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.basic.extent import extents_of
 from ...kernels.budget import Budget, within_memory
-from ...kernels.codecs.base import gathered
-from ...kernels.factory import MAX_LENGTH
 from ...runtime import Device, Tensor
 from ...runtime.progress import Progress
 from ..plan import Facts, Job, Planner
@@ -44,19 +41,6 @@ class Problems(NamedTuple):
             rows = budget.empty(given.shape, given.dtype)
             rows.upload(given)
         return rows
-
-    def host_rows(self, row_numbers: np.ndarray) -> np.ndarray:
-        """Return some rows of each problem."""
-        n_problems, n_rows, n_features = self.X.shape
-        if isinstance(self.X, Converted):
-            return self.X.source[np.arange(n_problems)[:, None], row_numbers].astype(self.X.dtype)
-        parts, step = [], MAX_LENGTH // n_rows
-        for first in range(0, n_problems, step):
-            X, own = self.X[first : first + step], row_numbers[first : first + step]
-            numbers = (own + n_rows * np.arange(len(X))[:, None]).ravel()
-            rows = X.reshape((len(X) * n_rows, n_features))
-            parts.append(gathered(rows, numbers, Budget.of(self.device)).numpy())
-        return np.concatenate(parts).reshape(n_problems, -1, n_features)
 
 
 class Outcomes(NamedTuple):
@@ -110,9 +94,7 @@ def fit_problems(
         while plan.route == "batched" and n_done < n_problems:
             part = slice(n_done, n_done + plan.n_at_once)
             rows, weights = problems.on_device(part, budget), problems.weights_of(part)
-            fits = fit_together(
-                rows, extents_of(rows, "X"), weights, starts[part], max_iter, tol, budget
-            )
+            fits = fit_together(rows, weights, starts[part], max_iter, tol, budget)
             numbers = fits.states["inertia"], fits.n_iter, fits.states["n_found"]
             _store(Outcomes(fits.centres, fits.labels, *numbers), outcomes, part)
             n_done += len(rows)
@@ -123,7 +105,7 @@ def fit_problems(
         within_memory(in_batches, device, n_features, k)
         for i in range(n_done, n_problems):
             given = problems.rows_of(i), problems.weights_of(i), device, planner.quiet()
-            rows = Lloyd(Dataset(*given, "kmeans", *aims))
+            rows = Lloyd(Dataset(*given, "kmeans", *aims, defers=True))
             fit = Fit(rows, max_iter, rows.tolerance(tol))
             run = fit.run(centres_from(rows.data, starts[i]))
             numbers = map(np.asarray, (run.inertia, run.n_iter, run.n_clusters_found()))

@@ -20,6 +20,7 @@ _STREAM_ROWS = 2**14  # Each block of rows has a random stream of its own.
 _WEIGHT_BITS = 30  # Whole numbers this long add exactly, over any number of rows.
 _LEAST_VARIATE = 2.0**-60
 _SAMPLE_STEP = 16
+_LEAST_SCORE = math.ulp(0)
 
 
 def _variates(span: range, seed: int) -> np.ndarray:
@@ -32,12 +33,15 @@ def _variates(span: range, seed: int) -> np.ndarray:
     return np.maximum(variates, _LEAST_VARIATE, out=variates)[span.start % _STREAM_ROWS :]
 
 
+def _likely_least(sample: np.ndarray, n: int) -> float:
+    """Return what about twice n of the values reach, judging by a sample of them."""
+    n_sampled = 2 * n // _SAMPLE_STEP + _SAMPLE_STEP
+    return np.partition(sample, -n_sampled)[-n_sampled] if n_sampled < len(sample) else -math.inf
+
+
 def greatest_positions(values: np.ndarray, n: int) -> np.ndarray:
     """Return the positions of the n greatest values, greatest first. Ties go to the lower."""
-    sample, n_sampled = values[::_SAMPLE_STEP], 2 * n // _SAMPLE_STEP + _SAMPLE_STEP
-    positions = np.empty(0, np.int64)
-    if n_sampled < len(sample):
-        positions = np.flatnonzero(values >= np.partition(sample, -n_sampled)[-n_sampled])
+    positions = np.flatnonzero(values >= _likely_least(values[::_SAMPLE_STEP], n))
     if len(positions) < n:
         positions = np.arange(len(values))
     return positions[np.argsort(-values[positions], kind="stable")[:n]]
@@ -60,12 +64,14 @@ class Race:
         seed: int,
     ) -> None:
         self._weights, self._weight_extent = weights, weight_extent
-        variates = np.concatenate([_variates(span, seed) for span in spans])
+        parts = [_variates(span, seed) for span in spans]
+        variates = parts[0] if len(parts) == 1 else np.concatenate(parts)
         # Only ratios matter, so weights are scaled to where scores neither overflow nor vanish.
         distance_exponent = 2 * math.frexp(2 * extent.greatest)[1] + n_features.bit_length()
         with np.errstate(under="ignore"):
-            self._chances = self._scaled_weights(950 - max(distance_exponent, 0)) / variates
-        self._scores, self._n_rows = variates, len(variates)
+            scaled = self._scaled_weights(950 - max(distance_exponent, 0))
+            self._chances = np.divide(scaled, variates, out=variates)
+        self._n_rows = len(variates)
         self.n_candidates = 0
 
     @cached_property
@@ -83,11 +89,10 @@ class Race:
             return rescaled(self._weights, top_exponent, self._weight_extent.greatest)
 
     def scores(self) -> np.ndarray:
-        """The next call overwrites them."""
         if not self.n_candidates:
             return self._chances
         with np.errstate(under="ignore"):
-            return np.multiply(self._chances, self._distances, out=self._scores)
+            return self._chances * self._distances
 
     def add(self, n_candidates: int, labels: np.ndarray, distances: np.ndarray) -> None:
         """Take each row's nearest among more candidates, and its squared distance to that."""
@@ -96,32 +101,43 @@ class Race:
         np.minimum(self._distances, distances, out=self._distances)
         self.n_candidates += n_candidates
 
+    def _whole_weights(self) -> np.ndarray | None:
+        if self._weight_extent is None:
+            return None
+        return np.ceil(self._scaled_weights(_WEIGHT_BITS)).astype(np.int64)
+
     def totals(self) -> np.ndarray:
         """Return the weight of each candidate's rows, in whole units."""
-        if self._weight_extent is None:
+        if (weights := self._whole_weights()) is None:
             return np.bincount(self._owners, minlength=self.n_candidates)
         totals = np.zeros(self.n_candidates, np.int64)
-        np.add.at(
-            totals, self._owners, np.ceil(self._scaled_weights(_WEIGHT_BITS)).astype(np.int64)
-        )
+        np.add.at(totals, self._owners, weights)
         return totals
 
 
 class DeviceRace(Race):
-    """The same where the labels and distances are tensors, so that only the scores come back."""
+    """The same where the labels and distances are tensors, so that few numbers come back."""
 
     _standings: Standings | None = None
 
     def add_tensors(self, n_candidates: int, labels: Tensor, keys: Tensor, budget: Budget) -> None:
         self._standings = self._standings or Standings(self._chances, budget)
         self._standings.add(self.n_candidates, labels, keys)
-        self._standings.scores.download(self._scores)
         self.n_candidates += n_candidates
 
-    def scores(self) -> np.ndarray:
-        return self._scores if self._standings else super().scores()
+    def leaders(self, n: int) -> np.ndarray:
+        """Return the positions of the n greatest scores above 0, greatest first."""
+        if self._standings is None:
+            positions = greatest_positions(scores := self.scores(), n)
+            return positions[scores[positions] > 0]
+        on_device = self._standings.scores
+        least = max(_likely_least(on_device[::_SAMPLE_STEP].numpy(), n), _LEAST_SCORE)
+        positions, scores = self._standings.reaching(least)
+        if len(positions) < n and least > _LEAST_SCORE:
+            positions, scores = self._standings.reaching(_LEAST_SCORE)
+        return positions[np.lexsort((positions, -scores))[:n]]
 
     def totals(self) -> np.ndarray:
-        if self._standings:
-            self._standings.owners.download(self._owners)
-        return super().totals()
+        if self._standings is None:
+            return super().totals()
+        return self._standings.totals(self.n_candidates, self._whole_weights())

@@ -18,7 +18,8 @@ from ...runtime import Tensor
 from ...runtime.progress import tracked
 from ...runtime.replay import Replayed
 from ..rows import Matrix
-from .dataset import Dataset
+from ..rows.output import Array
+from .dataset import Dataset, OwnRows
 from .on_host import host_seeds
 from .sparse.seeding import sparse_seeds
 from .sphere import LEAST_UNPACKED
@@ -46,7 +47,13 @@ class Draws(NamedTuple):
         return cls(first, random_state.uniform(size=shape))
 
 
-Start: TypeAlias = Matrix | Draws  # Of a run: its centres, or what chooses them.
+class Chosen(NamedTuple):
+    """Rows to start from."""
+
+    row_numbers: np.ndarray
+
+
+Start: TypeAlias = Matrix | Draws | Chosen  # Of a run: its centres, or what chooses them.
 
 
 def seeding_exponent(extent: Extent, n_values: int) -> int:
@@ -64,21 +71,26 @@ def _seeding_weights(data: Dataset) -> Tensor:
     return device_weights(rescaled(data.weights, top), n_rows, data.budget)
 
 
-def choose_seeds(data: Dataset, draws: Draws) -> np.ndarray:
-    """Return the row numbers of the seeds. For rows that stay on the device, so does the loop."""
+def _seeds(data: Dataset, draws: Draws) -> Array:
+    """For rows that stay on the device, so do the loop and its result."""
     if len(draws.uniforms) == 0:
         return np.array([draws.first], np.int64)
     return data.within_memory(partial(_follow_draws, data, *draws), len(draws.uniforms) + 1)
 
 
-def centres_from(data: Dataset, start: Start) -> Matrix:
-    if not isinstance(start, Draws):
+def choose_seeds(data: Dataset, draws: Draws) -> np.ndarray:
+    """Return the row numbers of the seeds."""
+    return np.asarray(_seeds(data, draws)).astype(np.int64)
+
+
+def centres_from(data: Dataset, start: Start) -> Matrix | OwnRows:
+    if not isinstance(start, Draws | Chosen):
         return start
-    seeds = choose_seeds(data, start)
-    return data.chosen_rows(seeds)  # Only now: a seeding that runs out of memory frees the rows.
+    seeds = _seeds(data, start) if isinstance(start, Draws) else start.row_numbers
+    return data.taken_rows(seeds)  # Only now: a seeding that runs out of memory frees the rows.
 
 
-def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
+def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> Array:
     if data.sparse_rows is not None:
         greatest = data.extent.greatest
         return sparse_seeds(data.sparse_rows, greatest, _seeding_weights(data), first, draws)
@@ -116,4 +128,4 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> np.ndarray:
             step()
         n_draws = n_trials if centre < n_clusters - 1 else 0
         kernels.draw_trials(state, uniforms[centre, :n_draws], seeds[centre:])
-    return seeds.numpy().astype(np.int64)
+    return seeds

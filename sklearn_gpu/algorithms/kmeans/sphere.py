@@ -1,6 +1,7 @@
 """What k-means on the sphere knows of its rows, and its centres at the start."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from ...kernels.basic.extent import Extent
 from ...kernels.kmeans.sphere import find_scalings
 from ...kernels.no_float64.distance import unit_rows
 from ...runtime import Tensor
+from ...runtime.transfer import download_later
 from ..rows import Rows
 from .sparse.rows import SparseRows
 
@@ -19,29 +21,36 @@ KEY_OF_ONE_DIRECTION = 2.0**-44
 LEAST_UNPACKED = 2.0**476
 
 
-class Lengths(NamedTuple):
-    """`scalings` are those of ``find_scalings``. `has_direction` is None if every row has one."""
+class Lengths:
+    """`scalings` are those of ``find_scalings``. `find` tells which rows have a direction."""
 
-    scalings: Tensor | None
-    has_direction: np.ndarray | None
+    def __init__(
+        self, scalings: Tensor | None = None, find: Callable[[], np.ndarray] | None = None
+    ) -> None:
+        self.scalings, self._find = scalings, find
 
     @classmethod
     def of(cls, rows: Rows | SparseRows) -> "Lengths":
+        """It doesn't wait for a device that has the rows."""
         if isinstance(rows, SparseRows):
             found = rows.have_direction()
-            return cls(None, None if found.all() else found)
-        scalings, found = None, np.empty(rows.shape[0], bool)
-        if rows.device.has_float64:
-            scalings = rows.budget.per_row((rows.shape[0], 2), "float64")
+            return cls(None, lambda: found)
+        if not rows.device.has_float64:
+            with rows.segments() as segments:
+                found = np.concatenate([y.rows.numpy().any(axis=1) for y in segments])
+            return cls(None, lambda: found)
+        scalings = rows.budget.per_row((rows.shape[0], 2), "float64")
+        (has_zero_row := rows.budget.empty(1, "int32"))._zero()
         with rows.segments() as segments:
             for y in segments:
-                if scalings is None:
-                    found[y.start : y.stop] = y.rows.numpy().any(axis=1)
-                else:
-                    find_scalings(y.rows, scalings[y.start :])
-        if scalings is not None:
-            found = scalings.numpy()[:, 1] > 0
-        return cls(scalings, None if found.all() else found)
+                find_scalings(y.rows, scalings[y.start :], has_zero_row)
+        read = download_later(has_zero_row)
+        return cls(scalings, lambda: scalings.numpy()[:, 1] > 0 if read() else np.ones(1, bool))
+
+    @cached_property
+    def has_direction(self) -> np.ndarray | None:
+        """None if every row has one."""
+        return None if self._find is None or (found := self._find()).all() else found
 
     def weights_for(self, weights: np.ndarray | None) -> np.ndarray | None:
         """A row of zeros moves no centre, and is never a seed."""

@@ -1,6 +1,7 @@
 """When fits of k-means run side by side, in kernels that take whole problems."""
 
 from ...kernels.batch.problems import (
+    LIKELY_LIMBS,
     LONGEST_SUM,
     MOST_CLUSTERS,
     MOST_FEATURES,
@@ -18,7 +19,6 @@ from .costs import LAUNCHES
 from .kmeans import plan_fit
 from .values import Facts, Job, Plan
 
-_LIKELY_LIMBS = 4
 _SHARES = 6  # Of the memory limit, in sixteenths.
 _TUNED_SHARE = 0.6  # Of a fit's guessed time, which is high so that the plugin never loses.
 # Past these terms in a pass, or values to seed from, one fit keeps a GPU busy with tuned kernels.
@@ -54,7 +54,7 @@ def plan_fits(job: Job, budget: Budget, facts: Facts) -> Plan:
     if not (job.n_runs and has_kernels and are_there) or budget.halvings:
         return plan
     n_trials = usual_trials(job.k) * job.seeds
-    sizes = Sizes(X.n_rows, X.n_features, job.k, n_trials, _LIKELY_LIMBS, X.itemsize)
+    sizes = Sizes(X.n_rows, X.n_features, job.k, n_trials, LIKELY_LIMBS, X.itemsize)
     each = 8 * work_places(sizes, device)[-1] + job.k * (X.row_bytes + 8 * n_trials)
     each += X.n_rows * (24 + X.row_bytes * (X.layout != "in place")) * job.are_apart
     n_fitting = min(_SHARES * budget.slice_bytes(), facts.room // 2) // each

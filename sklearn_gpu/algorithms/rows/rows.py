@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from copy import copy
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -32,8 +33,8 @@ class Rows:
     """A matrix, placed on a device as a plan says.
 
     The first pass over the rows refuses NaN, infinity and values that are too large, unless their
-    `extent` is given. For rows that stay, that pass is made here. If it is `deferred`, it may
-    only be `queued`, and then nothing but :meth:`extent` refuses.
+    `extent` is given. For rows that stay, that pass is made here. If it is `deferred`, it is
+    only queued once `queued` is asked for, and nothing but :meth:`extent` refuses.
     """
 
     def __init__(
@@ -55,14 +56,16 @@ class Rows:
         self.kept: tuple[Segment, ...] = ()  # The segments, if the rows stay.
         if self._whole is None:
             self._staging = Staging(X, min(placement.slice_rows, X.shape[0]), budget)
-        self.queued: QueuedExtent | None = None
+        self.is_deferred = deferred and placement.stays and not extent
         if placement.stays:
-            self._keep(deferred)
+            self._keep()
 
-    def _keep(self, deferred: bool) -> None:
+    def _keep(self) -> None:
+        if self.is_deferred:
+            self._n_valid = self.shape[0]
         if self._whole is None:
             whole = self.budget.empty(self.shape, self.dtype)
-            if self.placement.piece_rows:
+            if self.placement.piece_rows and not self.is_deferred:
                 with closing(self._pieces(whole)) as pieces:
                     for start, piece in pieces:
                         self._validate(start, piece)
@@ -70,10 +73,18 @@ class Rows:
                 self._staging.fill(whole)
             self._whole = whole
             del self._staging
-        if deferred and not self._n_valid:
-            self.queued, self._n_valid = QueuedExtent(self._whole, "X"), self.shape[0]
         self._validate(0, self._whole)
         self.kept = tuple(self._segments(range(self.shape[0]), self.placement.slice_rows))
+
+    @property
+    def whole(self) -> Tensor:
+        """All the rows, if they stay."""
+        assert self._whole is not None
+        return self._whole
+
+    @cached_property
+    def queued(self) -> QueuedExtent:
+        return QueuedExtent(self.whole, "X")
 
     @property
     def slice_shape(self) -> tuple[int, int]:
@@ -139,7 +150,7 @@ class Rows:
 
     def extent(self) -> Extent:
         """Return the range of the magnitudes, which takes a pass unless there has been one."""
-        if self.queued is not None:
+        if self.is_deferred:
             return self.queued.checked()
         if self._n_valid < self.shape[0]:
             with Progress("Validating", self.shape[0], "rows") as progress, self.segments() as each:

@@ -1,6 +1,6 @@
 // The least and greatest magnitudes, found on the bits, where NaN and infinity are the greatest.
 //   bits_t       a signed integer as wide as a value
-//   x_t          the same or, if IS_NARROW, a type that is measured as float
+//   x_t          the same, the values' type or, if IS_NARROW, a type that is measured as float
 //   ALLOWS_GAPS  whether NaN counts as zero
 
 #define MAGNITUDE_MASK (sizeof(bits_t) == 4 ? (bits_t)INT_MAX : (bits_t)LONG_MAX)
@@ -12,8 +12,8 @@
     as_int16((float16)(convert_float8(READ_EIGHT(values, i)), \
                        convert_float8(READ_EIGHT(values, i + 8))))
 #else
-#define BITS_AT(i) values[i]
-#define LANES_AT(i) PASTE(vload, LANES)(0, values + i)
+#define BITS_AT(i) ((global const bits_t*)values)[i]
+#define LANES_AT(i) PASTE(vload, LANES)(0, (global const bits_t*)values + i)
 #endif
 
 // These serve scalars and vectors. The shift spreads a sign, which only NaN leaves clear.

@@ -14,12 +14,14 @@ from ..tuning import ceil_div, round_up, tuning_for
 
 LONGEST_SUM = (SHORTEST_ROW - 1) * ROW_CHUNK  # Of the rows, and of the centres' values.
 MOST_FEATURES, MOST_CLUSTERS = 4096, 2**17
+LIKELY_LIMBS = 4  # Of the sums.
 
 STATE = np.dtype(
     [
         *((name, "f8") for name in ("tolerance", "inertia", "scale")),
         ("last_step", "i8"),
         *((name, "i4", 3) for name in ("weighted", "plain")),
+        ("weight_exponents", "i4", 2),
         *((name, "i4") for name in ("n_changed", "n_open", "n_found", "first_row", "winner")),
     ],
     align=True,
@@ -45,7 +47,7 @@ def form_of(device: Device) -> str:
     return "tensor" if device.compute_capability >= 80 else tuning_for(device).form
 
 
-def _labelling_bytes(sizes: Sizes, device: Device) -> tuple[int, int, int]:
+def labelling_bytes(sizes: Sizes, device: Device) -> tuple[int, int, int]:
     """Return what the form keeps for the rows, the centres and the features."""
     n_rows, n_features, k = sizes[:3]
     if form_of(device) != "tensor":
@@ -65,6 +67,6 @@ def work_places(sizes: Sizes, device: Device) -> tuple[int, ...]:
         *(8 * SHORTEST_ROW, sum_bytes, n_features * itemsize),
         *(4 * n_batches * n_rows, 8 * n_trials * ceil_div(n_rows, BLOCK)),
         *(n_trials * n_features * itemsize, n_batches * TRIALS * (n_features + 1) * itemsize),
-        *_labelling_bytes(sizes, device),
+        *labelling_bytes(sizes, device),
     )
     return tuple(accumulate((round_up(each, _ALIGNMENT) // 8 for each in n_bytes), initial=0))

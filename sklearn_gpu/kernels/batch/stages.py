@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,16 +17,26 @@ from ..factory import kernel_factory
 from ..kmeans.seeding import BLOCK
 from ..kmeans.seeding_streamed import visit_macros, visit_sources
 from ..pacing import items_per_launch
-from ..sources import load_program
+from ..sources import Macros, load_program
 from ..tuning import ceil_div, groups_for, round_up
-from .problems import Sizes, form_of, work_places
+from .problems import Sizes, form_of, labelling_bytes, work_places
 
 STEPS_PER_ITERATION = 3
 
 _CENTRE_RUN = 32  # As in lloyd.cl.
 _ITERATIONS_PER_LOOK = 4  # A GPU has so many queued while the host learns of those before.
 _RESIDENT_GROUPS, _NEARLY_FULL = 2, 0.95
+_RANKING = "screen/halves.cuh", "batch/pack_tensor.cuh", "batch/rank_tensor.cuh"
+_SHARED_BYTES, _HELD_STEPS = 96 * 2**10, range(2, 17)
+_LEAST_WIDE_PAIRS = 2**24  # Fewer would not repay a program for each width.
 _NEAR_TIES = 4  # They are measured in float64, so a step may take several times its guess.
+
+
+class UnusualValuesError(Exception):
+    """A batch has a magnitude beyond what was allowed, or its sums need more limbs: so many."""
+
+    def __init__(self, n_limbs: int) -> None:
+        self.n_limbs = n_limbs
 
 
 class Batch(NamedTuple):
@@ -74,7 +85,7 @@ def stage_program(stage: str, dtype: np.dtype, *, device: Device) -> Program:
         paths += ["kmeans/limbs.cl", *["kmeans/move_row_vector.cl"] * is_vector]
         paths += ["batch/sums.cl", "batch/totals.cl"]
         if form == "tensor":
-            paths += ["screen/halves.cuh", "batch/label_tensor.cuh", "batch/lloyd.cl"]
+            paths += [*_RANKING, "batch/label_tensor.cuh", "batch/lloyd.cl"]
         else:
             paths += ["batch/leads.cl", f"batch/label_{form}.cl", "batch/lloyd.cl"]
         paths += ["batch/label_step.cl"] * (not is_vector)
@@ -93,6 +104,36 @@ def stage_program(stage: str, dtype: np.dtype, *, device: Device) -> Program:
     )
 
 
+@kernel_factory
+def formats_program(dtype: np.dtype, *, device: Device) -> Program:
+    bits, digits = np.dtype(f"i{dtype.itemsize}"), np.finfo(dtype).nmant + 1
+    paths = "basic/extent.cl", "kmeans/limbs.cl", "batch/problem.cl", "batch/formats.cl"
+    types: Macros = {"x_t": dtype, "bits_t": bits, "DIGITS": digits}
+    return load_program(device, *paths, **types, IS_NARROW=0, ALLOWS_GAPS=0, BLOCK=BLOCK)
+
+
+@kernel_factory
+def wide_program(n_steps: int, dtype: np.dtype, *, device: Device) -> Program:
+    return load_program(
+        device,
+        *("batch/problem.cl", *_RANKING, "batch/label_wide.cuh"),
+        x_t=dtype,
+        BLOCK=BLOCK,
+        N_STEPS=n_steps,
+        MIN_RESIDENT_GROUPS=_RESIDENT_GROUPS,
+        DYNAMIC_SHARED_BYTES=_SHARED_BYTES,
+    )
+
+
+def _suits_wide_program(n_problems: int, sizes: Sizes, device: Device) -> bool:
+    return (
+        form_of(device) == "tensor"
+        and ceil_div(sizes.n_features, 16) in _HELD_STEPS
+        and labelling_bytes(sizes, device)[1] <= _SHARED_BYTES
+        and n_problems * sizes.n_rows * sizes.n_clusters >= _LEAST_WIDE_PAIRS
+    )
+
+
 def _parts_in_whole_waves(n_problems: int, most: int, device: Device) -> int:
     """A group's start is costly. So return the fewest parts that nearly fill two waves or more."""
     wave = _RESIDENT_GROUPS * device.compute_units
@@ -102,9 +143,13 @@ def _parts_in_whole_waves(n_problems: int, most: int, device: Device) -> int:
 
 
 class Stages:
-    """Queues the stages for one batch. A GPU's queue is never left empty by a wait."""
+    """Queues the stages for one batch. A GPU's queue is never left empty by a wait.
 
-    def __init__(self, batch: Batch, sizes: Sizes) -> None:
+    The first measures the values. If they are beyond the `greatest` magnitude or the limbs, the
+    seeding or the iterations raise ``UnusualValuesError``.
+    """
+
+    def __init__(self, batch: Batch, sizes: Sizes, greatest: float) -> None:
         self._batch, self._sizes, self._device = batch, sizes, batch.rows.device
         self._n_problems, self._is_vector = len(batch.rows), form_of(self._device) == "vector"
         *places, work_size = work_places(sizes, self._device)
@@ -118,12 +163,34 @@ class Stages:
             self._label_parts = _parts_in_whole_waves(
                 self._n_problems, self._row_parts, self._device
             )
+        self._wide: Program | None = None
+        if _suits_wide_program(self._n_problems, sizes, self._device):
+            n_steps = ceil_div(sizes.n_features, 16)
+            self._wide = wide_program(n_steps, batch.rows.dtype, device=self._device)
         self._centre_parts = min(for_cores, ceil_div(sizes.n_clusters, _CENTRE_RUN))
+        (counters := Tensor.empty(3, "int32", device=self._device))._zero()
+        self._n_converged, n_measured = counters[2:], 1 if self._is_vector else self._row_parts
+        limits = n_measured, greatest, sizes.n_limbs
+        self._run("find_formats", range(2), self._over_rows_first, *limits, counters)
+        self._verdict = cache(download_later(counters))
 
-    def _run(self, stage: str, steps: range, parts: Callable[[int], int], *more: Tensor) -> None:
+    def _check_values(self) -> None:
+        """Work is queued behind the verdict by now."""
+        n_set_aside, n_limbs, _ = self._verdict().tolist()
+        if n_set_aside:
+            raise UnusualValuesError(n_limbs)
+
+    def _program(self, stage: str) -> Program:
+        dtype, device = self._batch.rows.dtype, self._device
+        if stage == "find_formats":
+            return formats_program(dtype, device=device)
+        return stage_program("seed" if stage == "seed" else "iterate", dtype, device=device)
+
+    def _run(
+        self, stage: str, steps: range, parts: Callable[[int], int], *more: Tensor | float
+    ) -> None:
         """`parts` gives the work-groups that share a problem in a step, on a GPU."""
-        kind = "seed" if stage == "seed" else "iterate"
-        program = stage_program(kind, self._batch.rows.dtype, device=self._device)
+        program = self._program(stage)
         if self._is_vector:
             n_groups = groups_for(self._device, self._n_problems)
             program.launch(stage, n_groups, *self._arguments, 1, steps.start, steps.stop, *more)
@@ -132,7 +199,8 @@ class Stages:
             n_groups, shared = self._n_problems * parts(step), (*self._arguments, parts(step), step)
             if stage == "iterate" and step % STEPS_PER_ITERATION == 2:
                 for kernel in self._labelling(step):
-                    program.launch(kernel, n_groups, *shared)
+                    own = self._wide if self._wide and kernel == "label" else program
+                    own.launch(kernel, n_groups, *shared)
             else:
                 program.launch(stage, n_groups, *shared, step + 1, *more)
 
@@ -161,18 +229,19 @@ class Stages:
         with Progress("Seeding", len(steps), "steps", self._device) as progress:
             for run in self._runs_of(steps, 2, seeding_time(self._sizes)):
                 self._run("seed", run, lambda step: self._over_rows_first(step + 1), uniforms)
+                self._check_values()
                 progress.advance(len(run))
 
     def iterate(self, last_step: int) -> None:
         """Go on until all have converged, or to that step."""
         parts = self._centre_parts, 1, self._label_parts
         steps, time = range(1, last_step + 1), labelling_time(self._sizes, self._device)
-        n_converged = Tensor.empty(1, "int32", device=self._device)
-        n_converged._zero()
+        n_converged = self._n_converged
         looks: deque[Callable[[], np.ndarray]] = deque(maxlen=1 if self._is_vector else 2)
         with Progress("K-means", len(steps), "steps") as progress:
             for run in self._runs_of(steps, STEPS_PER_ITERATION, time):
                 self._run("iterate", run, lambda step: parts[step % len(parts)], n_converged)
+                self._check_values()
                 if run.stop > last_step:
                     return
                 looks.append(download_later(n_converged))

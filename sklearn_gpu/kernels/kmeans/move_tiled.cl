@@ -5,8 +5,6 @@
 //   WINDOW   rows that a group sorts at a time
 //   point_t  x_t, or double for unit vectors
 
-#define MIN_RESIDENT_GROUPS 3
-
 #define N_BUCKETS 1024
 #define DEPARTS WINDOW  // An entry is a row's place in the window, plus this for a departure.
 #define BATCH 4         // Features that an item takes at once.

@@ -18,11 +18,19 @@ def sphere_program(dtype: np.dtype, device: Device) -> Program:
     return load_program(device, *paths, x_t=dtype, y_t=np.float64, DIRECTIONS=1)
 
 
-def find_scalings(rows: Tensor, scalings: Tensor) -> None:
+def find_scalings(rows: Tensor, scalings: Tensor, has_zero_row: Tensor) -> None:
     """Write the two factors that make each row's unit vector. The second is 0 if it has none."""
     n_groups = groups_for(rows.device, len(rows), _ROWS_PER_GROUP)
     program = sphere_program(rows.dtype, rows.device)
-    program.launch("find_scalings", n_groups, rows, *rows.shape, scalings)
+    program.launch("find_scalings", n_groups, rows, *rows.shape, scalings, has_zero_row)
+
+
+def put_on_sphere(centres: Tensor) -> Tensor:
+    """Make unit vectors of them, in place. One that has no direction gets the first axis."""
+    n_groups = groups_for(centres.device, len(centres), _ROWS_PER_GROUP)
+    program = sphere_program(centres.dtype, centres.device)
+    program.launch("put_on_sphere", n_groups, centres, *centres.shape)
+    return centres
 
 
 def scale_centres(means: Tensor, centres: Tensor) -> None:

@@ -22,7 +22,7 @@ LIMB_BITS = 32  # As in limbs.cl.
 
 _LEAST_EXPONENT = -1074
 _MOST_GPU_COPIES = 8
-_WINDOW = 4096
+_WINDOW, _RESIDENT_GROUPS = 4096, 3
 
 
 class Limbs(NamedTuple):
@@ -71,6 +71,7 @@ class Update:
             point_t=np.float64 if directions else dtype,
             DIRECTIONS=directions,
             WINDOW=_WINDOW,
+            MIN_RESIDENT_GROUPS=_RESIDENT_GROUPS,
             MAX_MAGNITUDE=MAX_MAGNITUDE,
         )
         self._find_heaviest = make_argmax_kernel(shape[0], "float64", 0, device=device)
@@ -100,7 +101,7 @@ class Update:
 
         `counted` then equals `labels`. Unit vectors need the rows' `scalings`.
         """
-        n_busy = min(2 * self._device.compute_units, ceil_div(len(rows), 64))
+        n_busy = min(_RESIDENT_GROUPS * self._device.compute_units, ceil_div(len(rows), 64))
         self._program.launch(
             "move_rows",
             len(sums) if self._is_vector else max(n_busy, ceil_div(len(rows), _WINDOW)),

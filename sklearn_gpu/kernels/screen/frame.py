@@ -59,8 +59,8 @@ class Sample(NamedTuple):
 
 
 @kernel_factory
-def _program(dtype: np.dtype, *, device: Device) -> Program:
-    return load_program(device, "screen/origin.cl", x_t=dtype)
+def _program(dtype: np.dtype, directions: int, *, device: Device) -> Program:
+    return load_program(device, "screen/origin.cl", x_t=dtype, DIRECTIONS=directions)
 
 
 def origin_size(n_features: int) -> int:
@@ -93,19 +93,25 @@ class Frame:
         return cls(origin, scale_for(sample.greatest), sample.directions)
 
     @classmethod
-    def among(cls, rows: Tensor, greatest: float | Tensor, origin: Tensor) -> "Frame":
+    def among(
+        cls, rows: Tensor, greatest: float | Tensor, origin: Tensor, scalings: Tensor | None = None
+    ) -> "Frame":
         """The same for contiguous rows on a GPU, which then needn't wait for the host.
 
         If their `greatest` magnitude is on the device, `origin` needs room for one more number.
+        With `scalings`, two factors for each row, the frame is that of their unit vectors.
         """
         (n_rows, n_features), device = rows.shape, rows.device
         n_sampled = len(sample_positions(n_rows, n_features))
-        program = _program(rows.dtype, device=device)
+        program = _program(rows.dtype, int(scalings is not None), device=device)
         program.launch(
             "find_medians",
             groups_for(device, n_sampled * n_features, 256),
-            *(rows, n_rows // n_sampled * n_features, n_sampled, n_features, origin),
+            *(rows, origin if scalings is None else scalings, n_rows // n_sampled, n_sampled),
+            *(n_features, origin),
         )
+        if scalings is not None:
+            return cls(origin[:n_features], scale_for(1.0), directions=1)
         if not isinstance(greatest, Tensor):
             return cls(origin[:n_features], scale_for(greatest))
         scale = origin[n_features : n_features + 1]

@@ -39,6 +39,30 @@ ALWAYS_INLINE double read_through_cache(const T* at) {
     }
 DEFINE_DIRECTION_OF(shared_direction_of, x_t, ADD_UP_BY_SHARERS)
 
+// Reads a piece of a point, less the origin. The cache answers 16 bytes as soon as 4, so pieces
+// that `are_aligned` floats take few loads. Without a branch around them, they are all in flight
+// together.
+ALWAYS_INLINE void read_piece(const x_t* row, Direction direction, const double* origin, int first,
+                              int n_features, bool are_aligned, double scale, double (&piece)[8]) {
+    if (sizeof(x_t) == 4 && are_aligned) {
+        const int valid = min(first, n_features - 8);
+        alignas(16) float values[8];
+        alignas(16) double origins[8];
+        UNROLLED(i, 2) ((float4*)values)[i] = __ldg((const float4*)(row + valid) + i);
+        UNROLLED(i, 4) ((double2*)origins)[i] = __ldg((const double2*)(origin + valid) + i);
+        UNROLLED(j, 8)
+            piece[j] =
+                (coordinate(direction, values[j]) - origins[j]) * (first == valid ? scale : 0);
+        return;
+    }
+    UNROLLED(j, 8) {
+        const int valid = min(first + j, n_features - 1);
+        piece[j] =
+            (coordinate(direction, read_through_cache(row + valid)) - __ldg(origin + valid)) *
+            (first + j == valid ? scale : 0);
+    }
+}
+
 kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
                  global const double* origin, double scale, int are_queries, int panel_rows,
                  int n_words, global word_t* words, global float* units, global float* norms,
@@ -47,6 +71,7 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
     Extremes seen = {0, 0};
     const long n_positions = CEIL_DIV(n_rows, panel_rows) * panel_rows;
     const int share = ITEM % N_SHARERS;
+    const bool are_aligned = ((ulong)rows | (ulong)origin | 2 * n_features) % 16 == 0;
     for (long position = get_global_id(0) / N_SHARERS; position < n_positions;
          position += get_global_size(0) / N_SHARERS) {
         const bool is_padding = position >= n_rows;
@@ -54,22 +79,20 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
             rows + (step == 1 ? min(position, n_rows - 1) : position * step % n_rows) * n_features;
         const Direction direction = shared_direction_of(row, n_features);
         const double mark = mark_of(direction, are_queries, scale);
-        // Without a branch around them, a piece's loads are all in flight together.
-        const auto shifted = [&](int j) {
-            const int valid = min(j, n_features - 1);
-            return (coordinate(direction, read_through_cache(row + valid)) -
-                    __ldg(origin + valid)) *
-                   (j == valid && !is_padding ? scale : 0);
+        double shifted[8];
+        const auto read = [&](int first) {
+            read_piece(row, direction, origin, first, n_features, are_aligned,
+                       is_padding ? 0 : scale, shifted);
         };
 
         double squares = 0, peak = 0;
-        for (int first = 8 * share; first < n_features; first += 8 * N_SHARERS)
-#pragma unroll
-            for (int j = first; j < first + 8; j++) {
-                const double value = shifted(j);
-                squares = fma(value, value, squares);
-                peak = fmax(peak, fabs(value));
+        for (int first = 8 * share; first < n_features; first += 8 * N_SHARERS) {
+            read(first);
+            UNROLLED(j, 8) {
+                squares = fma(shifted[j], shifted[j], squares);
+                peak = fmax(peak, fabs(shifted[j]));
             }
+        }
         squares = add_over_row(squares);
 #pragma unroll
         for (int gap = 1; gap < N_SHARERS; gap *= 2)
@@ -87,9 +110,10 @@ kernel void pack(global const x_t* rows, long n_rows, int n_features, long step,
         double code_squares = 0, error_squares = 0;
         for (int piece = share; piece < n_words / 4; piece += N_SHARERS) {
             uint pairs[4] = {0};
+            read(8 * piece);
 #pragma unroll
             for (int j = 0; j < 8; j++) {
-                const double value = shifted(8 * piece + j) * inverse, exact = stored ? value : 0.0;
+                const double value = shifted[j] * inverse, exact = stored ? value : 0.0;
                 float rounded = exact;
                 pairs[j / 2] |= round_to_half(&rounded) << j % 2 * 16;
                 const double code = rounded;
