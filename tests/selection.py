@@ -24,7 +24,7 @@ SLOW = {
     "algorithms/test_spatial.py": ["auto_follows_*", "other_metrics_*", "rows_as_queries_in_*"],
     "density/test_exact.py": ["large_components_*", "rows_stream_*"],
     "distributed/test_cluster.py": ["an_idle_worker_*", "many_shards_*", "rows_stay_*"],
-    "distributed/test_kmeans.py": ["answers_for_new_rows", "seeding_does_not_*"],
+    "distributed/test_kmeans.py": ["answers_for_new_rows", "seeding_does_not_*", "shards_on_*"],
     "distributed/test_workers_dying.py": ["*"],
     "engine/test_profile.py": ["the_command_line_*"],
     "engine/test_switch.py": ["a_script_*", "missing_private_*", "pickles_*", "*_runs_a_module"],

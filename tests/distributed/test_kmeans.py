@@ -14,6 +14,7 @@ pytest.importorskip("distributed")
 import dask.array as da
 
 import sklearn_gpu
+from sklearn_gpu.algorithms.plan import kmeans as kmeans_plans
 from sklearn_gpu.distributed import KMeans
 from tests import hostile
 from tests.distributed.common import (
@@ -114,6 +115,41 @@ def test_shards_stream_under_a_memory_limit(client):
         assert_same_fit(KMeans(40, init=rows[:40], max_iter=3).fit(on_cluster), local)
     with sklearn_gpu.config_context(memory_limit=1000), pytest.raises(MemoryError, match="needs"):
         KMeans(40, init=rows[:40]).fit(on_cluster)
+
+
+def _hasten_islands():
+    """On a worker: islands pay at once, and the routes that are planned are noted."""
+    kmeans_plans.patch, routes = pytest.MonkeyPatch(), []
+    on_islands = kmeans_plans._on_islands
+
+    def noting(*arguments):
+        routes.append((plan := on_islands(*arguments)).route)
+        return plan
+
+    kmeans_plans.patch.setattr(kmeans_plans, "waste_that_pays_for_islands", lambda job: 1)
+    kmeans_plans.patch.setattr(kmeans_plans, "_on_islands", noting)
+    kmeans_plans.patch.setattr(kmeans_plans, "routes", routes, raising=False)
+
+
+def _routes_since():
+    routes = kmeans_plans.routes
+    vars(kmeans_plans).pop("patch").undo()
+    return routes
+
+
+def test_shards_on_gpus_change_to_islands_on_their_own(client):
+    """One worker's rows are in tight groups, and the other's are not."""
+    rows = hostile.make("gaussian", 10_000, 16, "float32")
+    rows[:5000] = rows[np.arange(5000) % 3] + np.float32(1e-5) * rows[:5000]
+    rows[5000:] += 10
+    on_cluster = spread(client, rows, (5000, 5000))
+    client.run(_hasten_islands)
+    try:
+        with sklearn_gpu.config_context(device=variant(kind="gpu")):
+            fit_both(rows, on_cluster, n_clusters=40, init=rows[4970:5010], tol=0)
+    finally:
+        routes = client.run(_routes_since)
+    assert sorted(each[-1] for each in routes.values()) == ["islands", "pairs"]
 
 
 def test_workers_without_float64(client):

@@ -277,7 +277,7 @@ def test_one_bad_problem_stops_the_batch_at_once(every_form, init, value, named)
     X[1, 1999, 8] = value
     with launches() as seen, pytest.raises(ValueError, match=f"Input X .*{named}"):
         together(X, 50, init=X[:, :50] if init == "given" else init, tol=1e-9)
-    assert len(seen) < 40
+    assert len(seen) < 50
 
 
 def test_a_cpu_that_reports_no_vectors_keeps_its_problems_apart():

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...kernels.basic.extent import MAX_MAGNITUDE, extents_of
 from ...kernels.batch.problems import LIKELY_LIMBS, STATE, Sizes, work_places
-from ...kernels.batch.stages import STEPS_PER_ITERATION, Batch, Stages, UnusualValuesError
+from ...kernels.batch.stages import STEPS_PER_ITERATION, Batch, Stages
 from ...kernels.budget import Budget
 from ...kernels.codecs.base import gathered
 from ...runtime import Tensor
@@ -111,7 +111,8 @@ def fit_together(
             budget.empty((n_problems, work_places(sizes, budget.device)[-1]), "int64"),
         )
         batch.work._zero()
-        stages = Stages(batch, sizes, greatest)
+        stages = Stages(batch, sizes)
+        stages.find_formats(greatest)
         if tol:
             stages.scale_tolerance()
         if uniforms is not None:
@@ -121,10 +122,10 @@ def fit_together(
         return Fits(centres, batch.labels, batch.states.numpy().view(STATE)[:, 0])
 
     # The host goes ahead on a guess of the magnitudes, which the device checks.
-    try:
-        return attempt(LIKELY_LIMBS, _GREATEST_LIKELY, [0] * n_sets)
-    except UnusualValuesError as error:
-        n_limbs = error.n_limbs
+    if (fits := attempt(LIKELY_LIMBS, _GREATEST_LIKELY, [0] * n_sets)).states["last_step"].all():
+        return fits
+    n_limbs = int(max(fits.states[sums][:, 1].max() for sums in ("weighted", "plain")))
+    del fits
     tops = [seeding_exponent(extent, n_rows * n_features) for extent in extents_of(rows, "X")]
     if uniforms is None:
         extents_of(_initial_centres(rows, starts, budget), "init")

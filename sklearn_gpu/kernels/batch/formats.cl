@@ -1,7 +1,7 @@
 // The first stage: each problem's scale and the formats of its sums, from its magnitudes.
 //   DIGITS  the bits of x_t's significand
 
-#define HALF_EXPONENT 14     // Differences of values below this power of two fit float16.
+#define HALF_EXPONENT 14      // Differences of values below this power of two fit float16.
 #define GREATEST_SCALING 490  // Beyond it, float64's own underflow would show among scaled values.
 #define LEAST_EXPONENT -1074
 
@@ -30,13 +30,12 @@ ALWAYS_INLINE void set_formats(global State* state, double least, double greates
 }
 
 // Step 0 goes over the rows, and any given centres, in `n_measured` parts. Step 1 sets a problem
-// aside if it has a magnitude beyond `allowed`, or needs more limbs than `n_limbs`. `verdict` gets
-// how many were, and the most limbs that any needs.
+// aside if it has a magnitude beyond `allowed`, or needs more limbs than `n_limbs`.
 kernel void find_formats(global const x_t* rows, global const double* weights, global x_t* centres,
                          global int* labels, global long* states, global long* work,
                          const long sizes[9], const long places[16], int n_parts, long first_step,
                          long stop_step, int n_measured, double allowed, int n_limbs,
-                         global int* verdict) {
+                         global int* n_set_aside) {
     local bits_t leasts[GROUP], greatests[GROUP];
     FOR_OWN_TASKS(task) {
         const Problem p = PROBLEM_OF(task);
@@ -60,10 +59,9 @@ kernel void find_formats(global const x_t* rows, global const double* weights, g
                 const int exponent = HALF_EXPONENT - exponent_of(magnitude_of(of_all));
                 p.state->scale = ldexp(1.0, min(exponent, GREATEST_SCALING));
                 const int needed = max(p.state->weighted.n_limbs, p.state->plain.n_limbs);
-                atomic_max(verdict + 1, needed);
                 if (needed > n_limbs || !(magnitude_of(of_all) <= allowed)) {
                     p.state->last_step = 0;
-                    atomic_inc(verdict);
+                    atomic_inc(n_set_aside);
                 }
             }
         }

@@ -118,6 +118,8 @@ ALWAYS_INLINE global const double* weights_of(Problem p, int scaling) {
     return p.weights + scaling * p.n_weights;
 }
 
+ALWAYS_INLINE bool is_set_aside(Problem p) { return p.state->last_step == 0; }
+
 ALWAYS_INLINE long weight_stride(Problem p) { return p.n_weights > 1; }
 
 ALWAYS_INLINE global const x_t* row_of(Problem p, long row) { return p.rows + row * p.n_features; }

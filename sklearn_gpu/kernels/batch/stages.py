@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,13 +29,6 @@ _RANKING = "screen/halves.cuh", "batch/pack_tensor.cuh", "batch/rank_tensor.cuh"
 _SHARED_BYTES, _HELD_STEPS = 96 * 2**10, range(2, 17)
 _LEAST_WIDE_PAIRS = 2**24  # Fewer would not repay a program for each width.
 _NEAR_TIES = 4  # They are measured in float64, so a step may take several times its guess.
-
-
-class UnusualValuesError(Exception):
-    """A batch has a magnitude beyond what was allowed, or its sums need more limbs: so many."""
-
-    def __init__(self, n_limbs: int) -> None:
-        self.n_limbs = n_limbs
 
 
 class Batch(NamedTuple):
@@ -143,13 +135,9 @@ def _parts_in_whole_waves(n_problems: int, most: int, device: Device) -> int:
 
 
 class Stages:
-    """Queues the stages for one batch. A GPU's queue is never left empty by a wait.
+    """Queues the stages for one batch. A GPU's queue is never left empty by a wait."""
 
-    The first measures the values. If they are beyond the `greatest` magnitude or the limbs, the
-    seeding or the iterations raise ``UnusualValuesError``.
-    """
-
-    def __init__(self, batch: Batch, sizes: Sizes, greatest: float) -> None:
+    def __init__(self, batch: Batch, sizes: Sizes) -> None:
         self._batch, self._sizes, self._device = batch, sizes, batch.rows.device
         self._n_problems, self._is_vector = len(batch.rows), form_of(self._device) == "vector"
         *places, work_size = work_places(sizes, self._device)
@@ -168,17 +156,16 @@ class Stages:
             n_steps = ceil_div(sizes.n_features, 16)
             self._wide = wide_program(n_steps, batch.rows.dtype, device=self._device)
         self._centre_parts = min(for_cores, ceil_div(sizes.n_clusters, _CENTRE_RUN))
-        (counters := Tensor.empty(3, "int32", device=self._device))._zero()
-        self._n_converged, n_measured = counters[2:], 1 if self._is_vector else self._row_parts
-        limits = n_measured, greatest, sizes.n_limbs
-        self._run("find_formats", range(2), self._over_rows_first, *limits, counters)
-        self._verdict = cache(download_later(counters))
+        self._counters = Tensor.empty(2, "int32", device=self._device)
+        self._counters._zero()
+        self._looks = deque[Callable[[], np.ndarray]](maxlen=1 if self._is_vector else 2)
+        self._n_converged = self._n_set_aside = 0
 
-    def _check_values(self) -> None:
-        """Work is queued behind the verdict by now."""
-        n_set_aside, n_limbs, _ = self._verdict().tolist()
-        if n_set_aside:
-            raise UnusualValuesError(n_limbs)
+    def _look(self) -> None:
+        """Learn whether all have converged, or one is set aside. A GPU is a look ahead by then."""
+        self._looks.append(download_later(self._counters))
+        if len(self._looks) == self._looks.maxlen:
+            self._n_converged, self._n_set_aside = self._looks[0]().tolist()
 
     def _program(self, stage: str) -> Program:
         dtype, device = self._batch.rows.dtype, self._device
@@ -214,12 +201,21 @@ class Stages:
         n_sharing = max(self._n_problems, self._device.compute_units * self._is_vector)
         count = items_per_launch(self._device, _NEAR_TIES * nanoseconds * n_sharing)
         count = count if self._is_vector else min(count, _ITERATIONS_PER_LOOK)
-        return (
-            steps[first : first + count * length] for first in range(0, len(steps), count * length)
-        )
+        for first in range(0, len(steps), count * length):
+            if self._n_set_aside or self._n_converged == self._n_problems:
+                return
+            yield steps[first : first + count * length]
 
     def _over_rows_first(self, step: int) -> int:
         return 1 if step % 2 else self._row_parts
+
+    def find_formats(self, greatest: float) -> None:
+        """Set aside the problems that have a greater magnitude, or whose sums need more limbs.
+
+        Their `last_step` becomes 0, and the later stages then end early, for all problems.
+        """
+        limits = 1 if self._is_vector else self._row_parts, greatest, self._sizes.n_limbs
+        self._run("find_formats", range(2), self._over_rows_first, *limits, self._counters[1:])
 
     def scale_tolerance(self) -> None:
         self._run("scale_tolerance", range(4), self._over_rows_first)
@@ -229,25 +225,21 @@ class Stages:
         with Progress("Seeding", len(steps), "steps", self._device) as progress:
             for run in self._runs_of(steps, 2, seeding_time(self._sizes)):
                 self._run("seed", run, lambda step: self._over_rows_first(step + 1), uniforms)
-                self._check_values()
+                if run.stop < steps.stop and len(self._looks) != self._looks.maxlen:
+                    self._look()
                 progress.advance(len(run))
 
     def iterate(self, last_step: int) -> None:
         """Go on until all have converged, or to that step."""
         parts = self._centre_parts, 1, self._label_parts
         steps, time = range(1, last_step + 1), labelling_time(self._sizes, self._device)
-        n_converged = self._n_converged
-        looks: deque[Callable[[], np.ndarray]] = deque(maxlen=1 if self._is_vector else 2)
         with Progress("K-means", len(steps), "steps") as progress:
             for run in self._runs_of(steps, STEPS_PER_ITERATION, time):
-                self._run("iterate", run, lambda step: parts[step % len(parts)], n_converged)
-                self._check_values()
-                if run.stop > last_step:
-                    return
-                looks.append(download_later(n_converged))
-                if len(looks) == looks.maxlen and looks[0]()[0] == self._n_problems:
-                    return
+                self._run("iterate", run, lambda step: parts[step % len(parts)], self._counters)
+                if run.stop < steps.stop:
+                    self._look()
                 progress.advance(len(run))
 
     def total_inertia(self) -> None:
-        self._run("total_inertia", range(2), self._over_rows_first)
+        if not self._n_set_aside:  # The others may then have no labels.
+            self._run("total_inertia", range(2), self._over_rows_first)

@@ -8,13 +8,12 @@ kernel void scale_tolerance(global const x_t* rows, global const double* weights
     local double lanes[SUM_LANES];
     FOR_OWN_TASKS(task) {
         const Problem p = PROBLEM_OF(task);
-        const bool is_set_aside = p.state->last_step == 0;
         const Sums sums = {ARRAY(p, long, MEAN_SUMS), p.state->plain, 0};
         const Range own = own_rows(p);
         global double* distances = ARRAY(p, double, DISTANCES);
         global x_t* mean = ARRAY(p, x_t, MEAN);
         FOR_STEPS(step) {
-            if (is_set_aside) SKIP_STEPS;
+            if (is_set_aside(p)) SKIP_STEPS;
             if (step == 0) {
                 for (long row = own.start + ITEM / n_movers(p); row < own.stop;
                      row += GROUP / n_movers(p))
@@ -49,6 +48,7 @@ kernel void total_inertia(global const x_t* rows, global const double* weights, 
         const Range own = own_rows(p);
         global double* distances = ARRAY(p, double, DISTANCES);
         FOR_STEPS(step) {
+            if (is_set_aside(p)) SKIP_STEPS;
             if (step == 0) {
                 for (long row = own.start + TEAM_ID; row < own.stop; row += N_TEAMS) {
                     const double distance = team_squared_distance(
