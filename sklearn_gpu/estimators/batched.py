@@ -3,13 +3,14 @@
 import numbers
 import warnings
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from typing import Any, cast
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 
-from ..algorithms.kmeans.dataset import Dataset
+from ..algorithms.kmeans.dataset import Dataset, off_device
 from ..algorithms.kmeans.parallel_seeding import new_seed, parallel_seeds
 from ..algorithms.kmeans.problems import Problems, fit_problems
 from ..algorithms.kmeans.seeding import Chosen, Draws, Start
@@ -85,12 +86,12 @@ def _starts(
         return [Draws.of(n_rows, weights, k, generator) for _, weights, generator in each]
     if init == "random":
         return [Chosen(random_seeds(n_rows, own, k, generator)) for _, own, generator in each]
-    return [
-        parallel_seeds(
-            Dataset(problems.rows_of(i), weights, problems.device), k, new_seed(generator)
-        )
-        for i, weights, generator in each
-    ]
+
+    def seeds_of(i: int, weights: np.ndarray | None, generator: np.random.RandomState) -> Start:
+        data = Dataset(problems.rows_of(i), weights, problems.device)
+        return off_device(parallel_seeds(data, k, new_seed(generator)))  # All would not fit.
+
+    return list(starmap(seeds_of, each))
 
 
 @with_checks(_constraints)

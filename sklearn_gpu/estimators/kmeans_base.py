@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from ..algorithms.kmeans.dataset import Dataset, off_device
+from ..algorithms.kmeans.dataset import CheckedRows, Dataset, off_device
 from ..algorithms.kmeans.distances import all_distances
 from ..algorithms.kmeans.labelling import label_rows, labels_and_inertia
 from ..algorithms.kmeans.parallel_seeding import new_seed, parallel_seeds
@@ -82,7 +82,11 @@ def next_start(
     """Follow the model's `init`. A callable one is given X."""
     if not isinstance(model.init, str):
         if is_held_as(model.init, data.device, (model.n_clusters, data.X.shape[1]), data.X.dtype):
-            return cast(Tensor, read_matrix(model.init))
+            centres = cast(Tensor, read_matrix(model.init))
+            if not data.directions:
+                return centres
+            if data.have_directions(centres):  # Otherwise the host names the one that is zero.
+                return CheckedRows(centres)
         return given_centres(model, data.X, X, random_state)
     n_rows, n_clusters = data.rows.shape[0], int(model.n_clusters)
     if model.init == "k-means++":

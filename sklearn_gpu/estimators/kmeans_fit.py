@@ -93,7 +93,11 @@ def runs_of(model: KMeans, data: Dataset, next_start: Callable[[], Start]) -> It
 
     while n_left and data.n_at_once:
         with _draws_taken_back_if_refused(model.random_state):
-            waiting = [next_start() for _ in range(min(n_left, data.n_at_once))]
+            try:
+                waiting = [next_start() for _ in range(min(n_left, data.n_at_once))]
+            except (TypeError, ValueError):
+                data.validate()  # Bad rows are named first.
+                raise
             n_left -= len(waiting)
             fits = data.within_memory(together, k)
         if fits:

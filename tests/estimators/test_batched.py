@@ -280,6 +280,20 @@ def test_one_bad_problem_stops_the_batch_at_once(every_form, init, value, named)
     assert len(seen) < 50
 
 
+def test_the_parallel_seeds_of_all_problems_need_not_fit_the_limit(every_form):
+    X, options = random((30, 60, 256)), {"init": "k-means||", "max_iter": 1, "random_state": 0}
+    with config_context(memory_limit=2**20 + stat("in_use")):
+        found = batched_kmeans(X, 48, **options)
+    assert_equal(tuple(each[-1:] for each in found), batched_kmeans(X[-1:], 48, **options))
+
+
+def test_bad_rows_are_named_before_a_bad_start(every_form):
+    X, generator = np.full((9, 2), np.nan), np.random.RandomState(0)
+    for init in "random", np.full((3, 2), "a"):
+        with pytest.raises(ValueError, match="X contains NaN"):
+            Batched(3, init=init, random_state=generator).fit(X, sample_weight=np.eye(9)[0])
+
+
 def test_a_cpu_that_reports_no_vectors_keeps_its_problems_apart():
     """As PoCL does on Arm. The kernels use four lanes all the same."""
     X = random((3, 300, 20))

@@ -5,7 +5,8 @@ import pytest
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_gpu import KMeans, config_context
+from sklearn_gpu import KMeans, Tensor, config_context
+from sklearn_gpu.algorithms.kmeans.parallel_seeding import clustered
 from tests import hostile
 from tests.tools import assert_equal, launches, outcome_of, random, variant
 
@@ -88,3 +89,11 @@ def test_rows_without_weight_are_never_candidates():
 def test_as_few_centres_or_rows_as_there_can_be(k):
     X = random((7, 2))
     assert len(np.unique(fit(X, k).labels_)) == k
+
+
+@pytest.mark.parametrize("dtype", hostile.DTYPES)
+@pytest.mark.parametrize("name", ["gaussian", "huge", "tiny", "mixed_values"])
+def test_a_device_merges_candidates_as_the_host_does(every_form, name, dtype):
+    rows, weights = hostile.make(name, 400, 9, dtype), 1.0 + np.arange(400) % 7
+    on_device = clustered(Tensor.from_numpy(rows), weights, 60, 0, every_form)
+    assert on_device.numpy().tobytes() == clustered(rows, weights, 60, 0, every_form).tobytes()

@@ -146,8 +146,9 @@ def test_a_centre_stays_if_its_rows_cancel(every_form):
 def test_what_has_no_direction_is_refused():
     with pytest.raises(ValueError, match="none has a direction"):
         fit([[0, 0], [0, 0], [1, 1]], [1, 1, 0], n_clusters=2)
-    with pytest.raises(ValueError, match="Centre 1 of init is zero"):
-        fit(random((9, 2)), n_clusters=2, init=[[1, 0], [0, 0]])
+    for init in [[1, 0], [0, 0]], Tensor.from_numpy(np.float32([[1, 0], [0, 0]])):
+        with pytest.raises(ValueError, match="Centre 1 of init is zero"):
+            fit(random((9, 2)), n_clusters=2, init=init)
     with pytest.raises(ValueError, match="Centre 0 of init is zero"):
         fit(random((9, 2)), n_clusters=2, init=lambda X, k, random_state: np.zeros((k, 2)))
     with pytest.raises(ValueError, match=r"needs n_clusters=2 rows whose weight .* Got 1"):

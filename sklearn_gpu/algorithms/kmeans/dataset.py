@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ...kernels.basic.extent import Extent
+from ...kernels.basic.extent import Extent, QueuedExtent
 from ...kernels.basic.metrics import EUCLIDEAN, Metric
 from ...kernels.basic.rows import take_rows
 from ...kernels.blocks.look import Look
@@ -28,6 +28,8 @@ from .sparse.rows import SparseRows
 from .sphere import KEY_OF_ONE_DIRECTION, UNIT_EXTENT, Lengths
 from .weights import unequal_extent
 
+_COPIES_PER_BUFFER = 4
+
 
 def packed_in(frame: Frame, rows: Rows, codec: Product, role: str, reuses: bool) -> Rows:
     """Return the rows with their codes. K-means needs the same frame for rows and centres."""
@@ -35,8 +37,8 @@ def packed_in(frame: Frame, rows: Rows, codec: Product, role: str, reuses: bool)
     return rows.encoded({codec: pack})
 
 
-class OwnRows(NamedTuple):
-    """Some rows of a dataset, on its device. As centres, they need no check."""
+class CheckedRows(NamedTuple):
+    """Centres on a dataset's device that need no check, such as some of its rows."""
 
     values: Tensor
 
@@ -45,8 +47,8 @@ class OwnRows(NamedTuple):
         return self.values.shape
 
 
-def off_device(centres: Matrix | OwnRows) -> Matrix:
-    centres = centres.values if isinstance(centres, OwnRows) else centres
+def off_device(centres: Matrix | CheckedRows) -> Matrix:
+    centres = centres.values if isinstance(centres, CheckedRows) else centres
     return centres.numpy() if isinstance(centres, Tensor) else centres
 
 
@@ -180,21 +182,33 @@ class Dataset:
             return self.rows.host_rows(row_numbers)
         return self.sparse_rows.X[row_numbers]
 
-    def keeps_beside(self, n_rows: int) -> bool:
-        """Tell whether a GPU has all the rows, and room for copies of so many."""
-        n_bytes = n_rows * self.job.rows.row_bytes
-        has_rows = bool(self.rows.kept) and self.device.kind == "gpu" and self.device.has_float64
-        return has_rows and not self.budget.halvings and n_bytes <= self.budget.slice_bytes()
-
-    def taken_rows(self, numbers: np.ndarray | Tensor) -> Matrix | OwnRows:
+    def taken_rows(self, numbers: np.ndarray | Tensor) -> Matrix | CheckedRows:
         """The same, but they stay on a GPU that has them. A tensor of `numbers` is int32."""
-        if self.keeps_beside(len(numbers)):
+        if self._keeps_beside(len(numbers)):
             with suppress(OutOfMemoryError):  # The job that needs them will make room.
                 if not isinstance(numbers, Tensor):
-                    return OwnRows(gathered(self.rows.whole, numbers, self.budget))
+                    return CheckedRows(gathered(self.rows.whole, numbers, self.budget))
                 taken = self.budget.empty((len(numbers), self.X.shape[1]), self.rows.dtype)
-                return OwnRows(take_rows(self.rows.whole, numbers, taken))
+                return CheckedRows(take_rows(self.rows.whole, numbers, taken))
         return self.chosen_rows(np.asarray(numbers))
+
+    def _keeps_beside(self, n_rows: int) -> bool:
+        """No later attempt can free these copies, so they must be small beside the limit."""
+        has_rows = bool(self.rows.kept) and self.device.kind == "gpu" and self.device.has_float64
+        is_small = (
+            _COPIES_PER_BUFFER * n_rows * self.job.rows.row_bytes <= self.budget.slice_bytes()
+        )
+        return has_rows and is_small and not self.budget.halvings
+
+    def have_directions(self, centres: Tensor) -> bool:
+        """Refuse bad rows, and then bad centres. Tell whether none of those is zero."""
+        queued, placement = QueuedExtent(centres, "init"), Placement(True, len(centres))
+        lengths = self.within_memory(
+            lambda: Lengths.of(Rows(centres, placement, self.budget, Extent())), len(centres)
+        )
+        self.validate()
+        queued.checked()
+        return lengths.has_direction is None
 
     def plan(self, n_centres: int, iterates: bool = True) -> Plan:
         """Return the plan of one run, or of one assignment, that the host takes step by step."""

@@ -21,7 +21,7 @@ from ..plan import Plan
 from ..rows.matrix import Matrix, dense
 from ..rows.output import Array
 from .assignment import CentresOnBlocks, CentresOnIslands, NearestCentre, PrunedCentres
-from .dataset import Dataset, OwnRows, off_device
+from .dataset import CheckedRows, Dataset, off_device
 from .fit import Shift, Steps, Tolerance
 from .gathering import GatheredRows
 from .means import ClusterMeans
@@ -107,7 +107,7 @@ def _queue_mean_variance(data: Dataset) -> Callable[[], np.ndarray]:
     return cache(download_later(total))
 
 
-def _greatest(data: Dataset, initial: Array | OwnRows) -> float:
+def _greatest(data: Dataset, initial: Array | CheckedRows) -> float:
     """Refuse bad rows, and then bad centres. Both are measured before the host reads either."""
     queued = QueuedExtent(initial, "init") if isinstance(initial, Tensor) else None
     data.validate()
@@ -122,9 +122,9 @@ def _greatest(data: Dataset, initial: Array | OwnRows) -> float:
 class DeviceRun(Run):
     """The tensors and closures of one run on dense rows."""
 
-    def __init__(self, data: Dataset, initial: Array | OwnRows, plan: Plan) -> None:
+    def __init__(self, data: Dataset, initial: Array | CheckedRows, plan: Plan) -> None:
         self._greatest = _greatest(data, initial)
-        initial = initial.values if isinstance(initial, OwnRows) else initial
+        initial = initial.values if isinstance(initial, CheckedRows) else initial
         super().__init__(data, len(initial))
         self.centres = Tensor.empty(initial.shape, initial.dtype, device=data.device)
         if isinstance(initial, Tensor):
@@ -212,7 +212,7 @@ class DeviceRun(Run):
 
 
 def start_run(
-    data: Dataset, initial: Matrix | OwnRows, iterates: bool = True
+    data: Dataset, initial: Matrix | CheckedRows, iterates: bool = True
 ) -> DeviceRun | SparseRun | RunInTurns | HostRun:
     """Centres that are a tensor must be contiguous, and of the rows' dtype and device."""
     if data.sparse_rows is not None:
@@ -224,7 +224,7 @@ def start_run(
         return SparseRun(data, data.sparse_rows, centres)
     plan = data.plan(initial.shape[0], iterates)
     if plan.route != "host":
-        initial = initial if isinstance(initial, Tensor | OwnRows) else dense(initial)
+        initial = initial if isinstance(initial, Tensor | CheckedRows) else dense(initial)
         return DeviceRun(data, initial, plan)
     checked_greatest(given := dense(off_device(initial)), "init")
     return HostRun(data, on_sphere(given) if data.directions else given)
@@ -257,7 +257,7 @@ class Lloyd:
         known = share and share * self.mean_variance()
         return lambda: known
 
-    def cluster(self, initial: Matrix | OwnRows, iterate: Callable[[Steps], int]) -> Clustering:
+    def cluster(self, initial: Matrix | CheckedRows, iterate: Callable[[Steps], int]) -> Clustering:
         def attempt() -> Clustering:
             run = start_run(self.data, initial)
             if self._owes_variance:

@@ -24,7 +24,7 @@ from ..rows.matrix import Converted, Matrix, is_sparse
 from ..rows.output import Array
 from ..search.index import Index
 from ..search.nearest import find_neighbours
-from .dataset import Dataset, OwnRows
+from .dataset import CheckedRows, Dataset
 from .lloyd import start_run
 from .problems import Problems, fit_problems
 from .race import DeviceRace
@@ -113,13 +113,15 @@ def _groups(rows: Array, weights: np.ndarray, excess: int, device: Device) -> np
     return csgraph.connected_components(tree, directed=False)[1]
 
 
-def _means(shares: sparse.csr_array, rows: Array) -> Array:
-    """A tensor and an array give the same bits."""
+def _means(rows: Array, groups: np.ndarray, shares: np.ndarray) -> Array:
+    """Add up each group's rows times their shares. A tensor and an array give the same bits."""
     greatest = min(MAX_MAGNITUDE, float(np.finfo(rows.dtype).max))
+    members = sparse.csc_array((np.ones_like(shares), groups, np.arange(len(rows) + 1))).tocsr()
     if isinstance(rows, Tensor):
         with suppress(OutOfMemoryError):
-            return mix_rows(shares, rows, greatest, Budget.of(rows.device))
-    means = shares @ np.asarray(rows)
+            return mix_rows(members, shares, rows, greatest, Budget.of(rows.device))
+    with np.errstate(under="ignore"):  # On Arm, SciPy would fuse these products with their sums.
+        means = members @ (shares[:, None] * np.asarray(rows))
     return means.clip(-greatest, greatest, out=means)
 
 
@@ -131,8 +133,8 @@ def _merged(rows: Array, weights: np.ndarray, n_clusters: int, device: Device) -
     while (excess := len(rows) - n_clusters) > 0:
         groups = _groups(rows, weights, min(excess, n_per_graph), device)
         totals = np.bincount(groups, weights)
-        shares = (weights / totals[groups]).astype(rows.dtype), groups, np.arange(len(rows) + 1)
-        rows, weights = _means(sparse.csc_array(shares).tocsr(), rows), totals
+        shares = (weights / totals[groups]).astype(rows.dtype)
+        rows, weights = _means(rows, groups, shares), totals
     return rows if excess == 0 else np.asarray(rows)[np.arange(n_clusters) % len(rows)]
 
 
@@ -181,7 +183,7 @@ def new_seed(random_state: np.random.RandomState) -> int:
 def parallel_seeds(data: Dataset, n_clusters: int, seed: int) -> Matrix:
     """Return initial centres."""
     row_numbers, weights = draw_candidates(_OnDevice(data, seed), n_clusters)
-    if isinstance(rows := data.taken_rows(row_numbers), OwnRows):
+    if isinstance(rows := data.taken_rows(row_numbers), CheckedRows):
         points = put_on_sphere(rows.values) if data.directions else rows.values
         return clustered(points, weights, n_clusters, seed, data.device)
     columns = columns_of(rows) if is_sparse(rows) else None

@@ -19,7 +19,7 @@ from ...runtime.progress import tracked
 from ...runtime.replay import Replayed
 from ..rows import Matrix
 from ..rows.output import Array
-from .dataset import Dataset, OwnRows
+from .dataset import CheckedRows, Dataset
 from .on_host import host_seeds
 from .sparse.seeding import sparse_seeds
 from .sphere import LEAST_UNPACKED
@@ -53,7 +53,8 @@ class Chosen(NamedTuple):
     row_numbers: np.ndarray
 
 
-Start: TypeAlias = Matrix | Draws | Chosen  # Of a run: its centres, or what chooses them.
+# Of a run: its centres, or what chooses them.
+Start: TypeAlias = Matrix | CheckedRows | Draws | Chosen
 
 
 def seeding_exponent(extent: Extent, n_values: int) -> int:
@@ -83,7 +84,7 @@ def choose_seeds(data: Dataset, draws: Draws) -> np.ndarray:
     return np.asarray(_seeds(data, draws)).astype(np.int64)
 
 
-def centres_from(data: Dataset, start: Start) -> Matrix | OwnRows:
+def centres_from(data: Dataset, start: Start) -> Matrix | CheckedRows:
     if not isinstance(start, Draws | Chosen):
         return start
     seeds = _seeds(data, start) if isinstance(start, Draws) else start.row_numbers

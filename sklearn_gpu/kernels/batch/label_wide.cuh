@@ -1,5 +1,5 @@
-// The kernel `label` for wide rows, whose warps would crowd each other out of the cache. The centres
-// stay in shared memory, and the rows in registers, which hold only one block for each warp.
+// The kernel `label` for wide rows, whose warps would crowd each other out of the cache. The
+// centres stay in shared memory, and the rows in registers, which hold one block for each warp.
 //   N_STEPS  steps of 16 features
 
 kernel void label(global const x_t* rows, global const double* weights, global x_t* centres,
@@ -13,7 +13,6 @@ kernel void label(global const x_t* rows, global const double* weights, global x
 #pragma unroll 8
     for (int i = ITEM; i < n_words + n_padded / 2; i += GROUP) held[i] = packed[i];
     __syncthreads();
-    const int n_changed =
-        rank_rows<N_STEPS, 1>(p, {held, (float2*)(held + n_words)}, step == 2);
+    const int n_changed = rank_rows<N_STEPS, 1>(p, {held, (float2*)(held + n_words)}, step == 2);
     if (n_changed) atomic_add(&p.state->n_changed, n_changed);
 }

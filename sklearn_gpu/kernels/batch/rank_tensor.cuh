@@ -42,8 +42,8 @@ ALWAYS_INLINE void multiply_block(uint4 a, uint b_low, uint b_high, float (&sums
         : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high));
 }
 
-// A warp takes `n_blocks` of 16 rows. A thread has rows first + 8 r + LANE / 4, and the centres that
-// are 2 (LANE % 4) + c modulo 8. If `n_held` isn't 0, the rows have so many steps, and stay in
+// A warp takes `n_blocks` of 16 rows. A thread has rows first + 8 r + LANE / 4, and the centres
+// that are 2 (LANE % 4) + c modulo 8. If `n_held` isn't 0, the rows have so many steps, and stay in
 // registers.
 template <int n_held, int n_blocks>
 ALWAYS_INLINE void rank_run(Problem p, const uint4* rows, const float (&lengths)[2 * n_blocks],
@@ -151,7 +151,8 @@ ALWAYS_INLINE int rank_rows(Problem p, Packed centres, bool is_first) {
         asm volatile("prefetch.global.L1 [%0];" ::"l"(p.labels + min(first + LANE, p.n_rows - 1)));
         if (first + stride < own.stop) prefetch_rows(p, rows, first + stride, count);
         Best best[2 * n_blocks];
-        rank_run<n_held, n_blocks>(p, rows.words + first * 2 * n_steps_of(p), lengths, centres, best);
+        rank_run<n_held, n_blocks>(p, rows.words + first * 2 * n_steps_of(p), lengths, centres,
+                                   best);
         UNROLLED(r, 2 * n_blocks)
             n_changed += decide(p, first + 8 * r + LANE / 4, lengths[r], best[r], centres);
     }

@@ -97,6 +97,7 @@ kernel void seed(global const x_t* rows, global const double* weights, global x_
     FOR_OWN_TASKS(task) {
         const Problem p = PROBLEM_OF(task);
         FOR_STEPS(step) {
+            if (is_set_aside(p)) SKIP_STEPS;
             const long centre = step / 2;  // The one that is being chosen.
             if (step % 2) {
                 try_trials(p, centre, scratch);

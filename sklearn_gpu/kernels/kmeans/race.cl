@@ -29,14 +29,15 @@ kernel void total_weights(global const int* owners, long n_rows, int is_weighted
     FOR_EACH(row, n_rows) atom_add(totals + owners[row], is_weighted ? weights[row] : (long)1);
 }
 
-// A CSR matrix times the rows, adding in the order of its entries, as SciPy does.
+// Adds up each group's members in order, as the host does.
 kernel void mix_rows(global const int* starts, global const int* members, global const x_t* shares,
                      global const x_t* rows, long n_mixed, int n_features, double greatest,
                      global x_t* mixed) {
     FOR_EACH(i, n_mixed * n_features) {
         x_t sum = 0;
         for (int entry = starts[i / n_features]; entry < starts[i / n_features + 1]; entry++)
-            sum += shares[entry] * rows[(long)members[entry] * n_features + i % n_features];
+            sum +=
+                shares[members[entry]] * rows[(long)members[entry] * n_features + i % n_features];
         mixed[i] = clamp((double)sum, -greatest, greatest);
     }
 }

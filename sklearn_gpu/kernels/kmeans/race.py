@@ -62,10 +62,12 @@ class Standings:
         return totals.numpy()
 
 
-def mix_rows(shares: sparse.csr_array, rows: Tensor, greatest: float, budget: Budget) -> Tensor:
-    """Return ``shares @ rows``, clipped to that magnitude."""
-    mixed = budget.empty((shares.shape[0], rows.shape[1]), rows.dtype)
-    parts = shares.indptr.astype(np.int32), shares.indices.astype(np.int32), shares.data
+def mix_rows(
+    groups: sparse.csr_array, shares: np.ndarray, rows: Tensor, greatest: float, budget: Budget
+) -> Tensor:
+    """Return each group's sum of rows times their shares, clipped to that magnitude."""
+    mixed = budget.empty((groups.shape[0], rows.shape[1]), rows.dtype)
+    parts = groups.indptr.astype(np.int32), groups.indices.astype(np.int32), shares
     race_program(rows.dtype, device=rows.device).launch(
         "mix_rows",
         groups_for(rows.device, mixed.size, 256),
