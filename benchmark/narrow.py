@@ -1,4 +1,4 @@
-"""Time searches of narrow rows, beside the same values in float32. Fails if an answer differs.
+"""Time searches of narrow rows and of their values in float32, in turn. Fails if answers differ.
 
 With ``--kind``, other searches are timed: of rows with gaps, by a tree of stand-ins, or without
 float64. On CUDA the rows are PyTorch's tensors, and bfloat16 is timed too.
@@ -7,8 +7,9 @@ float64. On CUDA the rows are PyTorch's tensors, and bfloat16 is timed too.
 import argparse
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -16,13 +17,14 @@ import numpy as np
 
 import sklearn_gpu
 from benchmark import datasets
-from benchmark.jobs import best_of
 from benchmark.report import markdown_table
+from benchmark.timing import timed
 from benchmark.workloads import SEED
 from sklearn_gpu.estimators.arrays import on_host
 from sklearn_gpu.runtime import resolve_device
 
 BATCH_SIZES, N_FEATURES, REPEATS = (1, 20, 2000), 384, 9
+LEAST_SECONDS = 2  # For each batch size.
 TREE_FEATURES, TREE_DIMENSIONS, GAP_SHARE = 16, 5, 0.08
 KINDS: dict[str, dict[str, Any]] = {
     "plain": {},
@@ -61,24 +63,40 @@ def held_on_device() -> int:
     return sklearn_gpu.memory_stats().in_use
 
 
-def measured(X: Any, n_rows: int, kind: str) -> tuple[list[float], float, list[np.ndarray]]:
-    """Return the searches' seconds, the model's bytes for each value, and the last answer."""
+def fitted(X: Any, n_rows: int, kind: str) -> tuple[Callable[[int], Any], float]:
+    """Return the search of so many queries, and the model's bytes for each value."""
     before, rows, Q = held_on_device(), X[:n_rows], X[n_rows:]
     model = sklearn_gpu.NearestNeighbors(n_neighbors=10, **KINDS[kind]).fit(rows)
-    # The large batch comes first, so that every model has the same codes for the small ones.
-    times = [best_of(REPEATS, lambda n=n: model.kneighbors(Q[:n]))[0] for n in BATCH_SIZES[::-1]]
-    answer = [*map(on_host, model.kneighbors(Q))]
+    # Large batches come first, so that every model has the same codes for the small ones.
+    for _ in range(REPEATS):
+        model.kneighbors(Q)
     held = held_on_device() - before + model._fit_X.nbytes
-    return times[::-1], held / (n_rows * X.shape[1]), answer
+    return lambda n: model.kneighbors(Q[:n]), held / (n_rows * X.shape[1])
+
+
+def best_in_turns(searches: Sequence[Callable[[int], Any]], n_queries: int) -> np.ndarray:
+    """Return each one's least time. They alternate, so that a machine's drift slows all alike."""
+    rounds: list[list[float]] = []
+    while len(rounds) < REPEATS or np.sum(rounds) < LEAST_SECONDS:
+        rounds.append([timed(partial(search, n_queries))[0] for search in searches])
+    return np.asarray(np.min(rounds, axis=0))
+
+
+def compared(X: np.ndarray, dtype: str, n_rows: int, kind: str, is_cuda: bool) -> list[list[str]]:
+    pair = narrowed(X, dtype, is_cuda)
+    searches, sizes = zip(*(fitted(rows, n_rows, kind) for rows in pair), strict=True)
+    if not np.array_equal(*([*map(on_host, search(BATCH_SIZES[-1]))] for search in searches)):
+        sys.exit(f"{dtype} changed an answer.")
+    times = np.transpose([best_in_turns(searches, n) for n in BATCH_SIZES])
+    return [
+        [name, *(f"{1e3 * seconds:.2f}" for seconds in own), f"{held:.2f}"]
+        for name, own, held in zip((dtype, "The same in float32"), times, sizes, strict=True)
+    ]
 
 
 def lines(X: np.ndarray, n_rows: int, kind: str, is_cuda: bool) -> Iterator[list[str]]:
     for dtype in ["float16", *["bfloat16"] * is_cuda, *["uint8", "int8"] * (kind != "gaps")]:
-        narrow, wide = (measured(rows, n_rows, kind) for rows in narrowed(X, dtype, is_cuda))
-        if not np.array_equal(narrow[2], wide[2]):
-            sys.exit(f"{dtype} changed an answer.")
-        for name, (times, held, _) in (dtype, narrow), ("The same in float32", wide):
-            yield [name, *(f"{1e3 * seconds:.2f}" for seconds in times), f"{held:.2f}"]
+        yield from compared(X, dtype, n_rows, kind, is_cuda)
 
 
 def main() -> None:
