@@ -14,7 +14,7 @@ from .tuning import tuning_for
 
 Macros = dict[str, Any]  # To be passed on as keywords.
 
-_ROW_TYPES = "x_t", "y_t"  # Of what is read through READ_VALUE and READ_EIGHT.
+_ROW_TYPES = "x_t", "y_t"  # Of what is read through READ_VALUE and READ_LANES.
 
 
 @cache

@@ -13,11 +13,15 @@
 #define LANES PANEL
 #define OF_LANES(name) PASTE(name, PANEL)
 #define load_words(words) OF_LANES(vload)(0, words)
+#define keep_words(words, j, panel) OF_LANES(vstore)(words, j, panel)
+#define read_lanes(values) READ_LANES(PANEL, values, 0)
 #define converted(type, values) PASTE(convert_, OF_LANES(type))(values)
 #else
 #define LANES 1
 #define OF_LANES(name) name
 #define load_words(words) (*(words))
+#define keep_words(words, j, panel)
+#define read_lanes(values) READ_VALUE(values, 0)
 #define converted(type, values) ((type)(values))
 #endif
 
@@ -55,28 +59,42 @@ kernel void transpose(global const bits_t* rows, long n_rows, int n_features, in
     }
 }
 
-#if IS_NARROW && GROUP == 1
-// A core turns a panel into words once, for all the queries.
-ALWAYS_INLINE void unpack(global const y_t* values, int n_features, float scale,
-                          global uint* words) {
-    for (int lane = 0; lane < PANEL; lane += 8)
-        for (long first = 0; first < n_features; first += 32) {
-            uint8 marks = 0;
-            for (long j = first; j < min(first + 32, (long)n_features); j++) {
-                const float8 eight = convert_float8(READ_EIGHT(values, j * PANEL + lane)) * scale;
-                vstore8(as_uint8(eight), 0, words + j * PANEL + lane);
-                marks |= as_uint8(eight == eight) & 1u << (j - first);
-            }
-            vstore8(marks, 0, words + (n_features + first / 32) * PANEL + lane);
-        }
-}
-#endif
-
 // It drops NaN.
 ALWAYS_INLINE OF_LANES(float) add_square(OF_LANES(float) sum, OF_LANES(float) gap) {
     const OF_LANES(float) more = fma(gap, gap, sum);
     return more > sum ? more : sum;
 }
+
+ALWAYS_INLINE void add_words(global const uint* queries, global const uint* rows, int n_features,
+                             OF_LANES(float) * sums, OF_LANES(uint) * common) {
+    for (int j = 0; j < N_VALUES(n_features); j++, queries += TILE, rows += PANEL) {
+        const OF_LANES(float) value = OF_LANES(as_float)(load_words(rows));
+        UNROLLED(t, TILE) sums[t] = add_square(sums[t], value - as_float(queries[t]));
+    }
+    for (int j = 0; j < n_features; j += 32, queries += TILE, rows += PANEL)
+        UNROLLED(t, TILE) common[t] += popcount(load_words(rows) & queries[t]);
+}
+
+#if IS_NARROW
+// The same from narrow values. On a CPU it also writes their words.
+ALWAYS_INLINE void add_narrow(global const uint* queries, global const y_t* rows, int n_features,
+                              float scale, global uint* words, OF_LANES(float) * sums,
+                              OF_LANES(uint) * common) {
+    global const uint* marks = queries + (long)n_features * TILE;
+    for (long first = 0; first < n_features; first += 32, marks += TILE) {
+        OF_LANES(uint) own = 0;
+        for (int j = 0; j < min((long)32, n_features - first);
+             j++, queries += TILE, rows += PANEL) {
+            const OF_LANES(float) value = converted(float, read_lanes(rows)) * scale;
+            own = value == value ? own | 1u << j : own;
+            keep_words(OF_LANES(as_uint)(value), first + j, words);
+            UNROLLED(t, TILE) sums[t] = add_square(sums[t], value - as_float(queries[t]));
+        }
+        keep_words(own, n_features + first / 32, words);
+        UNROLLED(t, TILE) common[t] += popcount(own & marks[t]);
+    }
+}
+#endif
 
 // Narrow values have yet to be multiplied by `scale`, a power of two.
 kernel void score(global const uint* x, long n_x, global const y_t* y, long n_y, long first_y,
@@ -93,39 +111,24 @@ kernel void score(global const uint* x, long n_x, global const y_t* y, long n_y,
         OF_LANES(float) sums[TILE];
         OF_LANES(uint) common[TILE];
         UNROLLED(t, TILE) sums[t] = 0, common[t] = 0;
-#if IS_NARROW && GROUP > 1
-        global const uint* marks = queries + (long)n_features * TILE;
-        for (int first = 0; first < n_features; first += 32, marks += TILE) {
-            uint own = 0;
-            for (int j = 0; j < min(32, n_features - first);
-                 j++, queries += TILE, stored += PANEL) {
-                const float value = READ_VALUE(stored, 0) * scale;
-                own |= (uint)(value == value) << j;
-                UNROLLED(t, TILE) sums[t] = add_square(sums[t], value - as_float(queries[t]));
-            }
-            UNROLLED(t, TILE) common[t] += popcount(own & marks[t]);
-        }
-#else
 #if IS_NARROW
-        global uint* rows = unpacked + GROUP_ID * PANEL * N_WORDS(n_features);
-        if (query == 0 || task == share_start(n_tiles * n_items))
-            unpack(stored, n_features, scale, rows);
+        // A core leaves a panel's words for its other queries, while the first ones hide its loads.
+        global uint* rows = unpacked + (GROUP == 1 ? GROUP_ID * PANEL * N_WORDS(n_features) : 0);
+        if (GROUP > 1 || query == 0 || task == share_start(n_tiles * n_items))
+            add_narrow(queries, stored, n_features, scale, rows, sums, common);
+        else
 #else
         global const uint* rows = stored;
 #endif
-        for (int j = 0; j < N_VALUES(n_features); j++, queries += TILE, rows += PANEL) {
-            const OF_LANES(float) value = OF_LANES(as_float)(load_words(rows));
-            UNROLLED(t, TILE) sums[t] = add_square(sums[t], value - as_float(queries[t]));
-        }
-        for (int j = 0; j < n_features; j += 32, queries += TILE, rows += PANEL)
-            UNROLLED(t, TILE) common[t] += popcount(load_words(rows) & queries[t]);
-#endif
+            add_words(queries, rows, n_features, sums, common);
         UNROLLED(t, TILE) {
             if (query + t >= n_x) continue;
 #if HAS_GAPS
             const OF_LANES(float) key = sums[t] / converted(float, common[t]);
 #else
-            const OF_LANES(uint) either = load_words(rows) + queries[t] - common[t];
+            const long last = N_WORDS(n_features) - 1;
+            const OF_LANES(uint) either =
+                load_words(rows + last * PANEL) + queries[last * TILE + t] - common[t];
             const OF_LANES(double) key =
                 converted(double, either - common[t]) / converted(double, max(either, 1u));
 #endif
