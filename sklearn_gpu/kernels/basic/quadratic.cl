@@ -19,7 +19,16 @@ ALWAYS_INLINE double mahalanobis(global const x_t* x, global const y_t* y, int n
     double total = 0, zero_or_nan = 0;
     IN_ORDER for (int first = 0; first < n_features; first += 8) {
         double sums[8] = {0};
-        IN_ORDER for (int j = 0; j < n_features; j++) {
+        int j = 0;
+#if GROUP == 1
+        IN_ORDER for (; j + 8 <= n_features; j += 8) {
+            const double8 gaps =
+                convert_double8(READ_EIGHT(x, j)) - convert_double8(READ_EIGHT(y, j));
+            UNROLLED(i, 8)
+                ADD_MULTIPLE(sums, gaps[i], matrix + (long)(j + i) * PADDED(n_features) + first);
+        }
+#endif
+        IN_ORDER for (; j < n_features; j++) {
             const double gap = GAP(j);
             ADD_MULTIPLE(sums, gap, matrix + (long)j * PADDED(n_features) + first);
         }

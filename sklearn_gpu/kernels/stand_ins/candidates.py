@@ -23,8 +23,8 @@ from .points import POINT_SOURCES, stand_in_macros
 
 @lru_cache(maxsize=64)
 def _program(device: Device, metric: Metric, dtype: np.dtype, y_dtype: np.dtype) -> Program:
-    # The pairwise kernel takes a CPU's sines of vectors, whose last bits aren't those of scalars.
-    in_vectors = metric.calls_functions and tuning_for(device).form == "vector"
+    # As the pairwise kernel does: a CPU's sines of vectors differ from scalars' in their last bits.
+    in_vectors = tuning_for(device).form == "vector"
     return load_program(
         device,
         *(*KEY_SOURCES, "basic/pairwise_metric.cl", *POINT_SOURCES),

@@ -1,5 +1,5 @@
 // The keys of a row and LANES others, with the bits of the pairwise kernel.
-//   LANES  of the type `real`
+//   LANES  of the type `real`, 1 or 8
 
 #ifndef load_reals
 #if LANES == 1
@@ -17,6 +17,36 @@ ALWAYS_INLINE real lanes_at(global const y_t** rows, int j) {
     return load_reals(values);
 }
 
+// A pair's total over whole eights of features. Second terms are counts here, exact in any order.
+ALWAYS_INLINE double fold_eights(global const x_t* x_row, global const y_t* y_row, int n_grouped,
+                                 global const double* weights, double p, double* second) {
+#if LANES == 8
+    real s = 0, counts = 0;
+    IN_ORDER for (int j = 0; j < n_grouped; j += 8) {
+        double eight[8];
+        UNROLLED(i, 8) eight[i] = WEIGHT(j + i);
+        const real x = convert_double8(READ_EIGHT(x_row, j)), w = load_reals(eight);
+        const real y = convert_double8(READ_EIGHT(y_row, j));
+        s = fold(s, TERM);
+        if (HAS_SECOND) counts += second_term(x, y);
+    }
+    UNROLLED(i, 8) *second += counts[i];
+    s = fold(s, s.s10325476);  // In the order of COMBINE_SUMS.
+    s = fold(s, s.s23016745);
+    return fold(s, s.s45670123).s0;
+#else
+    real s[8] = {0};
+    IN_ORDER for (int j = 0; j < n_grouped; j += 8) {
+        UNROLLED(i, 8) {
+            const real x = READ_VALUE(x_row, j + i), y = READ_VALUE(y_row, j + i);
+            s[i] = fold(s[i], term(x, y, WEIGHT(j + i), p));
+            if (HAS_SECOND) *second += second_term(x, y);
+        }
+    }
+    return FOLD_ARRAY(s);
+#endif
+}
+
 ALWAYS_INLINE void rescore_lanes(global const double* c, global const x_t* x,
                                  global const y_t** rows, int n_rows, int n_features,
                                  double* keys) {
@@ -31,15 +61,17 @@ ALWAYS_INLINE void rescore_lanes(global const double* c, global const x_t* x,
     real total = 0, second = 0;
     int j = 0;
     if (STAND_IN != ON_SPHERE && n_features >= 8) {
-        real s[8];
-        UNROLLED(i, 8) s[i] = 0;
-        IN_ORDER for (; j + 8 <= n_features; j += 8) {
-            UNROLLED(i, 8) s[i] = fold(s[i], term(X(j + i), Y(j + i), WEIGHT(j + i), p));
-        }
-        total = FOLD_ARRAY(s);
+        j = n_features & ~7;
+        double totals[LANES] = {0}, seconds[LANES] = {0};
+#pragma unroll 1
+        for (int i = 0; i < min(n_rows, LANES); i++)
+            totals[i] = fold_eights(x, rows[i], j, weights, p, seconds + i);
+        total = load_reals(totals), second = load_reals(seconds);
     }
-    IN_ORDER for (; j < n_features; j++) total = fold(total, term(X(j), Y(j), WEIGHT(j), p));
-    for (j = 0; HAS_SECOND && j < n_features; j++) second += second_term(X(j), Y(j));
+    IN_ORDER for (; j < n_features; j++) {
+        total = fold(total, term(X(j), Y(j), WEIGHT(j), p));
+        if (HAS_SECOND) second += second_term(X(j), Y(j));
+    }
     store_reals(FINISH, keys);
 #undef X
 #undef Y
