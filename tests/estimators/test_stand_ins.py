@@ -196,6 +196,18 @@ def test_trees_of_narrow_rows_hold_only_cells(case, dtype):
 
 
 @every_form
+@pytest.mark.parametrize("n_rows", [10, 11, 12, 13, 500])
+def test_cells_that_blur_the_order_of_the_nearest(n_rows):
+    """An outlier widens its leaf's cells. With few rows, the list of candidates isn't full."""
+    values = np.random.default_rng(0).standard_normal((n_rows + 30, WIDTH))
+    values[:n_rows:9] *= 20
+    X, values = rounded(values, "float16")
+    model, plans = model_for("seuclidean", "ball_tree")
+    assert_as_all_pairs(model.fit(X[:n_rows]), values[:n_rows], values[n_rows:], (1, 9, 10))
+    assert {plan.route for plan in plans} == {"tree"}
+
+
+@every_form
 @pytest.mark.parametrize(
     ("dtype", "size"),
     [("float16", 1), ("bfloat16", 1), ("bfloat16", 2.0**-128), ("bfloat16", 2.0**120), ("int8", 1)],

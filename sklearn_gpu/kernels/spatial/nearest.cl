@@ -1,6 +1,9 @@
 // The k nearest rows of each query.
 //   SHORT_LIST  up to this k they are kept sorted in private memory, and past it in a heap
 
+// Rows beyond the k nearest that a rough walk lists. Cells blur their order.
+#define N_SPARE(k) (IN_CELLS ? 2 + min(k, SHORT_LIST) / 8 : 1)
+
 // The heap's top, which is its farthest entry, gives way.
 ALWAYS_INLINE void replace_top(global double* keys, global long* rows, long length, double key,
                                int row) {
@@ -27,18 +30,24 @@ ALWAYS_INLINE void sort_heap(global double* keys, global long* rows, int length)
     }
 }
 
-// Re-scores the first k rows of a list of k + 1, and writes them in order.
-ALWAYS_INLINE void rescore_list(const Walk* walk, Query query, const listed_row* listed, int k,
+// Re-scores the first k rows of a rough list, and any more of its first n_listed that are within
+// reach. It writes the k nearest in order.
+ALWAYS_INLINE void rescore_list(const Walk* walk, Query query, const double* bounds,
+                                const listed_row* listed, int n_listed, int k,
                                 global double* found_keys, global long* found_rows) {
-    for (int first = 0, slot = 0; first < k; first += LANES) {
-        const int n_rows = min(k - first, LANES);
+    for (int first = 0, slot = 0, n_rows; first < n_listed; first += n_rows) {
+        const bool is_spare = IN_CELLS && first >= k;
+        if (is_spare && bounds[slot] > greatest_bound(query, found_keys[k - 1])) break;
+        n_rows = is_spare ? 1 : min(k - first, LANES);
         int rows[LANES];
-        for (int i = 0; i < n_rows; i++, slot = next_slot(slot, k + 1)) rows[i] = listed[slot];
+        for (int i = 0; i < n_rows; i++, slot = next_slot(slot, k + N_SPARE(k)))
+            rows[i] = listed[slot];
         double keys[LANES];
         rescore(walk, query, rows, n_rows, keys);
         for (int i = 0; i < n_rows; i++) {
-            int place = first + i;
+            int place = is_spare ? k - 1 : first + i;
             const double key = unclamped(keys[i]);
+            if (is_spare && !precedes(key, rows[i], found_keys[place], found_rows[place])) continue;
             for (; place && precedes(key, rows[i], found_keys[place - 1], found_rows[place - 1]);
                  place--) {
                 found_keys[place] = found_keys[place - 1];
@@ -95,7 +104,7 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
     // In range even for a heap, because compilers may read the list before they test is_short.
     const int exact_length = min(k, SHORT_LIST),
               exact_slot = slot_of(exact_length - 1, exact_length);
-    const int rough_length = min(k + 1, SHORT_LIST),
+    const int rough_length = min(k + N_SPARE(k), SHORT_LIST),
               rough_slot = slot_of(rough_length - 1, rough_length);
 #if GROUP == 1
     int recent[1 << RECENT_BITS];
@@ -128,8 +137,7 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
 #endif
         // The nearest stand-ins nearly always belong to the nearest rows. So a rough walk comes
         // first, and a second one only if the next stand-in is within reach of the k-th key.
-        // Cells are too coarse for that.
-        query.is_rough = STAND_IN && !IN_CELLS && k < SHORT_LIST;
+        query.is_rough = STAND_IN && k + N_SPARE(k) <= SHORT_LIST;
         for (int n_steps = 0;;) {
             const int length = query.is_rough ? rough_length : exact_length;
             const int last_slot = query.is_rough ? rough_slot : exact_slot;
@@ -167,8 +175,9 @@ kernel void nearest_in_tree(global const x_t* queries, global const ulong* order
             if (budget) n_measured[number] = n_steps;
             if (budget && (n_steps > budget || !query.is_rough)) break;
             if (query.is_rough) {
-                rescore_list(&walk, query, near_rows, k, found_keys, found_rows);
                 query.is_rough = false;
+                rescore_list(&walk, query, near_keys, near_rows, min(n_offered, length - 1), k,
+                             found_keys, found_rows);
                 if (last_key <= greatest_bound(query, found_keys[k - 1])) continue;
             } else if (is_short) {
                 for (int i = 0, slot = 0; i < length; i++, slot = next_slot(slot, length)) {
