@@ -12,7 +12,7 @@ from ..basic.topk import make_topk_kernel
 from ..budget import Budget
 from ..screen.frame import TOP_EXPONENT, sample_positions, scale_for, underflow_blur
 from ..sources import Macros, load_program
-from ..tuning import groups_for
+from ..tuning import groups_for, tuning_for
 from .distance import VALUES_PER_STEP, listed_distances
 
 Neighbours = tuple[np.ndarray, np.ndarray]
@@ -22,9 +22,14 @@ _GREATEST_FACTOR = 2.0**120
 
 
 @cache
-def _program(device: Device, dtype: np.dtype) -> Program:
-    macros: Macros = {"y_t": dtype, "IS_NARROW": int(dtype in NARROW_ROWS)}
+def _program(device: Device, dtype: np.dtype, lanes: int) -> Program:
+    macros: Macros = {"y_t": dtype, "IS_NARROW": int(dtype in NARROW_ROWS), "LANES": lanes}
     return load_program(device, "no_float64/bounds.cl", group_size=None, **macros)
+
+
+def _lanes(device: Device, n_rows: int) -> int:
+    lanes = 16 if device.vector_width >= 16 else 8
+    return lanes if tuning_for(device).form == "vector" and n_rows >= lanes else 1
 
 
 def _parts(rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
@@ -48,7 +53,7 @@ class Float32Screen:
         self._scale = scale_for(1.0 if directions else max(peaks))
         self._columns = budget.empty(rows.shape[::-1], rows.dtype if is_narrow else "float32").T
         self._slack = budget.empty(len(rows), "float32")
-        self._maps = budget.empty((len(rows) if is_narrow else 1, 2), "float32")
+        self._maps = budget.empty((2, len(rows) if is_narrow else 1), "float32").T
         self._origin = np.zeros(rows.shape[1])
         if is_narrow:
             self._map_rows()
@@ -120,7 +125,7 @@ class Float32Screen:
         for start in range(0, len(queries), capacity):
             size = min(capacity, len(queries) - start)
             self._round(queries[start : start + size], x, slack)
-            _program(device, self._columns.dtype).launch(
+            _program(device, self._columns.dtype, _lanes(device, n_rows)).launch(
                 "lower_bounds",
                 groups_for(device, size * n_rows, 2048),
                 *(x, slack, size, self._columns, self._maps, self._slack, n_rows, n_features),
