@@ -1,7 +1,6 @@
 """Rows as 32-bit words, and the keys of all their pairs: for Jaccard's distance, and with gaps."""
 
 from collections.abc import Callable
-from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -94,13 +93,19 @@ def make_narrow_panel_kernel(
 
 @kernel_factory
 def make_word_keys_kernel(
-    x_shape: Shape, n_rows: int, dtype: np.dtype, has_gaps: bool, *, budget: Budget
+    x_shape: Shape,
+    n_rows: int,
+    dtype: np.dtype,
+    panel_dtype: np.dtype,
+    has_gaps: bool,
+    *,
+    budget: Budget,
 ) -> Callable[[Tensor, Words], Tensor]:
     """Return ``f(x, y)``, whose matrix of keys lasts until the next call."""
     device, width = budget.device, n_words(x_shape[1], has_gaps)
-    program_for = cache(partial(_program, device, dtype, has_gaps))
+    program = _program(device, dtype, has_gaps, panel_dtype)
     most_groups, unpacked = MAX_LENGTH, (1, 1)
-    if has_gaps and tuning_for(device).form == "vector":  # Each group may unpack a panel.
+    if panel_dtype != _WORD and tuning_for(device).form == "vector":  # Each group unpacks a panel.
         wanted = device.compute_units * tuning_for(device).groups_per_unit
         most_groups = budget.rows_per_slice(wanted, 4 * width * _panel(device))
         unpacked = most_groups, width * _panel(device)
@@ -113,7 +118,7 @@ def make_word_keys_kernel(
 
     def keys_of(x: Tensor, y: Words) -> Tensor:
         work, n_padded = workspace.get(), round_up(len(x), _TILE)
-        _pack(program := program_for(y.panels.dtype), x, _TILE, work.words)
+        _pack(program, x, _TILE, work.words)
         step = items_per_launch(device, n_padded * (1 + _WORD_NANOSECONDS * width), _panel(device))
         for first in paced(device, range(0, n_rows, step)):
             stop = min(first + step, n_rows)

@@ -46,10 +46,12 @@ class _Words(Codec[Words]):
         shape = self._slice_shape(search.x_shape, n_rows, budget)
 
         def run(x: Tensor, segment: Segment, top: Top) -> None:
-            keys_of = make_word_keys_kernel(shape, n_rows, x.dtype, self._has_gaps, budget=budget)
+            y = segment.codes[self]
+            dtypes = x.dtype, y.panels.dtype
+            keys_of = make_word_keys_kernel(shape, n_rows, *dtypes, self._has_gaps, budget=budget)
             sizes = (shape[0], n_rows), self._key_dtype, search.k
             topk = make_topk_kernel(*sizes, device=budget.device)
-            topk(keys_of(x, segment.codes[self]), out=top, partial=True)
+            topk(keys_of(x, y), out=top, partial=True)
 
         return [Rung(shape[0], run)]
 
@@ -58,7 +60,8 @@ class _Words(Codec[Words]):
     ) -> RadiusSearch:
         y = segment.codes[self]
         shape = self._slice_shape(x.shape, 2 * y.n_rows, budget)  # What it finds is float64.
-        keys_of = make_word_keys_kernel(shape, y.n_rows, x.dtype, self._has_gaps, budget=budget)
+        dtypes = x.dtype, y.panels.dtype
+        keys_of = make_word_keys_kernel(shape, y.n_rows, *dtypes, self._has_gaps, budget=budget)
         within = make_within_kernel((shape[0], y.n_rows), self._key_dtype, metric, budget=budget)
         for start in range(0, len(x), shape[0]):
             part = slice(start, start + shape[0])
