@@ -181,27 +181,45 @@ def test_without_float64_the_bounds_hold_and_are_tight(metric, size):
     assert size < 1 or np.median(bounds.numpy() / limits) > 0.999
 
 
+OTHER_SEARCHES = {
+    "no float64": {"metric": "cosine"},
+    "gaps": {"metric": "nan_euclidean"},
+    "tree": {"metric": "minkowski", "p": 3, "algorithm": "ball_tree"},
+}
+
+
 @pytest.mark.parametrize("dtype", ["float16", "uint8"])
-@pytest.mark.parametrize("kind", ["no float64", "gaps", "tree"])
+@pytest.mark.parametrize("kind", OTHER_SEARCHES)
 def test_other_searches_hold_two_bytes_per_value_too(every_form, dtype, kind):
     width = 64 if kind == "tree" else 1024
     X = rounded(np.random.default_rng(0).standard_normal((2048, width)), dtype)[0]
-    options = {
-        "no float64": {"metric": "cosine"},
-        "gaps": {"metric": "nan_euclidean"},
-        "tree": {"metric": "minkowski", "p": 3, "algorithm": "ball_tree"},
-    }[kind]
     with config_context(device=replace(every_form, has_float64=kind != "no float64")):
         sklearn_gpu.clear_caches()
         gc.collect()
         before = stat("in_use")
-        model, plans = fitted(X, **options)
+        model, plans = fitted(X, **OTHER_SEARCHES[kind])
         model.kneighbors(X[:9])
         sklearn_gpu.clear_caches()
         gc.collect()
         copied = X.nbytes * (plans[0].job.rows.layout != "in place")
         assert X.size < stat("in_use") - before - copied <= 2 * X.size + 64 * len(X)
     assert (plans[0].route == "tree") == (kind == "tree")
+
+
+@pytest.mark.filterwarnings("ignore:.*no room for a tree")
+@pytest.mark.parametrize(("kind", "per_value"), [("no float64", 5), ("gaps", 5), ("tree", 24)])
+def test_other_searches_stay_under_a_limit_that_float32_exceeds(every_form, kind, per_value):
+    X, values = untidy(2**15, 64, "uint8")
+    device, options = replace(every_form, has_float64=kind != "no float64"), OTHER_SEARCHES[kind]
+    with config_context(device=device, memory_limit=per_value * X.size):
+        found, stays = [], []
+        for rows in X, values.astype(np.float32):
+            model, plans = fitted(rows, **options)
+            found.append(model.kneighbors(rows[4:13]))
+            stays.append({p.route == "tree" if kind == "tree" else p.rows.stays for p in plans})
+            del model
+    assert stays == [{True}, {False}]
+    assert_equal(*found)
 
 
 def mapped(X, path):

@@ -7,7 +7,8 @@ from ...kernels.screen.frame import scale_for
 from ...kernels.search.improve import improving_room
 from ...kernels.search.radius import LEAST_ROOM
 from ...kernels.search.screened import list_capacity
-from ..rows import Placement
+from ...runtime import Device
+from ..rows import Placement, Storage
 from ..rows.placement import place_queries, place_rows
 from . import tree
 from .costs import LAUNCHES, Costs, arithmetic_time, reading_time
@@ -31,6 +32,12 @@ def _readings(job: Job) -> int:
     return 1 if job.metric.name == "precomputed" else 2
 
 
+def _row_bytes(codec: Codec, X: Storage, device: Device) -> int:
+    if X.itemsize < 4:
+        return codec.narrow_row_bytes(device, X.n_features, X.itemsize)
+    return codec.row_bytes(device, X.n_features)
+
+
 def plan_index(job: Job, budget: Budget, facts: Facts) -> Plan:
     """Place the rows, with the codes that any search of them could use."""
     if stays_sparse(job, budget.device):
@@ -41,7 +48,7 @@ def plan_index(job: Job, budget: Budget, facts: Facts) -> Plan:
         rows, time = Placement(True, n_rows), 0.0
     else:
         codecs = ladder_for(metric, device, (n_rows, width), k=1)
-        coded = sum(codec.row_bytes(device, width) for codec in codecs)
+        coded = sum(_row_bytes(codec, job.rows, device) for codec in codecs)
         rows = facts.placement or place_rows(job.rows, coded, budget, facts.room)
         time = 0.0 if facts.placement and rows.stays else _readings(job) * reading_time(job.rows)
     codecs = ladder_for(metric, device, (rows.slice_rows, width), k=1)

@@ -79,6 +79,10 @@ class Codec(ABC, Generic[Codes]):
         """Return what a row's codes take, with the numbers that its kernels add."""
         return 0
 
+    def narrow_row_bytes(self, device: Device, n_features: int, itemsize: int) -> int:
+        """The same for a narrow row, whose values take `itemsize` bytes."""
+        return self.row_bytes(device, n_features)
+
     def query_bytes(self, n_rows: int, k: int, budget: Budget) -> int:
         """Return the work memory for each query."""
         return 8 * n_rows

@@ -28,6 +28,9 @@ class _OnHost(Codec[Float32Screen]):
     def row_bytes(self, device: Device, n_features: int) -> int:
         return 4 * n_features + 4
 
+    def narrow_row_bytes(self, device: Device, n_features: int, itemsize: int) -> int:
+        return itemsize * n_features + 12
+
     def pair_time(self, metric: Metric, n_features: int) -> float:
         return 3 + 0.2 * n_features
 

@@ -126,6 +126,13 @@ class StandIns(Codec[Placed]):
         width = n_coordinates(self.metric, n_features)
         return 8 * width + self._screen(device, width).row_bytes(device, width)
 
+    def narrow_row_bytes(self, device: Device, n_features: int, itemsize: int) -> int:
+        """Without gaps, their stand-ins count: they exist while they are encoded."""
+        if self.metric.allows_gaps:
+            return itemsize * n_features
+        width, of = n_coordinates(self.metric, n_features), point_dtype(self.metric, np.dtype("f4"))
+        return of.itemsize * width + self._screen(device, width).row_bytes(device, width)
+
     def query_bytes(self, n_rows: int, k: int, budget: Budget) -> int:
         return 4 * n_rows if self.metric.allows_gaps else 16 * list_capacity(k, budget)
 

@@ -185,12 +185,13 @@ def tree_bytes(shape: tuple[int, int], itemsize: int, device: Device, metric: Me
     """Return the memory that building a tree takes."""
     (n_rows, n_features), layout = shape, layout_for(device)
     n_leaves, *levels = _level_sizes(n_rows, layout)
-    itemsize = max(itemsize, 4)  # The tree of narrow rows is float32.
-    # In the leaves, and points while they are ordered.
-    n_copies = int(n_features * itemsize <= _MOST_COPIED_BYTES or metric.directions > 0)
+    is_narrow, itemsize = itemsize < 4, max(itemsize, 4)  # The tree of narrow rows is float32.
+    # For each value: in the leaves, and as a point while those are ordered.
+    copied = itemsize * (n_features * itemsize <= _MOST_COPIED_BYTES or metric.directions > 0)
     if metric.walks_by_stand_ins:
-        n_copies, n_features, itemsize = 2, n_coordinates(metric, n_features), 8
-    leaves = n_leaves * layout.leaf * (n_copies * n_features * itemsize + 4)
+        n_features, itemsize = n_coordinates(metric, n_features), 8
+        copied = 8 + (1 if is_narrow and n_features > _MOST_NARROW_STAND_INS else 8)
+    leaves = n_leaves * layout.leaf * (n_features * copied + 4)
     return leaves + sum(levels) * layout.fan * (2 * n_features * itemsize + 8) + 8 * n_rows
 
 
