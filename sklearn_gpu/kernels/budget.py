@@ -103,12 +103,25 @@ class Budget(NamedTuple):
         return Tensor._allocate(shape, dtype, "C", self.device, True, counted=False)
 
 
+def _advising(needed: int, message: str) -> OutOfMemoryError:
+    """Return an error whose advice a job around this one won't lower."""
+    error = OutOfMemoryError(message)
+    vars(error)["needed"] = needed
+    return error
+
+
 def within_memory(
-    job: Callable[[Budget], Outcome], device: Device, n_features: int, n_held: int, n_limbs: int = 0
+    job: Callable[[Budget], Outcome],
+    device: Device,
+    n_features: int,
+    n_held: int,
+    n_limbs: int = 0,
+    advice: Callable[[], int | None] = lambda: None,
 ) -> Outcome:
     """Run a job that may be repeated, with a smaller budget each time that memory runs out.
 
-    No slicing shrinks its `n_held` centres or neighbours, nor the limbs of the centres' sums.
+    No slicing shrinks its `n_held` centres or neighbours, nor the limbs of the centres' sums. An
+    error advises a limit from those sizes, unless `advice` gives the bytes that the job needs.
     """
     budget, pool = Budget.of(device), pool_of(device)
     while True:
@@ -117,6 +130,7 @@ def within_memory(
             return job(budget)
         except OutOfMemoryError as error:
             reason = str(error)  # Not the error, whose traceback holds the job's tensors.
+            inner = getattr(error, "needed", 0)
         finally:
             pool.automatic.end_job()
         is_least = budget.halvings and budget.buffer_bytes(budget.full_slice) <= _LEAST_BUFFER
@@ -125,15 +139,18 @@ def within_memory(
         budget = budget._replace(halvings=budget.halvings + 1)
     pool.release_caches()
     each = n_features * (32 + 9 * n_limbs) + 512
-    needed = 2**20 + 2**13 * n_features + n_held * each + pool.stats["in_use"]
+    needed = (advice() or 2**20 + 2**13 * n_features + n_held * each) + pool.stats["in_use"]
+    needed = max(needed, inner)
     if budget.limit and budget.limit < needed:
-        raise OutOfMemoryError(
+        raise _advising(
+            needed,
             f"memory_limit is too small: one slice needs up to {needed:,} bytes, and the limit "
-            f"is {budget.limit:,} bytes."
+            f"is {budget.limit:,} bytes.",
         )
     if not budget.limit and pool.automatic.n_bytes < needed:
-        raise OutOfMemoryError(
+        raise _advising(
+            needed,
             f"Too little memory is free on {device}: one slice needs up to {needed:,} bytes, and "
-            f"{pool.automatic.explained(needed)}"
+            f"{pool.automatic.explained(needed)}",
         )
     raise OutOfMemoryError(f"Even the smallest slices don't fit. {reason}")

@@ -20,6 +20,7 @@ _METRICS = "euclidean", "sqeuclidean", "cosine"
 _BYTES_PER_ROW = 24
 _LIST_BYTES, _SUM_BYTES = 36, 24  # For each centre and each column in use.
 _HALVINGS_BEFORE_TURNS = 3
+_LAST_ROOM = 2**20  # At most, once buffers can be halved no more.
 _LEAST_TURN = 2  # An empty cluster needs the heaviest beside it.
 
 
@@ -83,6 +84,12 @@ def _fitting_time(job: Job, device: Device) -> float:
 def centre_bytes(job: Job, n_columns: int) -> int:
     """Return what a centre takes on the device, with so many columns in use."""
     return n_columns * (_LIST_BYTES + _SUM_BYTES * (job.task in _FITS))
+
+
+def least_turn(job: Job, n_columns: int) -> int:
+    """Return the most centres that the last attempt under a limit holds at a time."""
+    k = job.k if job.task in _FITS else job.rows.n_rows
+    return min(k, max(_LEAST_TURN, _LAST_ROOM // centre_bytes(job, max(n_columns, 1))))
 
 
 def _in_turns(plan: Plan, k: int, budget: Budget, facts: Facts) -> Plan:

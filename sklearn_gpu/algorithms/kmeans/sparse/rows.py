@@ -60,6 +60,7 @@ class SparseRows:
         self._starts = budget.empty(n_rows + 1, "int64")
         self._lengths = budget.empty((n_rows, 2), "float64")
         self._kept: SparseSlice | None = None
+        self.asked: tuple[np.ndarray, int] | None = None  # The last room's columns and centres.
         if n_rows == X.shape[0]:
             self._columns, self._values = self._whole(X.indices, "i4"), self._whole(X.data, X.dtype)
             self._kept = self._measured(0, n_rows)
@@ -133,7 +134,8 @@ class SparseRows:
     def room_for(self, centres: sparse.csr_array, greatest: float, n_at_once: int) -> ListedCentres:
         """Return room for so many of the centres. `greatest` is the magnitude of these rows."""
         greatest = max(greatest, greatest_in(centres, "init"))
-        sizes = n_at_once, Columns(self.used_with(centres)), 1.0 if self.directions else greatest
+        self.asked = (is_used := self.used_with(centres)), n_at_once
+        sizes = n_at_once, Columns(is_used), 1.0 if self.directions else greatest
         return ListedCentres(*sizes, self.program, self.budget)
 
     def listed(self, centres: sparse.csr_array, greatest: float) -> ListedCentres:
