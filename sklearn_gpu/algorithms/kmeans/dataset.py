@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -24,6 +24,7 @@ from ..plan.kmeans import LIKELY_PASSES
 from ..plan.values import Task
 from ..rows import Matrix, Placement, Rows, Storage
 from ..rows.matrix import is_sparse
+from .sparse.advice import enough_memory
 from .sparse.rows import SparseRows
 from .sphere import KEY_OF_ONE_DIRECTION, UNIT_EXTENT, Lengths
 from .weights import unequal_extent
@@ -90,7 +91,7 @@ class Dataset:
         self.directions, self._defers = metric.directions, defers
         self._packed: tuple[Rows, Frame] | None = None
         self.n_wasted = 0  # Pairs that passes have measured, beyond what is usual.
-        within_memory(lambda budget: self._place(budget, None), device, X.shape[1], 0)
+        within_memory(partial(self._place, extent=None), device, X.shape[1], 0, 0, self._advice)
         self.lengths = Lengths()
         if self.directions:
             self.lengths = self.within_memory(lambda: Lengths.of(self.sparse_rows or self.rows), 1)
@@ -229,7 +230,12 @@ class Dataset:
             unequal_extent(self.given_weights) if self.directions else self.weight_extent
         )
         n_limbs = Limbs.spanning(extent, self.point_dtype, weight_extent).n_limbs + 1
-        return within_memory(attempt, self.device, self.X.shape[1], n_centres, n_limbs)
+        advice = partial(self._advice, n_limbs)
+        return within_memory(attempt, self.device, self.X.shape[1], n_centres, n_limbs, advice)
+
+    def _advice(self, n_limbs: int = 4) -> int | None:
+        given = self.X, self.job, self.planner, self.device
+        return enough_memory(*given, placed=self.sparse_rows, n_limbs=n_limbs)
 
     def _pack(self, codec: Product, greatest: float | Tensor) -> tuple[Rows, Frame]:
         rows, self._packed = self.rows, None  # Frees the old copy first.

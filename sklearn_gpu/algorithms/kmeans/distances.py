@@ -1,6 +1,7 @@
 """The reduction that keeps every pair: the distances from rows to centres."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ..rows import Matrix, Rows, Storage
 from ..rows.matrix import is_sparse
 from ..rows.output import Array
 from ..sparse_pairs import distance_blocks
+from .sparse.advice import enough_memory
 from .sparse.queries import sparse_distances
 
 
@@ -87,4 +89,5 @@ def all_distances(
             reduce_pairs(queries, rows, distances, progress)
         return distances.values
 
-    return within_memory(measure, device, X.shape[1], 0)
+    advice = partial(enough_memory, X, job, planner, device, Y)
+    return within_memory(measure, device, X.shape[1], 0, advice=advice)

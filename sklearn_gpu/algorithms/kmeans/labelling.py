@@ -1,5 +1,6 @@
 """Labelling rows with their nearest centre, and the inertia that results."""
 
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -19,6 +20,7 @@ from ..rows.output import Array, Output
 from .assignment import NearestCentre
 from .dataset import packed_in
 from .on_host import measured_centres, nearest_centres, weighted_total
+from .sparse.advice import enough_memory
 from .sparse.queries import label_sparse_rows
 from .sparse.rows import greatest_in
 from .sphere import LEAST_UNPACKED, inertia_from, packable
@@ -83,7 +85,8 @@ def label_rows(
             nearest.run(labels, progress)
         return labels.values
 
-    return within_memory(label, device, X.shape[1], centres.shape[0])
+    advice = partial(enough_memory, X, job, planner, device, centres)
+    return within_memory(label, device, X.shape[1], centres.shape[0], advice=advice)
 
 
 def labels_and_distances(
