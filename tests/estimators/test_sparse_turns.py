@@ -1,14 +1,16 @@
 """Sparse k-means whose centres take turns on the device has the bits of dense rows."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import sparse
 
-from sklearn_gpu import KMeans, MiniBatchKMeans, SphericalKMeans, config_context
+from sklearn_gpu import KMeans, MiniBatchKMeans, OutOfMemoryError, SphericalKMeans, config_context
 from tests import hostile
 from tests.estimators.test_sparse_kmeans import SPARSE, X, both_ways, everything, fitting, texts
 from tests.plans import planned, recording
-from tests.tools import assert_equal, outcome_of
+from tests.tools import assert_equal, outcome_of, stat
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 CLASSES = [KMeans, SphericalKMeans, MiniBatchKMeans]
@@ -85,3 +87,37 @@ def test_centres_that_fit_beside_smaller_slices_take_no_turns():
         ).fit(rows)
     assert not any(plan.centres_per_turn for plan in plans)
     assert not plans[-1].rows.stays
+
+
+def hashed(n_rows=400, n_features=2**17):
+    rng = np.random.default_rng(0)
+    columns = rng.choice(rng.choice(n_features, 6000), 20 * n_rows)
+    entries = rng.random(len(columns)), (np.arange(n_rows).repeat(20), columns)
+    return sparse.csr_array(entries, (n_rows, n_features))
+
+
+def advised(job, limit):
+    with config_context(memory_limit=limit), pytest.raises(OutOfMemoryError) as error:
+        job()
+    return int(re.search(r"needs up to ([\d,]+) bytes", str(error.value))[1].replace(",", ""))
+
+
+@pytest.mark.parametrize("limit", [2000, 2**18], ids=["for the rows", "for the centres"])
+@pytest.mark.parametrize("method", ["fit", "predict", "transform"])
+@pytest.mark.parametrize("cls", CLASSES)
+def test_a_limit_that_is_too_small_advises_one_that_is_close(cls, method, limit):
+    rows, options = hashed(), {"init_size": 30} if cls is MiniBatchKMeans else {}
+    model = cls(9, n_init=1, max_iter=2, random_state=0, **options).fit(rows)
+    needed = advised(lambda: getattr(model, method)(rows), limit)
+    assert needed < 2**22 + stat("in_use")
+    with config_context(memory_limit=needed):
+        getattr(model, method)(rows)
+
+
+@pytest.mark.parametrize("cls", [KMeans, MiniBatchKMeans])
+def test_centres_in_other_columns_raise_the_advice(cls):
+    rows = hashed()
+    model = cls(2, init=np.random.default_rng(0).random((2, rows.shape[1])), n_init=1, max_iter=1)
+    needed = advised(lambda: model.fit(rows), advised(lambda: model.fit(rows), 2000))
+    with config_context(memory_limit=needed):
+        model.fit(rows)
