@@ -37,6 +37,7 @@ typedef char schar;
 #define READ_VALUE(row, j) (row)[j]
 #define READ_LANES(n, row, j) PASTE(vload, n)(0, (row) + (j))  // 8 or 16.
 #define READ_EIGHT(row, j) READ_LANES(8, row, j)
+#define READ_DOUBLES(row, j) convert_double8(READ_EIGHT(row, j))
 
 // This group's share of n tasks is the range from share_start(n) to share_stop(n).
 ALWAYS_INLINE long share_start(long n) { return min(n, CEIL_DIV(n, N_GROUPS) * GROUP_ID); }

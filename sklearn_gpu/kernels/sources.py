@@ -51,6 +51,7 @@ def load_program(
     row_types = [macros.get(name) for name in _ROW_TYPES]
     if any(isinstance(each, np.dtype) and each in NARROW_ROWS for each in row_types):
         paths = "basic/stored.cl", *paths
+        lines.append(f"#define HAS_AVX512 {int(device.is_x86 and device.vector_width >= 16)}\n")
     lines += map(_read, ("common.cl", *paths))
     lines += ['#line 1 "source"\n', code] if code else []
     return build_program(device, "".join(lines), group_size)

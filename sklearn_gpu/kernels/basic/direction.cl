@@ -50,7 +50,7 @@ ALWAYS_INLINE double scale_for_size(double size) {
 // ADD_UP(total, TERM) adds a term over the features. TERM(AT) reads a row's value as AT(row).
 #define VALUE_AT(row) ((double)READ_VALUE(row, j))
 #if GROUP == 1
-#define EIGHT_AT(row) convert_double8(READ_EIGHT(row, j))
+#define EIGHT_AT(row) READ_DOUBLES(row, j)
 #define ADD_EIGHTS(total, TERM)                              \
     double8 s = 0;                                           \
     for (; j + 8 <= n_features; j += 8) s += TERM(EIGHT_AT); \

@@ -25,8 +25,7 @@ ALWAYS_INLINE double squared_distance(global const x_t* x, global const y_t* y, 
 #if GROUP == 1
         double8 s = 0;
         for (; j + 8 <= n_features; j += 8) {
-            const double8 gaps =
-                convert_double8(READ_EIGHT(x, j)) - convert_double8(READ_EIGHT(y, j));
+            const double8 gaps = READ_DOUBLES(x, j) - READ_DOUBLES(y, j);
             s += gaps * gaps;
         }
         total = COMBINE_SUMS(s.s0, s.s1, s.s2, s.s3, s.s4, s.s5, s.s6, s.s7);

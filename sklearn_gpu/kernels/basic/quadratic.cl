@@ -22,8 +22,7 @@ ALWAYS_INLINE double mahalanobis(global const x_t* x, global const y_t* y, int n
         int j = 0;
 #if GROUP == 1
         IN_ORDER for (; j + 8 <= n_features; j += 8) {
-            const double8 gaps =
-                convert_double8(READ_EIGHT(x, j)) - convert_double8(READ_EIGHT(y, j));
+            const double8 gaps = READ_DOUBLES(x, j) - READ_DOUBLES(y, j);
             UNROLLED(i, 8)
                 ADD_MULTIPLE(sums, gaps[i], matrix + (long)(j + i) * PADDED(n_features) + first);
         }

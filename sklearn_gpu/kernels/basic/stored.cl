@@ -1,4 +1,5 @@
 // Reading rows in a program where some are narrow. 16-bit floats are read as float.
+//   HAS_AVX512
 
 typedef struct {
     ushort bits;  // The upper half of a float's.
@@ -40,3 +41,16 @@ DEFINE_PLAIN_READS(double)
 #undef READ_LANES
 #define READ_VALUE(row, j) read_value((row) + (j))
 #define READ_LANES(n, row, j) PASTE(read_, n)((row) + (j))
+
+#if GROUP == 1 && HAS_AVX512 && !defined(double)
+// Left to itself, Intel's compiler takes floats out of a register four at a time.
+double8 widen_floats(float8 values, double8 unmasked, uchar mask,
+                     int rounding) __asm__("llvm.x86.avx512.mask.cvtps2pd.512");
+OVERLOADED double8 doubles_of(float8 values) { return widen_floats(values, 0, 255, 4); }
+OVERLOADED double8 doubles_of(uchar8 values) { return convert_double8(values); }
+OVERLOADED double8 doubles_of(int8 values) { return convert_double8(values); }
+OVERLOADED double8 doubles_of(double8 values) { return values; }
+
+#undef READ_DOUBLES
+#define READ_DOUBLES(row, j) doubles_of(READ_EIGHT(row, j))
+#endif

@@ -32,7 +32,7 @@ ALWAYS_INLINE void load_point(global const x_t* row, Direction direction, int n_
                               global const double* origin, double scale, global double* point) {
     const int whole = n_features / 8 * 8;
     for (long j = 0; j < whole; j += 8) {
-        const double8 values = coordinates(direction, convert_double8(READ_EIGHT(row, j)));
+        const double8 values = coordinates(direction, READ_DOUBLES(row, j));
         vstore8(clamped((values - vload8(0, origin + j)) * scale, GREATEST_COORDINATE), 0,
                 point + j);
     }

@@ -15,9 +15,7 @@ ALWAYS_INLINE double8 greater(double8 a, double8 b) { return a > b ? a : b; }
 ALWAYS_INLINE double8 shifted(global const x_t* row, Direction direction,
                               global const double* origin, double scale, int j, int n_features) {
     if (j + 8 <= n_features)
-        return (coordinates(direction, convert_double8(READ_EIGHT(row, j))) -
-                vload8(0, origin + j)) *
-               scale;
+        return (coordinates(direction, READ_DOUBLES(row, j)) - vload8(0, origin + j)) * scale;
 #define LANE(i) \
     j + i < n_features ? coordinate(direction, READ_VALUE(row, j + i)) - origin[j + i] : 0.0
     return (double8)(LANE(0), LANE(1), LANE(2), LANE(3), LANE(4), LANE(5), LANE(6), 0.0) * scale;

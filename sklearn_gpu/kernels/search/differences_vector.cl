@@ -54,7 +54,7 @@ ALWAYS_INLINE bool screen_tile(global const real_t* panel, global const y_t* row
     for (; sizeof(y_t) < 4 && j + 8 <= n_features; j += 8) {
         real_t values[TILE][8];
         UNROLLED(t, TILE) {
-            const double8 eight = coordinates(of_rows[t], convert_double8(READ_EIGHT(own[t], j)));
+            const double8 eight = coordinates(of_rows[t], READ_DOUBLES(own[t], j));
             vstore8(PASTE(convert_, PASTE(real_t, 8))(eight), 0, values[t]);
         }
 #pragma nounroll

@@ -31,7 +31,7 @@ kernel void pack_codes(global const x_t* rows, long n_rows, int n_features,
             for (int j = 0; j < n_features; j += 8) {
 #define OR_ZERO(i) (j + i < n_features ? READ_VALUE(row, j + i) : 0.0)
                 const double8 values =
-                    j + 8 <= n_features ? convert_double8(READ_EIGHT(row, j))
+                    j + 8 <= n_features ? READ_DOUBLES(row, j)
                                         : (double8)(OR_ZERO(0), OR_ZERO(1), OR_ZERO(2), OR_ZERO(3),
                                                     OR_ZERO(4), OR_ZERO(5), OR_ZERO(6), 0.0);
                 double8 exact = (values - vload8(0, lows + j)) * scale;
@@ -51,8 +51,7 @@ kernel void pack_codes(global const x_t* rows, long n_rows, int n_features,
 ALWAYS_INLINE double manhattan(global const x_t* x, global const y_t* y, int n_features) {
     double8 s = 0;
     int j = 0;
-    for (; j + 8 <= n_features; j += 8)
-        s += fabs(convert_double8(READ_EIGHT(x, j)) - convert_double8(READ_EIGHT(y, j)));
+    for (; j + 8 <= n_features; j += 8) s += fabs(READ_DOUBLES(x, j) - READ_DOUBLES(y, j));
     double total = COMBINE_ARRAY(s);
     for (; j < n_features; j++) total += fabs((double)READ_VALUE(x, j) - READ_VALUE(y, j));
     return total;

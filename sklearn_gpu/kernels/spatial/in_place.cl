@@ -30,8 +30,7 @@ ALWAYS_INLINE void measure_rows(const double* point, int n_features, global cons
     UNROLLED(i, 8) s[i] = 0;
     ROLLED_IN_ORDER for (int j = 0; j < n_grouped; j += 8) {
         UNROLLED(i, 8)
-            s[i] = fold(s[i],
-                        term(vload8(0, point + j), convert_double8(READ_EIGHT(rows[i], j)), 1, 0));
+            s[i] = fold(s[i], term(vload8(0, point + j), READ_DOUBLES(rows[i], j), 1, 0));
     }
     real total = fold_pairs(fold_pairs(fold_pairs(s[0], s[1]), fold_pairs(s[2], s[3])),
                             fold_pairs(fold_pairs(s[4], s[5]), fold_pairs(s[6], s[7])));

@@ -25,8 +25,8 @@ ALWAYS_INLINE double fold_eights(global const x_t* x_row, global const y_t* y_ro
     IN_ORDER for (int j = 0; j < n_grouped; j += 8) {
         double eight[8];
         UNROLLED(i, 8) eight[i] = WEIGHT(j + i);
-        const real x = convert_double8(READ_EIGHT(x_row, j)), w = load_reals(eight);
-        const real y = convert_double8(READ_EIGHT(y_row, j));
+        const real x = READ_DOUBLES(x_row, j), w = load_reals(eight);
+        const real y = READ_DOUBLES(y_row, j);
         s = fold(s, TERM);
         if (HAS_SECOND) counts += second_term(x, y);
     }
