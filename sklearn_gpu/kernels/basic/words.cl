@@ -81,10 +81,9 @@ ALWAYS_INLINE void add_narrow(global const uint* queries, global const y_t* rows
                               float scale, global uint* words, OF_LANES(float) * sums,
                               OF_LANES(uint) * common) {
     global const uint* marks = queries + (long)n_features * TILE;
-    for (long first = 0; first < n_features; first += 32, marks += TILE) {
+    for (int first = 0; first < n_features; first += 32, marks += TILE) {
         OF_LANES(uint) own = 0;
-        for (int j = 0; j < min((long)32, n_features - first);
-             j++, queries += TILE, rows += PANEL) {
+        for (int j = 0; j < min(32, n_features - first); j++, queries += TILE, rows += PANEL) {
             const OF_LANES(float) value = converted(float, read_lanes(rows)) * scale;
             own = value == value ? own | 1u << j : own;
             keep_words(OF_LANES(as_uint)(value), first + j, words);
