@@ -75,14 +75,8 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             data = self._dataset(X, sample_weight, int(self._batch_size))
             self._tol = self.tol and self.tol * Lloyd(data).mean_variance()
             random_state = check_random_state(self.random_state)
-            unused = random_state.get_state(legacy=False)
-
-            def choose() -> np.ndarray:
-                random_state.set_state(unused)
-                return self._best_start(data, random_state)
-
-            # So that an error advises a limit for all the rows, and not for a sample.
-            start = data.within_memory(choose, int(self.n_clusters))
+            with data.advising():
+                start = self._best_start(data, random_state)
             before = dict(vars(self)), random_state.get_state(legacy=False)
 
             def attempt() -> Centres:

@@ -103,9 +103,22 @@ class Budget(NamedTuple):
         return Tensor._allocate(shape, dtype, "C", self.device, True, counted=False)
 
 
-def _advising(needed: int, message: str) -> OutOfMemoryError:
-    """Return an error whose advice a job around this one won't lower."""
-    error = OutOfMemoryError(message)
+def shortage(budget: Budget, n_bytes: int, reason: str, inner: int) -> OutOfMemoryError:
+    """Return the error of a job that needs so much. It won't advise less than an `inner` job."""
+    pool = pool_of(budget.device)
+    needed = max(n_bytes + pool.stats["in_use"], inner)
+    if budget.limit and budget.limit < needed:
+        error = OutOfMemoryError(
+            f"memory_limit is too small: one slice needs up to {needed:,} bytes, and the limit "
+            f"is {budget.limit:,} bytes."
+        )
+    elif not budget.limit and pool.automatic.n_bytes < needed:
+        error = OutOfMemoryError(
+            f"Too little memory is free on {budget.device}: one slice needs up to {needed:,} "
+            f"bytes, and {pool.automatic.explained(needed)}"
+        )
+    else:
+        return OutOfMemoryError(f"Even the smallest slices don't fit. {reason}")
     vars(error)["needed"] = needed
     return error
 
@@ -139,18 +152,4 @@ def within_memory(
         budget = budget._replace(halvings=budget.halvings + 1)
     pool.release_caches()
     each = n_features * (32 + 9 * n_limbs) + 512
-    needed = (advice() or 2**20 + 2**13 * n_features + n_held * each) + pool.stats["in_use"]
-    needed = max(needed, inner)
-    if budget.limit and budget.limit < needed:
-        raise _advising(
-            needed,
-            f"memory_limit is too small: one slice needs up to {needed:,} bytes, and the limit "
-            f"is {budget.limit:,} bytes.",
-        )
-    if not budget.limit and pool.automatic.n_bytes < needed:
-        raise _advising(
-            needed,
-            f"Too little memory is free on {device}: one slice needs up to {needed:,} bytes, and "
-            f"{pool.automatic.explained(needed)}",
-        )
-    raise OutOfMemoryError(f"Even the smallest slices don't fit. {reason}")
+    raise shortage(budget, advice() or 2**20 + 2**13 * n_features + n_held * each, reason, inner)

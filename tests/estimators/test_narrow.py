@@ -206,6 +206,16 @@ def test_other_searches_hold_two_bytes_per_value_too(every_form, dtype, kind):
     assert (plans[0].route == "tree") == (kind == "tree")
 
 
+@cpu_only
+@pytest.mark.parametrize("kind", OTHER_SEARCHES)
+def test_other_searches_with_the_vectors_of_avx2(kind):
+    X, values = untidy(N_ROWS, WIDTH, "float16")
+    expected = NearestNeighbors(**OTHER_SEARCHES[kind]).fit(values).kneighbors(values[:30])
+    with config_context(device=variant(vector_width=8, has_float64=kind != "no float64")):
+        found = fitted(X, **OTHER_SEARCHES[kind])[0].kneighbors(X[:30])
+    assert_equal(found, expected)
+
+
 @pytest.mark.filterwarnings("ignore:.*no room for a tree")
 @pytest.mark.parametrize(("kind", "per_value"), [("no float64", 5), ("gaps", 5), ("tree", 24)])
 def test_other_searches_stay_under_a_limit_that_float32_exceeds(every_form, kind, per_value):

@@ -121,3 +121,10 @@ def test_centres_in_other_columns_raise_the_advice(cls):
     needed = advised(lambda: model.fit(rows), advised(lambda: model.fit(rows), 2000))
     with config_context(memory_limit=needed):
         model.fit(rows)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_array.toarray])
+def test_a_mini_batch_fit_that_runs_out_of_memory_seeds_once(form, capsys):
+    model = MiniBatchKMeans(9, n_init=1, verbose=True)
+    advised(lambda: model.fit(form(hashed(40))), 2**20 - 2**18)
+    assert capsys.readouterr().out.count("Init 1/1") == 1

@@ -1,7 +1,7 @@
 """The rows that k-means is fitted to."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import NamedTuple, cast
 
@@ -12,7 +12,7 @@ from ...kernels.basic.metrics import EUCLIDEAN, Metric
 from ...kernels.basic.rows import take_rows
 from ...kernels.blocks.look import Look
 from ...kernels.blocks.trial import fastest_form
-from ...kernels.budget import Budget, Outcome, within_memory
+from ...kernels.budget import Budget, Outcome, shortage, within_memory
 from ...kernels.codecs import ISLANDS, Blocks, Product
 from ...kernels.codecs.base import gathered
 from ...kernels.islands.blocks import block_encoder
@@ -232,6 +232,16 @@ class Dataset:
         n_limbs = Limbs.spanning(extent, self.point_dtype, weight_extent).n_limbs + 1
         advice = partial(self._advice, n_limbs)
         return within_memory(attempt, self.device, self.X.shape[1], n_centres, n_limbs, advice)
+
+    @contextmanager
+    def advising(self) -> Iterator[None]:
+        """If a job on a sample of sparse rows runs out of memory, advise a limit for them all."""
+        try:
+            yield
+        except OutOfMemoryError as error:
+            if (enough := self._advice()) is None:
+                raise
+            raise shortage(self.budget, enough, str(error), getattr(error, "needed", 0)) from None
 
     def _advice(self, n_limbs: int = 4) -> int | None:
         given = self.X, self.job, self.planner, self.device
