@@ -10,7 +10,7 @@ from sklearn_gpu import KMeans, MiniBatchKMeans, OutOfMemoryError, SphericalKMea
 from tests import hostile
 from tests.estimators.test_sparse_kmeans import SPARSE, X, both_ways, everything, fitting, texts
 from tests.plans import planned, recording
-from tests.tools import assert_equal, outcome_of, stat
+from tests.tools import assert_equal, cpu_only, outcome_of, stat
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 CLASSES = [KMeans, SphericalKMeans, MiniBatchKMeans]
@@ -123,6 +123,7 @@ def test_centres_in_other_columns_raise_the_advice(cls):
         model.fit(rows)
 
 
+@cpu_only  # A GPU has no room for one dense row, so it doesn't get as far.
 @pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_array.toarray])
 def test_a_mini_batch_fit_that_runs_out_of_memory_seeds_once(form, capsys):
     model = MiniBatchKMeans(9, n_init=1, verbose=True)
