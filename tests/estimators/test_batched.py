@@ -294,6 +294,14 @@ def test_bad_rows_are_named_before_a_bad_start(every_form):
             Batched(3, init=init, random_state=generator).fit(X, sample_weight=np.eye(9)[0])
 
 
+def test_dead_features_take_no_second_attempt(every_form):
+    X = random((2, 300, 8))
+    X[1, :, 3] = np.finfo(X.dtype).smallest_subnormal
+    with launches() as seen:
+        together(X, 5, max_iter=2)
+    assert "find_extent" not in {name for name, _, _ in seen}
+
+
 def test_a_cpu_that_reports_no_vectors_keeps_its_problems_apart():
     """As PoCL does on Arm. The kernels use four lanes all the same."""
     X = random((3, 300, 20))

@@ -14,7 +14,7 @@ from ..tuning import ceil_div, round_up, tuning_for
 
 LONGEST_SUM = (SHORTEST_ROW - 1) * ROW_CHUNK  # Of the rows, and of the centres' values.
 MOST_FEATURES, MOST_CLUSTERS = 4096, 2**17
-LIKELY_LIMBS = 4  # Of the sums.
+LIKELY_LIMBS = 6  # Of the sums. The dead features of embeddings reach float32's least values.
 
 STATE = np.dtype(
     [
