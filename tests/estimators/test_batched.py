@@ -19,7 +19,17 @@ from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.runtime import Program, resolve_device
 from tests import hostile, reference
 from tests.plans import BATCHED, IN_TURN, planned, recording
-from tests.tools import assert_equal, launches, outcome_of, random, read_only, stat, variant
+from tests.reference import nearest
+from tests.tools import (
+    assert_equal,
+    cpu_only,
+    launches,
+    outcome_of,
+    random,
+    read_only,
+    stat,
+    variant,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 Tuned, Batched = planned(KMeans, IN_TURN), planned(KMeans, BATCHED)
@@ -300,6 +310,23 @@ def test_dead_features_take_no_second_attempt(every_form):
     with launches() as seen:
         together(X, 5, max_iter=2)
     assert "find_extent" not in {name for name, _, _ in seen}
+
+
+@cpu_only
+@pytest.mark.parametrize("dtype", hostile.DTYPES)
+@pytest.mark.parametrize("n_features", [1, 8, 70])
+def test_many_centres_on_a_cpu_are_ranked_by_products_first(dtype, n_features):
+    X = [hostile.make(name, 500, n_features, dtype) for name in hostile.NAMES]
+    # Products lose these groups' near-ties a few at a time, and then all.
+    sides = np.where(np.arange(500) % 2, 1, -1)[:, None]
+    X += [
+        (random((500, n_features), "f8") + sides * 2.0**far).astype(dtype)
+        for far in range(3, 30, 2)
+    ]
+    for problem, centres, labels, *_ in zip(
+        X, *together(X, 35, init="random", max_iter=4), strict=True
+    ):
+        assert_equal(labels, nearest(problem, centres, 1)[1][:, 0].astype("i4"))
 
 
 def test_a_cpu_that_reports_no_vectors_keeps_its_problems_apart():

@@ -51,7 +51,8 @@ def labelling_bytes(sizes: Sizes, device: Device) -> tuple[int, int, int]:
     """Return what the form keeps for the rows, the centres and the features."""
     n_rows, n_features, k = sizes[:3]
     if form_of(device) != "tensor":
-        return 4 * n_rows, 4 * k, n_features * 8 * max(device.vector_width, 4)
+        shifted = (k + 1) * (n_features + 1) * sizes.itemsize * (form_of(device) == "vector")
+        return 4 * n_rows, 4 * k, n_features * 8 * max(device.vector_width, 4) + shifted
     packed = _TENSOR_RUN * (2 * round_up(n_features, 16) + 8)
     n_runs = ceil_div(n_rows, _TENSOR_RUN), ceil_div(k, _TENSOR_RUN)
     return packed * n_runs[0], packed * n_runs[1], n_features * sizes.itemsize
