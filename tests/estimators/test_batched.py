@@ -314,9 +314,11 @@ def test_dead_features_take_no_second_attempt(every_form):
 
 @cpu_only
 @pytest.mark.parametrize("dtype", hostile.DTYPES)
-@pytest.mark.parametrize("n_features", [1, 8, 70])
+@pytest.mark.parametrize("n_features", [1, 3, 70])
 def test_many_centres_on_a_cpu_are_ranked_by_products_first(dtype, n_features):
     X = [hostile.make(name, 500, n_features, dtype) for name in hostile.NAMES]
+    # Among these, only some squares overflow float32.
+    X += [random((500, n_features), dtype) * 2.0 ** (top / 4) for top in range(240, 264)]
     # Products lose these groups' near-ties a few at a time, and then all.
     sides = np.where(np.arange(500) % 2, 1, -1)[:, None]
     X += [
