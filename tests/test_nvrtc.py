@@ -146,13 +146,13 @@ def make_tensor_core_kernels(device):
     for n_features in (8, 384):
         band_screening(device, screen, n_features)
     make_assign_kernel((8, 8), "f4", "f4", screen, budget=budget)
-    bounds_program(screen, device)
+    bounds_program(np.dtype("f4"), screen, device)
     label_program(np.dtype("f4"), screen, 0, device)
     for dtype in ("f4", "f8"):
         stage_program("iterate", dtype, device=device)
     wide_program(3, "f4", device=device)
     for keeps_scores in (False, True):
-        deciding_program(device, keeps_scores)
+        deciding_program(screen, device, keeps_scores)
     make_assign_kernel((8, 64), "f4", "f4", screen, 1, budget=budget)
     make_seeding_kernels(8, "f8", screen, budget=budget)
     make_seeding_kernels(8, "f4", screen, 16, 1, budget=budget)

@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 from distributed import Future
 
-from ..algorithms.kmeans.fit import Steps
+from ..algorithms.kmeans.fit import Steps, better
 from ..algorithms.kmeans.means import limbs_for, summed_weights
 from ..algorithms.kmeans.weights import unequal_extent
 from ..kernels.basic.extent import Extent, checked_greatest
@@ -86,20 +86,21 @@ class ClusterRun:
         self._place(means)
         return shift
 
-    def update(self) -> Callable[[], tuple[int, int, float]]:
+    def update(self, expects_empty: bool = False) -> Callable[[], tuple[int, int, float]]:
         n_changed, n_empty = self._n_changed, len(self._sums.empty_clusters())
         shift = 0.0 if n_empty else self._move_centres()
         return lambda: (n_changed, n_empty, shift)
 
-    def update_with_empty_clusters(self) -> float:
+    def update_with_empty_clusters(self, n_empty: int) -> Callable[[], float]:
         empty = self._sums.empty_clusters()
-        combine = partial(Ranking.combine, len(empty))
-        farthest = self._shards.reduce(combine, tasks.farthest, self.published, len(empty))
+        combine = partial(Ranking.combine, n_empty)
+        farthest = self._shards.reduce(combine, tasks.farthest, self.published, n_empty)
         if farthest.scores[0] > 0:  # Otherwise there are fewer distinct rows than clusters.
             picked = self._data.pick(farthest.row_numbers, self.published)
             weights = summed_weights(picked.weights, self._weight_extent)
             self._sums.move_rows(picked.rows, weights, picked.labels, empty)
-        return self._move_centres()
+        shift = self._move_centres()
+        return lambda: shift
 
     def inertia(self, share: float | None = None) -> float:
         return self._shards.reduce(
@@ -119,7 +120,11 @@ class Clustering(NamedTuple):
     def n_clusters_found(self) -> int:
         return len(self.shards.reduce(_set_union, tasks.used_clusters, self.published))
 
-    def is_relabelling_of(self, other: "Clustering") -> bool:
+    def against(self, best: "Clustering") -> Callable[[], "Clustering"]:
+        winner = better(best, self, partial(self._is_relabelling_of, best))
+        return lambda: winner
+
+    def _is_relabelling_of(self, other: "Clustering") -> bool:
         pairs = self.shards.reduce(_set_union, tasks.label_pairs, self.published, other.published)
         return len(pairs) == len(dict(pairs)) == len({label for _, label in pairs})
 

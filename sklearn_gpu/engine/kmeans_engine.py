@@ -8,9 +8,10 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.utils import check_random_state
 
+from ..algorithms.kmeans.clustering import is_same_clustering
 from ..algorithms.kmeans.distances import all_distances
 from ..algorithms.kmeans.labelling import label_rows, labels_and_inertia
-from ..algorithms.kmeans.lloyd import Lloyd, is_same_clustering
+from ..algorithms.kmeans.lloyd import Lloyd
 from ..algorithms.kmeans.seeding import Start
 from ..algorithms.rows import Matrix
 from ..estimators import private

@@ -11,9 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from ..algorithms.kmeans.batch import Fits, fit_together
+from ..algorithms.kmeans.clustering import Clustering
 from ..algorithms.kmeans.dataset import Dataset
 from ..algorithms.kmeans.fit import Clusterer, Fit, Outcome, best_of
-from ..algorithms.kmeans.lloyd import Clustering, Lloyd
+from ..algorithms.kmeans.lloyd import Lloyd
 from ..algorithms.kmeans.seeding import Start, centres_from
 from ..algorithms.plan import Planner
 from ..algorithms.plan.kmeans import LIKELY_PASSES

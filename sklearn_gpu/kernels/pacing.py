@@ -57,7 +57,7 @@ def items_per_launch(
 
 
 def paced(device: Device, starts: range, n_fitting: int | None = None) -> Iterator[int]:
-    """Yield where each launch starts, and keep about one launch's time of work in a GPU's queue.
+    """Yield where each launch starts, and keep one or two launches' time of work in a GPU's queue.
 
     `n_fitting` is what :func:`items_per_launch` allows, unless that is the step. A CPU's back end
     keeps its own queue short.
@@ -66,9 +66,11 @@ def paced(device: Device, starts: range, n_fitting: int | None = None) -> Iterat
         if device.kind == "gpu":
             if _unwaited[device] >= 1:
                 _unwaited[device] = 0
+                waiting = "catch_up" if hasattr(device.queue, "catch_up") else "wait"
+                command = Command(device.queue, waiting, (), None)
                 if start > starts.start:  # A replay needs only the waits within its own work.
-                    submit(Command(device.queue, "wait", (), None))
+                    submit(command)
                 else:
-                    device.queue.wait()
+                    command.run()
             _unwaited[device] += min(starts.step, starts.stop - start) / (n_fitting or starts.step)
         yield start

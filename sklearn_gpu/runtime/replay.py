@@ -15,7 +15,7 @@ _REPLAYS_BEFORE_CHAINING = 3  # Making a chain costs as much as several replays.
 
 
 class Command(NamedTuple):
-    """A call of a queue's ``launch``, ``zero``, ``copy`` or ``wait``, and the tensors it needs."""
+    """A call of a queue's method that submits work or waits for it, and the tensors it needs."""
 
     queue: Queue
     operation: str
@@ -78,7 +78,7 @@ class Replayed:
             command.run()
         self._n_replays += 1
         if self._n_replays == _REPLAYS_BEFORE_CHAINING and commands:
-            if any(command.operation == "wait" for command in commands):
+            if any(command.operation in ("wait", "catch_up") for command in commands):
                 return
             chain = getattr(commands[0].queue, "chain", None)
             self._chain = chain and chain(commands)

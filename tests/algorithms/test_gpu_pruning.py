@@ -11,6 +11,7 @@ from sklearn_gpu.algorithms.plan import Facts, Job, make_plan
 from sklearn_gpu.algorithms.rows import Storage
 from sklearn_gpu.kernels.budget import Budget
 from sklearn_gpu.kernels.kmeans import row_bounds
+from sklearn_gpu.kernels.kmeans.score_record import ScoreRecord
 from sklearn_gpu.kernels.screen.screens import screen_for
 from sklearn_gpu.runtime import resolve_device
 from tests import hostile, reference
@@ -37,7 +38,11 @@ def gpu_form(request):
 
 class GatheringPasses(Passes):
     def rows_scored(self):
-        return self.assignment.rows_scored
+        return 0
+
+    def to(self, centres):
+        super().to(centres)
+        return self.assignment.bounds.counts.numpy().prod(axis=1).sum() / len(self.X) / len(centres)
 
     def check_bounds(self, centres):
         gaps = (self.X[:, None].astype(np.longdouble) - centres) * self.packed.frame.scale
@@ -109,14 +114,48 @@ def test_a_far_jump_of_a_few_centres_leaves_few_rows_in_doubt():
     assert 0.25 < passes.to(centres) < 0.45
 
 
-def test_bounds_rest_while_they_decide_little():
-    X, rng = blobs(1000, 12, 60), np.random.default_rng(0)
-    centres = fitted(X, X[:60])[0]
+def test_bounds_are_followed_only_while_they_gain():
+    X, rng = blobs(2000, 12, 600, spread=20), np.random.default_rng(0)
+    centres = fitted(X, X[:600])[0]
     passes = GatheringPasses(X, centres, WHERE_BOUNDS_GAIN)
-    with launches() as seen:
-        assert [passes.to(rng.permutation(centres)) for _ in range(12)] == [1] * 12
-    assert sum(name == "forecast_doubt" for name, _, _ in seen) == 2
-    assert [passes.to(centres) for _ in range(8)][-1] < 0.4
+    assert [passes.to(rng.permutation(centres)) for _ in range(3)] == [1] * 3
+    assert passes.to(centres) == 1
+    assert passes.to(centres) < 0.3
+    passes.check_bounds(centres)
+
+
+def test_the_fast_centres_are_as_few_as_will_do():
+    X = blobs(2200, 6, 1100, spread=200)
+    centres = X[:1100].copy()
+    passes = GatheringPasses(X, centres)
+    passes.to(centres)
+    sizes = []
+    for n_moved in (3, 130, 260):
+        centres[:n_moved] += 5000
+        passes.to(centres)
+        sizes.append(passes.assignment.bounds.counts.numpy()[0, 1])
+    tile = passes.packed.screen.tile_rows
+    assert sizes == [tile, -(-137 // tile) * tile, 275]
+
+
+def test_a_row_is_measured_before_it_is_gathered():
+    X = blobs(1000, 12, 1)
+    centres = np.vstack([X[0], X[0] + 300])
+    passes = GatheringPasses(X, centres)
+    passes.to(centres)
+    for step in [100, -100] * 6:  # The drifts add up to more than the gap.
+        centres[0] += step
+        assert passes.to(centres) == 0.5
+
+
+def test_a_hidden_copy_may_move_away_and_win_rows():
+    X = blobs(600, 5, 12)
+    centres = np.repeat(X[:12], 2, axis=0)
+    passes = GatheringPasses(X, centres, PRUNED.revised(lambda p: p._replace(hides_copies=True)))
+    passes.to(centres)
+    for _ in range(3):
+        centres[1::2] += 0.01
+        passes.to(centres)
 
 
 @pytest.mark.parametrize(
@@ -140,9 +179,9 @@ def test_gathering_in_the_layout_of_tensor_cores(monkeypatch):
     words = np.arange(384 * 16, dtype="i4").reshape(3, 4, 128, 4)
     rows = replace(rows, screen=screen_for(H100), words=Tensor.from_numpy(words))
     listed = np.random.default_rng(0).permutation(384).astype("i4")[:256]
-    gathered, labels = row_bounds.RowBounds(rows, (2, 32), budget()).gather(
-        Tensor.from_numpy(listed), Tensor.from_numpy(np.arange(384, dtype="i4"))
-    )
+    bounds = row_bounds.RowBounds(rows, rows.rows[:2], False, budget())
+    record = ScoreRecord(None, Tensor.from_numpy(np.int32([300, 2])), Tensor.from_numpy(listed), 44)
+    gathered, labels = bounds.gather(record, Tensor.from_numpy(np.arange(384, dtype="i4")))
 
     def by_row(packed):
         return packed.reshape(3, 4, 128, 4).transpose(0, 2, 1, 3).reshape(384, 16)

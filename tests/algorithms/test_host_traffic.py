@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from sklearn_gpu import (
     KMeans,
@@ -11,9 +12,11 @@ from sklearn_gpu import (
     config_context,
     kmeans_plusplus,
 )
+from sklearn_gpu.algorithms.kmeans.clustering import is_same_clustering
 from sklearn_gpu.algorithms.kmeans.dataset import Dataset
 from sklearn_gpu.algorithms.kmeans.sphere import on_sphere
 from sklearn_gpu.estimators import batched
+from sklearn_gpu.kernels.kmeans.distinct import labels_disagree
 from sklearn_gpu.kernels.kmeans.sphere import find_scalings, put_on_sphere
 from sklearn_gpu.kernels.no_float64.distance import unit_rows
 from sklearn_gpu.kernels.screen.frame import Frame
@@ -21,9 +24,9 @@ from sklearn_gpu.runtime import Program
 from sklearn_gpu.runtime.replay import Replayed
 from tests import hostile
 from tests.conftest import FORMS
-from tests.plans import BATCHED, IN_TURN, packed_rows, planned
+from tests.plans import BATCHED, IN_TURN, PRUNED, packed_rows, planned
 from tests.reference import assert_exact_clustering, assert_same
-from tests.tools import random, stat
+from tests.tools import random, stat, variant
 
 PLANNERS = {"tuned": IN_TURN, "batched": BATCHED}
 
@@ -128,6 +131,73 @@ def test_a_batch_is_never_left_idle(X, monkeypatch, init):
     init = Tensor.from_numpy(stack.numpy()[:, :20].copy()) if init == "device" else init
     log = waits_of(lambda: batched_kmeans(stack, 20, init=init), X.device.queue, monkeypatch)
     assert idle_waits(log, "total_inertia") == 0
+
+
+@pytest.mark.filterwarnings("ignore:Number of distinct clusters")
+@pytest.mark.parametrize("n_distinct", [3000, 7])
+@pytest.mark.parametrize("kind", ["tuned", "sphere", "bounds"])
+def test_empty_clusters_are_filled_without_an_idle_wait(X, monkeypatch, kind, n_distinct):
+    rows = X.numpy()[np.arange(len(X)) % n_distinct]
+    init = np.repeat(rows[:2] + 0.25, 10, axis=0)
+    cls = SphericalKMeans if kind == "sphere" else KMeans
+    model = planned(cls, PRUNED if kind == "bounds" else IN_TURN)(20, init=init, max_iter=6, tol=0)
+    log = waits_of(lambda: model.fit(Tensor.from_numpy(rows)), X.device.queue, monkeypatch)
+    assert "choose_fillings" in log
+    assert idle_waits(log, "mark_labels") == 0
+    with config_context(device=variant(has_float64=False)):  # The host then fills them.
+        expected = cls(20, init=init, max_iter=6, tol=0).fit(rows)
+    assert_same(model.cluster_centers_.numpy(), expected.cluster_centers_)
+
+
+def test_sparse_rows_iterate_without_an_idle_wait(X, monkeypatch):
+    rows = sparse.random_array((500, 4000), density=0.002, format="csr", random_state=0)
+    model = KMeans(8, init=rows[[0, 1, 2, 2, 2, 3, 4, 4]].toarray(), max_iter=5, tol=0)
+    log = waits_of(lambda: model.fit(rows), X.device.queue, monkeypatch)
+    assert {"choose_fillings", "list_means"} <= {name for name in log if isinstance(name, str)}
+    assert idle_waits(log[log.index("weigh") :], "mark_labels") == 0
+
+
+def test_bounds_are_kept_without_the_host(X):
+    def moved(n_iterations):
+        before = traffic()
+        model = planned(KMeans, PRUNED)(20, init=X[:20], max_iter=n_iterations, tol=0).fit(X)
+        assert model.n_iter_ == n_iterations
+        return traffic() - before
+
+    assert (moved(12) - moved(2)).tolist() == [0, 10 * 24]
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_one_run_follows_another_without_an_idle_wait(X, monkeypatch, init, weighted):
+    weights = np.arange(len(X)) % 3 if weighted else None
+    model, expected = (
+        planned(KMeans, planner)(6, init=init, n_init=4, max_iter=3, random_state=0)
+        for planner in (IN_TURN, BATCHED)
+    )
+    log = waits_of(lambda: model.fit(X, sample_weight=weights), X.device.queue, monkeypatch)
+    assert idle_waits(log, "pair_labels") == 0
+    assert model.inertia_ == expected.fit(X, sample_weight=weights).inertia_
+
+
+def test_one_problem_follows_another_without_an_idle_wait(X, monkeypatch):
+    monkeypatch.setattr(batched, "PLANNER", IN_TURN)
+    stack = X.reshape((3, 1000, 9))
+    log = waits_of(lambda: batched_kmeans(stack, 5, max_iter=3), X.device.queue, monkeypatch)
+    assert (log.count("mark_labels"), idle_waits(log, "mark_labels")) == (3, 0)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_device_tells_a_relabelling_as_the_host_does(X, seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(7, size=5000, dtype="i4")
+    others = rng.permutation(9).astype("i4")[labels if seed % 4 else labels // 2]
+    others[: seed % 2] = 8 - others[0] or 1
+    counted = np.arange(5000) > 0 if seed % 3 else None
+    kept = slice(None) if counted is None else counted
+    for pair in (labels, others), (others, labels):
+        disagree = labels_disagree(*map(Tensor.from_numpy, pair), 9, counted).numpy()
+        assert disagree != is_same_clustering(pair[0][kept], pair[1][kept], 9)
 
 
 @pytest.mark.parametrize("dtype", hostile.DTYPES)

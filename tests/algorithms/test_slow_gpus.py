@@ -43,7 +43,8 @@ JOBS = {
 def between_waits(job, device, kernels):
     """Return the job's results, and how many of those kernels came before each wait."""
     counts, queue = [0], type(device.queue)
-    launch, wait = Program.launch, queue.wait
+    waiting = "catch_up" if hasattr(queue, "catch_up") else "wait"
+    launch, wait = Program.launch, getattr(queue, waiting)
 
     def counted(program, name, *arguments):
         counts[-1] += name in kernels
@@ -51,7 +52,7 @@ def between_waits(job, device, kernels):
 
     with pytest.MonkeyPatch.context() as patch, config_context(device=device):
         patch.setattr(Program, "launch", counted)
-        patch.setattr(queue, "wait", lambda self: counts.append(0) or wait(self))
+        patch.setattr(queue, waiting, lambda self: counts.append(0) or wait(self))
         return job(), counts
 
 

@@ -12,6 +12,7 @@ from ...kernels.kmeans.assign import make_assign_kernel
 from ...kernels.kmeans.edits import hide_copies
 from ...kernels.kmeans.grouping import grouping_order
 from ...kernels.kmeans.prune import GroupedCentres, make_pruning_kernels
+from ...kernels.kmeans.row_bounds import RowBounds
 from ...kernels.screen.frame import Frame
 from ...kernels.screen.pack import PackedRows
 from ...kernels.screen.screens import screen_of
@@ -79,11 +80,13 @@ class NearestCentre(OneSegment[Tensor]):
         return self._labels.place_for(x)
 
     def insert(self, x: Segment, y: Segment, labels: Tensor) -> Iterator[Tensor]:
-        pair = x.codes[self._codec], y.codes[self._codec]
         if self._plan.hides_copies:
-            hide_copies(pair[1])
-        self._assign(*pair, labels, self._n_changed, n_measured=self._n_measured)
+            hide_copies(y.codes[self._codec])
+        self._label(x.codes[self._codec], y.codes[self._codec], labels)
         yield labels
+
+    def _label(self, rows: PackedRows, centres: PackedRows, labels: Tensor) -> None:
+        self._assign(rows, centres, labels, self._n_changed, n_measured=self._n_measured)
 
     def finish(self, kept: Tensor, x: Segment) -> None:
         self._labels.collect(x)
@@ -123,6 +126,18 @@ class PrunedCentres(NearestCentre):
         pair, bounds = (x.codes[self._codec], y.codes[self._codec]), self.bounds[x.start]
         self._kernels.assign(*pair, self.grouped, bounds, self._always, labels, self._n_changed)
         yield labels
+
+
+class GatheredRows(NearestCentre):
+    """For a GPU: scores the fastest centres for every row, and all for the rows then in doubt."""
+
+    def _prepare(self, centres: Tensor, frame: Frame) -> None:
+        (segment,) = self._rows.kept
+        always = self._plan.always_prunes
+        self.bounds = RowBounds(segment.codes[self._codec], centres, always, self._budget)
+
+    def _label(self, rows: PackedRows, centres: PackedRows, labels: Tensor) -> None:
+        self.bounds.assign(centres, labels, self._n_changed, self._n_measured)
 
 
 class CentresOnBlocks(NearestCentre):

@@ -11,7 +11,7 @@ from ...kernels.batch.stages import STEPS_PER_ITERATION, Batch, Stages
 from ...kernels.budget import Budget
 from ...kernels.codecs.base import gathered
 from ...runtime import Tensor
-from .lloyd import Clustering
+from .clustering import Clustering
 from .means import summed_exponents, summed_weights
 from .seeding import Chosen, Draws, Start, seeding_exponent
 from .weights import rescaled, unequal_extent
@@ -34,8 +34,8 @@ class Fits(NamedTuple):
     def runs(self, weights: np.ndarray | None) -> Iterator[Clustering]:
         """Yield each outcome, if they are of the same rows."""
         for i, (state, n_iter) in enumerate(zip(self.states, self.n_iter.tolist(), strict=True)):
-            inertia, n_found = float(state["inertia"]), state["n_found"]
-            yield Clustering(self.labels[i], inertia, self.centres[i], n_iter, n_found, weights)
+            numbers = state["inertia"].item, state["n_found"].item
+            yield Clustering(self.labels[i], self.centres[i], n_iter, *numbers, weights)
 
 
 def _scalings(weights: np.ndarray | None, tops: Sequence[int]) -> np.ndarray:

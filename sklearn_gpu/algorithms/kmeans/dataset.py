@@ -177,6 +177,11 @@ class Dataset:
         assert self._rows is not None
         return self._rows
 
+    @property
+    def stays(self) -> bool:
+        """Whether the rows, dense or sparse, stay on the device."""
+        return bool(self.rows.kept) if self.sparse_rows is None else self.sparse_rows.stays
+
     def chosen_rows(self, row_numbers: np.ndarray) -> Matrix:
         """Return some rows on the host, which are sparse on the route ``sparse``."""
         if self.sparse_rows is None:

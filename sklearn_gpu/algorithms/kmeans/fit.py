@@ -19,8 +19,8 @@ class Steps(Protocol):
     """What the iteration asks of a run, wherever its rows are."""
 
     def assign(self, counts_rows: bool) -> None: ...
-    def update(self) -> Callable[[], tuple[int, int, Shift]]: ...
-    def update_with_empty_clusters(self) -> Shift: ...
+    def update(self, expects_empty: bool) -> Callable[[], tuple[int, int, Shift]]: ...
+    def update_with_empty_clusters(self, n_empty: int) -> Callable[[], Shift]: ...
     def inertia(self) -> float: ...
 
 
@@ -32,10 +32,12 @@ class Finished(Protocol):
     @property
     def n_iter(self) -> int: ...
     def n_clusters_found(self) -> int: ...
-    def is_relabelling_of(self, other: Self) -> bool: ...
+    def against(self, best: Self) -> Callable[[], Self]:
+        """Return what gives the :func:`better` run. It may be called much later."""
 
 
 Outcome = TypeVar("Outcome", bound=Finished, covariant=True)
+Compared = TypeVar("Compared", bound=Finished)
 
 
 class Clusterer(Protocol[Outcome]):
@@ -64,13 +66,15 @@ def iterate(run: Steps, max_iter: int, tol: Tolerance, verbose: bool = False) ->
             print(f"Iteration {iteration}, inertia {run.inertia()}.")
         # Queued before the update's outcome is known, the assignment keeps a GPU busy. But an empty
         # cluster wastes it, and one tends to follow another.
-        outcome, may_go_on = run.update(), iteration < max_iter - 1
+        outcome, may_go_on = run.update(expects_empty), iteration < max_iter - 1
         if not expects_empty:
             run.assign(counts_rows=may_go_on)
         n_changed, n_empty, shift = outcome()
         if n_empty:
-            shift = run.update_with_empty_clusters()
-        if n_empty or expects_empty:
+            shift_after_filling = run.update_with_empty_clusters(n_empty)
+            run.assign(counts_rows=may_go_on)
+            shift = shift_after_filling()
+        elif expects_empty:
             run.assign(counts_rows=may_go_on)
         expects_empty = n_empty > 0
         if n_changed == 0 or shift <= tol():
@@ -102,13 +106,15 @@ class Fit(Generic[Outcome]):
             yield self.run(initial)
 
 
-def best_of(runs: Iterator[Outcome]) -> Outcome:
-    """Return the first run of least inertia.
+def better(best: Compared, later: Compared, are_alike: Callable[[], bool]) -> Compared:
+    """As in scikit-learn, a run that only renumbers the best one's clusters doesn't replace it."""
+    return later if later.inertia < best.inertia and not are_alike() else best
 
-    As in scikit-learn, one that only renumbers the best one's clusters doesn't replace it.
-    """
-    best = next(runs)
-    for other in runs:
-        if other.inertia < best.inertia and not other.is_relabelling_of(best):
-            best = other
-    return best
+
+def best_of(runs: Iterator[Outcome]) -> Outcome:
+    """Return the first run of least inertia. A verdict is asked for only after the next run."""
+    best, verdict = next(runs), None
+    for later in runs:
+        best = verdict() if verdict else best
+        verdict = later.against(best)
+    return verdict() if verdict else best

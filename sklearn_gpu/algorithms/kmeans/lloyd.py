@@ -3,7 +3,6 @@
 import weakref
 from collections.abc import Callable
 from functools import cache, cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +11,6 @@ from ...kernels.basic.extent import QueuedExtent, checked_greatest
 from ...kernels.basic.rows import fill, full
 from ...kernels.codecs import Segment
 from ...kernels.kmeans.assign import make_own_distances_kernel
-from ...kernels.kmeans.distinct import count_distinct_labels
 from ...kernels.kmeans.sphere import put_on_sphere
 from ...runtime import Tensor
 from ...runtime.replay import Replayed
@@ -20,10 +18,16 @@ from ...runtime.transfer import download_later
 from ..plan import Plan
 from ..rows.matrix import Matrix, dense
 from ..rows.output import Array
-from .assignment import CentresOnBlocks, CentresOnIslands, NearestCentre, PrunedCentres
+from .assignment import (
+    CentresOnBlocks,
+    CentresOnIslands,
+    GatheredRows,
+    NearestCentre,
+    PrunedCentres,
+)
+from .clustering import Clustering
 from .dataset import CheckedRows, Dataset, off_device
 from .fit import Shift, Steps, Tolerance
-from .gathering import GatheredRows
 from .means import ClusterMeans
 from .on_host import HostRun, host_mean_variance
 from .run import Run, without_zero_rows
@@ -40,37 +44,6 @@ _REDUCTIONS = {
     "blocks": CentresOnBlocks,
     "islands": CentresOnIslands,
 }
-
-
-class Clustering(NamedTuple):
-    """The outcome of a run, still on its device."""
-
-    labels: Tensor
-    inertia: float
-    centres: Tensor
-    n_iter: int
-    n_distinct_labels: Tensor | int
-    weights: np.ndarray | None
-
-    def n_clusters_found(self) -> int:
-        return int(np.asarray(self.n_distinct_labels))
-
-    def is_relabelling_of(self, other: "Clustering") -> bool:
-        """Rows without weight don't count."""
-        counted = slice(None) if self.weights is None else self.weights > 0
-        own, others = self.labels.numpy()[counted], other.labels.numpy()[counted]
-        return is_same_clustering(own, others, len(self.centres))
-
-
-def is_same_clustering(labels: np.ndarray, other_labels: np.ndarray, n_clusters: int) -> bool:
-    """Tell whether both divide the rows alike, whatever numbers they give the clusters."""
-
-    def determines(first: np.ndarray, second: np.ndarray) -> bool:
-        renamed = np.zeros(n_clusters, second.dtype)
-        renamed[first] = second
-        return np.array_equal(renamed[first], second)
-
-    return determines(labels, other_labels) and determines(other_labels, labels)
 
 
 def _measure(data: Dataset, centres: Tensor, labels: Tensor, distances: Tensor) -> Tensor:
@@ -196,12 +169,12 @@ class DeviceRun(Run):
         self.means.weigh(self._counters[1:])
         self.means.move_centres(self.centres, self._counters[1:], self._total)
 
-    def update(self) -> Callable[[], tuple[int, int, Shift]]:
+    def _update(self) -> Callable[[], tuple[int, int, Shift]]:
         self._move()
         return self._outcome_later()
 
-    def _empty_clusters(self) -> np.ndarray:
-        return self.means.empty_clusters()
+    def _cluster_weights(self) -> Tensor:
+        return self.means.cluster_weights
 
     def _count_all(self) -> None:
         self.means.count_all(self.data.rows, self.labels)
@@ -263,8 +236,7 @@ class Lloyd:
             if self._owes_variance:
                 self._variance, self._owes_variance = _queue_mean_variance(self.data), False
             n_iter = iterate(run)
-            n_found = count_distinct_labels(run.labels, initial.shape[0])
-            outcome = run.labels, run.inertia(), run.centres, n_iter, n_found
-            return Clustering(*outcome, self.data.weights)
+            inertia = run.inertia_later()
+            return Clustering.queued(run.labels, run.centres, n_iter, inertia, self.data.weights)
 
         return self.data.within_memory(attempt, initial.shape[0])

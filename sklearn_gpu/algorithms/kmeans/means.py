@@ -81,8 +81,10 @@ class ClusterMeans:
         """Total each cluster's weight, and add to `n_empty` the number that have none."""
         self._kernels.weigh(self._sums, self._limbs, self._cluster_weights, n_empty)
 
-    def empty_clusters(self) -> np.ndarray:
-        return np.flatnonzero(self._cluster_weights[0].numpy() == 0)
+    @property
+    def cluster_weights(self) -> Tensor:
+        """As they were last weighed."""
+        return self._cluster_weights[0]
 
     def move_centres(
         self, centres: Tensor, unless: Tensor, shift: Tensor, moves_empty: bool = False

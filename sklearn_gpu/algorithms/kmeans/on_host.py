@@ -109,22 +109,27 @@ class HostRun:
     def totals(self) -> np.ndarray:
         return self._sums.counts.copy()
 
-    def update(self) -> Callable[[], tuple[int, int, float]]:
+    def update(self, expects_empty: bool = False) -> Callable[[], tuple[int, int, float]]:
         n_changed, n_empty = self._n_changed, len(self._sums.empty_clusters())
         shift = 0.0 if n_empty else self._move_centres()
         return lambda: (n_changed, n_empty, shift)
 
-    def update_with_empty_clusters(self) -> float:
+    def update_with_empty_clusters(self, n_empty: int) -> Callable[[], float]:
         distances = self.without_zero_rows()
         if distances.max() > self._data.key_of_equals:  # Otherwise too few rows are distinct.
             empty, labels = self._sums.empty_clusters(), self._labels.copy()
-            labels[np.argsort(-distances, kind="stable")[: len(empty)]] = empty
+            labels[np.argsort(-distances, kind="stable")[:n_empty]] = empty
             self._count(labels)
-        return self._move_centres()
+        shift = self._move_centres()
+        return lambda: shift
 
     def inertia(self) -> float:
         total = weighted_total(self._distances, self._data.given_weights)
         return inertia_from(total, self._data.directions)
+
+    def inertia_later(self) -> Callable[[], float]:
+        inertia = self.inertia()
+        return lambda: inertia
 
 
 def host_mean_variance(data: Dataset) -> float:

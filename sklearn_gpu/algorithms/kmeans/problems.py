@@ -15,6 +15,7 @@ from ..rows.matrix import Converted, is_plain
 from ..rows.output import Array
 from ..rows.placement import in_place
 from .batch import fit_together
+from .clustering import Clustering
 from .dataset import Dataset
 from .fit import Fit
 from .lloyd import Lloyd
@@ -64,6 +65,11 @@ def _store(found: Outcomes, outcomes: Outcomes, part: slice | int) -> None:
             target[part] = source
 
 
+def _store_run(number: int, run: Clustering, outcomes: Outcomes) -> None:
+    numbers = map(np.asarray, (run.inertia, run.n_iter, run.n_clusters_found()))
+    _store(Outcomes(run.centres, run.labels, *numbers), outcomes, number)
+
+
 def fit_problems(
     problems: Problems,
     k: int,
@@ -103,13 +109,15 @@ def fit_problems(
 
     with Progress("K-means", n_problems, "problems") as progress:
         within_memory(in_batches, device, n_features, k)
+        waiting: list[tuple[int, Clustering]] = []
         for i in range(n_done, n_problems):
             given = problems.rows_of(i), problems.weights_of(i), device, planner.quiet()
             rows = Lloyd(Dataset(*given, "kmeans", *aims, defers=True))
             fit = Fit(rows, max_iter, rows.tolerance(tol))
-            run = fit.run(centres_from(rows.data, starts[i]))
-            numbers = map(np.asarray, (run.inertia, run.n_iter, run.n_clusters_found()))
-            _store(Outcomes(run.centres, run.labels, *numbers), outcomes, i)
+            waiting.append((i, fit.run(centres_from(rows.data, starts[i]))))
+            del rows, fit
+            # A GPU finishes a problem that it holds while the host sets the next one up.
+            while len(waiting) > (isinstance(X, Tensor) and i < n_problems - 1):
+                _store_run(*waiting.pop(0), outcomes)
             progress.advance()
-            del rows, fit, run
     return outcomes

@@ -3,14 +3,14 @@
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from ...kernels.basic.elementwise import make_binary_kernel
 from ...kernels.basic.rows import fill
 from ...kernels.basic.topk import make_topk_kernel
-from ...kernels.kmeans.edits import swap_labels
+from ...kernels.kmeans.edits import choose_fillings, swap_labels
 from ...kernels.tuning import power_of_two_above
 from ...runtime import Tensor
 from ...runtime.transfer import download_later
@@ -18,7 +18,7 @@ from ..plan.layout import wasted_pairs
 from .dataset import Dataset
 from .fit import Shift
 from .sphere import inertia_from
-from .weights import device_weights, weighted_sum
+from .weights import device_weights, queue_weighted_sum
 
 _OUTCOME = struct.Struct("iiqd")  # Changed labels, empty clusters, measured pairs, and the shift.
 
@@ -43,25 +43,23 @@ class Run(ABC):
         self._counters = self._outcome[:4]
         self._total = Tensor(self._outcome._memory, np.dtype("float64"), (), (), offset=2)
         self._n_measured = Tensor(self._outcome._memory, np.dtype("int64"), (1,), (1,), offset=1)
+        self._keys_ahead: Tensor | None = None
 
     @abstractmethod
     def assign(self, counts_rows: bool) -> None:
         """Label the rows, in one pass that can also move them between the clusters' sums."""
 
     @abstractmethod
-    def update(self) -> Callable[[], tuple[int, int, Shift]]:
-        """Queue the move of the centres to the means, which does nothing if a cluster is empty.
-
-        Return what waits for the number of changed labels, of empty clusters, and for the shift.
-        """
+    def _update(self) -> Callable[[], tuple[int, int, Shift]]:
+        """Do :meth:`update`'s work."""
 
     @abstractmethod
     def own_keys(self) -> Tensor:
         """Return each row's key to its own centre."""
 
     @abstractmethod
-    def _empty_clusters(self) -> np.ndarray:
-        """Return those that had no weight when they were last weighed."""
+    def _cluster_weights(self) -> Tensor:
+        """Return them as they were last weighed."""
 
     @abstractmethod
     def _count_all(self) -> None:
@@ -97,26 +95,36 @@ class Run(ABC):
 
         return outcome
 
-    def update_with_empty_clusters(self) -> Shift:
-        """Fill the empty clusters, move the centres, and return their total squared shift."""
-        self._fill_empty_clusters()
+    def update(self, expects_empty: bool) -> Callable[[], tuple[int, int, Shift]]:
+        """Queue the move of the centres to the means, which does nothing if a cluster is empty.
+
+        Return what waits for the number of changed labels, of empty clusters, and for the shift.
+        If it `expects_empty` ones, a GPU that has the rows begins to fill them meanwhile.
+        """
+        outcome, data = self._update(), self.data
+        goes_ahead = expects_empty and data.device.kind == "gpu" and data.stays
+        self._keys_ahead = self.own_keys() if goes_ahead else None
+        return outcome
+
+    def update_with_empty_clusters(self, n_empty: int) -> Callable[[], Shift]:
+        """Fill them, and move the centres. Return what waits for their total squared shift."""
+        self._fill_empty_clusters(n_empty)
         self._counters._zero()
         self._move_all()
-        return self._shift(float(self._total.numpy()))
+        total = download_later(self._total)
+        return lambda: self._shift(float(total()))
 
-    def _fill_empty_clusters(self) -> None:
+    def _fill_empty_clusters(self, n_empty: int) -> None:
         """Count the rows farthest from their centres in the empty clusters. Labels don't change."""
-        empty = self._empty_clusters()
-        distances = self.own_keys()
-        k = min(power_of_two_above(len(empty)), self._n_centres)
-        topk = make_topk_kernel(distances.shape, "f8", k, largest=True, device=self.data.device)
+        keys = self.own_keys() if self._keys_ahead is None else self._keys_ahead
+        k = min(power_of_two_above(n_empty), self._n_centres)
+        topk = make_topk_kernel(keys.shape, "f8", k, largest=True, device=self.data.device)
         greatest, farthest = topk(
-            without_zero_rows(self.data, distances), out=tuple(top[:k] for top in self._farthest)
+            without_zero_rows(self.data, keys), out=tuple(top[:k] for top in self._farthest)
         )
-        if greatest[0].numpy() <= self.data.key_of_equals:  # Too few rows are distinct.
-            return
-        rows, others = farthest[: len(empty)], self.data.budget.empty(len(empty), "int32")
-        others.upload(empty)
+        rows, others = farthest[:n_empty], self.data.budget.empty(n_empty, "int32")
+        weights, least_key = self._cluster_weights(), self.data.key_of_equals
+        choose_fillings(weights, greatest, least_key, rows, self.labels, others)
         swap_labels(self.labels, rows, others)
         self._count_all()
         swap_labels(self.labels, rows, others)
@@ -124,6 +132,10 @@ class Run(ABC):
     def own_distances(self) -> np.ndarray:
         return self.own_keys().numpy()
 
+    def inertia_later(self) -> Callable[[], float]:
+        total = download_later(queue_weighted_sum(self.own_keys(), self._weights, self._total))
+        directions = self.data.directions  # What is returned must not hold the run.
+        return cache(lambda: inertia_from(float(total()), directions))
+
     def inertia(self) -> float:
-        total = weighted_sum(self.own_keys(), self._weights, self._total)
-        return inertia_from(total, self.data.directions)
+        return self.inertia_later()()

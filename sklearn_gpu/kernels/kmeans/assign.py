@@ -16,7 +16,7 @@ from ..sources import load_program
 from ..tuning import ceil_div, groups_for, round_up
 from ..workspace import Workspace
 from .assign_tensor import tensor_assign
-from .score_record import Assign, ScoreRecord, in_parts, optional
+from .score_record import Assign, ScoreRecord, in_parts, optional, sizing
 
 _SCRATCH_SHARE = 4  # To use every core, the scratch may take one part in so many of the memory.
 
@@ -96,10 +96,13 @@ def _fused_assign(
         record: ScoreRecord | None = None,
         n_measured: Tensor | None = None,
     ) -> None:
-        scores, origins = record or (None, None)
+        scores, origins = (record.scores, record.origins) if record else (None, None)
         own = work.get()
         scratch, counter = own.scratch, own.unread if n_measured is None else n_measured
-        recording = (*optional(scores, scratch), *optional(origins, labels), counter)
+        recording = (
+            *(*sizing(record, labels), scratch if scores is None else scores),
+            *(record is None or record.rescores, *optional(origins, labels), counter),
+        )
         program.launch(
             "assign",
             min(most_groups, ceil_div(len(labels), screen.panel_rows)),

@@ -20,7 +20,7 @@ from ..screen.screens import Screen
 from ..sources import load_program
 from ..tuning import ceil_div, power_of_two_above
 from ..workspace import Workspace
-from .score_record import Assign, ScoreRecord, optional
+from .score_record import Assign, ScoreRecord, optional, sizing
 
 _SHORTLIST, _BATCH_WORDS = 256, 16
 _WORDS_IN_L2 = 128  # Of each row, while every resident group streams a panel of its own.
@@ -73,14 +73,16 @@ def _narrow_program(screen: Screen, n_words: int, device: Device) -> Program:
     )
 
 
-def deciding_program(device: Device, keeps_scores: bool) -> Program:
+def deciding_program(screen: Screen, device: Device, keeps_scores: bool) -> Program:
     paths = (
         "screen/bound.cl",
         "kmeans/ranking.cuh",
         "kmeans/judge_tensor.cuh",
         "kmeans/decide_tensor.cuh",
     )
-    return load_program(device, *paths, BOUND_LANES=1, KEEPS_SCORES=int(keeps_scores))
+    return load_program(
+        device, *paths, BOUND_LANES=1, TILE=screen.tile_rows, KEEPS_SCORES=int(keeps_scores)
+    )
 
 
 def _ranking_buffers(budget: Budget, capacity: int) -> Workspace:
@@ -121,7 +123,7 @@ def tensor_assign(
     device = budget.device
     paths = "kmeans/rank_tensor.cuh", "kmeans/rescore_tensor.cuh"
     program = labelling_program((dtype, centres_dtype), screen, directions, device, *paths)
-    deciding_for = cache(partial(deciding_program, device))
+    deciding_for = cache(partial(deciding_program, screen, device))
     n_centres, n_features = centres_shape
     n_words = screen.n_words(n_features)
     narrow = _narrow_program(screen, n_words, device) if is_narrow_on(screen, n_features) else None
@@ -136,7 +138,7 @@ def tensor_assign(
         record: ScoreRecord | None = None,
         n_measured: Tensor | None = None,
     ) -> None:
-        scores, origins = record or (None, None)
+        scores, origins = (record.scores, record.origins) if record else (None, None)
         n_rows, n_panels = len(labels), ceil_div(len(labels), screen.panel_rows)
         n_resident = program.n_resident("rank_centres")
         n_parts = _n_parts(screen, n_panels, n_centres, n_words, n_resident)
@@ -144,6 +146,7 @@ def tensor_assign(
         ranked = n_parts, work.leasts, work.seconds, work.proposals
         doubtful, undecided = (work.doubtful, own.counts[:1]), (work.listed, own.counts[1:])
         own.counts._zero()
+        sizes = sizing(record, labels)
         is_narrow = narrow is not None and n_parts == 1 and record is None
         if narrow and is_narrow:
             narrow.launch(
@@ -158,6 +161,7 @@ def tensor_assign(
                 n_parts * max(1, min(n_resident // n_parts, n_panels)),
                 *(rows.words, rows.units, n_rows),
                 *(*centres.scored, n_centres, n_features, n_words, centres.extremes, *ranked),
+                *sizes,
             )
         deciding = deciding_for(scores is not None)
         deciding.launch(
@@ -165,8 +169,10 @@ def tensor_assign(
             min(deciding.n_resident("decide"), ceil_div(n_rows, deciding.group_size)),
             *(rows.norms, rows.residuals, n_rows, centres.norms, n_centres, n_features),
             *(*centres.errors, *ranked, is_narrow, *doubtful, *undecided),
-            *(work.seconds if scores is None else scores, labels, n_changed),
+            *(work.seconds if scores is None else scores, *sizes[1:], labels, n_changed),
         )
+        if record and not record.rescores:
+            return
         retries = work.leasts, work.seconds  # `decide` has left its limits and stretches there.
         program.launch(
             "rescore_centres",

@@ -1,4 +1,5 @@
-// Labels each row with its nearest centre. A group takes a panel.
+// Labels each row with its nearest centre. A group takes a panel. The parameters from
+// `keeps_scores` to `origins` are a ScoreRecord's.
 
 kernel void assign(global const x_t* rows, long n_rows, global const word_t* words,
                    global const float* units, global const float* norms,
@@ -6,13 +7,18 @@ kernel void assign(global const x_t* rows, long n_rows, global const word_t* wor
                    global const word_t* centre_words, global const float* centre_units,
                    global const float* centre_norms, global const float* extremes, double dot_error,
                    double blur, int n_features, int n_words, global float* scratch,
-                   int keeps_scores, global float* scores, int is_gathered,
-                   global const int* origins, global long* n_measured, global int* labels,
-                   global int* n_changed) {
+                   int keeps_scores, global const int* counts, int n_before, global float* scores,
+                   int rescores, int is_gathered, global const int* origins,
+                   global long* n_measured, global int* labels, global int* n_changed) {
     local float shared[2 * DEPTH * PANEL];
     local double distances[GROUP];
     local int item_labels[GROUP], found[PANEL], undecided[PANEL], n_undecided, changed;
     const long first = GROUP_ID * PANEL;
+    if (keeps_scores) {
+        n_rows = min(n_rows, (long)counts[0] - n_before);
+        n_centres = counts[1];
+    }
+    if (first >= n_rows) return;
     if (ITEM == 0) {
         n_undecided = 0;
         changed = 0;
@@ -27,7 +33,7 @@ kernel void assign(global const x_t* rows, long n_rows, global const word_t* wor
         const Query query = query_of(norms[first + ITEM], residuals[first + ITEM]);
         found[ITEM] = merged.label;
         const bool is_open = merged.second <= (float)limit_for_score(bound, query, merged.least);
-        if (is_open) undecided[atomic_inc(&n_undecided)] = ITEM;
+        if (is_open && rescores) undecided[atomic_inc(&n_undecided)] = ITEM;
         if (keeps_scores) {
             global float* kept = scores + 3 * (first + ITEM);
             kept[0] = kept[1] = merged.least;

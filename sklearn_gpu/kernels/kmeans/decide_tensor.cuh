@@ -1,5 +1,6 @@
 // The second kernel of the tensor-core assignment. It needs none of the others' shared memory.
-//   KEEPS_SCORES  whether to write `scores`, which takes more registers. Not after rank_narrow.
+//   KEEPS_SCORES  whether there is a ScoreRecord, which takes more registers. Not after
+//   rank_narrow.
 
 #define MIN_RESIDENT_GROUPS 3
 
@@ -11,7 +12,9 @@ kernel void decide(global const float* norms, global const float* residuals, lon
                    global float* leasts, global float* seconds, global const int* proposals,
                    int is_narrow, global const int* doubtful, global const int* n_doubtful,
                    global int* undecided, global int* n_undecided, global float* scores,
-                   global int* labels, global int* n_changed) {
+                   global const int* counts, int n_before, global int* labels,
+                   global int* n_changed) {
+    if (KEEPS_SCORES) narrow_to(counts, n_before, n_rows, n_centres, n_parts);
     const Judge judge = Judge::of(centre_norms, n_centres, n_features, extremes, dot_error, blur);
     int changed = 0;
     struct Loaded {

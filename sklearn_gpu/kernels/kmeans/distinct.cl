@@ -14,3 +14,24 @@ kernel void mark_labels(global const int* labels, long n_rows, int n_clusters, g
         if (atomic_max(marks + label, 1) == 0) atomic_inc(marks + n_clusters);
     }
 }
+
+ALWAYS_INLINE void raise_to(global int* maximum, int value) {
+    if (peek(maximum) < value) atomic_max(maximum, value);
+}
+
+// A label's partner is the greatest that its rows have in the other labelling, plus one. A second
+// launch `checks` that every row has its labels' partners, and otherwise raises the flag after
+// them.
+kernel void pair_labels(global const int* labels, global const int* others, long n_rows,
+                        global const uchar* mask, long mask_stride, long n_clusters, int checks,
+                        global int* partners) {
+    FOR_EACH(i, n_rows) {
+        if (!mask[i * mask_stride]) continue;
+        const int label = labels[i], other = others[i];
+        if (!checks) {
+            raise_to(partners + label, other + 1);
+            raise_to(partners + n_clusters + other, label + 1);
+        } else if (partners[label] != other + 1 || partners[n_clusters + other] != label + 1)
+            raise_to(partners + 2 * n_clusters, 1);
+    }
+}

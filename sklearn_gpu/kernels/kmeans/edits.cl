@@ -1,6 +1,25 @@
 // Small changes to labels and to packed centres, which spare a trip through the host.
 //   y_t
 
+// One group runs it. There are as many `rows` as clusters without weight.
+kernel void choose_fillings(global const double* weights, long n_clusters,
+                            global const double* keys, double least_key, global const long* rows,
+                            global const int* labels, global int* others) {
+    local int n_empty[GROUP];
+    const long each = CEIL_DIV(n_clusters, GROUP), first = ITEM * each;
+    const long stop = min(first + each, n_clusters);
+    int count = 0, place = 0;
+    for (long cluster = first; cluster < stop; cluster++) count += weights[cluster] == 0;
+    n_empty[ITEM] = count;
+    sync_group();
+    for (int item = 0; item < ITEM; item++) place += n_empty[item];
+    for (long cluster = first; cluster < stop; cluster++) {
+        if (weights[cluster] != 0) continue;
+        others[place] = keys[0] > least_key ? cluster : labels[rows[place]];
+        place++;
+    }
+}
+
 // No row may be listed twice.
 kernel void swap_labels(global const long* rows, long n_rows, global int* others,
                         global int* labels) {

@@ -16,6 +16,19 @@ def _program(dtype: np.dtype, *, device: Device) -> Program:
     return load_program(device, "kmeans/edits.cl", group_size=None, y_t=dtype, RUN=_RUN)
 
 
+def choose_fillings(
+    weights: Tensor, keys: Tensor, least_key: float, rows: Tensor, labels: Tensor, others: Tensor
+) -> None:
+    """Give the `rows`, in order, the clusters without weight as their `others`.
+
+    Unless the first of their `keys` exceeds `least_key`, too few rows are distinct. Then they get
+    their own labels.
+    """
+    _program("float32", device=labels.device).launch(
+        "choose_fillings", 1, weights, len(weights), keys, least_key, rows, labels, others
+    )
+
+
 def swap_labels(labels: Tensor, rows: Tensor, others: Tensor) -> None:
     """Exchange the labels of these distinct rows with the `others`."""
     n_groups = groups_for(labels.device, len(rows), 256)

@@ -6,10 +6,13 @@ kernel void rank_centres(global const word_t* words, global const float* units, 
                          global const word_t* centre_words, global const float* centre_units,
                          global const float* centre_norms, int n_centres, int n_features,
                          int n_words, global const float* extremes, int n_parts,
-                         global float* leasts, global float* seconds, global int* proposals) {
+                         global float* leasts, global float* seconds, global int* proposals,
+                         int is_counted, global const int* counts, int n_before) {
+    if (is_counted) narrow_to(counts, n_before, n_rows, n_centres, n_parts);
     const int n_panels = CEIL_DIV(n_rows, PANEL), n_tiles = CEIL_DIV(n_centres, TILE);
     const int part = blockIdx.x % n_parts, share = blockIdx.x / n_parts;
     const int n_shares = gridDim.x / n_parts;
+    if (share >= n_shares) return;
     const int first_panel = (long)n_panels * share / n_shares;
     const int first_tile = n_tiles * part / n_parts;
     const Panels own =

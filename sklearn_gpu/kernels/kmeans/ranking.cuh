@@ -12,6 +12,14 @@ ALWAYS_INLINE float discount_for(global const float* centre_norms, int n_centres
     return n_short > (n_features > 512 ? 16 : 24) ? 0x1p-8f : 0;
 }
 
+// Narrows an assignment to a ScoreRecord's counts.
+ALWAYS_INLINE void narrow_to(global const int* counts, int n_before, long& n_rows, int& n_centres,
+                             int& n_parts) {
+    n_rows = min(n_rows, (long)max(counts[0] - n_before, 0));
+    n_centres = counts[1];
+    n_parts = min(n_parts, CEIL_DIV(n_centres, TILE));
+}
+
 ALWAYS_INLINE void count_changes(int changed, global int* n_changed) {
     changed = __reduce_add_sync(0xffffffffu, changed);
     if (ITEM % 32 == 0 && changed) atomic_add(n_changed, changed);

@@ -16,16 +16,32 @@ class ScoreRecord(NamedTuple):
     scores : Tensor
         Gets three float32 for each row: at most its least score, at least that score, and at most
         the score of every centre but its own.
+    counts : Tensor
+        Two int32 that the device has chosen: only so many of the rows meet so many of the centres.
+        The latter are whole tiles, or all.
     origins : Tensor or None
         For packed rows that were gathered, their places among the rows as given.
+    n_before : int
+        Rows that `counts` includes, and that came before these.
+    rescores : bool
+        If not, a row whose label the screen can't prove gets any, or keeps its own.
     """
 
     scores: Tensor
+    counts: Tensor
     origins: Tensor | None = None
+    n_before: int = 0
+    rescores: bool = True
 
     def after(self, start: int) -> "ScoreRecord":
         origins = None if self.origins is None else self.origins[start:]
-        return ScoreRecord(self.scores[3 * start :], origins)
+        scores, n_before = self.scores[3 * start :], self.n_before + start
+        return self._replace(scores=scores, origins=origins, n_before=n_before)
+
+
+def sizing(record: ScoreRecord | None, stand_in: Tensor) -> tuple[bool, Tensor, int]:
+    """Return the kernel arguments for a record's counts."""
+    return (False, stand_in, 0) if record is None else (True, record.counts, record.n_before)
 
 
 class Assign(Protocol):

@@ -7,6 +7,7 @@ import numpy as np
 from ...runtime import Tensor
 from ..tuning import groups_for
 from .centres import ListedCentres
+from .columns import WORD
 from .program import BINADES, STEP, SparseSlice, groups_of
 
 _STEP_BYTES = 16 * BINADES
@@ -17,22 +18,31 @@ _TABLES_PER_SLICE = 4
 class SparseKeys:
     """For the centres as they are now, each of which is to get about `n_keys` keys.
 
-    If they are `for_roots` in float32, they may be any keys with the same roots.
+    If they are `for_roots` in float32, they may be any keys with the same roots. If it
+    `goes_ahead`, it makes room for the longest lists there can be, and doesn't wait to know them.
     """
 
     def __init__(
-        self, centres: ListedCentres, directions: int, n_keys: float, for_roots: bool = False
+        self,
+        centres: ListedCentres,
+        directions: int,
+        n_keys: float,
+        for_roots: bool = False,
+        goes_ahead: bool = False,
     ) -> None:
         self._centres, self._for_roots, budget = centres, for_roots, centres.budget
         self._has_tables = not directions and n_keys >= _LEAST_KEYS_FOR_TABLES
         self._n_terms, n_steps = 0, np.zeros((centres.n_centres, 8), np.int64)
-        if self._has_tables:
+        room = budget.slice_bytes() // _TABLES_PER_SLICE // _STEP_BYTES
+        most_steps = centres.lists.lane_words * WORD // STEP + 1
+        if self._has_tables and goes_ahead and 8 * most_steps <= room:
+            n_steps += most_steps
+        elif self._has_tables:
             n_steps += centres.lists.counts() // STEP + 1
         elif not directions:
             self._n_terms = centres.n_places
         self._starts = np.r_[0, np.cumsum(n_steps)]
-        fitting = min(budget.slice_bytes() // _TABLES_PER_SLICE // _STEP_BYTES, self._starts[-1])
-        capacity = int(max(fitting, n_steps.sum(axis=1).max(), 1))
+        capacity = int(max(min(room, self._starts[-1]), n_steps.sum(axis=1).max(), 1))
         self._tables = budget.empty((capacity, 2, BINADES), "int64")
         self._first_steps = budget.empty(n_steps.size, "int64")
 

@@ -82,12 +82,13 @@ ALWAYS_INLINE long source_of(long own, global const double* weights, long heavie
 }
 
 // On the sphere a centre also stays if its mean has no direction, so it keeps its old marks.
-kernel void mark_means(global const double* weights, long heaviest, global const int* unless,
-                       global const uint* touched, global const uint* old_bits, global uint* bits,
-                       int lane_words, long n_clusters) {
+kernel void mark_means(global const double* weights, global const long* heaviest,
+                       global const int* unless, global const uint* touched,
+                       global const uint* old_bits, global uint* bits, int lane_words,
+                       long n_clusters) {
     FOR_EACH(task, n_clusters * N_WORDS) {
         const long own = (uint)task / (uint)N_WORDS, word = task - own * N_WORDS;
-        const long source = source_of(own, weights, heaviest, *unless);
+        const long source = source_of(own, weights, *heaviest, *unless);
         bits[MARKS_AT(own, word)] = (source < 0 ? 0 : touched[source * N_WORDS + word]) |
                                     (source < 0 || DIRECTIONS ? old_bits[MARKS_AT(own, word)] : 0);
     }
@@ -102,8 +103,8 @@ ALWAYS_INLINE double listed_mean(double mean) {
     return DIRECTIONS ? mean : (x_t)clamp(mean, -MAX_MAGNITUDE, MAX_MAGNITUDE);
 }
 
-kernel void list_means(global const double* weights, long heaviest, global const int* unless,
-                       global uint* touched, global const uint* old_bits,
+kernel void list_means(global const double* weights, global const long* heaviest,
+                       global const int* unless, global uint* touched, global const uint* old_bits,
                        global const double* old_numbers, global const uint* bits,
                        global double* numbers, int lane_words, long n_clusters,
                        global const long* sums, int bottom, int n_limbs, global long* gathered) {
@@ -112,7 +113,7 @@ kernel void list_means(global const double* weights, long heaviest, global const
         const uint own = (uint)task / n_runs, run = (uint)task % n_runs, lane = run / lane_runs;
         const long first = (long)lane * lane_words + run % lane_runs * RUN;
         const long stop = min(min(first + RUN, (long)(lane + 1) * lane_words), N_WORDS);
-        const long source = source_of(own, weights, heaviest, *unless);
+        const long source = source_of(own, weights, *heaviest, *unless);
         const Wide weight = {weights[source < 0 ? own : source],
                              weights[n_clusters + (source < 0 ? own : source)]};
         global double* list = numbers + LISTED_AT(bits, own, first);

@@ -1,7 +1,7 @@
 """Lloyd's update for sparse rows, through exact sums in the columns that are in use."""
 
 from ...runtime import Tensor
-from ..basic.reduce import make_sum_kernel
+from ..basic.reduce import make_argmax_kernel, make_sum_kernel
 from ..kmeans.update import Limbs
 from ..tuning import groups_for, tuning_for
 from .centres import ListedCentres
@@ -18,6 +18,8 @@ class SparseSums:
     ----------
     weights : Tensor
         Each cluster's weight as last weighed: ``weights[0] + weights[1]``.
+    heaviest : Tensor
+        The cluster whose mean the empty ones get.
     """
 
     def __init__(self, centres: ListedCentres, limbs: Limbs, directions: int) -> None:
@@ -26,6 +28,7 @@ class SparseSums:
         self._sums = zeroed(budget.empty((k, centres.n_places + 1, limbs.n_limbs), "int64"))
         self._touched = zeroed(budget.empty((k, centres.columns.n_words), "int32"))
         self.weights = budget.empty((2, k), "float64")
+        self.heaviest = zeroed(budget.empty((), "int64"))
         self._is_vector = tuning_for(budget.device).form == "vector"
         # Every group that lists means has a part, so their number must not grow later.
         self._n_listing = groups_of(centres.program, self._touched.size)
@@ -61,7 +64,11 @@ class SparseSums:
         arguments = self._sums, *self._limbs, centres.lists.lane_words, k, self.weights, n_empty
         centres.program.launch("weigh", groups_of(centres.program, k), *arguments)
 
-    def move_centres(self, unless: Tensor, shift: Tensor, heaviest: int = 0) -> None:
+    def find_heaviest(self) -> None:
+        find = make_argmax_kernel(self._centres.n_centres, "f8", 0, device=self.weights.device)
+        find(self.weights[0], out=self.heaviest)
+
+    def move_centres(self, unless: Tensor, shift: Tensor) -> None:
         """If ``unless[0]`` is 0, move the centres to the means. Empty ones get the `heaviest`'s.
 
         `shift` gets their total squared shift, which is added in another order than a dense one.
@@ -69,7 +76,7 @@ class SparseSums:
         centres, k = self._centres, self._centres.n_centres
         centres.turn()
         new, old = centres.lists, centres.previous
-        choosing = self.weights, heaviest, unless, self._touched
+        choosing = self.weights, self.heaviest, unless, self._touched
         centres.for_each_word("mark_means", *choosing, old.bits, new.bits, new.lane_words, k)
         centres.rank()
         sums = self._sums, self._limbs.bottom, self._limbs.n_limbs, self._gathered

@@ -68,6 +68,7 @@ class Queue(Protocol):
 
     - ``chain(commands)``, which returns a quicker way to submit those again;
     - ``resident_groups(kernel, group_size)``, the work-groups that a compute unit holds at once;
+    - ``catch_up()``, which returns when the work from before its last call is done;
     - ``free_memory()``, the bytes that a GPU has free;
     - ``expect_upload()``, which lets the next upload overtake the work queued from now on;
     - ``write_in_pieces(target, array, ends)``, which yields each end, in bytes, once later work

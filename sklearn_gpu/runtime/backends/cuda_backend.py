@@ -22,6 +22,7 @@ from .cuda_driver import (
     address_of,
     beside_captures,
     checked,
+    new_event,
     new_stream,
 )
 from .cuda_graph import Graph
@@ -72,6 +73,7 @@ class CudaQueue:
             self.stream = new_stream()
             self.timeline = Timeline(self.stream)
             self._stager = Stager(self.context, self.stream)
+            self._marks = [new_event(), new_event()]
 
     def _call(self, function: Callable[..., Returned], *arguments: object) -> Any:
         return checked(self.context.call(function, *arguments))
@@ -192,6 +194,13 @@ class CudaQueue:
 
     def wait(self) -> None:
         self._call(beside_captures, driver.cuStreamSynchronize, self.stream)
+
+    def catch_up(self) -> None:
+        """Wait for the work from before the last call. What came since keeps the GPU busy."""
+        with self.context:
+            earlier, latest = self._marks = self._marks[::-1]
+            checked(driver.cuEventRecord(latest, self.stream))
+            checked(beside_captures(driver.cuEventSynchronize, earlier))
 
     def wait_for_device(self) -> None:
         self._call(driver.cuCtxSynchronize)

@@ -96,13 +96,13 @@ class SparseRun(Run):
             lambda: (listed.dense(each, dtype).numpy() for each in (listed.lists, listed.previous)),
         )
 
-    def update(self) -> Callable[[], tuple[int, int, Shift]]:
+    def _update(self) -> Callable[[], tuple[int, int, Shift]]:
         self._sums.weigh(self._counters[1:])
         self._sums.move_centres(self._counters[1:], self._total)
         return self._outcome_later()
 
-    def _empty_clusters(self) -> np.ndarray:
-        return np.flatnonzero(self._sums.weights[0].numpy() == 0)
+    def _cluster_weights(self) -> Tensor:
+        return self._sums.weights[0]
 
     def _count_all(self) -> None:
         for x in self._rows:
@@ -110,8 +110,8 @@ class SparseRun(Run):
         self._sums.weigh(self._counters[1:])
 
     def _move_all(self) -> None:
-        heaviest = int(self._sums.weights[0].numpy().argmax())
-        self._sums.move_centres(self._counters[1:], self._total, heaviest)
+        self._sums.find_heaviest()
+        self._sums.move_centres(self._counters[1:], self._total)
 
     def keys_to_mean(self) -> Tensor:
         """Move a run's only centre to the mean of all rows, and return their keys to it."""

@@ -68,6 +68,10 @@ class SparseRows:
             capacity = int(max(X.nnz * n_rows // X.shape[0], np.diff(X.indptr).max(), 1))
             self._columns, self._values = (budget.empty(capacity, of) for of in ("i4", X.dtype))
 
+    @property
+    def stays(self) -> bool:
+        return self._kept is not None
+
     def _whole(self, array: np.ndarray, dtype: DTypeLike) -> Tensor:
         borrowed = Tensor._borrow(array, self.budget.device) if array.dtype == dtype else None
         if borrowed is not None:
@@ -146,7 +150,9 @@ class SparseRows:
 
     def own_keys(self, centres: ListedCentres, labels: Tensor, keys: Tensor) -> Tensor:
         """Write each row's key to its own centre."""
-        finder = SparseKeys(centres, self.directions, len(labels) / centres.n_centres)
+        goes_ahead = self.stays and self.budget.device.kind == "gpu"
+        n_keys = len(labels) / centres.n_centres
+        finder = SparseKeys(centres, self.directions, n_keys, goes_ahead=goes_ahead)
         for part in finder.parts():
             for rows in self:
                 finder.own(rows, part, labels, keys)

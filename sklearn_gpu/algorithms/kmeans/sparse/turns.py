@@ -96,8 +96,8 @@ class RunInTurns(Run):
         self._distances.upload(self._keys)
         return self._distances
 
-    def update(self) -> Callable[[], tuple[int, int, Shift]]:
-        n_empty = len(self._empty_clusters())
+    def _update(self) -> Callable[[], tuple[int, int, Shift]]:
+        n_empty = int(np.count_nonzero(self._weighed() == 0))
         outcome = self._n_changed, n_empty, self._shift(0.0 if n_empty else self._move([]))
         return lambda: outcome
 
@@ -105,8 +105,11 @@ class RunInTurns(Run):
         ends = self._centres, self._previous
         return RoughShift(total, lambda: map(_dense, ends))
 
-    def _empty_clusters(self) -> np.ndarray:
-        return np.flatnonzero(np.bincount(self._counted, self._summed, self._n_centres) == 0)
+    def _weighed(self) -> np.ndarray:
+        return np.bincount(self._counted, self._summed, self._n_centres)
+
+    def _cluster_weights(self) -> Tensor:
+        return device_weights(self._weighed().astype(np.float64), self._n_centres, self.data.budget)
 
     def _count_all(self) -> None:
         self._counted = np.array(self.labels)
@@ -141,7 +144,8 @@ class RunInTurns(Run):
             listed.load(old[members])
             sums = self._sums_of(members)
             self._counters._zero()
-            sums.move_centres(self._counters[1:], self._total, len(members) - 1)
+            sums.heaviest.upload(len(members) - 1)
+            sums.move_centres(self._counters[1:], self._total)
             del sums
             moved.append(listed.on_host(old.dtype)[n_done:size])
         self._centres, self._previous = sparse.vstack(moved, "csr"), old
