@@ -1,6 +1,7 @@
 // How far a GPU's centres have moved, and what its next assignment will do about that.
 //   N_OPTIONS  sizes of the set of fast centres, each half the last
 
+#define MIN_RESIDENT_GROUPS 4
 #define OUTWARD (4 * ROUNDING)
 
 // A run's int32 state. The first three pairs are the counts of a ScoreRecord.
@@ -13,24 +14,42 @@
 ALWAYS_INLINE float rounded_up(double value) { return value * (1 + OUTWARD); }
 ALWAYS_INLINE float rounded_down(double value) { return value > 0 ? value * (1 - OUTWARD) : 0; }
 
+// A bound needs no fixed order of summation, so a team reads aligned float32 rows by 128 bytes.
+// Each gap is then rounded once, which `rounded_up` covers.
+ALWAYS_INLINE double nearly_squared_distance(global const x_t* one, global const y_t* other,
+                                             int n_features) {
+#ifdef __CUDA_ARCH__
+    if (sizeof(x_t) == 4 && ((ulong)one | (ulong)other | 4 * n_features) % 16 == 0) {
+        double total = 0;
+#pragma unroll 4
+        for (int j = ITEM % TEAM; j < n_features / 4; j += TEAM) {
+            const float4 x = ((const float4*)one)[j], y = ((const float4*)other)[j];
+            const double gaps[4] = {x.x - y.x, x.y - y.y, x.z - y.z, x.w - y.w};
+            UNROLLED(i, 4) total = fma(gaps[i], gaps[i], total);
+        }
+        for (int gap = 1; gap < TEAM; gap *= 2) total += __shfl_xor_sync(TEAM_LANES, total, gap);
+        return total;
+    }
+#endif
+    return team_squared_distance(one, other, n_features);
+}
+
 // At least the distance, in the frame's units. All of a team call it.
 ALWAYS_INLINE float measured(global const x_t* one, global const y_t* other, int n_features,
                              double scale, double blur) {
-    const double key = team_squared_distance(one, other, n_features);
+    const double key = nearly_squared_distance(one, other, n_features);
     return rounded_up(sqrt(key) * scale * (1 + (n_features + 8) * 0x1p-50) + blur + LEAST_NORM);
 }
 
-// Writes how far each centre is from `previous`, which it then replaces. No bound covers a centre
+// Writes how far each centre is from `previous`. No bound covers a centre
 // that the last pass hid as a copy, so its drift is infinite.
 kernel void measure_drifts(global const y_t* centres, long n_centres, int n_features,
                            global const float* norms, double scale, double blur,
-                           global x_t* previous, global int* was_hidden, global float* drifts) {
+                           global const x_t* previous, global int* was_hidden,
+                           global float* drifts) {
     for (long i = share_start(n_centres) + TEAM_ID; i < share_stop(n_centres); i += N_TEAMS) {
-        global const y_t* centre = centres + i * n_features;
-        global x_t* before = previous + i * n_features;
-        const float drift = measured(before, centre, n_features, scale, blur);
-        sync_team();
-        for (int j = ITEM % TEAM; j < n_features; j += TEAM) before[j] = centre[j];
+        const float drift =
+            measured(previous + i * n_features, centres + i * n_features, n_features, scale, blur);
         if (!LEADS_TEAM) continue;
         drifts[i] = was_hidden[i] ? INFINITY : drift;
         was_hidden[i] = isnan(norms[i]);

@@ -115,6 +115,7 @@ class RowBounds:
             *(centres.rows, *centres.rows.shape, centres.norms, *frame),
             *(self._previous, self._was_hidden, self._drifts),
         )
+        centres.rows.copy_to(self._previous)
         launch("sort_by_drift", groups_for(device, n_centres), self._drifts, n_centres, self._order)
         launch(
             "forecast_doubt",
