@@ -30,6 +30,23 @@ def test_past_two_billion_elements():
     sklearn_gpu.clear_caches()
 
 
+@pytest.mark.parametrize("n_features", [64, 192])
+def test_a_tile_never_gets_the_next_ones_norms(n_features):
+    """At these widths, each tile's norms replace the last one's in shared memory. Without a fence
+    between the two, about one pass in a hundred at 192 features has a wrong label on an H200."""
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    X = torch.randn((2**20, n_features), device="cuda")
+    centres = 0.3 * torch.randn((4096, n_features), device="cuda")
+    centres[torch.arange(4096) // 128 % 2 == 0] *= 6
+    model = KMeans(2, max_iter=1).fit(X[:99])
+    model.cluster_centers_ = centres
+    first = model.predict(X)
+    expected = nearest(X[:200].cpu().numpy(), centres.cpu().numpy(), 1)[1][:, 0]
+    np.testing.assert_array_equal(first[:200].cpu().numpy(), expected)
+    assert all(torch.equal(model.predict(X), first) for _ in range(600))
+
+
 def test_copies_that_go_through_the_pinned_buffers():
     values = np.random.default_rng(0).integers(2**62, size=9_000_001)
     tensor = Tensor.from_numpy(values)

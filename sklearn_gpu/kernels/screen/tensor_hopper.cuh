@@ -88,18 +88,24 @@ struct Pipeline : Stages {
     __forceinline__ void fetch_nothing() {}
     __forceinline__ void acquire(int slot, int parity) { wait(full[slot], parity); }
 
-    // Each thread speaks for its own reads of the units and norms.
-    __forceinline__ void release(int slot, int n_threads = 1) {
+    __forceinline__ void arrive(int slot, int n_threads) {
         asm volatile(
             "mbarrier.arrive.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(empty + slot)),
             "r"(n_threads)
             : "memory");
     }
 
+    // Each thread speaks for its own reads of the units and norms. The barrier alone doesn't order
+    // those before the next bulk copy, which can overtake a load that is still queued.
+    __forceinline__ void release(int slot) {
+        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+        arrive(slot, 1);
+    }
+
     // Only wgmma has read the slot, and it has finished for the whole warp.
     __forceinline__ void release_as_warp(int slot) {
         __syncwarp();
-        if (is_elected()) release(slot, 32);
+        if (is_elected()) arrive(slot, 32);
     }
 };
 
