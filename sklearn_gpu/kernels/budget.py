@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from ..runtime import Device, OutOfMemoryError, Tensor
@@ -101,6 +102,13 @@ class Budget(NamedTuple):
             with suppress(OutOfMemoryError):
                 return self.result(shape, dtype)
         return Tensor._allocate(shape, dtype, "C", self.device, True, counted=False)
+
+
+def uploaded(values: np.ndarray, dtype: DTypeLike, budget: Budget) -> Tensor:
+    """Return a copy on the device, within the limit."""
+    tensor = budget.empty(values.shape, dtype)
+    tensor.upload(values.astype(dtype, copy=False))
+    return tensor
 
 
 def shortage(budget: Budget, n_bytes: int, reason: str, inner: int) -> OutOfMemoryError:

@@ -5,14 +5,16 @@ import dataclasses
 import numpy as np
 import pytest
 
-from sklearn_gpu import KMeans, SphericalKMeans, clear_caches, config_context
+from sklearn_gpu import KMeans, SphericalKMeans, Tensor, clear_caches, config_context
 from sklearn_gpu.algorithms.kmeans.dataset import Dataset
 from sklearn_gpu.algorithms.kmeans.lloyd import start_run
 from sklearn_gpu.algorithms.plan import Planner
 from sklearn_gpu.kernels import pacing
 from sklearn_gpu.kernels.codecs import ISLANDS
 from tests import hostile
+from tests.algorithms.test_host_traffic import idle_waits, waits_of
 from tests.conftest import FORMS
+from tests.kernels.test_islands import with_rare_groups
 from tests.plans import IN_TURN, UNPRUNED, forcing, on_blocks, planned, recording
 from tests.reference import assert_exact_clustering, nearest
 from tests.tools import assert_equal, launches, outcome_of, random
@@ -151,6 +153,30 @@ def test_a_fit_takes_islands_once_it_has_measured_many_pairs(spread, limit, rout
     assert [*dict.fromkeys(plan.route for plan in plans)] == routes
     assert_equal(*map(outcome_of, models))
     assert_exact_clustering(models[0], X)
+
+
+@pytest.mark.parametrize("kind", ["distinct", "copies", "rare groups", "sphere"])
+def test_making_islands_leaves_the_device_no_idle_wait(gpu, monkeypatch, kind):
+    X = groups(4096, 16, 3, 1e-5)
+    init = X[-40:].copy()
+    if kind == "copies":
+        X[1::3] = X[:-1:3]
+    if kind == "rare groups":
+        X = with_rare_groups(X)
+    cls, rows = SphericalKMeans if kind == "sphere" else KMeans, Tensor.from_numpy(X)
+    model, plain = (
+        planned(cls, planner)(40, init=init, max_iter=5, tol=0)
+        for planner in (Planner(impatient), UNPRUNED)
+    )
+    log = waits_of(lambda: model.fit(rows), gpu.queue, monkeypatch)
+    assert idle_waits(log, "own_distances") == 0
+    making = log[log.index("hash_rows") : log.index("label_blocks")]
+    (behind,) = (entry for entry in making if isinstance(entry, list))
+    assert {"measure_radii", "pack_rows"} <= set(behind)
+    assert any(
+        isinstance(entry, list) and "pack" in entry for entry in log[: log.index("hash_rows")]
+    )
+    assert_equal(outcome_of(model), outcome_of(plain.fit(rows)))
 
 
 @pytest.mark.parametrize("dtype", hostile.DTYPES)

@@ -33,6 +33,7 @@ def lloyd(planner):
 JOBS = {
     "screen": (search(forcing("nearest", route="pairs")), {"screen"}),
     "islands": (search(searching_with(ISLANDS), Q[:8]), {"start_search"}),
+    "making islands": (search(searching_with(ISLANDS), Q[:1]), {"measure_points", "label_rows"}),
     "all rows": (search(forcing("nearest", route="mutual"), None), {"screen_band"}),
     "float64": (search(forcing("nearest", route="pairs", codecs=(FLOAT64,)), Q[:8]), {"pairwise"}),
     "Lloyd": (lloyd(UNPRUNED), {"assign", "rank_centres"}),

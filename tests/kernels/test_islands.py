@@ -12,6 +12,7 @@ from sklearn_gpu import NearestNeighbors, Tensor
 from sklearn_gpu.kernels.basic.metrics import EUCLIDEAN
 from sklearn_gpu.kernels.codecs import FLOAT64, Search, Segment, make_ladder
 from sklearn_gpu.kernels.codecs.islands import ISLANDS
+from sklearn_gpu.kernels.islands import centres
 from sklearn_gpu.kernels.islands.blocks import block_encoder
 from sklearn_gpu.kernels.islands.look import has_islands
 from tests import hostile, reference
@@ -197,6 +198,26 @@ def test_the_look_passes_normal_rows(n_features):
     assert has_islands(points, greatest=1e30)
     points[0] *= 1e6
     assert not has_islands(points)
+
+
+def with_rare_groups(X):
+    """Of 4,096 rows, the first sample takes one or two from each of these eight groups."""
+    X[:160] += 1000 * np.arange(1, 9).repeat(20)[:, None]
+    return X
+
+
+@pytest.mark.parametrize(("n_rounds", "sizes"), [(1, [160, 3936]), (3, [0, 3936, *8 * [20]])])
+def test_later_rounds_divide_the_rows_that_are_left(monkeypatch, n_rounds, sizes):
+    monkeypatch.setattr(centres, "_SPARSEST", centres._SPARSEST[:n_rounds])
+    X = with_rare_groups(rows_of("normal", (4096, 20)))
+    assert np.diff(first_rung(X, X[:1], 3)[0].host_starts).tolist() == sizes
+
+
+def test_rows_without_a_correlation_widen_no_ball():
+    X = rows_of("normal", (2000, 20))
+    X[:50] = np.arange(50)[:, None]
+    blocks = block_encoder(X.shape, X.dtype, 2, False, budget())(Tensor.from_numpy(X))
+    assert sorted(blocks.order.numpy()[: blocks.host_starts[1]]) == list(range(50))
 
 
 def test_groups_too_rare_for_the_first_sample_get_blocks():

@@ -8,7 +8,7 @@ import numpy as np
 from ...kernels.basic.extent import MAX_MAGNITUDE, extents_of
 from ...kernels.batch.problems import LIKELY_LIMBS, STATE, Sizes, work_places
 from ...kernels.batch.stages import STEPS_PER_ITERATION, Batch, Stages
-from ...kernels.budget import Budget
+from ...kernels.budget import Budget, uploaded
 from ...kernels.codecs.base import gathered
 from ...runtime import Tensor
 from .clustering import Clustering
@@ -50,12 +50,6 @@ def _scalings(weights: np.ndarray | None, tops: Sequence[int]) -> np.ndarray:
     return scaled
 
 
-def _uploaded(values: np.ndarray, budget: Budget) -> Tensor:
-    tensor = budget.empty(values.shape, values.dtype)
-    tensor.upload(values)
-    return tensor
-
-
 def _initial_centres(rows: Tensor, starts: Sequence[Start] | Tensor, budget: Budget) -> Tensor:
     """For draws, return only room."""
     n_sets, n_rows, n_features = rows.shape
@@ -70,7 +64,7 @@ def _initial_centres(rows: Tensor, starts: Sequence[Start] | Tensor, budget: Bud
         return taken.reshape((len(chosen), len(chosen[0]), n_features))
     if len(starts) == 1 and isinstance(first, Tensor):
         return _initial_centres(rows, first[None], budget)
-    return _uploaded(np.array([np.asarray(start) for start in starts]), budget)
+    return uploaded(np.array([np.asarray(start) for start in starts]), rows.dtype, budget)
 
 
 def fit_together(
@@ -91,7 +85,7 @@ def fit_together(
     if not isinstance(starts, Tensor) and isinstance(starts[0], Draws):
         drawn = cast(Sequence[Draws], starts)
         states["first_row"] = [draws.first for draws in drawn]
-        uniforms = _uploaded(np.array([draws.uniforms for draws in drawn]), budget)
+        uniforms = uploaded(np.array([draws.uniforms for draws in drawn]), "float64", budget)
         n_trials = uniforms.shape[2]
     if weights is not None:
         states["weight_exponents"] = [summed_exponents(unequal_extent(own)) for own in weights]
@@ -101,13 +95,13 @@ def fit_together(
     def attempt(n_limbs: int, greatest: float, seeding_tops: Sequence[int]) -> Fits:
         centres = _initial_centres(rows, starts, budget)
         sizes = Sizes(n_rows, n_features, centres.shape[1], n_trials, n_limbs, rows.dtype.itemsize)
-        scalings = _uploaded(_scalings(weights, seeding_tops), budget)
+        scalings = uploaded(_scalings(weights, seeding_tops), "float64", budget)
         batch = Batch(
             rows.broadcast_to((n_problems, n_rows, n_features)),
             scalings.broadcast_to((n_problems, *scalings.shape[1:])),
             centres,
             budget.result((n_problems, n_rows), "int32"),
-            _uploaded(states.view(np.int64).reshape(n_problems, -1), budget),
+            uploaded(states.view(np.int64).reshape(n_problems, -1), "int64", budget),
             budget.empty((n_problems, work_places(sizes, budget.device)[-1]), "int64"),
         )
         batch.work._zero()

@@ -7,9 +7,9 @@ from scipy import sparse
 
 from ...runtime import Tensor
 from ..basic.metrics import Metric
-from ..budget import Budget
+from ..budget import Budget, uploaded
 from ..tuning import groups_for, round_up
-from .program import PANEL, USUAL_CODE, Csr, make_program, uploaded
+from .program import PANEL, USUAL_CODE, Csr, make_program
 
 # The most that a segment takes, while it is made, for each stored value and for each row.
 VALUE_BYTES, ROW_BYTES = 48, 24

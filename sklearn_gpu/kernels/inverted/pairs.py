@@ -8,13 +8,13 @@ from scipy import sparse
 from ...runtime import Device, Program, Tensor
 from ..basic.metrics import Metric
 from ..basic.rows import take_rows
-from ..budget import Budget
+from ..budget import Budget, uploaded
 from ..factory import CONFIGURED, kernel_factory
 from ..pacing import items_per_launch, paced
 from ..sources import load_program
 from ..tuning import groups_for
 from .lists import by_feature
-from .program import KEY_SOURCES, Csr, key_macros, uploaded
+from .program import KEY_SOURCES, Csr, key_macros
 
 VALUE_BYTES, ROW_BYTES = 36, 12  # With lists.
 

@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy import sparse
 
 from ...runtime import Device, Program, Tensor
 from ..basic.metrics import Metric
-from ..budget import Budget
+from ..budget import Budget, uploaded
 from ..factory import CONFIGURED, kernel_factory
 from ..sources import Macros, load_program
 from ..tuning import tuning_for
@@ -49,12 +48,6 @@ def make_program(metric: Metric, *, device: Device = CONFIGURED) -> Program:
         MIN_RESIDENT_GROUPS=6 if device.compute_capability == 90 else 3,
         **key_macros(metric),
     )
-
-
-def uploaded(values: np.ndarray, dtype: DTypeLike, budget: Budget) -> Tensor:
-    tensor = budget.empty(values.shape, dtype)
-    tensor.upload(values.astype(dtype, copy=False))
-    return tensor
 
 
 class Csr(NamedTuple):

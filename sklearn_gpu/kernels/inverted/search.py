@@ -8,11 +8,11 @@ from scipy import sparse
 from ...runtime import Tensor
 from ...runtime.progress import keep_alive
 from ..basic.metrics import Metric
-from ..budget import Budget
+from ..budget import Budget, uploaded
 from ..pacing import LAUNCH_NANOSECONDS, cores_worth
 from ..tuning import groups_for
 from .lists import InvertedSegment
-from .program import FIRST_TILE, TILE, Csr, make_program, uploaded
+from .program import FIRST_TILE, TILE, Csr, make_program
 
 NO_ROW = 2**31 - 1  # It follows every row that has the same key.
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, overload
 
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
 from ...runtime.layout import Shape
+from ...runtime.transfer import download_later
 from ..basic.direction import key_blur
 from ..basic.rows import fill
 from ..budget import Budget
@@ -15,51 +17,43 @@ from ..factory import Result
 from ..screen.frame import underflow_blur
 from ..screen.screens import Screen, searched_screen
 from ..tuning import groups_for, round_up
-from .centres import Partitioner
-from .copies import Copies, find_copies, uploaded
-from .sources import MOST_BLOCKS, program_for_rows
+from .centres import Partition, Partitioner
+from .copies import Copies, Distinct, find_distinct, list_copies
+from .sources import program_for_rows
 
-_ROWS_PER_BLOCK = 256  # At least, on average. A block's visit costs as much as a few tiles.
-_RADIUS_EXPONENT = 24  # In a block's frame. It leaves room for queries 2**38 radii away.
 _FEWEST_QUERIES = 64  # That can visit every block at once.
 
 
 @dataclass(frozen=True)
-class Blocks:
+class _PackedBlocks:
     """Rows as given, and the distinct ones packed by block.
 
     Attributes
     ----------
     order : Tensor
         The row at each position. Within a block, each prefix is an even sample.
-    starts : Tensor
+    starts, host_starts : Tensor, ndarray
         Each block's first position, and then the number of positions.
-    largest : int
-        The most rows in a block.
     centres, radii : Tensor
         Each block's ball: a row's number, and the root of at least the greatest key from it.
     origins, scales, extremes : Tensor
         Each block's frame, and its extremes as in ``PackedRows``.
     scored : (Tensor, Tensor, Tensor)
         The words, units and norms, as in ``PackedRows``, but with nothing in the padding.
-    residuals : Tensor or None
-        Likewise, if the rows are to be labelled.
     """
 
     screen: Screen
     directions: int
     rows: Tensor
-    copies: Copies
     order: Tensor
     starts: Tensor
-    largest: int
+    host_starts: np.ndarray
     centres: Tensor
     radii: Tensor
     origins: Tensor
     scales: Tensor
     extremes: Tensor
     scored: tuple[Tensor, Tensor, Tensor]
-    residuals: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -67,6 +61,29 @@ class Blocks:
     @cached_property
     def blur(self) -> float:
         return _blur(self.directions, self.rows.shape[1])
+
+
+@dataclass(frozen=True)
+class Blocks(_PackedBlocks):
+    """Blocks to be searched."""
+
+    copies: Copies
+
+    @cached_property
+    def largest(self) -> int:
+        """The most rows in a block."""
+        return int(np.diff(self.host_starts).max())
+
+
+@dataclass(frozen=True)
+class LabelledBlocks(_PackedBlocks):
+    """Blocks to be labelled, with each position's residual and each row's position.
+
+    A copy has that of its original.
+    """
+
+    residuals: Tensor
+    positions: Tensor
 
 
 def _blur(directions: int, n_features: int) -> float:
@@ -84,12 +101,53 @@ def packing_program(
     return program_for_rows(
         *(device, (dtype, dtype), directions),
         *screen.packing_sources,
-        *("islands/shifted.cl", screen.source("islands/round"), "islands/pack.cl", *paths),
+        *("islands/shifted.cl", screen.source("islands/round"), "islands/frames.cl"),
+        *("islands/pack.cl", *paths),
         BOUND_LANES=1,
         **screen.macros(),
     )
 
 
+def _frames(
+    program: Program,
+    rows: Tensor,
+    distinct: Distinct,
+    blocks: Partition,
+    blur: float,
+    budget: Budget,
+) -> list[Tensor]:
+    """Return the radii, origins, scales and extremes, with room for as many blocks as may be."""
+    (n_rows, n_features), room, device = rows.shape, len(blocks.centres), budget.device
+    high_words = fill(budget.empty(room, "int32"), 0)
+    frames = [budget.empty(shape, "float64") for shape in (room, (room, n_features), room)]
+    frames.append(budget.empty((room, 2), "float32"))
+    program.launch(
+        "measure_radii",
+        groups_for(device, n_rows, 32),
+        *(rows, n_features, distinct.numbers, distinct.n_distinct),
+        *(blocks.labels, blocks.centres, high_words),
+    )
+    program.launch(
+        "place_frames",
+        groups_for(device, room, 32),
+        *(rows, n_features, blocks.centres, blocks.n_blocks, high_words, blur, *frames),
+    )
+    return frames
+
+
+@overload
+def block_encoder(
+    shape: Shape, dtype: np.dtype, directions: int, reuses: bool, budget: Budget
+) -> Callable[[Tensor], Blocks]: ...
+@overload
+def block_encoder(
+    shape: Shape,
+    dtype: np.dtype,
+    directions: int,
+    reuses: bool,
+    budget: Budget,
+    are_labelled: Literal[True],
+) -> Callable[[Tensor], LabelledBlocks]: ...
 def block_encoder(
     shape: Shape,
     dtype: np.dtype,
@@ -97,8 +155,12 @@ def block_encoder(
     reuses: bool,
     budget: Budget,
     are_labelled: bool = False,
-) -> Callable[[Tensor], Blocks]:
-    """Return what encodes up to ``shape[0]`` contiguous rows. It waits for the device."""
+) -> Callable[[Tensor], Blocks | LabelledBlocks]:
+    """Return what encodes up to ``shape[0]`` contiguous rows.
+
+    It reads where the blocks start while the device packs them. For a search, it also waits for any
+    copies.
+    """
     device, n_features = budget.device, shape[1]
     screen = searched_screen(device, n_features)
     program = packing_program(device, dtype, screen, directions)
@@ -108,33 +170,34 @@ def block_encoder(
         *(Result((n_padded,), of, budget, reuses) for of in ("float32", "float32", "int32")),
     ]
     affordable = budget.slice_bytes() // (_FEWEST_QUERIES * visit_bytes(screen, n_features))
+    blur = _blur(directions, n_features)
 
-    def encode(rows: Tensor) -> Blocks:
-        distinct, copies = find_copies(rows, budget)
-        most = max(2, min(MOST_BLOCKS, len(distinct) // _ROWS_PER_BLOCK, affordable))
-        labels, ranks, sizes, centres, keys = Partitioner(rows, directions, budget)(distinct, most)
-        exponents = np.frexp(np.sqrt(keys) + 2 * _blur(directions, n_features))[1]
-        scales = uploaded(np.ldexp(1.0, _RADIUS_EXPONENT - exponents), "float64", budget)
-        starts = uploaded(np.append(0, sizes.cumsum()), "int32", budget)
-        origins = budget.empty((len(centres), n_features), "float64")
-        extremes = fill(budget.empty((len(centres), 2), "float32"), 0)
+    def encode(rows: Tensor) -> Blocks | LabelledBlocks:
+        n_rows, distinct = len(rows), find_distinct(rows, budget)
+        blocks = Partitioner(rows, directions, affordable, budget)(distinct)
+        read_outline = download_later(blocks.outline)
+        radii, origins, scales, extremes = _frames(program, rows, distinct, blocks, blur, budget)
         words, units, norms, order = (result.get() for result in results)
-        residuals = budget.empty(len(distinct), "float32")
-        program.launch(
-            "place_origins",
-            groups_for(device, len(centres), 32),
-            *(rows, n_features, centres, len(centres), origins),
-        )
+        residuals = budget.empty(n_rows, "float32")
+        places = blocks.labels, blocks.ranks, blocks.starts
         program.launch(
             "pack_rows",
-            groups_for(device, len(distinct), 32),
-            *(rows, n_features, distinct, len(distinct), labels, ranks, starts, origins, scales),
+            groups_for(device, n_rows, 32),
+            *(rows, n_features, distinct.numbers, distinct.n_distinct, *places, origins, scales),
             *(n_words, words, units, norms, residuals, order, extremes),
         )
-        return Blocks(
-            *(screen, directions, rows, copies, order[: len(distinct)], starts, int(sizes.max())),
-            *(centres, uploaded(np.sqrt(keys), "float64", budget), origins, scales, extremes),
-            *((words, units, norms), residuals if are_labelled else None),
-        )
+        if are_labelled:
+            n_groups = groups_for(device, n_rows, program.group_size)
+            program.launch("place_rows", n_groups, *places, n_rows, distinct.originals)
+
+        outline = read_outline()
+        used, starts = slice(int(outline[0])), outline[1 : outline[0] + 2]
+        n_distinct = int(starts[-1])
+        layout = order[:n_distinct], blocks.starts[: len(starts)], starts
+        frames = blocks.centres[used], radii[used], origins[used], scales[used], extremes[used]
+        packed = screen, directions, rows, *layout, *frames, (words, units, norms)
+        if are_labelled:
+            return LabelledBlocks(*packed, residuals, positions=distinct.originals)
+        return Blocks(*packed, list_copies(distinct.originals, n_distinct, budget))
 
     return encode

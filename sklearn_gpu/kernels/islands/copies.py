@@ -6,7 +6,7 @@ import numpy as np
 
 from ...runtime import Tensor
 from ..basic.rows import fill
-from ..budget import Budget
+from ..budget import Budget, uploaded
 from ..screen.pack import scattering_step
 from ..tuning import groups_for
 from .sources import program_for_rows
@@ -21,14 +21,16 @@ class Copies(NamedTuple):
     rows: Tensor
 
 
-def uploaded(values: np.ndarray, dtype: str, budget: Budget) -> Tensor:
-    tensor = budget.empty(values.shape, dtype)
-    tensor.upload(values.astype(dtype))
-    return tensor
+class Distinct(NamedTuple):
+    """Each row's original, and the `numbers` of the ``n_distinct[0]`` originals, scattered."""
+
+    originals: Tensor
+    numbers: Tensor
+    n_distinct: Tensor
 
 
-def find_copies(rows: Tensor, budget: Budget) -> tuple[Tensor, Copies]:
-    """Return the numbers of the distinct rows, in scattered order, and their copies."""
+def find_distinct(rows: Tensor, budget: Budget) -> Distinct:
+    """A row's original is the first row with its values. This doesn't wait for the device."""
     (n_rows, n_features), device = rows.shape, budget.device
     program = program_for_rows(device, (rows.dtype, rows.dtype), 0, "islands/copies.cl")
     n_groups, hashes = groups_for(device, n_rows, 32), budget.empty(n_rows, "int64")
@@ -44,14 +46,14 @@ def find_copies(rows: Tensor, budget: Budget) -> tuple[Tensor, Copies]:
         *(rows, n_rows, n_features, scattering_step(n_rows)),
         *(table, slots, originals, distinct, counter),
     )
-    n_distinct = int(counter.numpy()[0])
-    del table, slots
-    if n_distinct == n_rows:
-        return distinct, Copies(fill(budget.empty(n_rows + 1, "int32"), 0), counter)
-    return distinct[:n_distinct], _listed(originals.numpy(), budget)
+    return Distinct(originals, distinct, counter)
 
 
-def _listed(originals: np.ndarray, budget: Budget) -> Copies:
+def list_copies(on_device: Tensor, n_distinct: int, budget: Budget) -> Copies:
+    """Sort the rows by their originals. If there are copies, this waits for the device."""
+    if n_distinct == len(on_device):
+        return Copies(fill(budget.empty(n_distinct + 1, "int32"), 0), budget.empty(1, "int32"))
+    originals = on_device.numpy()
     later = np.flatnonzero(originals != np.arange(len(originals), dtype=np.int32))
     theirs = originals[later].astype(np.int64)
     starts = np.bincount(theirs + 1, minlength=len(originals) + 1).cumsum()

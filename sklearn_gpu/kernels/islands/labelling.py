@@ -10,20 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
+from ..basic.metrics import Metric
 from ..basic.pairwise import make_measuring_kernel
 from ..basic.rows import take_rows
-from ..budget import Budget
+from ..budget import Budget, uploaded
 from ..kmeans.assign import assign_program
 from ..kmeans.assign_tensor import labelling_program, rescoring_buffers
 from ..pacing import items_per_launch, paced, screening_time
 from ..screen.screens import Screen
 from ..tuning import ceil_div, groups_for, round_up
-from .blocks import Blocks, packing_program, visit_bytes
-from .centres import key_metric
-from .copies import uploaded
+from .blocks import LabelledBlocks, packing_program, visit_bytes
 
 _TASKS_PER_GROUP = 4  # With more, few of a task's rows would be left to fill a panel to re-score.
 _MOST_PANELS = 32
+_KEY_METRICS = "sqeuclidean", "cosine", "correlation"  # By directions. Multiples of the keys.
 
 
 def label_program(dtype: np.dtype, screen: Screen, directions: int, device: Device) -> Program:
@@ -33,11 +33,10 @@ def label_program(dtype: np.dtype, screen: Screen, directions: int, device: Devi
     return assign_program(dtype, dtype, screen, directions, device, "islands/assign")
 
 
-def _tasks(starts: np.ndarray, step: int) -> np.ndarray:
-    """Cut the blocks at each multiple of `step`. Return each piece's block, start and stop."""
-    cuts = np.union1d(starts, np.arange(0, starts[-1], step))
-    blocks = starts.searchsorted(cuts[:-1], side="right") - 1
-    return np.column_stack([blocks, cuts[:-1], cuts[1:]])
+def _first_tasks(starts: np.ndarray, step: int) -> np.ndarray:
+    """Count the pieces before each block, and then all, if each multiple of `step` is a cut."""
+    n_pieces = (starts[1:] - 1) // step - starts[:-1] // step + 1
+    return np.append(0, np.where(np.diff(starts), n_pieces, 0).cumsum())
 
 
 class _Batch(NamedTuple):
@@ -50,8 +49,8 @@ class _Batch(NamedTuple):
 class IslandLabelling:
     """Labels the rows of `y` with the nearest of that many centres, which have their dtype."""
 
-    def __init__(self, y: Blocks, n_centres: int, budget: Budget) -> None:
-        (n_rows, n_features), screen, dtype = y.rows.shape, y.screen, y.rows.dtype
+    def __init__(self, y: LabelledBlocks, n_centres: int, budget: Budget) -> None:
+        n_features, screen, dtype = y.rows.shape[1], y.screen, y.rows.dtype
         self._y, self._device, self._n_words = y, budget.device, screen.n_words(n_features)
         device, empty = budget.device, budget.empty
         self._packing = packing_program(device, dtype, screen, y.directions, "islands/rivals.cl")
@@ -63,7 +62,7 @@ class IslandLabelling:
         self._points = take_rows(y.rows, y.centres, empty((len(y), n_features), dtype))
         shapes = (n_at_once, n_features), (n_centres, n_features)
         self._measure = make_measuring_kernel(
-            *shapes, dtype, dtype, "f8", key_metric(y.directions), device=device
+            *shapes, dtype, dtype, "f8", Metric(_KEY_METRICS[y.directions]), device=device
         )
         self._distances = empty((n_at_once, n_centres), "float64")
         room = n_at_once * self._capacity
@@ -73,8 +72,7 @@ class IslandLabelling:
         self._residuals, self._extremes = empty(room, "float32"), empty(2 * n_at_once, "float32")
 
         n_distinct, step = len(y.order), screen.panel_rows
-        self._found, self._positions = empty(n_distinct, "int32"), empty(n_rows, "int32")
-        self._place_rows()
+        self._found = empty(n_distinct, "int32")
         if screen.form == "tensor":
             self._n_groups, self._rescoring = rescoring_buffers(budget, self._n_words, screen)
             self._n_groups = min(self._n_groups, self._labelling.n_resident("label_blocks"))
@@ -82,26 +80,18 @@ class IslandLabelling:
                 _MOST_PANELS, ceil_div(n_distinct, step * _TASKS_PER_GROUP * self._n_groups)
             )
             self._by_position = [empty(n_distinct, of) for of in ("float32", "float32", "int32")]
-        tasks = _tasks(y.starts.numpy(), step)
-        self._tasks, self._n_undecided = (
-            uploaded(tasks, "int32", budget),
-            empty(len(tasks), "int32"),
-        )
+        first_tasks = _first_tasks(y.host_starts, step)
+        n_tasks = int(first_tasks[-1])
+        self._tasks, self._n_undecided = empty((n_tasks, 3), "int32"), empty(n_tasks, "int32")
+        cuts = y.starts, uploaded(first_tasks, "int32", budget), step
+        self._packing.launch("cut_blocks", len(y), *cuts, self._tasks)
         self._batches = [
-            _Batch(slice(first, stop), range(*tasks[:, 0].searchsorted([first, stop])))
+            _Batch(slice(first, stop), range(first_tasks[first], first_tasks[stop]))
             for first in range(0, len(y), n_at_once)
             for stop in [min(first + n_at_once, len(y))]
         ]
         task_time = screening_time(step * n_centres, n_features)
         self._n_fitting = items_per_launch(device, task_time, arithmetic=screen.arithmetic)
-
-    def _place_rows(self) -> None:
-        y, device, positions = self._y, self._device, self._positions
-        n_groups, n_copies = groups_for(device, len(y.rows), 256), len(y.rows) - len(y.order)
-        self._packing.launch("place_distinct", n_groups, y.order, len(y.order), positions)
-        if n_copies:
-            copies = y.copies.starts, len(y.rows), y.copies.rows, n_copies
-            self._packing.launch("place_copies", n_groups, *copies, positions)
 
     def assign(self, centres: Tensor, labels: Tensor, n_changed: Tensor) -> None:
         """Overwrite the labels, and add to ``n_changed[0]`` how many changed. It doesn't wait."""
@@ -113,7 +103,7 @@ class IslandLabelling:
         self._packing.launch(
             "spread_labels",
             groups_for(self._device, len(labels), 2048),
-            *(self._found, self._positions, len(labels), labels, n_changed),
+            *(self._found, self._y.positions, len(labels), labels, n_changed),
         )
 
     def _pack_rivals(self, centres: Tensor, blocks: slice) -> None:
@@ -140,7 +130,6 @@ class IslandLabelling:
             n_groups, own = min(n_groups, self._n_groups), self._rescoring.get()
             self._n_undecided._zero()
             buffers = [*self._by_position, self._n_undecided, own.words, own.units, own.shortlists]
-        assert y.residuals is not None
         self._labelling.launch(
             "label_blocks",
             n_groups,

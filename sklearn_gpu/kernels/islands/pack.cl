@@ -28,23 +28,14 @@ ALWAYS_INLINE double pack_row(global const x_t* values, int n_features, global c
     return squares;
 }
 
-kernel void place_origins(global const x_t* rows, int n_features, global const int* centres,
-                          long n_blocks, global double* origins) {
-    FOR_EACH_TEAM(block, n_blocks) {
-        global const x_t* centre = rows + (long)centres[block] * n_features;
-        const Direction direction = team_direction_of_x(centre, n_features);
-        for (int j = TEAM_RANK; j < n_features; j += TEAM)
-            origins[block * n_features + j] = coordinate(direction, READ_VALUE(centre, j));
-    }
-}
-
 kernel void pack_rows(global const x_t* rows, int n_features, global const int* distinct,
-                      long n_distinct, global const int* labels, global const int* ranks,
-                      global const int* starts, global const double* origins,
-                      global const double* scales, int n_words, global word_t* words,
-                      global float* units, global float* norms, global float* residuals,
-                      global int* order, global float* extremes) {
-    FOR_EACH_TEAM(i, n_distinct) {
+                      global const int* n_distinct, global const int* labels,
+                      global const int* ranks, global const int* starts,
+                      global const double* origins, global const double* scales, int n_words,
+                      global word_t* words, global float* units, global float* norms,
+                      global float* residuals, global int* order, global float* extremes) {
+    const long count = *n_distinct;
+    FOR_EACH_TEAM(i, count) {
         const long row = distinct[i], block = labels[row], position = starts[block] + ranks[row];
         Extremes seen = {0, 0};
         pack_row(rows + row * n_features, n_features, origins + block * n_features, scales[block],
@@ -52,6 +43,15 @@ kernel void pack_rows(global const x_t* rows, int n_features, global const int* 
         if (!LEADS_TEAM) continue;
         order[position] = row;
         publish(seen, extremes + 2 * block);
+    }
+}
+
+// Replaces each row's original by the position of that original.
+kernel void place_rows(global const int* labels, global const int* ranks, global const int* starts,
+                       long n_rows, global int* originals) {
+    FOR_EACH(row, n_rows) {
+        const int original = originals[row];
+        originals[row] = starts[labels[original]] + ranks[original];
     }
 }
 

@@ -53,18 +53,16 @@ kernel void pack_rivals(global const x_t* centres, int n_features, global const 
     }
 }
 
-kernel void place_distinct(global const int* order, long n_distinct, global int* positions) {
-    FOR_EACH(position, n_distinct) positions[order[position]] = position;
-}
-
-// A copy has the position of its original: the last row whose copies start no later.
-kernel void place_copies(global const int* starts, int n_rows, global const int* copies,
-                         long n_copies, global int* positions) {
-    FOR_EACH(i, n_copies) {
-        long original = 0;
-        for (long step = 1 << 30; step > 0; step /= 2)
-            if (original + step < n_rows && starts[original + step] <= i) original += step;
-        positions[copies[i]] = positions[original];
+// A group takes a block, and cuts it at each multiple of `step`. A task is a block, a start and a
+// stop.
+kernel void cut_blocks(global const int* starts, global const int* first_tasks, long step,
+                       global int* tasks) {
+    const long block = GROUP_ID, start = starts[block], stop = starts[block + 1];
+    for (long task = first_tasks[block] + ITEM; task < first_tasks[block + 1]; task += GROUP) {
+        const long cut = (start / step + task - first_tasks[block]) * step;
+        tasks[3 * task] = block;
+        tasks[3 * task + 1] = max(start, cut);
+        tasks[3 * task + 2] = min(stop, cut + step);
     }
 }
 

@@ -95,7 +95,7 @@ class Queue(Protocol):
         """Copy to the host, and wait for it."""
 
     def read_later(self, source: Pointer, array: np.ndarray) -> Callable[[], None]:
-        """Start a copy of at most 256 bytes to the host. Return what waits for that alone."""
+        """Start a copy of at most 4 KiB to the host. Return what waits for that alone."""
 
     def copy(self, source: Pointer, target: Pointer, n_bytes: int) -> None:
         """Copy between places on the device that don't overlap."""

@@ -20,7 +20,7 @@ from .cuda_driver import PrimaryContext, checked, new_event, new_stream
 
 CHUNK_BYTES = 4 * 2**20
 _LONG_CHUNK_BYTES = 8 * 2**20  # Python hands out the shorter ones too slowly for a large upload.
-_SMALL_BYTES = 256
+_SMALL_BYTES = 4096
 _MOST_THREADS = 12
 _WRITE_COMBINED = driver.CU_MEMHOSTALLOC_WRITECOMBINED  # Quicker to fill, and slow to read.
 
