@@ -1,6 +1,7 @@
 """A GPU's product codec for untidy rows: blocks with their own centres, and copies scored once."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -49,7 +50,8 @@ class _Islands(Codec[Blocks]):
     def encoder(
         self, shape: Shape, dtype: np.dtype, sample: Sample, reuses: bool, budget: Budget
     ) -> Callable[[Tensor], Blocks]:
-        return block_encoder(shape, dtype, sample.directions, reuses, budget)
+        encode = block_encoder(shape, dtype, sample.directions, reuses, budget)
+        return cast(Callable[[Tensor], Blocks], encode)
 
     def nearest(self, search: Search, budget: Budget) -> list[Rung]:
         """Lists are as long as memory allows. If that is short, fewer queries get longer ones."""

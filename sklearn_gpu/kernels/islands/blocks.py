@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, overload
 
 import numpy as np
 
@@ -135,19 +134,6 @@ def _frames(
     return frames
 
 
-@overload
-def block_encoder(
-    shape: Shape, dtype: np.dtype, directions: int, reuses: bool, budget: Budget
-) -> Callable[[Tensor], Blocks]: ...
-@overload
-def block_encoder(
-    shape: Shape,
-    dtype: np.dtype,
-    directions: int,
-    reuses: bool,
-    budget: Budget,
-    are_labelled: Literal[True],
-) -> Callable[[Tensor], LabelledBlocks]: ...
 def block_encoder(
     shape: Shape,
     dtype: np.dtype,
