@@ -67,6 +67,8 @@ class Partitioner:
         self._most_points = min(_MOST_POINTS, _POINTS_PER_CENTRE * (self._most_blocks - 1), fitting)
         self._round = self._integers(_ROUND_FIELDS)
         self._sizes, self._centres, self._covers = map(self._integers, 3 * [self._most_blocks])
+        self._keys, self._spacings = map(self._integers, (self._most_points**2, self._most_points))
+        self._tried = self._integers(_N_MULTIPLES * MOST_BLOCKS), self._integers(_N_MULTIPLES)
 
     def __call__(self, distinct: Distinct) -> Partition:
         labels, ranks, left, spare = map(self._integers, 4 * [len(self._rows)])
@@ -98,8 +100,7 @@ class Partitioner:
         """Add centres, densest first, and the key up to which each covers other rows."""
         rows, device, launch = self._rows, self._device, self._program.launch
         n_points, step = self._most_points, self._rows_per_launch(self._most_points)
-        keys, spacings = self._integers(n_points**2), self._integers(n_points)
-        tried = self._integers(_N_MULTIPLES * MOST_BLOCKS), self._integers(_N_MULTIPLES)
+        keys, spacings, tried = self._keys, self._spacings, self._tried
         for start in paced(device, range(0, n_points, step)):
             stop = min(start + step, n_points)
             launch(
