@@ -33,7 +33,7 @@ _LEAST_SHARE_ON_INTEL = 0.6  # Its int16 products share two ports with their sum
 _MOST_LABELLED_BLOCKS, _ROWS_PER_LABELLED_BLOCK = 64, 1536
 
 # In pairs that Lloyd's screen leaves, as they cost a GPU: making islands, for each row and once.
-_ISLAND_PAIRS_PER_ROW, _ISLAND_TERMS = 35, 2**31
+_ISLAND_PAIRS_PER_ROW, _ISLAND_TERMS = 16, 2**30
 _TERMS_PER_PAIR = 32  # Besides its features.
 _USUAL_PAIRS_PER_ROW = 1
 
