@@ -34,6 +34,7 @@ UNPROMISING = (
 ON_A_GPU = (
     *FITS,
     Workload("lloyd", (1_000_000, 128), 1024),
+    Workload("lloyd", (2_000_000, 192), 1024),
     *(
         Workload("lloyd", (2_000_000, 192), 4096, data, n_iterations=40)
         for data in ("normal", "noisy patches", "blobs")

@@ -23,7 +23,7 @@ from benchmark.profile import kernel_times
 from benchmark.saved import add_save_option, save_row
 from benchmark.untidy import CHANGES, untidy_rows
 from benchmark.workloads import SEED
-from sklearn_gpu.algorithms.plan import Planner, make_plan
+from sklearn_gpu.algorithms.plan import PLANNER, Planner, make_plan
 from sklearn_gpu.runtime import resolve_device
 
 _CHECKED_ROWS = 64
@@ -62,6 +62,10 @@ def _flash(X: torch.Tensor, initial: torch.Tensor) -> object:
     return flashlib.flash_kmeans(X, k, max_iters=N_ITERATIONS, init_centroids=initial.clone())
 
 
+class _WithoutBounds(sklearn_gpu.KMeans):
+    _planner = PLANNER.revised(lambda plan: plan._replace(route="pairs"))
+
+
 def of_embeddings() -> Iterator[Clustering]:
     X = embeddings()
     for k in (256, 4096):
@@ -70,6 +74,13 @@ def of_embeddings() -> Iterator[Clustering]:
         lloyd = partial(_fit, sklearn_gpu.KMeans(k, **given), X)
         label = f"Embeddings, {k:,} centres"
         yield Clustering(f"Lloyd, {k:,} centres", X[None], lloyd, initial[None], label)
+    for title, cls, n_iterations in [
+        ("The same without bounds", _WithoutBounds, N_ITERATIONS),
+        ("100 iterations, 4,096 centres", sklearn_gpu.KMeans, 100),
+        ("100 iterations without bounds", _WithoutBounds, 100),
+    ]:
+        model = cls(4096, init=initial, max_iter=n_iterations, tol=0)
+        yield Clustering(title, X[None], partial(_fit, model, X))
     for init in ("k-means++", "k-means||"):
         model = sklearn_gpu.KMeans(4096, init=init, max_iter=1, tol=0, random_state=SEED)
         yield Clustering(

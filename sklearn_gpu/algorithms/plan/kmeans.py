@@ -31,7 +31,7 @@ _BLOCK_NUMBERS = 160  # A row's bytes in blocks, besides its codes.
 _NUMBERS_PER_ROW = 4  # What a slice needs for each row besides its features.
 
 # With less, the bounds' setup and launches would show where they decide nothing.
-_LEAST_WORK_PER_UNIT = {"vector": 2**26, "tiled": 2**29, "tensor": 2**32}
+_LEAST_WORK_PER_UNIT = {"vector": 2**26, "tiled": 2**29, "tensor": 2**31}
 _LEAST_GPU_CENTRES = 1024
 _LEAST_ROWS_PER_CENTRE = 16
 _FEATURES_PER_SCORE = 12  # Ranking a score takes as long as multiplying this many.

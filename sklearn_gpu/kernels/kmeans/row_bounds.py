@@ -25,7 +25,7 @@ _PIECES = {"tiled": ("int", 1), "tensor": ("int4", 4)}  # Words of a row that li
 _ROWS_PER_GROUP, _ROWS_PER_MEASURING_GROUP = 256, 32
 _CENTRES_PER_FAST, _N_OPTIONS, _SAMPLED_ROWS = 4, 8, 2048
 _CENTRES_PER_READ = {"tiled": 32, "tensor": 256}  # Scoring so many takes as long as reading a row.
-_READS_TO_FOLLOW, _READS_IN_DOUBT = 0.5, 3
+_READS_TO_FOLLOW, _READS_IN_DOUBT = 0.5, 2
 _MOST_COST = 0.9  # Of a whole pass, which also makes every bound tight.
 
 
