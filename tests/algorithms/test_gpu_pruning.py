@@ -37,11 +37,8 @@ def gpu_form(request):
 
 
 class GatheringPasses(Passes):
-    def rows_scored(self):
-        return 0
-
     def to(self, centres):
-        super().to(centres)
+        self.check_labels(centres)
         return self.assignment.bounds.counts.numpy().prod(axis=1).sum() / len(self.X) / len(centres)
 
     def check_bounds(self, centres):

@@ -12,8 +12,9 @@ from sklearn_gpu import (
     config_context,
     kmeans_plusplus,
 )
-from sklearn_gpu.algorithms.kmeans.clustering import is_same_clustering
+from sklearn_gpu.algorithms.kmeans.clustering import Clustering, is_same_clustering
 from sklearn_gpu.algorithms.kmeans.dataset import Dataset
+from sklearn_gpu.algorithms.kmeans.fit import best_of
 from sklearn_gpu.algorithms.kmeans.sphere import on_sphere
 from sklearn_gpu.estimators import batched
 from sklearn_gpu.kernels.kmeans.distinct import labels_disagree
@@ -151,7 +152,7 @@ def test_empty_clusters_are_filled_without_an_idle_wait(X, monkeypatch, kind, n_
 
 def test_sparse_rows_iterate_without_an_idle_wait(X, monkeypatch):
     rows = sparse.random_array((500, 4000), density=0.002, format="csr", random_state=0)
-    model = KMeans(8, init=rows[[0, 1, 2, 2, 2, 3, 4, 4]].toarray(), max_iter=5, tol=0)
+    model = KMeans(8, init=rows[[0, 1, 2, 2, 2, 3, 4, 4]].toarray(), max_iter=5)
     log = waits_of(lambda: model.fit(rows), X.device.queue, monkeypatch)
     assert {"choose_fillings", "list_means"} <= {name for name in log if isinstance(name, str)}
     assert idle_waits(log[log.index("weigh") :], "mark_labels") == 0
@@ -185,6 +186,26 @@ def test_one_problem_follows_another_without_an_idle_wait(X, monkeypatch):
     stack = X.reshape((3, 1000, 9))
     log = waits_of(lambda: batched_kmeans(stack, 5, max_iter=3), X.device.queue, monkeypatch)
     assert (log.count("mark_labels"), idle_waits(log, "mark_labels")) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("labels", "last_weight", "wins"),
+    [
+        ([1, 1, 0, 0, 1], 1, False),
+        ([1, 1, 0, 0, 0], 1, True),
+        ([1, 1, 0, 0, 0], 0, False),
+        ([0, 1, 0, 0, 0], 0, True),
+    ],
+)
+def test_a_lower_inertia_wins_only_if_rows_with_weight_differ(
+    every_form, labels, last_weight, wins
+):
+    def run(labels, inertia):
+        tensors = map(Tensor.from_numpy, (np.int32(labels), np.zeros((2, 1))))
+        return Clustering.queued(*tensors, 1, lambda: inertia, np.r_[1.0, 1, 1, 1, last_weight])
+
+    runs = run([0, 0, 1, 1, 0], 2), run(labels, 1), run([0, 1, 0, 1, 0], 3)
+    assert best_of(iter(runs)) is runs[wins]
 
 
 @pytest.mark.parametrize("seed", range(12))

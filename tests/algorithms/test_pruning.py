@@ -72,13 +72,17 @@ class Passes:
         return times * self.packed.screen.panel_rows / self.assignment.grouped.n_groups
 
     def to(self, centres):
-        """Check the labels and their count. Return the share of all pairs that was scored."""
-        before, work = self.labels.numpy().copy(), self.rows_scored()
+        """Return the share of all pairs that was scored."""
+        work = self.rows_scored()
+        self.check_labels(centres)
+        return (self.rows_scored() - work) / len(self.X)
+
+    def check_labels(self, centres):
+        before = self.labels.numpy().copy()
         n_changed = self.run.assign_to(centres)
         expected, _ = reference.assign(self.X, centres)
         assert_equal(self.labels.numpy(), expected)
         assert n_changed == np.count_nonzero(expected != before)
-        return (self.rows_scored() - work) / len(self.X)
 
     def check_bounds(self, centres):
         """Against the true distances, as nearly as long doubles have them."""

@@ -88,3 +88,20 @@ def test_a_read_that_is_never_finished_gives_its_pinned_buffer_back():
     for _ in range(n_slots + 3):
         download_later(tensor)
     assert slots.qsize() == n_slots > 0
+
+
+def test_catching_up_waits_for_all_but_the_latest_work():
+    source = """
+    kernel void finish_when_told(global volatile int* flags, int own, long most_steps) {
+        for (long i = 0; i < most_steps && !flags[2]; i++);
+        flags[own] = 1;
+    }
+    """
+    device, flags = resolve_device(), Tensor.empty(3, "int32", memory="host")
+    flags.upload(np.zeros(3, np.int32))
+    seen, program = flags.numpy(), build_program(device, source)
+    for own, most_steps in enumerate([10**4, 2 * 10**7]):
+        program.launch("finish_when_told", 1, flags, own, most_steps)
+        device.queue.catch_up()
+    finished, seen[2] = seen[:2].tolist(), 1
+    assert (finished, flags.numpy()[:2].tolist()) == ([1, 0], [1, 1])

@@ -72,12 +72,13 @@ def _keys_to_mean(data: Dataset) -> Tensor:
     return _measure(data, mean, labels, data.budget.per_row(n_rows, "float64"))
 
 
-def _queue_mean_variance(data: Dataset) -> Callable[[], np.ndarray]:
+def _queue_mean_variance(data: Dataset) -> Callable[[], float]:
     (n_rows, n_features), device = data.rows.shape, data.device
     distances = without_zero_rows(data, _keys_to_mean(data))
     share = uniform_weights(1 / (n_rows * n_features), n_rows, device)
     total = queue_weighted_sum(distances, share, Tensor.empty((), "float64", device=device))
-    return cache(download_later(total))
+    read = download_later(total)
+    return cache(lambda: float(read()))
 
 
 def _greatest(data: Dataset, initial: Array | CheckedRows) -> float:
@@ -215,20 +216,27 @@ class Lloyd:
         if not data.rows.kept and data.device.has_float64 and data.sparse_rows is None:
             data.within_memory(partial(ClusterMeans, data, n_clusters, data.weights), n_clusters)
 
-    def mean_variance(self) -> float:
+    def _mean_variance_later(self) -> Callable[[], float]:
         data = self.data
         if not data.device.has_float64:
-            return data.within_memory(partial(host_mean_variance, data), n_centres=1)
-        return float(data.within_memory(partial(_queue_mean_variance, data), n_centres=1)())
+            known = data.within_memory(partial(host_mean_variance, data), n_centres=1)
+            return lambda: known
+        return data.within_memory(partial(_queue_mean_variance, data), n_centres=1)
+
+    def mean_variance(self) -> float:
+        return self._mean_variance_later()()
 
     def tolerance(self, share: float) -> Tolerance:
-        """Return that share of the mean variance. On a GPU, the first run will queue it."""
+        """Return that share of the mean variance. A GPU's first dense run will queue it."""
+        if not share:
+            return lambda: share
         device = self.data.device
-        if share and device.kind == "gpu" and device.has_float64 and self.data.rows.kept:
-            self._owes_variance = True
-            return lambda: share * float(self._variance())
-        known = share and share * self.mean_variance()
-        return lambda: known
+        self._owes_variance = (
+            device.kind == "gpu" and device.has_float64 and bool(self.data.rows.kept)
+        )
+        if not self._owes_variance:
+            self._variance = self._mean_variance_later()
+        return lambda: share * self._variance()
 
     def cluster(self, initial: Matrix | CheckedRows, iterate: Callable[[Steps], int]) -> Clustering:
         def attempt() -> Clustering:

@@ -53,8 +53,7 @@ kernel void pack_rivals(global const x_t* centres, int n_features, global const 
     }
 }
 
-// A group takes a block, and cuts it at each multiple of `step`. A task is a block, a start and a
-// stop.
+// A group takes a block, and cuts it at each multiple of `step`. A task is (block, start, stop).
 kernel void cut_blocks(global const int* starts, global const int* first_tasks, long step,
                        global int* tasks) {
     const long block = GROUP_ID, start = starts[block], stop = starts[block + 1];

@@ -30,8 +30,7 @@ typedef struct {
     Direction of_others[RUN];
 } Staging;
 
-// Gives the keys from the item's row in `own`, which has this direction, to the first run of
-// others.
+// Gives the keys from the item's row in `own`, with this direction, to the first run of others.
 ALWAYS_INLINE void measure_run(Listed own, Direction direction, Listed others,
                                local Staging* staging, int* keys) {
     const int n_features = own.n_features, down = ITEM / CHUNK, across = ITEM % CHUNK;

@@ -1,6 +1,5 @@
 // The second kernel of the tensor-core assignment. It needs none of the others' shared memory.
-//   KEEPS_SCORES  whether there is a ScoreRecord, which takes more registers. Not after
-//   rank_narrow.
+//   KEEPS_SCORES  whether there is a ScoreRecord. It takes registers, and rules out rank_narrow.
 
 #define MIN_RESIDENT_GROUPS 3
 

@@ -20,8 +20,7 @@ ALWAYS_INLINE void raise_to(global int* maximum, int value) {
 }
 
 // A label's partner is the greatest that its rows have in the other labelling, plus one. A second
-// launch `checks` that every row has its labels' partners, and otherwise raises the flag after
-// them.
+// launch `checks` that every row has its labels' partners, or else raises the flag after them.
 kernel void pair_labels(global const int* labels, global const int* others, long n_rows,
                         global const uchar* mask, long mask_stride, long n_clusters, int checks,
                         global int* partners) {

@@ -34,8 +34,7 @@ ALWAYS_INLINE long n_counted(global const int* counts, long n_before, long capac
 }
 
 // Moves the bounds with the centres, and lists the rows in doubt. The rows have just been assigned
-// among the fast centres alone. A row that its bounds leave in doubt is measured from its own
-// centre.
+// among the fast centres alone. A row in doubt is first measured from its own centre.
 kernel void list_doubtful(global const x_t* rows, global const float* norms,
                           global const float* residuals, global const y_t* centres, int n_centres,
                           int n_features, double scale, global const float* extremes,
