@@ -78,6 +78,7 @@ def of_embeddings() -> Iterator[Clustering]:
         ("The same without bounds", _WithoutBounds, N_ITERATIONS),
         ("100 iterations, 4,096 centres", sklearn_gpu.KMeans, 100),
         ("100 iterations without bounds", _WithoutBounds, 100),
+        ("One iteration from given centres, 4,096", sklearn_gpu.KMeans, 1),
     ]:
         model = cls(4096, init=initial, max_iter=n_iterations, tol=0)
         yield Clustering(title, X[None], partial(_fit, model, X))
