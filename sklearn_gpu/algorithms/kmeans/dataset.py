@@ -9,7 +9,6 @@ import numpy as np
 
 from ...kernels.basic.extent import Extent, QueuedExtent
 from ...kernels.basic.metrics import EUCLIDEAN, Metric
-from ...kernels.basic.rows import take_rows
 from ...kernels.blocks.look import Look
 from ...kernels.blocks.trial import fastest_form
 from ...kernels.budget import Budget, Outcome, shortage, within_memory
@@ -113,6 +112,11 @@ class Dataset:
         return unequal_extent(self.weights)
 
     @cached_property
+    def _given_weight_extent(self) -> Extent | None:
+        """On the sphere, this one needs no read from the device."""
+        return unequal_extent(self.given_weights)
+
+    @cached_property
     def extent(self) -> Extent:
         """Only a deferred one is found here. The GPU packs the rows while the host reads it."""
         if self._packed is None and not self.n_at_once:
@@ -192,10 +196,7 @@ class Dataset:
         """The same, but they stay on a GPU that has them. A tensor of `numbers` is int32."""
         if self._keeps_beside(len(numbers)):
             with suppress(OutOfMemoryError):  # The job that needs them will make room.
-                if not isinstance(numbers, Tensor):
-                    return CheckedRows(gathered(self.rows.whole, numbers, self.budget))
-                taken = self.budget.empty((len(numbers), self.X.shape[1]), self.rows.dtype)
-                return CheckedRows(take_rows(self.rows.whole, numbers, taken))
+                return CheckedRows(gathered(self.rows.whole, numbers, self.budget))
         return self.chosen_rows(np.asarray(numbers))
 
     def _keeps_beside(self, n_rows: int) -> bool:
@@ -231,9 +232,7 @@ class Dataset:
             return job()
 
         extent = self.point_extent if self.is_validated else Extent()  # For an error's advice.
-        weight_extent = (
-            unequal_extent(self.given_weights) if self.directions else self.weight_extent
-        )
+        weight_extent = self._given_weight_extent if self.directions else self.weight_extent
         n_limbs = Limbs.spanning(extent, self.point_dtype, weight_extent).n_limbs + 1
         advice = partial(self._advice, n_limbs)
         return within_memory(attempt, self.device, self.X.shape[1], n_centres, n_limbs, advice)

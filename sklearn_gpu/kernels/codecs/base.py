@@ -137,6 +137,8 @@ class Codec(ABC, Generic[Codes]):
         return np.arange(len(x))
 
 
-def gathered(x: Tensor, places: np.ndarray, budget: Budget) -> Tensor:
-    numbers = Tensor.from_numpy(places.astype(np.int32), device=x.device)
-    return take_rows(x, numbers, budget.empty((len(places), x.shape[1]), x.dtype))
+def gathered(x: Tensor, places: np.ndarray | Tensor, budget: Budget) -> Tensor:
+    """Return those rows. A tensor of `places` is int32."""
+    if not isinstance(places, Tensor):
+        places = Tensor.from_numpy(places.astype(np.int32), device=x.device)
+    return take_rows(x, places, budget.empty((len(places), x.shape[1]), x.dtype))
