@@ -54,7 +54,7 @@ def run(workload: Workload, rows: Any, centres: np.ndarray, prunes: bool) -> Ans
     planner = PLANNER if prunes else plain
     if workload.task == "seeding":
         data = Dataset(rows, None, resolve_device(), planner)
-        draws = Draws.of(len(rows), None, workload.k, np.random.RandomState(SEED))
+        draws = Draws.of(workload.k, np.random.RandomState(SEED))
         return (choose_seeds(data, draws),)
     start = {"random_state": SEED} if workload.task == "fit" else {"init": centres, "tol": 0}
     model = KMeans(workload.k, max_iter=workload.n_iterations, **start)

@@ -96,7 +96,7 @@ def seeds(X, k, planner=PLANNER, weights=None, n_trials=None):
     """The indices that ``kmeans_plusplus(X, k, random_state=0)`` gives."""
     weights = None if weights is None else weights.astype(np.float64)
     data = Dataset(X, weights, resolve_device(), planner)
-    return choose_seeds(data, Draws.of(X.shape[0], weights, k, np.random.RandomState(0), n_trials))
+    return choose_seeds(data, Draws.of(k, np.random.RandomState(0), n_trials))
 
 
 def packed_rows(data, greatest=0.0):

@@ -10,7 +10,7 @@ from ..kernels.basic.neighbourhoods import neighbourhood_program
 from ..kernels.budget import Budget, within_memory
 from ..kernels.tuning import groups_for
 from ..runtime import Device, Program, Tensor
-from .rows.output import Array
+from .rows.output import Array, copy_array
 
 
 class _OfQueries(NamedTuple):
@@ -24,10 +24,7 @@ def _whole(table: Array, budget: Budget) -> Tensor:
     if isinstance(table, Tensor) and table.device == budget.device and table.is_contiguous:
         return table
     tensor = budget.per_row(table.shape, table.dtype)
-    if isinstance(table, Tensor):
-        table.copy_to(tensor)
-    else:
-        tensor.upload(table)
+    copy_array(table, tensor)
     return tensor
 
 

@@ -18,10 +18,10 @@ from ..estimators.base import all_or_nothing
 from ..estimators.kmeans_base import (
     given_centres,
     read_centres,
-    read_weights,
     resolve_parameters,
 )
 from ..estimators.kmeans_fit import finish_fit, fit_of, set_tolerance
+from ..estimators.kmeans_weights import read_weights
 from ..runtime import resolve_device
 from ..runtime.float_mode import standard_float_mode
 from . import shard_clustering as tasks

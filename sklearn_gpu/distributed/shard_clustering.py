@@ -12,6 +12,7 @@ from ..algorithms.kmeans.dataset import Dataset
 from ..algorithms.kmeans.labelling import labels_and_distances
 from ..algorithms.kmeans.lloyd import start_run
 from ..algorithms.kmeans.race import greatest_positions
+from ..algorithms.kmeans.weights import Weights
 from ..algorithms.rows.matrix import Matrix, dense, taken
 from ..kernels.basic.extent import Extent
 from ..runtime import Device, resolve_device
@@ -59,8 +60,9 @@ class _Clustering:
         self, steps: list[Centres], weights: np.ndarray | None, read: Callable[["_Clustering"], T]
     ) -> T:
         data, last = self._data, steps[-1]
-        data.extent, data.weight_extent = last.extent, last.weight_extent
-        data.weights = data.given_weights = None if last.weight_extent is None else weights
+        data.weights = Weights(last.weight_extent and weights, data.X.shape[0], data.device)
+        data.weights.keep_to(data.budget)
+        data.extent, data.weights.extent = last.extent, last.weight_extent
 
         def attempt() -> T:
             try:

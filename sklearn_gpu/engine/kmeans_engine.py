@@ -17,8 +17,9 @@ from ..algorithms.rows import Matrix
 from ..estimators import private
 from ..estimators.arrays import MatrixLike, on_host, read_on_host
 from ..estimators.base import PlannedMixin
-from ..estimators.kmeans_base import initial_centres, next_start, read_centres, read_weights
+from ..estimators.kmeans_base import initial_centres, next_start, read_centres
 from ..estimators.kmeans_fit import fit_of, place_rows, set_tolerance
+from ..estimators.kmeans_weights import read_weights
 from ..runtime import resolve_device
 from .supported import authors_of
 

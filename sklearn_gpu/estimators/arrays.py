@@ -1,5 +1,6 @@
 """Reading input from the host or from a device, and returning results to where it came from."""
 
+from collections.abc import Container
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from ..algorithms.rows.csr import canonical
 from ..algorithms.rows.matrix import Converted, Matrix, copied, is_mapped
 from ..algorithms.rows.output import Array
-from ..kernels.basic.convert import as_contiguous_floats
+from ..kernels.basic.convert import as_contiguous_floats, converted
 from ..kernels.basic.pairwise import check_pair
 from ..kernels.budget import Budget
 from ..runtime import Device, Tensor, resolve_device
@@ -110,6 +111,20 @@ def on_host(array: Any) -> Any:
         return widened(values).astype(np.float64)
     dtype = dtype_name(array.dtype)
     return values.astype(dtype, copy=False) if dtype in np.sctypeDict else values
+
+
+def as_numbers_for(device: Device, array: Any, shapes: Container[tuple[int, ...]]) -> Array | None:
+    """Return a plain host array of numbers as it is, and the device's own as contiguous float64.
+
+    Return None for anything else, or another shape.
+    """
+    if type(array) is np.ndarray:
+        are_numbers = array.dtype.kind in "biuf" and array.itemsize <= 8
+        return array if are_numbers and array.shape in shapes else None
+    if device_of(array) != device or tuple(with_shape(array).shape) not in shapes:
+        return None
+    floats = as_contiguous_floats(_view(array, device))
+    return converted(floats, np.dtype("float64"), Budget.of(device))
 
 
 def _is_converted_in_slices(X: Any, copy: bool) -> bool:

@@ -14,12 +14,14 @@ from ..algorithms.kmeans.dataset import Dataset, off_device
 from ..algorithms.kmeans.parallel_seeding import new_seed, parallel_seeds
 from ..algorithms.kmeans.problems import Problems, fit_problems
 from ..algorithms.kmeans.seeding import Chosen, Draws, Start
+from ..algorithms.kmeans.weights import GivenWeights
 from ..algorithms.plan import PLANNER
 from ..runtime import Tensor
 from ..runtime.float_mode import standard_float_mode
 from . import private
 from .arrays import ValuesLike, beside, device_for, is_held_as, on_host, read_stack
-from .kmeans_base import random_seeds, read_weights
+from .kmeans_base import draws_taken_back_if_refused, random_seeds
+from .kmeans_weights import for_each, weights_of_problems
 from .parameters import positive_integers, with_checks
 
 Seed = int | np.random.RandomState | None
@@ -37,30 +39,8 @@ def _constraints() -> dict[str, list]:
     }
 
 
-def _for_each(values: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarray:
-    """Return one item for each problem, given those or one for them all."""
-    if values.shape not in (shape, shape[1:]):
-        raise ValueError(f"{name} must have shape {shape} or {shape[1:]}. Got {values.shape}.")
-    return np.broadcast_to(values, shape)
-
-
-def _read_weights(sample_weight: ValuesLike | None, shape: tuple[int, ...]) -> np.ndarray | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(on_host(sample_weight), np.float64)
-    weights = np.full(shape[1], weights) if weights.ndim == 0 else weights
-    weights = _for_each(weights, shape[:2], "sample_weight")
-    for i, own in enumerate(weights if weights.strides[0] else weights[:1]):
-        try:
-            read_weights(own, own)
-        except ValueError as error:
-            raise ValueError(f"In the sample_weight of problem {i}: {error}") from None
-    return weights
-
-
-def _generators(random_state: Any, n_problems: int) -> Iterator[np.random.RandomState]:
+def _generators(seeds: np.ndarray) -> Iterator[np.random.RandomState]:
     """Seeding one generator again is twenty times as fast as making another."""
-    seeds = _for_each(np.asarray(on_host(random_state), object), (n_problems,), "random_state")
     reused = np.random.RandomState(0)
     for seed in seeds:
         if isinstance(seed, numbers.Integral):
@@ -69,7 +49,7 @@ def _generators(random_state: Any, n_problems: int) -> Iterator[np.random.Random
 
 
 def _starts(
-    problems: Problems, k: int, init: object, random_state: object
+    problems: Problems, k: int, init: object, seeds: np.ndarray
 ) -> Sequence[Start] | Tensor:
     n_problems, n_rows, n_features = problems.X.shape
     if is_held_as(init, problems.device, (n_problems, k, n_features), problems.X.dtype):
@@ -77,17 +57,20 @@ def _starts(
     if not isinstance(init, str):
         rules = {"ensure_2d": False, "allow_nd": True, "ensure_all_finite": False}
         centres = check_array(on_host(init), dtype=problems.X.dtype, input_name="init", **rules)
-        return list(_for_each(centres, (n_problems, k, n_features), "init"))
+        return list(for_each(centres, (n_problems, k, n_features), "init"))
     each = (
         (i, problems.weights_of(i), generator)
-        for i, generator in enumerate(_generators(random_state, n_problems))
+        for i, generator in enumerate(_generators(for_each(seeds, (n_problems,), "random_state")))
     )
     if init == "k-means++":
-        return [Draws.of(n_rows, weights, k, generator) for _, weights, generator in each]
+        return [Draws.of(k, generator) for _, _, generator in each]
     if init == "random":
-        return [Chosen(random_seeds(n_rows, own, k, generator)) for _, own, generator in each]
+        return [
+            Chosen(random_seeds(n_rows, own and own.checked(), k, generator))
+            for _, own, generator in each
+        ]
 
-    def seeds_of(i: int, weights: np.ndarray | None, generator: np.random.RandomState) -> Start:
+    def seeds_of(i: int, weights: GivenWeights | None, generator: np.random.RandomState) -> Start:
         data = Dataset(problems.rows_of(i), weights, problems.device)
         return off_device(parallel_seeds(data, k, new_seed(generator)))  # All would not fit.
 
@@ -142,9 +125,12 @@ def batched_kmeans(
     stack, k = read_stack(X), int(n_clusters)
     if stack.shape[1] < k:
         raise ValueError(f"n_samples={stack.shape[1]} should be >= n_clusters={k}.")
-    problems = Problems(stack, _read_weights(sample_weight, stack.shape), device_for(stack))
-    starts = _starts(problems, k, init, random_state)
-    *results, n_found = fit_problems(problems, k, starts, int(max_iter), tol, PLANNER)
+    weights = weights_of_problems(sample_weight, stack.shape[:2], device := device_for(stack))
+    problems = Problems(stack, weights, device)
+    seeds = np.asarray(on_host(random_state) if isinstance(init, str) else [], object)
+    with draws_taken_back_if_refused(*seeds.flat):
+        starts = _starts(problems, k, init, seeds)
+        *results, n_found = fit_problems(problems, k, starts, int(max_iter), tol, PLANNER)
     if len(short := np.flatnonzero(n_found < k)):
         warnings.warn(
             f"Number of distinct clusters found smaller than n_clusters ({k}) in {len(short)} of "

@@ -14,8 +14,9 @@ from ..runtime.float_mode import standard_float_mode
 from . import private
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
-from .kmeans_base import NearestCentreMixin, next_start, read_weights
+from .kmeans_base import NearestCentreMixin, next_start
 from .kmeans_fit import finish_fit, place_rows, runs_of
+from .kmeans_weights import read_weights
 from .parameters import positive_integers, with_checks
 
 
@@ -68,7 +69,7 @@ def kmeans_plusplus(
             )
     data = Dataset(X, weights, device_for(X), k=int(n_clusters), n_passes=0, seeds=True)
     generator = check_random_state(random_state)
-    draws = Draws.of(X.shape[0], weights, int(n_clusters), generator, n_local_trials)
+    draws = Draws.of(int(n_clusters), generator, n_local_trials)
     seeds = choose_seeds(data, draws)
     if isinstance(given, np.ndarray) and given.dtype.kind in "biuf":  # Integers stay integers.
         return np.asarray(given[seeds]), seeds

@@ -1,12 +1,15 @@
-"""Reading weights, parameters and centres, and the queries: what all k-means models share."""
+"""Reading parameters and centres, and the queries: what all k-means models share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 from sklearn import cluster
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ..algorithms.kmeans.dataset import CheckedRows, Dataset, off_device
@@ -20,7 +23,6 @@ from ..kernels.basic.extent import checked_greatest
 from ..kernels.basic.metrics import EUCLIDEAN
 from ..runtime import Tensor
 from ..runtime.float_mode import standard_float_mode
-from . import private
 from .arrays import (
     MATRIX_RULES,
     MatrixLike,
@@ -33,26 +35,7 @@ from .arrays import (
     read_matrix,
 )
 from .base import PlannedMixin, VersionedPickleMixin
-
-
-def stand_in(X: Shaped) -> np.ndarray:
-    """Return an array as long as X, for scikit-learn's checks, which can't read a tensor."""
-    return np.broadcast_to(np.float32(0), (X.shape[0], 1))
-
-
-def read_weights(sample_weight: ValuesLike | None, X: Shaped) -> np.ndarray | None:
-    if sample_weight is None:
-        return None
-    weights = private.check_sample_weight(
-        on_host(sample_weight), stand_in(X), dtype=np.float64, ensure_non_negative=True
-    )
-    if not np.isfinite(weights).all():
-        raise ValueError("Input sample_weight contains NaN or infinity.")
-    if not weights.any():
-        raise ValueError("Sample weights must contain at least one non-zero number.")
-    if np.log10(weights.max()) - np.log10(weights.min(where=weights > 0, initial=np.inf)) > 400:
-        raise ValueError("Sample weights other than zero must be within 1e400 times each other.")
-    return np.asarray(weights)
+from .kmeans_weights import read_weights, stand_in
 
 
 def resolve_parameters(model: cluster.KMeans, X: Shaped) -> None:
@@ -62,6 +45,21 @@ def resolve_parameters(model: cluster.KMeans, X: Shaped) -> None:
     )
     rules._check_params_vs_input(stand_in(X))
     model._n_init, model._algorithm = rules._n_init, rules._algorithm
+
+
+@contextmanager
+def draws_taken_back_if_refused(*random_states: object) -> Iterator[None]:
+    """A generator that is made from a seed is the fit's own, and needs no care."""
+    generators = {
+        check_random_state(each) for each in random_states if not isinstance(each, Integral)
+    }
+    before = [(generator, generator.get_state(legacy=False)) for generator in generators]
+    try:
+        yield
+    except ValueError:
+        for generator, state in before:
+            generator.set_state(state)
+        raise
 
 
 def random_seeds(
@@ -90,10 +88,10 @@ def next_start(
         return given_centres(model, data.X, X, random_state)
     n_rows, n_clusters = data.rows.shape[0], int(model.n_clusters)
     if model.init == "k-means++":
-        return Draws.of(n_rows, data.weights, n_clusters, random_state)
+        return Draws.of(n_clusters, random_state)
     if model.init == "k-means||":
         return parallel_seeds(data, n_clusters, new_seed(random_state))
-    return Chosen(random_seeds(n_rows, data.weights, n_clusters, random_state))
+    return Chosen(random_seeds(n_rows, data.weights.on_host, n_clusters, random_state))
 
 
 def initial_centres(

@@ -2,13 +2,10 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from itertools import chain
-from numbers import Integral
 
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from ..algorithms.kmeans.batch import Fits, fit_together
 from ..algorithms.kmeans.clustering import Clustering
@@ -19,10 +16,10 @@ from ..algorithms.kmeans.seeding import Start, centres_from
 from ..algorithms.plan import Planner
 from ..algorithms.plan.kmeans import LIKELY_PASSES
 from ..algorithms.rows import Matrix
-from ..kernels.basic.extent import MagnitudeError
 from ..kernels.basic.metrics import EUCLIDEAN, Metric
 from .arrays import ValuesLike, device_for
-from .kmeans_base import read_weights, resolve_parameters
+from .kmeans_base import draws_taken_back_if_refused, resolve_parameters
+from .kmeans_weights import weights_of_rows
 
 
 def aims_of(model: KMeans) -> tuple[int, int, bool]:
@@ -44,13 +41,10 @@ def place_rows(
     Without `batches`, the caller takes each step itself, so bad rows are refused at once.
     """
     resolve_parameters(model, X)
-    weights, n_runs = (
-        read_weights(sample_weight, X),
-        int(model._n_init) * (batches and not model.verbose),
-    )
-    job = *aims_of(model), n_runs, metric
-    data = Dataset(X, weights, device_for(X), planner, "kmeans", *job, defers=True)
-    # Bad rows are refused before a bad `init`, and before anything is called, printed or drawn.
+    weights = weights_of_rows(sample_weight, X, device := device_for(X))
+    job = *aims_of(model), int(model._n_init) * (batches and not model.verbose), metric
+    data = Dataset(X, weights, device, planner, "kmeans", *job, defers=True)
+    # Bad input is refused before a bad `init`, and before anything is called, printed or drawn.
     # Only a batch draws first, and then takes its draws back.
     is_given = getattr(model.init, "shape", None) == (model.n_clusters, X.shape[1])
     is_drawn = isinstance(model.init, str) and model.init != "k-means||"
@@ -68,19 +62,6 @@ def fit_of(model: KMeans, rows: Clusterer[Outcome]) -> Fit[Outcome]:
     return Fit(rows, model.max_iter, lambda: model._tol, bool(model.verbose))
 
 
-@contextmanager
-def _draws_taken_back_if_refused(random_state: object) -> Iterator[None]:
-    """A generator that is made from a seed is the fit's own, and needs no care."""
-    generator = None if isinstance(random_state, Integral) else check_random_state(random_state)
-    before = generator and generator.get_state(legacy=False)
-    try:
-        yield
-    except MagnitudeError:
-        if generator:
-            generator.set_state(before)
-        raise
-
-
 def runs_of(model: KMeans, data: Dataset, next_start: Callable[[], Start]) -> Iterator[Clustering]:
     """Yield the runs: in batches while the plan has those, and then in turn."""
     k, n_left, waiting = int(model.n_clusters), int(model._n_init), list[Start]()
@@ -88,12 +69,11 @@ def runs_of(model: KMeans, data: Dataset, next_start: Callable[[], Start]) -> It
     def together() -> Fits | None:
         if not data.n_at_once:  # Memory has run out.
             return None
-        rows = data.rows.whole[None]
-        weights = None if data.weights is None else data.weights[None]
+        rows, weights = data.rows.whole[None], data.weights.given and data.weights.given[None]
         return fit_together(rows, weights, waiting, model.max_iter, model.tol, data.budget)
 
     while n_left and data.n_at_once:
-        with _draws_taken_back_if_refused(model.random_state):
+        with draws_taken_back_if_refused(model.random_state):
             try:
                 waiting = [next_start() for _ in range(min(n_left, data.n_at_once))]
             except (TypeError, ValueError):

@@ -26,7 +26,8 @@ from ..runtime.float_mode import standard_float_mode
 from ..runtime.progress import Progress
 from .arrays import MatrixLike, ValuesLike, beside, device_for, on_host, read_matrix
 from .base import all_or_nothing
-from .kmeans_base import NearestCentreMixin, initial_centres, read_centres, read_weights, stand_in
+from .kmeans_base import NearestCentreMixin, initial_centres, read_centres
+from .kmeans_weights import read_weights, stand_in
 
 _LIKELY_STEPS = 200  # Before the inertia stops improving.
 
@@ -87,7 +88,8 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
             centres = data.within_memory(attempt, len(start))
             self.n_iter_ = ceil_div(self.n_steps_ * self._batch_size, X.shape[0])
             if not self.compute_labels:
-                total_weight = X.shape[0] if data.weights is None else data.weights.sum()
+                weights = data.weights.on_host
+                total_weight = X.shape[0] if weights is None else weights.sum()
                 mean = self._first_inertia if self._ewa_inertia is None else self._ewa_inertia
                 self.inertia_ = mean * total_weight
             self._finish(given, data, centres)
@@ -109,7 +111,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
                 centres = self._initial_centres(data, self._random_state)
             else:
                 centres, self._counts = read_centres(self, X), self._counts.copy()
-            weights = np.ones(X.shape[0]) if data.weights is None else data.weights
+            weights = np.ones(X.shape[0]) if data.weights.on_host is None else data.weights.on_host
             batch = X[:] if isinstance(X, Converted) else on_host(X)
             reassigns, where = self._random_reassign(), (data.device, self._planner.quiet())
             moved, _ = absorb(batch, weights, _for_route(centres, data), self._counts, *where)
@@ -169,7 +171,7 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
     ) -> Centres:
         n_rows, size = data.rows.shape[0], int(self._batch_size)
         n_steps = int(self.max_iter) * n_rows // size
-        draws = BatchDraws(n_rows, data.weights, size, random_state)
+        draws = BatchDraws(n_rows, data.weights.on_host, size, random_state)
         plan, depth = data.plan(len(centres)), 1
         most_ahead = plan.n_at_once if data.sparse_rows is None else 0
         descent: Descent
@@ -232,6 +234,6 @@ class MiniBatchKMeans(NearestCentreMixin, cluster.MiniBatchKMeans):
         self._n_features_out = centres.shape[0]
         if self.compute_labels:
             labels, self.inertia_ = labels_and_inertia(
-                data.X, centres, data.weights, data.device, self._planner.quiet()
+                data.X, centres, data.weights.on_host, data.device, self._planner.quiet()
             )
             self.labels_ = beside(given, labels)

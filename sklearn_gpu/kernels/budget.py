@@ -136,7 +136,7 @@ def within_memory(
     device: Device,
     n_features: int,
     n_held: int,
-    n_limbs: int = 0,
+    n_limbs: Callable[[], int] = int,
     advice: Callable[[], int | None] = lambda: None,
 ) -> Outcome:
     """Run a job that may be repeated, with a smaller budget each time that memory runs out.
@@ -159,5 +159,5 @@ def within_memory(
             break
         budget = budget._replace(halvings=budget.halvings + 1)
     pool.release_caches()
-    each = n_features * (32 + 9 * n_limbs) + 512
+    each = n_features * (32 + 9 * n_limbs()) + 512
     raise shortage(budget, advice() or 2**20 + 2**13 * n_features + n_held * each, reason, inner)

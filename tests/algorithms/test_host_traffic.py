@@ -16,6 +16,7 @@ from sklearn_gpu.algorithms.kmeans.clustering import Clustering, is_same_cluster
 from sklearn_gpu.algorithms.kmeans.dataset import Dataset
 from sklearn_gpu.algorithms.kmeans.fit import best_of
 from sklearn_gpu.algorithms.kmeans.sphere import on_sphere
+from sklearn_gpu.algorithms.kmeans.weights import Weights
 from sklearn_gpu.estimators import batched
 from sklearn_gpu.kernels.kmeans.distinct import labels_disagree
 from sklearn_gpu.kernels.kmeans.sphere import find_scalings, put_on_sphere
@@ -84,8 +85,8 @@ def test_the_device_has_work_whenever_the_host_waits(X, monkeypatch, tol, weight
     log = waits_of(lambda: model.fit(X, sample_weight=weights), X.device.queue, monkeypatch)
     until_inertia = log[: len(log) - log[::-1].index("own_distances")]
     waits = [behind for behind in until_inertia if isinstance(behind, list)]
-    # The rows' verdict and scale, perhaps the centres' verdict and the variance, and four outcomes.
-    assert len(waits) == 2 + (place is not np.asarray) + (tol > 0) + 4
+    # The rows' verdict and scale, four outcomes, and perhaps two verdicts and the variance.
+    assert len(waits) == 2 + weighted + (place is not np.asarray) + (tol > 0) + 4
     assert all("pack" in behind for behind in waits)
     assert model._tol == pytest.approx(tol * X.numpy().var(0, "f8").mean(), rel=1e-9, abs=0)
 
@@ -200,9 +201,11 @@ def test_one_problem_follows_another_without_an_idle_wait(X, monkeypatch):
 def test_a_lower_inertia_wins_only_if_rows_with_weight_differ(
     every_form, labels, last_weight, wins
 ):
+    weights = Weights(np.r_[1.0, 1, 1, 1, last_weight], 5, every_form)
+
     def run(labels, inertia):
         tensors = map(Tensor.from_numpy, (np.int32(labels), np.zeros((2, 1))))
-        return Clustering.queued(*tensors, 1, lambda: inertia, np.r_[1.0, 1, 1, 1, last_weight])
+        return Clustering.queued(*tensors, 1, lambda: inertia, weights)
 
     runs = run([0, 0, 1, 1, 0], 2), run(labels, 1), run([0, 1, 0, 1, 0], 3)
     assert best_of(iter(runs)) is runs[wins]
@@ -214,10 +217,10 @@ def test_the_device_tells_a_relabelling_as_the_host_does(X, seed):
     labels = rng.integers(7, size=5000, dtype="i4")
     others = rng.permutation(9).astype("i4")[labels if seed % 4 else labels // 2]
     others[: seed % 2] = 8 - others[0] or 1
-    counted = np.arange(5000) > 0 if seed % 3 else None
-    kept = slice(None) if counted is None else counted
+    kept = np.arange(5000) >= (seed % 3 > 0)
+    weights = Tensor.from_numpy(kept * 1e-300)
     for pair in (labels, others), (others, labels):
-        disagree = labels_disagree(*map(Tensor.from_numpy, pair), 9, counted).numpy()
+        disagree = labels_disagree(*map(Tensor.from_numpy, pair), 9, weights).numpy()
         assert disagree != is_same_clustering(pair[0][kept], pair[1][kept], 9)
 
 
@@ -271,13 +274,11 @@ def test_the_device_finds_the_origin(X, n_rows):
 def test_the_device_finds_the_origin_of_the_unit_vectors(X, n_zero):
     rows = X.numpy()[:255] * (np.arange(255) >= n_zero)[:, None]
     scalings, origin = Tensor.empty((255, 2), "f8"), Tensor.from_numpy(np.full(9, np.nan))
-    find_scalings(Tensor.from_numpy(rows), scalings, flag := Tensor.from_numpy(np.zeros(1, "i4")))
+    find_scalings(Tensor.from_numpy(rows), scalings)
     assert Frame.among(Tensor.from_numpy(rows), 9.0, origin, scalings).directions == 1
     units = np.sort(unit_rows(rows[n_zero % 255 :]), axis=0)
-    assert (origin.numpy().tolist(), flag.numpy()[0]) == (
-        units[len(units) // 2].tolist(),
-        n_zero > 0,
-    )
+    assert origin.numpy().tolist() == units[len(units) // 2].tolist()
+    assert np.count_nonzero(scalings.numpy()[:, 1] == 0) == n_zero
 
 
 @pytest.mark.parametrize("dtype", hostile.DTYPES)

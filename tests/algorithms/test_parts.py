@@ -17,9 +17,9 @@ def test_centres_that_the_host_moves_have_the_devices_bits(every_form, weights):
     whole, centres, runs = Dataset(X, weights, every_form), X[::1000].copy(), []
     for part in (slice(20_000), slice(20_000, None)):
         data = Dataset(X[part], None if weights is None else weights[part], every_form)
-        data.extent, data.weight_extent = whole.extent, whole.weight_extent
+        data.extent, data.weights.extent = whole.extent, whole.weights.extent
         runs.append(start_run(data, centres))
-    limbs, before = limbs_for(whole.extent, X.dtype, whole.weight_extent), -1
+    limbs, before = limbs_for(whole.extent, X.dtype, whole.weights.extent), -1
     for _ in range(4):
         n_changed = sum(run.assign_to(centres) for run in runs)
         labels = np.concatenate([run.labels.numpy() for run in runs])

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_gpu import KMeans, Tensor, batched_kmeans, clear_caches, config_context
 from sklearn_gpu.algorithms.kmeans.batch import fit_together
 from sklearn_gpu.algorithms.kmeans.means import limbs_for
-from sklearn_gpu.algorithms.kmeans.weights import unequal_extent
+from sklearn_gpu.algorithms.kmeans.weights import GivenWeights, unequal_extent
 from sklearn_gpu.estimators import batched
 from sklearn_gpu.kernels import pacing
 from sklearn_gpu.kernels.basic.extent import extents_of
@@ -272,8 +272,8 @@ def test_the_device_finds_the_formats_of_the_sums(every_form, dtype, is_weighted
     X = np.array([hostile.make(name, 600, 5, dtype) for name in hostile.NAMES])
     X = np.concatenate([X, 0 * X[:1], np.full_like(X[:1], np.finfo(dtype).smallest_subnormal)])
     weights = 10 ** np.random.default_rng(0).uniform(-30, 30, X.shape[:2]) if is_weighted else None
-    rows = Tensor.from_numpy(X)
-    states = fit_together(rows, weights, list(X[:, :3]), 1, 0, Budget.of(every_form)).states
+    rows, given = Tensor.from_numpy(X), GivenWeights(weights) if is_weighted else None
+    states = fit_together(rows, given, list(X[:, :3]), 1, 0, Budget.of(every_form)).states
     for i, extent in enumerate(extents_of(rows, "X")):
         of_weights = unequal_extent(weights[i]) if is_weighted else None
         assert tuple(states["weighted"][i]) == limbs_for(extent, X.dtype, of_weights)

@@ -11,10 +11,10 @@ from ...kernels.batch.stages import STEPS_PER_ITERATION, Batch, Stages
 from ...kernels.budget import Budget, uploaded
 from ...kernels.codecs.base import gathered
 from ...runtime import Tensor
+from ..rows.output import copy_array
 from .clustering import Clustering
-from .means import summed_exponents, summed_weights
 from .seeding import Chosen, Draws, Start, seeding_exponent
-from .weights import rescaled, unequal_extent
+from .weights import GivenWeights, Weights
 
 _GREATEST_LIKELY = 2.0**480  # Up to this magnitude, `seeding_exponent` is 0.
 _MOST_ITERATIONS = 2**60
@@ -31,23 +31,23 @@ class Fits(NamedTuple):
     def n_iter(self) -> np.ndarray:
         return self.states["last_step"] // STEPS_PER_ITERATION
 
-    def runs(self, weights: np.ndarray | None) -> Iterator[Clustering]:
+    def runs(self, weights: Weights) -> Iterator[Clustering]:
         """Yield each outcome, if they are of the same rows."""
         for i, (state, n_iter) in enumerate(zip(self.states, self.n_iter.tolist(), strict=True)):
             numbers = state["inertia"].item, state["n_found"].item
             yield Clustering(self.labels[i], self.centres[i], n_iter, *numbers, weights)
 
 
-def _scalings(weights: np.ndarray | None, tops: Sequence[int]) -> np.ndarray:
-    """Return the weights of each set of rows: as given, for the sums, and for seeding."""
-    scaled = np.ones((len(tops), 3, 1 if weights is None else weights.shape[1]))
+def _scalings(weights: GivenWeights | None, tops: Sequence[int], budget: Budget) -> Tensor:
+    """Return the weights of each set of rows: as given, and then for the sums and for seeding.
+
+    Of given weights, the last two are only room.
+    """
     if weights is None:
-        scaled[:, 2, 0] = np.ldexp(1.0, tops)
-        return scaled
-    for own, given, top in zip(scaled, weights, tops, strict=True):
-        summed = summed_weights(given, unequal_extent(given))
-        own[0], own[1], own[2] = given, 1 if summed is None else summed, rescaled(given, top)
-    return scaled
+        return uploaded(np.array([[[1.0], [1.0], [2.0**top]] for top in tops]), "float64", budget)
+    scalings = budget.empty((len(tops), 3, weights.values.shape[1]), "float64")
+    copy_array(weights.values, scalings[:, 0])
+    return scalings
 
 
 def _initial_centres(rows: Tensor, starts: Sequence[Start] | Tensor, budget: Budget) -> Tensor:
@@ -69,7 +69,7 @@ def _initial_centres(rows: Tensor, starts: Sequence[Start] | Tensor, budget: Bud
 
 def fit_together(
     rows: Tensor,
-    weights: np.ndarray | None,
+    weights: GivenWeights | None,
     starts: Sequence[Start] | Tensor,
     max_iter: int,
     tol: float,
@@ -77,25 +77,25 @@ def fit_together(
 ) -> Fits:
     """Fit from each of the `starts`, which are of one kind, or one tensor of centres.
 
-    `rows` and `weights` have a set of rows for each, or one for them all. Bad rows and centres are
-    refused. `tol` is a share of the mean variance.
+    `rows` and `weights` have a set of rows for each, or one for them all. Bad weights, rows and
+    centres are refused. `tol` is a share of the mean variance.
     """
     n_problems, (n_sets, n_rows, n_features) = len(starts), rows.shape
     states, uniforms, n_trials = np.zeros(n_problems, STATE), None, 0
     if not isinstance(starts, Tensor) and isinstance(starts[0], Draws):
         drawn = cast(Sequence[Draws], starts)
-        states["first_row"] = [draws.first for draws in drawn]
+        states["first_uniform"] = [draws.first for draws in drawn]
+        states["first_row"] = -1 if weights else [draws.first_of_equals(n_rows) for draws in drawn]
         uniforms = uploaded(np.array([draws.uniforms for draws in drawn]), "float64", budget)
         n_trials = uniforms.shape[2]
-    if weights is not None:
-        states["weight_exponents"] = [summed_exponents(unequal_extent(own)) for own in weights]
     last_step = STEPS_PER_ITERATION * min(int(max_iter), _MOST_ITERATIONS) + 2
     states["tolerance"], states["last_step"] = tol, last_step
 
     def attempt(n_limbs: int, greatest: float, seeding_tops: Sequence[int]) -> Fits:
         centres = _initial_centres(rows, starts, budget)
         sizes = Sizes(n_rows, n_features, centres.shape[1], n_trials, n_limbs, rows.dtype.itemsize)
-        scalings = uploaded(_scalings(weights, seeding_tops), "float64", budget)
+        scalings = _scalings(weights, seeding_tops, budget)
+        states["seeding_exponent"] = seeding_tops
         batch = Batch(
             rows.broadcast_to((n_problems, n_rows, n_features)),
             scalings.broadcast_to((n_problems, *scalings.shape[1:])),
@@ -106,7 +106,7 @@ def fit_together(
         )
         batch.work._zero()
         stages = Stages(batch, sizes)
-        stages.find_formats(greatest)
+        stages.find_formats(greatest, scales_weights=weights is not None)
         if tol:
             stages.scale_tolerance()
         if uniforms is not None:
@@ -120,6 +120,8 @@ def fit_together(
         return fits
     n_limbs = int(max(fits.states[sums][:, 1].max() for sums in ("weighted", "plain")))
     del fits
+    if weights:
+        weights.checked()
     tops = [seeding_exponent(extent, n_rows * n_features) for extent in extents_of(rows, "X")]
     if uniforms is None:
         extents_of(_initial_centres(rows, starts, budget), "init")

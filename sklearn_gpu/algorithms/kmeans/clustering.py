@@ -10,6 +10,7 @@ from ...kernels.kmeans.distinct import count_distinct_labels, labels_disagree
 from ...runtime import Tensor
 from ...runtime.transfer import download_later
 from .fit import better
+from .weights import Weights
 
 
 class Clustering(NamedTuple):
@@ -20,7 +21,7 @@ class Clustering(NamedTuple):
     n_iter: int
     read_inertia: Callable[[], float]
     read_n_found: Callable[[], np.ndarray]
-    weights: np.ndarray | None
+    weights: Weights
     is_queued: bool = False
 
     @classmethod
@@ -30,7 +31,7 @@ class Clustering(NamedTuple):
         centres: Tensor,
         n_iter: int,
         inertia: Callable[[], float],
-        weights: np.ndarray | None,
+        weights: Weights,
     ) -> "Clustering":
         n_found = download_later(count_distinct_labels(labels, len(centres)))
         return cls(labels, centres, n_iter, inertia, n_found, weights, labels.device.kind == "gpu")
@@ -47,13 +48,12 @@ class Clustering(NamedTuple):
         if not self.is_queued:
             winner = better(best, self, partial(self._is_relabelling_of, best))
             return lambda: winner
-        counted = None if self.weights is None else self.weights > 0
-        flag = labels_disagree(self.labels, best.labels, len(self.centres), counted)
+        flag = labels_disagree(self.labels, best.labels, len(self.centres), self.weights.for_sums())
         disagree = download_later(flag)
         return partial(better, best, self, lambda: not disagree())
 
     def _is_relabelling_of(self, other: "Clustering") -> bool:
-        counted = slice(None) if self.weights is None else self.weights > 0
+        counted = slice(None) if (weights := self.weights.on_host) is None else weights > 0
         own, others = self.labels.numpy()[counted], other.labels.numpy()[counted]
         return is_same_clustering(own, others, len(self.centres))
 

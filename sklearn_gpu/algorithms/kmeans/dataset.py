@@ -26,7 +26,7 @@ from ..rows.matrix import is_sparse
 from .sparse.advice import enough_memory
 from .sparse.rows import SparseRows
 from .sphere import KEY_OF_ONE_DIRECTION, UNIT_EXTENT, Lengths
-from .weights import unequal_extent
+from .weights import GivenWeights, Weights
 
 _COPIES_PER_BUFFER = 4
 
@@ -55,21 +55,21 @@ def off_device(centres: Matrix | CheckedRows) -> Matrix:
 class Dataset:
     """Rows, validated and packed once for every seeding and every run of Lloyd's algorithm.
 
-    `weights` are float64, none negative and not all zero, or None. The parameters from `task` on
-    are those of the :class:`Job`, whose plan is announced if `k` is known.
-    The two extents fix the format of the clusters' sums: parts of one matrix that are given the
-    whole's have sums that add. `budget` is that of the attempt in progress, and `n_at_once` the
-    runs that may share a batch. On the sphere, a row of zeros has only its `given_weights`.
+    An array of `weights` is float64, with none negative and not all zero. The parameters from
+    `task` on are those of the :class:`Job`, whose plan is announced if `k` is known.
+    The extents of the rows and the weights fix the format of the clusters' sums: parts of one
+    matrix that are given the whole's have sums that add. `budget` is that of the attempt in
+    progress, and `n_at_once` the runs that may share a batch.
     On the route ``sparse`` the device has `sparse_rows`, and `rows` serve only the host.
 
-    If it `defers`, bad rows may be refused only by :meth:`validate`, or by what needs their
-    `extent` or `weights`. A batch needs neither, since it checks its rows itself.
+    If it `defers`, bad rows and weights may be refused only by :meth:`validate`, or by what needs
+    their extents. A batch needs neither, since it checks its own.
     """
 
     def __init__(
         self,
         X: Matrix,
-        weights: np.ndarray | None,
+        weights: GivenWeights | np.ndarray | None,
         device: Device,
         planner: Planner = PLANNER,
         task: Task = "kmeans",
@@ -81,7 +81,8 @@ class Dataset:
         batch_size: int = 0,
         defers: bool = False,
     ) -> None:
-        self.X, self.given_weights, self.device, self.planner = X, weights, device, planner
+        self.X, self.device, self.planner = X, device, planner
+        self.weights = Weights(weights, X.shape[0], device)
         job = Job(task, Storage.of(X, device), Storage(batch_size, X.shape[1]), k=k, metric=metric)
         self.job = job._replace(n_passes=n_passes, seeds=seeds, n_runs=n_runs)
         self._rows: Rows | None = None
@@ -90,39 +91,30 @@ class Dataset:
         self.directions, self._defers = metric.directions, defers
         self._packed: tuple[Rows, Frame] | None = None
         self.n_wasted = 0  # Pairs that passes have measured, beyond what is usual.
-        within_memory(partial(self._place, extent=None), device, X.shape[1], 0, 0, self._advice)
-        self.lengths = Lengths()
+        place = partial(self._place, extent=None)
+        within_memory(place, device, X.shape[1], 0, advice=self._advice)
+        self.scalings: Tensor | None = None
         if self.directions:
-            self.lengths = self.within_memory(lambda: Lengths.of(self.sparse_rows or self.rows), 1)
-        if not self.rows.is_deferred:
+            self.within_memory(self._measure_lengths, 1)
+        if not self._placed.is_deferred:
             self.validate()
 
+    def _measure_lengths(self) -> None:
+        has_direction, self.scalings = Lengths.of(self._placed)
+        self.weights.leave_out_zero_rows(has_direction)
+
     def validate(self) -> None:
-        """Refuse bad rows, and on the sphere those that have no direction at all."""
-        _ = self.extent, self.weights
-
-    @cached_property
-    def weights(self) -> np.ndarray | None:
-        if self.directions:
-            _ = self.extent  # A GPU is then packing, and a NaN is named as one.
-        return self.lengths.weights_for(self.given_weights)
-
-    @cached_property
-    def weight_extent(self) -> Extent | None:
-        return unequal_extent(self.weights)
-
-    @cached_property
-    def _given_weight_extent(self) -> Extent | None:
-        """On the sphere, this one needs no read from the device."""
-        return unequal_extent(self.given_weights)
+        """Refuse bad weights, then bad rows, and on the sphere those with no direction at all."""
+        _ = self.extent, self.weights.matter
 
     @cached_property
     def extent(self) -> Extent:
         """Only a deferred one is found here. The GPU packs the rows while the host reads it."""
-        if self._packed is None and not self.n_at_once:
+        if self._packed is None and self.rows.is_deferred and not self.n_at_once:
             with suppress(OutOfMemoryError):  # A job that needs the codes will make room.
                 self._pack(cast(Product, self._codecs[0]), self.rows.queued.greatest)
-        return self.rows.extent()
+        self.weights.refuse_bad()
+        return self._placed.extent()
 
     @property
     def is_validated(self) -> bool:
@@ -145,22 +137,26 @@ class Dataset:
     def _place(self, budget: Budget, extent: Extent | None) -> None:
         self.budget, self._packed, self._rows = budget, None, None  # Frees the old copies first.
         self.sparse_rows = None
+        self.weights.keep_to(budget)
         self._room = budget.room(self.job.rows.most_bytes() + budget.slice_bytes())
         plan = self.planner.decide(self.job, budget, Facts(self._room))
-        self._codecs = plan.codecs
-        if plan.route == "sparse" and is_sparse(self.X):
-            self.sparse_rows = SparseRows(self.X, plan.rows, self.directions, budget)
-            extent = extent or self.sparse_rows.extent()
-            self._rows = Rows(self.X, Placement(False, 1), budget, extent)
-        else:
-            packs_on_gpu = self.device.kind == "gpu" and plan.route not in ("batched", "host")
-            can_wait = packs_on_gpu or (plan.route == "batched" and not plan.needs)
-            defers = self._defers and can_wait and not budget.halvings
+        self._codecs, is_dense = plan.codecs, plan.route != "sparse" or not is_sparse(self.X)
+        goes_ahead = self.device.kind == "gpu" and plan.route not in ("batched", "host")
+        can_wait = goes_ahead or (plan.route == "batched" and not plan.needs)
+        defers = self._defers and can_wait and not (budget.halvings or extent)
+        if defers and goes_ahead:
+            self.weights.measure()
+        if not (defers and plan.rows.stays):
+            self.weights.refuse_bad()
+        if is_dense:
             self._rows = Rows(self.X, plan.rows, budget, extent, defers)
-            if self._rows.is_deferred and packs_on_gpu:
+            if self._rows.is_deferred and goes_ahead:
                 _ = self._rows.queued  # It runs while the host goes on.
-        if not self._rows.is_deferred:
-            self.extent = self._rows.extent()
+        else:
+            self.sparse_rows = SparseRows(self.X, plan.rows, self.directions, budget, defers)
+            self._rows = Rows(self.X, Placement(False, 1), budget, Extent())
+        if not self._placed.is_deferred:
+            self.extent = extent or self._placed.extent()
         if self.job.k:
             self.planner.announce(self._decide(self.job) if plan.needs else plan)
         self.n_at_once = plan.n_at_once if plan.route == "batched" else 0
@@ -180,6 +176,10 @@ class Dataset:
     def rows(self) -> Rows:
         assert self._rows is not None
         return self._rows
+
+    @property
+    def _placed(self) -> Rows | SparseRows:
+        return self.sparse_rows or self.rows
 
     @property
     def stays(self) -> bool:
@@ -210,12 +210,15 @@ class Dataset:
     def have_directions(self, centres: Tensor) -> bool:
         """Refuse bad rows, and then bad centres. Tell whether none of those is zero."""
         queued, placement = QueuedExtent(centres, "init"), Placement(True, len(centres))
-        lengths = self.within_memory(
-            lambda: Lengths.of(Rows(centres, placement, self.budget, Extent())), len(centres)
-        )
+        own = Weights(None, len(centres), self.device)
+
+        def measure() -> None:
+            own.leave_out_zero_rows(Lengths.of(Rows(centres, placement, self.budget, Extent()))[0])
+
+        self.within_memory(measure, len(centres))
         self.validate()
         queued.checked()
-        return lengths.has_direction is None
+        return own.has_direction is None
 
     def plan(self, n_centres: int, iterates: bool = True) -> Plan:
         """Return the plan of one run, or of one assignment, that the host takes step by step."""
@@ -231,11 +234,13 @@ class Dataset:
                 self._place(budget, self.extent if self.is_validated else None)
             return job()
 
-        extent = self.point_extent if self.is_validated else Extent()  # For an error's advice.
-        weight_extent = self._given_weight_extent if self.directions else self.weight_extent
-        n_limbs = Limbs.spanning(extent, self.point_dtype, weight_extent).n_limbs + 1
-        advice = partial(self._advice, n_limbs)
-        return within_memory(attempt, self.device, self.X.shape[1], n_centres, n_limbs, advice)
+        sizes = self.X.shape[1], n_centres, self._n_limbs
+        return within_memory(attempt, self.device, *sizes, lambda: self._advice(self._n_limbs()))
+
+    def _n_limbs(self) -> int:
+        """Return enough of them, for an error's advice."""
+        extent = self.point_extent if self.is_validated else Extent()
+        return Limbs.spanning(extent, self.point_dtype, self.weights.extent).n_limbs + 1
 
     @contextmanager
     def advising(self) -> Iterator[None]:
@@ -257,7 +262,7 @@ class Dataset:
             frame = Frame.around(rows.sample(cast(float, greatest), self.directions))
         else:
             origin = self.budget.empty(origin_size(rows.shape[1] + 1), "float64")
-            frame = Frame.among(rows.whole, greatest, origin, self.lengths.scalings)
+            frame = Frame.among(rows.whole, greatest, origin, self.scalings)
         self._packed = packed_in(frame, rows, codec, "panels", not rows.kept), frame
         return self._packed
 

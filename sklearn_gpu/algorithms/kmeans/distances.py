@@ -15,7 +15,7 @@ from ..pairs import Reduction, reduce_pairs
 from ..plan import PLANNER, Facts, Job, Plan, Planner
 from ..rows import Matrix, Rows, Storage
 from ..rows.matrix import is_sparse
-from ..rows.output import Array
+from ..rows.output import Array, copy_array
 from ..sparse_pairs import distance_blocks
 from .sparse.advice import enough_memory
 from .sparse.queries import sparse_distances
@@ -52,10 +52,7 @@ class _AllDistances(Reduction[Array, None, tuple[Segment, Tensor]]):
 
     def merge(self, kept: Array, found: tuple[Segment, Tensor]) -> Array:
         y, block = found
-        if isinstance(target := kept[:, y.start : y.stop], Tensor):
-            block.copy_to(target)
-        else:
-            block.download(target)
+        copy_array(block, kept[:, y.start : y.stop])
         return kept
 
     def finish(self, kept: Array, x: Segment) -> None:

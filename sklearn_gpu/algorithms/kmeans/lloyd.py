@@ -17,7 +17,7 @@ from ...runtime.replay import Replayed
 from ...runtime.transfer import download_later
 from ..plan import Plan
 from ..rows.matrix import Matrix, dense
-from ..rows.output import Array
+from ..rows.output import Array, copy_array
 from .assignment import (
     CentresOnBlocks,
     CentresOnIslands,
@@ -30,7 +30,7 @@ from .dataset import CheckedRows, Dataset, off_device
 from .fit import Shift, Steps, Tolerance
 from .means import ClusterMeans
 from .on_host import HostRun, host_mean_variance
-from .run import Run, without_zero_rows
+from .run import Run
 from .sparse.lloyd import SparseRun, sparse_on_sphere
 from .sparse.rows import as_csr
 from .sparse.turns import RunInTurns
@@ -62,7 +62,7 @@ def _keys_to_mean(data: Dataset) -> Tensor:
     if data.sparse_rows is not None:
         start = sparse.csr_array(([1], [0], [0, 1]), (1, n_features), data.X.dtype)
         return SparseRun(data, data.sparse_rows, start, weighted=False).keys_to_mean()
-    means = ClusterMeans(data, 1, weights=None)
+    means = ClusterMeans(data, 1, is_weighted=False)
     labels = fill(data.budget.per_row(n_rows, "int32"), 0)
     means.count_all(data.rows, labels)
     n_empty, total = full(1, 0, "int32", device), Tensor.empty((), "float64", device=device)
@@ -74,7 +74,7 @@ def _keys_to_mean(data: Dataset) -> Tensor:
 
 def _queue_mean_variance(data: Dataset) -> Callable[[], float]:
     (n_rows, n_features), device = data.rows.shape, data.device
-    distances = without_zero_rows(data, _keys_to_mean(data))
+    distances = data.weights.without_zero_rows(_keys_to_mean(data))
     share = uniform_weights(1 / (n_rows * n_features), n_rows, device)
     total = queue_weighted_sum(distances, share, Tensor.empty((), "float64", device=device))
     read = download_later(total)
@@ -101,10 +101,7 @@ class DeviceRun(Run):
         initial = initial.values if isinstance(initial, CheckedRows) else initial
         super().__init__(data, len(initial))
         self.centres = Tensor.empty(initial.shape, initial.dtype, device=data.device)
-        if isinstance(initial, Tensor):
-            initial.copy_to(self.centres)
-        else:
-            self.centres.upload(initial)
+        copy_array(initial, self.centres)
         if data.directions:
             put_on_sphere(self.centres)
         # Not bound methods: a cycle through self would hold the device's memory until a collection.
@@ -132,7 +129,7 @@ class DeviceRun(Run):
 
     @cached_property
     def means(self) -> ClusterMeans:
-        return ClusterMeans(self.data, len(self.centres), self.data.weights)
+        return ClusterMeans(self.data, len(self.centres))
 
     def assign(self, counts_rows: bool) -> None:
         if counts_rows and self.data.n_wasted >= self._plan.most_wasted:
@@ -214,7 +211,7 @@ class Lloyd:
         """Refuse a limit that no slicing can meet now: seeding streamed rows may take hours."""
         data = self.data
         if not data.rows.kept and data.device.has_float64 and data.sparse_rows is None:
-            data.within_memory(partial(ClusterMeans, data, n_clusters, data.weights), n_clusters)
+            data.within_memory(partial(ClusterMeans, data, n_clusters), n_clusters)
 
     def _mean_variance_later(self) -> Callable[[], float]:
         data = self.data

@@ -1,26 +1,20 @@
 """The clusters' exact weighted sums, kept up to date as rows move."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ...kernels.basic.extent import Extent
 from ...kernels.basic.rows import fill
-from ...kernels.kmeans.update import Limbs, make_update_kernels
+from ...kernels.kmeans.update import WEIGHT_EXPONENT, Limbs, make_update_kernels
 from ...runtime import Tensor
 from ..rows import Rows
 from .dataset import Dataset
-from .weights import device_weights, rescaled
-
-# A mean doesn't depend on the weights' scale. At this one, no product overflows, and none
-# underflows unless weight / greatest weight * value is below 1e-428.
-_WEIGHT_EXPONENT = 400
+from .weights import rescaled, uniform_weights
 
 
 def limbs_for(values: Extent, dtype: np.dtype, weights: Extent | None) -> Limbs:
     """Return the format of the sums. `weights` is None if they are all equal."""
     if weights is not None:
-        weights = Extent(*rescaled(np.array(weights), _WEIGHT_EXPONENT))
+        weights = Extent(*rescaled(np.array(weights), WEIGHT_EXPONENT))
     return Limbs.spanning(values, dtype, weights)
 
 
@@ -28,32 +22,28 @@ def summed_weights(weights: np.ndarray | None, extent: Extent | None) -> np.ndar
     """Return the weights to sum with: None if they are all equal."""
     if weights is None or extent is None:
         return None
-    return rescaled(weights, _WEIGHT_EXPONENT, extent.greatest)
+    return rescaled(weights, WEIGHT_EXPONENT, extent.greatest)
 
 
-def summed_exponents(extent: Extent | None) -> Sequence[int]:
-    """Return those of the least and the greatest weight to sum with, or zeros if all are equal."""
-    if extent is None:
-        return 0, 0
-    return np.frexp(rescaled(np.array(extent), _WEIGHT_EXPONENT))[1].tolist()
+def format_of(data: Dataset, is_weighted: bool = True) -> Limbs:
+    """Return the format of a dataset's sums."""
+    extent = data.weights.extent if is_weighted else None
+    return limbs_for(data.point_extent, data.point_dtype, extent)
 
 
-def fixed_point_format(
-    data: Dataset, weights: np.ndarray | None
-) -> tuple[Limbs, np.ndarray | None]:
-    """Return the format of the sums, and the weights to sum with, from the dataset's or None."""
-    extent = None if weights is None else data.weight_extent
-    return limbs_for(data.point_extent, data.point_dtype, extent), summed_weights(weights, extent)
+def weights_to_sum(data: Dataset, is_weighted: bool = True) -> Tensor:
+    if is_weighted:
+        return data.weights.for_sums()
+    return uniform_weights(1.0, data.X.shape[0], data.device)
 
 
 class ClusterMeans:
     """Sums of the rows of a dataset by cluster. They start empty."""
 
-    def __init__(self, data: Dataset, n_clusters: int, weights: np.ndarray | None) -> None:
+    def __init__(self, data: Dataset, n_clusters: int, is_weighted: bool = True) -> None:
         (n_rows, n_features), budget = data.rows.shape, data.budget
-        self._limbs, weights = fixed_point_format(data, weights)
-        self._scalings = data.lengths.scalings
-        self._row_weights = device_weights(weights, n_rows, budget)
+        self._limbs, self._scalings = format_of(data, is_weighted), data.scalings
+        self._row_weights = weights_to_sum(data, is_weighted)
         self._kernels = make_update_kernels(
             (n_clusters, n_features), data.rows.dtype, data.directions, budget=budget
         )

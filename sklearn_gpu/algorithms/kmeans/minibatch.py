@@ -64,7 +64,8 @@ def draw_sample(
 ) -> tuple[Matrix, np.ndarray | None]:
     """Draw rows with replacement, and return them with their weights."""
     numbers = random_state.randint(0, data.rows.shape[0], size)
-    return subset(data.rows, numbers), None if data.weights is None else data.weights[numbers]
+    weights = data.weights.on_host
+    return subset(data.rows, numbers), None if weights is None else weights[numbers]
 
 
 def absorb(

@@ -18,7 +18,7 @@ from ...runtime import Tensor
 from ..rows import Rows
 from ..rows.matrix import dense
 from .dataset import Dataset
-from .means import fixed_point_format
+from .means import format_of, summed_weights
 from .sphere import inertia_from
 
 
@@ -56,7 +56,8 @@ class HostRun:
     def __init__(self, data: Dataset, initial: np.ndarray, is_weighted: bool = True) -> None:
         checked_greatest(initial, "init")
         self._data, (n_rows, n_features) = data, data.rows.shape
-        limbs, self._weights = fixed_point_format(data, data.weights if is_weighted else None)
+        limbs, weights = format_of(data, is_weighted), data.weights
+        self._weights = summed_weights(weights.on_host, weights.extent) if is_weighted else None
         self._sums = HostSums(np.zeros((limbs.n_limbs, len(initial), n_features + 1), "i8"), limbs)
         self.centres = Tensor.from_numpy(initial, device=data.device)
         self._labels = self._counted = np.full(n_rows, -1, np.int32)
@@ -103,7 +104,7 @@ class HostRun:
         return self._distances
 
     def without_zero_rows(self) -> np.ndarray:
-        has_direction = self._data.lengths.has_direction
+        has_direction = self._data.weights.has_direction
         return self._distances if has_direction is None else self._distances * has_direction
 
     def totals(self) -> np.ndarray:
@@ -124,7 +125,8 @@ class HostRun:
         return lambda: shift
 
     def inertia(self) -> float:
-        total = weighted_total(self._distances, self._data.given_weights)
+        given = self._data.weights.given
+        total = weighted_total(self._distances, given and given.checked())
         return inertia_from(total, self._data.directions)
 
     def inertia_later(self) -> Callable[[], float]:
@@ -156,13 +158,13 @@ def _try_trials(screened: Rows, trials: np.ndarray, nearest: np.ndarray) -> np.n
 
 
 def host_seeds(
-    rows: Rows, weights: np.ndarray, first: int, uniforms: np.ndarray, directions: int
+    rows: Rows, weights: np.ndarray, first: np.ndarray, uniforms: np.ndarray, directions: int
 ) -> np.ndarray:
     """Return the seeds' row numbers. `uniforms` has a row of draws for each after the first."""
     screened = rows.encoded(
         {ON_HOST: lambda part: Float32Screen(np.asarray(part), rows.budget, directions)}
     )
-    seeds, trial_rows, nearest = [], np.array([first]), np.full(rows.shape[0], np.inf)
+    seeds, trial_rows, nearest = [], first, np.full(rows.shape[0], np.inf)
     with np.errstate(under="ignore"):
         for draws in [*uniforms, np.empty(0)]:
             left = _try_trials(screened, rows.host_rows(trial_rows), nearest)

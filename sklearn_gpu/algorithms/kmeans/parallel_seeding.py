@@ -32,6 +32,7 @@ from .run import Run
 from .seeding import Draws
 from .sparse.rows import columns_of
 from .sphere import on_sphere
+from .weights import GivenWeights
 
 _ROUNDS = 4
 _PER_CENTRE, _FEWEST = 0.5, 64  # Candidates in each round.
@@ -145,11 +146,11 @@ def clustered(
     if n_clusters >= min(len(rows), _MANY_CENTRES):
         return _merged(rows, weights, n_clusters, device)
     random_state = np.random.RandomState(seed)
-    starts = [Draws.of(len(rows), weights, n_clusters, random_state) for _ in range(_RUNS)]
+    starts = [Draws.of(n_clusters, random_state) for _ in range(_RUNS)]
     copies, each = (
         np.broadcast_to(one, (_RUNS, *one.shape)) for one in (np.asarray(rows), weights)
     )
-    problems = Problems(Converted(copies), each, device)
+    problems = Problems(Converted(copies), GivenWeights(each), device)
     runs = fit_problems(problems, n_clusters, starts, _ITERATIONS, 0, PLANNER.quiet())
     return np.asarray(runs.centres[int(runs.inertia.argmin())])
 
@@ -157,7 +158,7 @@ def clustered(
 class _OnDevice:
     def __init__(self, data: Dataset, seed: int) -> None:
         (n_rows, n_features), self._data = data.rows.shape, data
-        weighing = data.weights, data.weight_extent
+        weighing = data.weights.on_host, data.weights.extent
         self._race = DeviceRace([range(n_rows)], n_features, data.point_extent, *weighing, seed)
         self.totals = self._race.totals
 

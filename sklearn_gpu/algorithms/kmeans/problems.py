@@ -12,7 +12,7 @@ from ..plan import Facts, Job, Planner
 from ..plan.kmeans import LIKELY_PASSES
 from ..rows import Matrix, Storage
 from ..rows.matrix import Converted, is_plain
-from ..rows.output import Array
+from ..rows.output import Array, copy_array
 from ..rows.placement import in_place
 from .batch import fit_together
 from .clustering import Clustering
@@ -20,13 +20,14 @@ from .dataset import Dataset
 from .fit import Fit
 from .lloyd import Lloyd
 from .seeding import Draws, Start, centres_from
+from .weights import GivenWeights
 
 
 class Problems(NamedTuple):
-    """Matrices of one shape, along the first axis, and their rows' valid weights."""
+    """Matrices of one shape, along the first axis, and their rows' weights."""
 
     X: Converted | Tensor
-    weights: np.ndarray | None
+    weights: GivenWeights | None
     device: Device
 
     def rows_of(self, i: int) -> Matrix:
@@ -34,8 +35,8 @@ class Problems(NamedTuple):
             return self.X[i]
         return rows.source if is_plain(rows := Converted(self.X.source[i])) else rows
 
-    def weights_of(self, part: int | slice) -> np.ndarray | None:
-        return None if self.weights is None else self.weights[part]
+    def weights_of(self, part: int | slice) -> GivenWeights | None:
+        return self.weights and self.weights[part]
 
     def on_device(self, part: slice, budget: Budget) -> Tensor:
         if (rows := in_place(given := self.X[part], self.device)) is None:
@@ -54,20 +55,14 @@ class Outcomes(NamedTuple):
     n_found: np.ndarray
 
 
-def _store(found: Outcomes, outcomes: Outcomes, part: slice | int) -> None:
+def _store(found: Outcomes, outcomes: Outcomes, part: slice) -> None:
     for source, target in zip(found, outcomes, strict=True):
-        if isinstance(target, Tensor):
-            assert isinstance(source, Tensor)
-            source.copy_to(target[part])
-        elif isinstance(source, Tensor):
-            source.download(target[part])
-        else:
-            target[part] = source
+        copy_array(source, target[part])
 
 
 def _store_run(number: int, run: Clustering, outcomes: Outcomes) -> None:
     numbers = map(np.asarray, (run.inertia, run.n_iter, run.n_clusters_found()))
-    _store(Outcomes(run.centres, run.labels, *numbers), outcomes, number)
+    _store(Outcomes(run.centres, run.labels, *numbers), outcomes, slice(number, number + 1))
 
 
 def fit_problems(

@@ -7,7 +7,6 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ...kernels.basic.elementwise import make_binary_kernel
 from ...kernels.basic.rows import fill
 from ...kernels.basic.topk import make_topk_kernel
 from ...kernels.kmeans.edits import choose_fillings, swap_labels
@@ -18,18 +17,9 @@ from ..plan.layout import wasted_pairs
 from .dataset import Dataset
 from .fit import Shift
 from .sphere import inertia_from
-from .weights import device_weights, queue_weighted_sum
+from .weights import queue_weighted_sum
 
 _OUTCOME = struct.Struct("iiqd")  # Changed labels, empty clusters, measured pairs, and the shift.
-
-
-def without_zero_rows(data: Dataset, distances: Tensor) -> Tensor:
-    """On the sphere such rows are far from every centre, and yet call for none."""
-    if data.lengths.has_direction is not None:
-        shape, mask = distances.shape, data.lengths.has_direction.astype(np.float64)
-        multiply = make_binary_kernel(shape, shape, "f8", "multiply", device=data.device)
-        multiply(distances, device_weights(mask, len(mask), data.budget), out=distances)
-    return distances
 
 
 class Run(ABC):
@@ -70,10 +60,6 @@ class Run(ABC):
         """Move the centres to the means, and the empty ones to the heaviest cluster's."""
 
     # What follows is made when first needed, by which time the device has work to do meanwhile.
-    @cached_property
-    def _weights(self) -> Tensor:
-        return device_weights(self.data.given_weights, len(self.labels), self.data.budget)
-
     @cached_property
     def _distances(self) -> Tensor:
         return self.data.budget.per_row(len(self.labels), "float64")
@@ -120,7 +106,7 @@ class Run(ABC):
         k = min(power_of_two_above(n_empty), self._n_centres)
         topk = make_topk_kernel(keys.shape, "f8", k, largest=True, device=self.data.device)
         greatest, farthest = topk(
-            without_zero_rows(self.data, keys), out=tuple(top[:k] for top in self._farthest)
+            self.data.weights.without_zero_rows(keys), out=tuple(top[:k] for top in self._farthest)
         )
         rows, others = farthest[:n_empty], self.data.budget.empty(n_empty, "int32")
         weights, least_key = self._cluster_weights(), self.data.key_of_equals
@@ -133,7 +119,8 @@ class Run(ABC):
         return self.own_keys().numpy()
 
     def inertia_later(self) -> Callable[[], float]:
-        total = download_later(queue_weighted_sum(self.own_keys(), self._weights, self._total))
+        keys, weights = self.own_keys(), self.data.weights.as_given
+        total = download_later(queue_weighted_sum(keys, weights, self._total))
         directions = self.data.directions  # What is returned must not hold the run.
         return cache(lambda: inertia_from(float(total()), directions))
 

@@ -14,37 +14,47 @@ from ...kernels.kmeans.seeding import (
     screened_at_once,
     usual_trials,
 )
+from ...kernels.kmeans.weights import draw_first
+from ...kernels.no_float64.draws import draw_rows
 from ...runtime import Tensor
 from ...runtime.progress import tracked
 from ...runtime.replay import Replayed
 from ..rows import Matrix
-from ..rows.output import Array
+from ..rows.output import Array, copy_array
 from .dataset import CheckedRows, Dataset
 from .on_host import host_seeds
 from .sparse.seeding import sparse_seeds
 from .sphere import LEAST_UNPACKED
 from .streamed_seeding import stream_seeds
-from .weights import device_weights, draw_row, rescaled, uniform_weights
+from .weights import probabilities
+
+_LEAST_UNIFORM = 2.0**-54  # A draw of 0 could land on a row without weight.
 
 
 class Draws(NamedTuple):
-    """A seeding's random numbers: its first row, and a row of uniforms for each later centre."""
+    """A seeding's uniform numbers: one for the first centre, and a row for each later one."""
 
-    first: int
+    first: float
     uniforms: np.ndarray
 
     @classmethod
     def of(
-        cls,
-        n_rows: int,
-        weights: np.ndarray | None,
-        n_clusters: int,
-        random_state: np.random.RandomState,
-        n_trials: int | None = None,
+        cls, n_clusters: int, random_state: np.random.RandomState, n_trials: int | None = None
     ) -> "Draws":
-        first = draw_row(n_rows, weights, random_state)
+        first = max(random_state.random_sample(), _LEAST_UNIFORM)
         shape = n_clusters - 1, n_trials or usual_trials(n_clusters)
         return cls(first, random_state.uniform(size=shape))
+
+    def first_of_equals(self, n_rows: int) -> int:
+        """Return the row that ``random_state.choice`` would draw, mostly without its chances."""
+        # Rounding in the running sum of equal chances moves each row's border by less than this.
+        slack = n_rows**2 * 2.0**-51
+        if slack < self.first * n_rows % 1 < 1 - slack:
+            return int(self.first * n_rows)
+        borders = probabilities(n_rows, None)
+        np.cumsum(borders, out=borders)
+        borders /= borders[-1]
+        return int(borders.searchsorted(self.first, side="right"))
 
 
 class Chosen(NamedTuple):
@@ -62,21 +72,18 @@ def seeding_exponent(extent: Extent, n_values: int) -> int:
     return min(0, 1020 - 2 * math.frexp(2 * extent.greatest)[1] - n_values.bit_length())
 
 
-def _seeding_weights(data: Dataset) -> Tensor:
-    n_rows, top = (
-        data.rows.shape[0],
-        seeding_exponent(data.point_extent, math.prod(data.rows.shape)),
-    )
-    if data.weights is None:
-        return uniform_weights(2.0**top, n_rows, data.device)
-    return device_weights(rescaled(data.weights, top), n_rows, data.budget)
+def _first_row(data: Dataset, weights: Tensor, draws: Draws) -> Array:
+    """Return its number, as int32. A device that draws it by weight keeps it."""
+    if not data.weights.matter:
+        return np.array([draws.first_of_equals(len(weights))], np.int32)
+    if data.device.has_float64:
+        return draw_first(weights, draws.first, data.budget)
+    return draw_rows(weights.numpy(), np.array([draws.first])).astype(np.int32)
 
 
 def _seeds(data: Dataset, draws: Draws) -> Array:
     """For rows that stay on the device, so do the loop and its result."""
-    if len(draws.uniforms) == 0:
-        return np.array([draws.first], np.int64)
-    return data.within_memory(partial(_follow_draws, data, *draws), len(draws.uniforms) + 1)
+    return data.within_memory(partial(_follow_draws, data, draws), len(draws.uniforms) + 1)
 
 
 def choose_seeds(data: Dataset, draws: Draws) -> np.ndarray:
@@ -91,17 +98,21 @@ def centres_from(data: Dataset, start: Start) -> Matrix | CheckedRows:
     return data.taken_rows(seeds)  # Only now: a seeding that runs out of memory frees the rows.
 
 
-def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> Array:
+def _follow_draws(data: Dataset, drawn: Draws) -> Array:
+    weights = data.weights.scaled(seeding_exponent(data.point_extent, math.prod(data.rows.shape)))
+    first, draws = _first_row(data, weights, drawn), drawn.uniforms
+    if len(draws) == 0:
+        return first
     if data.sparse_rows is not None:
         greatest = data.extent.greatest
-        return sparse_seeds(data.sparse_rows, greatest, _seeding_weights(data), first, draws)
+        return sparse_seeds(data.sparse_rows, greatest, weights, np.asarray(first), draws)
     rows, device, n_clusters, n_trials = data.rows, data.device, len(draws) + 1, draws.shape[1]
-    weights, plan, budget = _seeding_weights(data), data.plan(n_clusters), data.budget
+    plan, budget = data.plan(n_clusters), data.budget
     if plan.seeding == "host":
-        return host_seeds(rows, weights.numpy(), first, draws, data.directions)
+        return host_seeds(rows, weights.numpy(), np.asarray(first), draws, data.directions)
     is_packable = not data.directions or data.extent.greatest < LEAST_UNPACKED
     if plan.seeding == "streamed" or not is_packable:
-        return stream_seeds(rows, weights, first, draws, data.directions, budget)
+        return stream_seeds(rows, weights, np.asarray(first), draws, data.directions, budget)
     # The last centre draws no trials.
     uniforms = budget.empty((n_clusters, n_trials), "float64")
     uniforms[:-1].upload(draws)
@@ -113,7 +124,7 @@ def _follow_draws(data: Dataset, first: int, draws: np.ndarray) -> Array:
     if plan.seeding == "filtered":
         state.triangle_filter = kernels.triangle_filter(rows.shape, rows.dtype, n_clusters)
     seeds = budget.empty(n_clusters, "int32")
-    state.trial_rows[:1].upload([first])
+    copy_array(first, state.trial_rows[:1])
 
     def keep_best_trial(n_live: int) -> None:
         take_rows(packed.rows, state.trial_rows[:n_live], state.trials)

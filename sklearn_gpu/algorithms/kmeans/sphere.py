@@ -1,7 +1,6 @@
 """What k-means on the sphere knows of its rows, and its centres at the start."""
 
-from collections.abc import Callable
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +8,8 @@ from ...kernels.basic.extent import Extent
 from ...kernels.kmeans.sphere import find_scalings
 from ...kernels.no_float64.distance import unit_rows
 from ...runtime import Tensor
-from ...runtime.transfer import download_later
 from ..rows import Rows
+from ..rows.output import Array
 from .sparse.rows import SparseRows
 
 # The format of the sums of unit vectors: each value is rounded to a multiple of 2**-62.
@@ -21,45 +20,25 @@ KEY_OF_ONE_DIRECTION = 2.0**-44
 LEAST_UNPACKED = 2.0**476
 
 
-class Lengths:
-    """`scalings` are those of ``find_scalings``. `find` tells which rows have a direction."""
+class Lengths(NamedTuple):
+    """`has_direction` is above 0 unless a row is zero. ``find_scalings`` gives the `scalings`."""
 
-    def __init__(
-        self, scalings: Tensor | None = None, find: Callable[[], np.ndarray] | None = None
-    ) -> None:
-        self.scalings, self._find = scalings, find
+    has_direction: Array
+    scalings: Tensor | None = None
 
     @classmethod
     def of(cls, rows: Rows | SparseRows) -> "Lengths":
         """It doesn't wait for a device that has the rows."""
         if isinstance(rows, SparseRows):
-            found = rows.have_direction()
-            return cls(None, lambda: found)
+            return cls(rows.squared_lengths())
         if not rows.device.has_float64:
             with rows.segments() as segments:
-                found = np.concatenate([y.rows.numpy().any(axis=1) for y in segments])
-            return cls(None, lambda: found)
+                return cls(np.concatenate([y.rows.numpy().any(axis=1) for y in segments]))
         scalings = rows.budget.per_row((rows.shape[0], 2), "float64")
-        (has_zero_row := rows.budget.empty(1, "int32"))._zero()
         with rows.segments() as segments:
             for y in segments:
-                find_scalings(y.rows, scalings[y.start :], has_zero_row)
-        read = download_later(has_zero_row)
-        return cls(scalings, lambda: scalings.numpy()[:, 1] > 0 if read() else np.ones(1, bool))
-
-    @cached_property
-    def has_direction(self) -> np.ndarray | None:
-        """None if every row has one."""
-        return None if self._find is None or (found := self._find()).all() else found
-
-    def weights_for(self, weights: np.ndarray | None) -> np.ndarray | None:
-        """A row of zeros moves no centre, and is never a seed."""
-        if self.has_direction is None:
-            return weights
-        weights = np.where(self.has_direction, 1.0 if weights is None else weights, 0)
-        if not weights.any():
-            raise ValueError("Every row that has weight is zero, so none has a direction.")
-        return weights
+                find_scalings(y.rows, scalings[y.start :])
+        return cls(scalings[:, 1], scalings)
 
 
 def inertia_from(total_key: float, directions: int) -> float:

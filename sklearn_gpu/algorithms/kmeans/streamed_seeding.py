@@ -16,7 +16,12 @@ from ..rows import Rows
 
 
 def stream_seeds(
-    rows: Rows, weights: Tensor, first: int, draws: np.ndarray, directions: int, budget: Budget
+    rows: Rows,
+    weights: Tensor,
+    first: np.ndarray,
+    draws: np.ndarray,
+    directions: int,
+    budget: Budget,
 ) -> np.ndarray:
     """Return the seeds' row numbers. `draws` has a row of uniforms for each after the first."""
     (n_rows, n_features), device, n_trials = rows.shape, rows.device, draws.shape[1]
@@ -32,7 +37,7 @@ def stream_seeds(
         return state.trial_rows.numpy()
 
     seeds: list[int] = []
-    numbers, winner = np.array([first]), None
+    numbers, winner = first, None
     for step in tracked(range(len(draws) + 1), "Seeding", "centres"):
         tried = trials[: len(numbers)]
         tried.upload(rows.host_rows(numbers))

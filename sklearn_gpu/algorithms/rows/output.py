@@ -9,6 +9,16 @@ from .rows import Rows
 Array = np.ndarray | Tensor
 
 
+def copy_array(source: Array, target: Array) -> None:
+    """Copy, wherever each of the two is."""
+    if isinstance(source, Tensor):
+        source.copy_to(target) if isinstance(target, Tensor) else source.download(target)
+    elif isinstance(target, Tensor):
+        target.upload(source)
+    else:
+        target[...] = source
+
+
 class Output:
     """A result with one row for each of `rows`: a tensor if they came as one, else an array.
 

@@ -6,10 +6,11 @@ typedef struct {
 
 typedef struct {
     double tolerance, inertia;
-    double scale;    // Brings the rows and the centres within float16.
-    long last_step;  // Of Lloyd's algorithm, or 0 if the problem is set aside.
+    double scale;          // Brings the rows and the centres within float16.
+    double first_uniform;  // It draws the first centre by weight, if `first_row` is negative.
+    long last_step;        // Of Lloyd's algorithm, or 0 if the problem is set aside.
     Format weighted, plain;
-    int weight_exponents[2];  // Of the least and the greatest in the sums, or 0 if all are equal.
+    int seeding_exponent;  // The greatest weight for seeding lies just below this power of two.
     int n_changed, n_open, n_found, first_row, winner;
 } State;
 

@@ -18,10 +18,10 @@ LIKELY_LIMBS = 6  # Of the sums. The dead features of embeddings reach float32's
 
 STATE = np.dtype(
     [
-        *((name, "f8") for name in ("tolerance", "inertia", "scale")),
+        *((name, "f8") for name in ("tolerance", "inertia", "scale", "first_uniform")),
         ("last_step", "i8"),
         *((name, "i4", 3) for name in ("weighted", "plain")),
-        ("weight_exponents", "i4", 2),
+        ("seeding_exponent", "i4"),
         *((name, "i4") for name in ("n_changed", "n_open", "n_found", "first_row", "winner")),
     ],
     align=True,

@@ -102,7 +102,11 @@ kernel void seed(global const x_t* rows, global const double* weights, global x_
             if (step % 2) {
                 try_trials(p, centre, scratch);
             } else if (centre == 0) {
-                if (ITEM == 0) trial_rows[0] = p.state->first_row;
+                long row = p.state->first_row;
+                if (row < 0)
+                    row = draw_by_weight(weights_of(p, FOR_SEEDING), p.n_rows,
+                                         p.state->first_uniform, ARRAY(p, double, TOTALS), scratch);
+                if (ITEM == 0) trial_rows[0] = row;
                 gather_trials(p, trial_rows, 1);
             } else {
                 const int winner = keep_best(p, centre - 1, scratch);

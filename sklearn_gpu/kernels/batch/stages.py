@@ -15,6 +15,7 @@ from ..basic.extent import MAX_MAGNITUDE
 from ..factory import kernel_factory
 from ..kmeans.seeding import BLOCK
 from ..kmeans.seeding_streamed import visit_macros, visit_sources
+from ..kmeans.update import WEIGHT_EXPONENT
 from ..pacing import items_per_launch
 from ..sources import Macros, load_program
 from ..tuning import ceil_div, groups_for, round_up
@@ -99,9 +100,10 @@ def stage_program(stage: str, dtype: np.dtype, *, device: Device) -> Program:
 @kernel_factory
 def formats_program(dtype: np.dtype, *, device: Device) -> Program:
     bits, digits = np.dtype(f"i{dtype.itemsize}"), np.finfo(dtype).nmant + 1
-    paths = "basic/extent.cl", "kmeans/limbs.cl", "batch/problem.cl", "batch/formats.cl"
-    types: Macros = {"x_t": dtype, "bits_t": bits, "DIGITS": digits}
-    return load_program(device, *paths, **types, IS_NARROW=0, ALLOWS_GAPS=0, BLOCK=BLOCK)
+    paths = "basic/extent.cl", "kmeans/limbs.cl", "kmeans/extremes.cl", "batch/problem.cl"
+    types: Macros = {"x_t": dtype, "bits_t": bits, "DIGITS": digits, "IS_NARROW": 0}
+    constants: Macros = {"ALLOWS_GAPS": 0, "BLOCK": BLOCK, "WEIGHT_EXPONENT": WEIGHT_EXPONENT}
+    return load_program(device, *paths, "batch/formats.cl", **types, **constants)
 
 
 @kernel_factory
@@ -209,13 +211,15 @@ class Stages:
     def _over_rows_first(self, step: int) -> int:
         return 1 if step % 2 else self._row_parts
 
-    def find_formats(self, greatest: float) -> None:
-        """Set aside the problems that have a greater magnitude, or whose sums need more limbs.
+    def find_formats(self, greatest: float, scales_weights: bool) -> None:
+        """Set aside the problems with a greater magnitude, bad weights, or sums of more limbs.
 
-        Their `last_step` becomes 0, and the later stages then end early, for all problems.
+        Their `last_step` becomes 0, and the later stages then end early, for all problems. If it
+        `scales_weights`, it makes a problem's later rows of weights from the first.
         """
         limits = 1 if self._is_vector else self._row_parts, greatest, self._sizes.n_limbs
-        self._run("find_formats", range(2), self._over_rows_first, *limits, self._counters[1:])
+        steps = range(2 + scales_weights)
+        self._run("find_formats", steps, self._over_rows_first, *limits, self._counters[1:])
 
     def scale_tolerance(self) -> None:
         self._run("scale_tolerance", range(4), self._over_rows_first)

@@ -22,10 +22,10 @@ ALWAYS_INLINE void raise_to(global int* maximum, int value) {
 // A label's partner is the greatest that its rows have in the other labelling, plus one. A second
 // launch `checks` that every row has its labels' partners, or else raises the flag after them.
 kernel void pair_labels(global const int* labels, global const int* others, long n_rows,
-                        global const uchar* mask, long mask_stride, long n_clusters, int checks,
-                        global int* partners) {
+                        global const long* weight_bits, long weight_stride, long n_clusters,
+                        int checks, global int* partners) {
     FOR_EACH(i, n_rows) {
-        if (!mask[i * mask_stride]) continue;
+        if (weight_bits[i * weight_stride] <= 0) continue;
         const int label = labels[i], other = others[i];
         if (!checks) {
             raise_to(partners + label, other + 1);

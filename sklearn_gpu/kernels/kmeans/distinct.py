@@ -1,10 +1,7 @@
 """How many clusters have a row, and whether two labellings divide the rows alike."""
 
-import numpy as np
-
 from ...runtime import Tensor
 from ..basic.rows import full
-from ..budget import Budget
 from ..sources import load_program
 from ..tuning import groups_for
 
@@ -19,18 +16,15 @@ def count_distinct_labels(labels: Tensor, n_clusters: int) -> Tensor:
     return marks[n_clusters]
 
 
-def labels_disagree(
-    labels: Tensor, others: Tensor, n_clusters: int, counted: np.ndarray | None
-) -> Tensor:
-    """Return a flag on the device: 0 if the labels of the `counted` rows are only renumbered."""
-    device, counted = labels.device, np.ones(1, bool) if counted is None else counted
-    (mask := Budget.of(device).per_row(len(counted), "bool")).upload(counted)
+def labels_disagree(labels: Tensor, others: Tensor, n_clusters: int, weights: Tensor) -> Tensor:
+    """Return a flag on the device: 0 if the labels of rows with weight are only renumbered."""
+    device, bits = labels.device, weights._reinterpret("int64")  # It may lack float64.
     partners = full(2 * n_clusters + 1, 0, "int32", device)
     program = load_program(device, "kmeans/distinct.cl")
     for checks in (0, 1):
         program.launch(
             "pair_labels",
             groups_for(device, len(labels), 4096),
-            *(labels, others, len(labels), mask, len(mask) > 1, n_clusters, checks, partners),
+            *(labels, others, len(labels), bits, bits.strides[0], n_clusters, checks, partners),
         )
     return partners[2 * n_clusters]

@@ -72,3 +72,23 @@ ALWAYS_INLINE long find_row(Draw draw, global const double* weights, long weight
               weights[(first + i) * weight_stride] * nearest[first + i])
     return first + row;
 }
+
+// A group draws the first centre, by weight alone. `totals` has room for those of the blocks.
+ALWAYS_INLINE long draw_by_weight(global const double* weights, long n_rows, double uniform,
+                                  global double* totals, local double* segments) {
+    const long n_blocks = CEIL_DIV(n_rows, BLOCK);
+    for (long block = ITEM; block < n_blocks; block += GROUP) {
+        double sum = 0;
+        IN_ORDER for (long i = block * BLOCK; i < min((block + 1) * BLOCK, n_rows); i++) sum +=
+            weights[i];
+        totals[block] = sum;
+    }
+    sync_group();
+    sum_segments(totals, n_blocks, segments);
+    const Draw draw = find_block(totals, n_blocks, segments, uniform);
+    const long first = draw.block * BLOCK;
+    const double target = draw.target;
+    double before = draw.before;
+    FIND_TERM(row, min((long)BLOCK, n_rows - first), weights[first + i])
+    return first + row;
+}

@@ -2,13 +2,12 @@
 
 // Writes the two factors that make each row's unit vector. The second is 0 if it has none.
 kernel void find_scalings(global const x_t* rows, long n_rows, int n_features,
-                          global double* scalings, global int* has_zero_row) {
+                          global double* scalings) {
     for (long row = share_start(n_rows) + TEAM_ID; row < share_stop(n_rows); row += N_TEAMS) {
         const Direction direction = team_direction_of_x(rows + row * n_features, n_features);
         if (!LEADS_TEAM) continue;
         scalings[2 * row] = direction.scale;
         scalings[2 * row + 1] = direction.inverse_length;
-        if (!direction.exists && !peek(has_zero_row)) atomic_max(has_zero_row, 1);
     }
 }
 

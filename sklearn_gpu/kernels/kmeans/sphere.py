@@ -18,11 +18,11 @@ def sphere_program(dtype: np.dtype, device: Device) -> Program:
     return load_program(device, *paths, x_t=dtype, y_t=np.float64, DIRECTIONS=1)
 
 
-def find_scalings(rows: Tensor, scalings: Tensor, has_zero_row: Tensor) -> None:
+def find_scalings(rows: Tensor, scalings: Tensor) -> None:
     """Write the two factors that make each row's unit vector. The second is 0 if it has none."""
     n_groups = groups_for(rows.device, len(rows), _ROWS_PER_GROUP)
     program = sphere_program(rows.dtype, rows.device)
-    program.launch("find_scalings", n_groups, rows, *rows.shape, scalings, has_zero_row)
+    program.launch("find_scalings", n_groups, rows, *rows.shape, scalings)
 
 
 def put_on_sphere(centres: Tensor) -> Tensor:

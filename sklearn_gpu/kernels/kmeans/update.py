@@ -19,6 +19,9 @@ from ..workspace import Workspace
 from .sphere import scale_centres
 
 LIMB_BITS = 32  # As in limbs.cl.
+# A mean doesn't depend on the weights' scale. With the greatest just below this power of two, no
+# product overflows, and none underflows unless weight / greatest weight * value is below 1e-428.
+WEIGHT_EXPONENT = 400
 
 _LEAST_EXPONENT = -1074
 _MOST_GPU_COPIES = 8

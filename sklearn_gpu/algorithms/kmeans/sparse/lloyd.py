@@ -13,10 +13,9 @@ from ....kernels.sparse_kmeans.update import SparseSums
 from ....runtime import Tensor
 from ..dataset import Dataset
 from ..fit import Shift
-from ..means import fixed_point_format
+from ..means import format_of, weights_to_sum
 from ..run import Run
 from ..sphere import on_sphere
-from ..weights import device_weights
 from .rows import SparseRows, columns_of, greatest_in
 
 _ORDER_MATTERS = 2.0**-30  # Sums of the same squares, in two orders, are nearer than this share.
@@ -60,7 +59,7 @@ class SparseRun(Run):
         super().__init__(data, initial.shape[0])
         self._rows, self._listed = rows, rows.listed(initial, data.extent.greatest)
         self._screen = SparseScreen(self._listed, rows.slice_rows)
-        self._limbs, self._summed = fixed_point_format(data, data.weights if weighted else None)
+        self._limbs, self._is_weighted = format_of(data, weighted), weighted
 
     @property
     def centres(self) -> Tensor:
@@ -77,7 +76,7 @@ class SparseRun(Run):
 
     @cached_property
     def _row_weights(self) -> Tensor:
-        return device_weights(self._summed, len(self.labels), self.data.budget)
+        return weights_to_sum(self.data, self._is_weighted)
 
     def assign(self, counts_rows: bool) -> None:
         self._counters._zero()

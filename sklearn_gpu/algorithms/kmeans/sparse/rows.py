@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from ....kernels.basic.extent import Extent, checked_greatest, make_extent_kernel
+from ....kernels.basic.extent import Extent, QueuedExtent, checked_greatest, make_extent_kernel
 from ....kernels.basic.pairwise import check_pair
 from ....kernels.budget import Budget
 from ....kernels.sparse_kmeans.centres import ListedCentres
@@ -47,10 +47,18 @@ def columns_of(rows: sparse.csr_array) -> Columns:
 
 
 class SparseRows:
-    """A sparse matrix, placed as a plan says. Iterating gives a slice at a time."""
+    """A sparse matrix, placed as a plan says. Iterating gives a slice at a time.
+
+    If it is `deferred` and stays, the search for its :meth:`extent` is queued here.
+    """
 
     def __init__(
-        self, X: sparse.csr_array, placement: Placement, directions: int, budget: Budget
+        self,
+        X: sparse.csr_array,
+        placement: Placement,
+        directions: int,
+        budget: Budget,
+        deferred: bool = False,
     ) -> None:
         check_pair(X.shape, X.shape)
         X = canonical(X)  # The plugin passes scikit-learn's matrices, which may be unsorted.
@@ -61,8 +69,12 @@ class SparseRows:
         self._lengths = budget.empty((n_rows, 2), "float64")
         self._kept: SparseSlice | None = None
         self.asked: tuple[np.ndarray, int] | None = None  # The last room's columns and centres.
+        self.is_deferred = deferred and n_rows == X.shape[0] and X.nnz > 0
         if n_rows == X.shape[0]:
-            self._columns, self._values = self._whole(X.indices, "i4"), self._whole(X.data, X.dtype)
+            self._values = self._whole(X.data, X.dtype)
+            if self.is_deferred:
+                self._queued = QueuedExtent(self._values[: X.nnz], "X")
+            self._columns = self._whole(X.indices, "i4")
             self._kept = self._measured(0, n_rows)
         else:
             capacity = int(max(X.nnz * n_rows // X.shape[0], np.diff(X.indptr).max(), 1))
@@ -105,14 +117,21 @@ class SparseRows:
 
     def extent(self) -> Extent:
         """Return the range of the magnitudes, and refuse unusable values."""
+        if self.is_deferred:
+            _ = self._is_used  # The host lists the columns meanwhile.
+            return self._queued.checked()
         measure, extent = make_extent_kernel(self.X.dtype, device=self.budget.device), Extent()
         for rows in self:
             n_stored = int(self.X.indptr[rows.stop] - self.X.indptr[rows.start])
             extent = extent.union(measure(rows.values[:n_stored], "X"))
         return extent
 
-    def have_direction(self) -> np.ndarray:
-        return np.concatenate([rows.lengths.numpy()[:, 1] > 0 for rows in self])
+    def squared_lengths(self) -> Tensor:
+        """Return them as they are scaled. Only a row of zeros has 0."""
+        squares = self.budget.per_row(self.X.shape[0], "float64")
+        for rows in self:
+            rows.lengths[:, 1].copy_to(squares[rows.start : rows.stop])
+        return squares
 
     @cached_property
     def _is_used(self) -> np.ndarray:

@@ -11,14 +11,14 @@ from .rows import SparseRows
 
 
 def sparse_seeds(
-    rows: SparseRows, greatest: float, weights: Tensor, first: int, draws: np.ndarray
+    rows: SparseRows, greatest: float, weights: Tensor, first: np.ndarray, draws: np.ndarray
 ) -> np.ndarray:
     """Return the seeds' row numbers. `draws` has a row of uniforms for each after the first."""
     X, budget, n_trials = rows.X, rows.budget, draws.shape[1]
     # Picking and drawing read no row, so the dense kernels serve, for a width of 1.
     drawing = make_seeding_kernels(1, X.dtype, screen_for(budget.device, 1), budget=budget)
     state = SeedingState((X.shape[0], 1), X.dtype, weights, n_trials, budget)
-    numbers = np.full(n_trials, first)
+    numbers = first.repeat(n_trials)
     trials = rows.listed(X[numbers], greatest)
     screen = SparseScreen(trials, rows.slice_rows)
     all_keys = budget.per_row(X.shape[0] * n_trials, "float64")

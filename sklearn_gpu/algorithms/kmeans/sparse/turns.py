@@ -16,7 +16,7 @@ from ....runtime import Tensor
 from ....runtime.progress import keep_alive
 from ..dataset import Dataset
 from ..fit import Shift
-from ..means import fixed_point_format
+from ..means import format_of, summed_weights
 from ..run import Run
 from ..weights import device_weights
 from .lloyd import RoughShift
@@ -75,7 +75,8 @@ class RunInTurns(Run):
         super().__init__(data, initial.shape[0])
         self._rows, self._centres, self._previous = rows, initial, initial
         self._turns = Turns(rows, initial, data.extent.greatest, size)
-        self._limbs, self._summed = fixed_point_format(data, data.weights)
+        self._limbs = format_of(data)
+        self._summed = summed_weights(data.weights.on_host, data.weights.extent)
         self._counted = self._found = np.full(len(self.labels), -1, np.int32)
 
     @property
