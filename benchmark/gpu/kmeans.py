@@ -17,7 +17,7 @@ from benchmark import datasets, density
 from benchmark.gpu.checks import Truth
 from benchmark.gpu.contenders import FLOAT16, OURS
 from benchmark.gpu.embeddings import embeddings
-from benchmark.gpu.measure import median_seconds
+from benchmark.gpu.measure import device_timeline, idle_time, median_seconds
 from benchmark.gpu.workloads import N_ITERATIONS
 from benchmark.profile import kernel_times
 from benchmark.saved import add_save_option, save_row
@@ -27,6 +27,7 @@ from sklearn_gpu.algorithms.plan import PLANNER, Planner, make_plan
 from sklearn_gpu.runtime import resolve_device
 
 _CHECKED_ROWS = 64
+_TIMELINES = 5
 _UNTIDY_SHAPE = 2**19, 100
 _PEERS = {"FlashLib": torch.float32, FLOAT16: torch.float16}
 
@@ -43,8 +44,8 @@ class Clustering(NamedTuple):
     label: str = ""
 
 
-def _fit(model: sklearn_gpu.KMeans, X: torch.Tensor) -> Answer:
-    model.fit(X)
+def _fit(model: sklearn_gpu.KMeans, X: torch.Tensor, weights: object = None) -> Answer:
+    model.fit(X, sample_weight=weights)
     return model.cluster_centers_, model.labels_
 
 
@@ -74,6 +75,12 @@ def of_embeddings() -> Iterator[Clustering]:
         lloyd = partial(_fit, sklearn_gpu.KMeans(k, **given), X)
         label = f"Embeddings, {k:,} centres"
         yield Clustering(f"Lloyd, {k:,} centres", X[None], lloyd, initial[None], label)
+        if k == 256:
+            counts = torch.randint(1, 10, (len(X),), device="cuda")
+            for place, weights in ("the GPU", counts), ("the host", counts.cpu().numpy()):
+                yield Clustering(
+                    f"The same with weights on {place}", X[None], partial(lloyd, weights)
+                )
     for title, cls, n_iterations in [
         ("The same without bounds", _WithoutBounds, N_ITERATIONS),
         ("100 iterations, 4,096 centres", sklearn_gpu.KMeans, 100),
@@ -133,6 +140,19 @@ def of_untidy_rows() -> Iterator[Clustering]:
 GROUPS = {"embeddings": of_embeddings, "batches": of_batches, "untidy": of_untidy_rows}
 
 
+def _idleness(job: Callable[[], Answer]) -> str:
+    """Lloyd's set-up ends where the first rows move to their clusters."""
+
+    def once() -> tuple[float, ...]:
+        timeline = device_timeline(job)
+        end = next((i for i, (name, *_) in enumerate(timeline) if name == "move_rows"), 0)
+        busy = sum(stop - start for _, start, stop in timeline)
+        return busy, idle_time(timeline[: end + 1]), idle_time(timeline[end:])
+
+    busy, in_set_up, later = np.median([once() for _ in range(_TIMELINES)], axis=0)
+    return f"The GPU works {busy:.2f} ms, and idles {in_set_up:.2f} in set-up and {later:.2f} later"
+
+
 def measure(clustering: Clustering, has_peer: bool, profile: bool, results: Path) -> bool:
     """Print and save the times. Tell whether the labels were right, and repeatable."""
     title, X, job, initial, label = clustering
@@ -150,7 +170,7 @@ def measure(clustering: Clustering, has_peer: bool, profile: bool, results: Path
     if is_right and has_peer:
         save_row(results, resolve_device().name, f"{title}, {size}", label, times)
     if profile:
-        print(f"  {kernel_times(job)}")
+        print(f"  {kernel_times(job)}\n  {_idleness(job)}")
     return is_right
 
 
@@ -159,7 +179,9 @@ def main() -> None:
     parser.add_argument("--groups", nargs="+", default=[*GROUPS], choices=[*GROUPS])
     parser.add_argument("--only", default="", metavar="SUBSTRING", help="of the jobs' names")
     parser.add_argument("--alone", action="store_true", help="without FlashLib")
-    parser.add_argument("--profile", action="store_true", help="also time each of our kernels")
+    parser.add_argument(
+        "--profile", action="store_true", help="also time our kernels, and the gaps"
+    )
     add_save_option(parser, "gpu-kmeans.json")
     args = parser.parse_args()
 

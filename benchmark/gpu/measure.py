@@ -6,6 +6,8 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import asdict
+from itertools import pairwise
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -46,6 +48,21 @@ def median_seconds(job: Callable[[], Any]) -> tuple[float, Any, Any]:
         torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     return statistics.median(times), first, last
+
+
+def device_timeline(job: Callable[[], Any]) -> list[tuple[str, float, float]]:
+    """Run a warm job. Return the name, start and end of each kernel and copy, in milliseconds."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+        job()
+        torch.cuda.synchronize()
+    events = (each for each in profiler.events() if each.device_type.name == "CUDA")
+    spans = ((each.name, each.time_range.start / 1e3, each.time_range.end / 1e3) for each in events)
+    return sorted(spans, key=itemgetter(1))
+
+
+def idle_time(timeline: list[tuple[str, float, float]]) -> float:
+    """Add up the gaps, which include the GPU's own microseconds between queued kernels."""
+    return sum(max(0, later[1] - earlier[2]) for earlier, later in pairwise(timeline))
 
 
 def float16_flops() -> float:

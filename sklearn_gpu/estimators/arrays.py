@@ -82,7 +82,7 @@ def is_held_as(array: Any, device: Device, shape: tuple[int, ...], dtype: np.dty
     if device_of(array) != device:
         return False
     array = with_shape(array)
-    return (tuple(array.shape), dtype_name(array.dtype)) == (shape, dtype.name)
+    return (tuple(array.shape), dtype_name(array.dtype)) == (shape, dtype_name(dtype))
 
 
 def _view(array: Any, device: Device, narrow: bool = False) -> Tensor:

@@ -36,6 +36,7 @@ from .arrays import (
 )
 from .base import PlannedMixin, VersionedPickleMixin
 from .kmeans_weights import read_weights, stand_in
+from .parameters import check_parameters
 
 
 def resolve_parameters(model: cluster.KMeans, X: Shaped) -> None:
@@ -136,6 +137,7 @@ class NearestCentreMixin(PlannedMixin, VersionedPickleMixin, TransformerMixin, B
     """What a fitted k-means model says about new rows."""
 
     _metric = EUCLIDEAN
+    _validate_params = check_parameters  # scikit-learn's would keep a GPU idle for longer.
 
     def _read_query(self, X: MatrixLike) -> tuple[Matrix, np.ndarray]:
         check_is_fitted(self)

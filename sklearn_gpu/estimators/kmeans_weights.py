@@ -14,7 +14,7 @@ from .arrays import ValuesLike, as_numbers_for, on_host
 
 def stand_in(X: Shaped) -> np.ndarray:
     """Return an array as long as X, for scikit-learn's checks, which can't read a tensor."""
-    return np.broadcast_to(np.float32(0), (X.shape[0], 1))
+    return np.ndarray((X.shape[0], 1), np.float32, bytes(4), strides=(0, 0))
 
 
 def for_each(values: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarray:

@@ -1,18 +1,39 @@
-"""scikit-learn's checks of a function's parameters."""
+"""scikit-learn's checks of parameters."""
 
 import numbers
 from collections.abc import Callable
-from functools import cache, wraps
-from typing import ParamSpec, TypeVar
+from functools import cache, lru_cache, wraps
+from typing import Any, ParamSpec, TypeVar
 
 from . import private
 
 P = ParamSpec("P")
 Result = TypeVar("Result")
 
+_PLAIN = int, float, str, bool, type(None)
+
 
 def positive_integers() -> object:
     return private.interval(numbers.Integral, 1, None, closed="left")
+
+
+def _check_parameter(model_class: Any, name: str, value: object) -> None:
+    private.check_parameters(
+        model_class._parameter_constraints, {name: value}, model_class.__name__
+    )
+
+
+_check_plain_parameter = lru_cache(maxsize=1024, typed=True)(_check_parameter)
+_parameter_names = lru_cache(maxsize=64)(lambda model_class: model_class._get_param_names())
+
+
+def check_parameters(model: object) -> None:
+    """Do the work of ``_validate_params``, but remember the plain values that have passed."""
+    model_class: Any = type(model)
+    for name in _parameter_names(model_class):
+        value = getattr(model, name)
+        check = _check_plain_parameter if type(value) in _PLAIN else _check_parameter
+        check(model_class, name, value)
 
 
 def with_checks(

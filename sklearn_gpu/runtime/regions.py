@@ -26,7 +26,7 @@ def checked_regions(regions: Regions, source_size: int, target_size: int) -> lis
             raise ValueError(
                 f"Can't copy {source_size} elements to {target_size}: give regions to copy a part."
             )
-        regions = CopyRegion(0, 0, source_size)
+        return [CopyRegion(0, 0, source_size)] if source_size else []
     checked = []
     is_single = isinstance(regions, tuple) and regions and not np.iterable(regions[0])
     listed: Any = [regions] if is_single else regions

@@ -22,13 +22,12 @@ from sklearn_gpu.kernels.kmeans.distinct import labels_disagree
 from sklearn_gpu.kernels.kmeans.sphere import find_scalings, put_on_sphere
 from sklearn_gpu.kernels.no_float64.distance import unit_rows
 from sklearn_gpu.kernels.screen.frame import Frame
-from sklearn_gpu.runtime import Program
-from sklearn_gpu.runtime.replay import Replayed
 from tests import hostile
 from tests.conftest import FORMS
 from tests.plans import BATCHED, IN_TURN, PRUNED, packed_rows, planned
 from tests.reference import assert_exact_clustering, assert_same
-from tests.tools import random, stat, variant
+from tests.tools import random, variant
+from tests.waits import idle_waits, traffic, waits_of
 
 PLANNERS = {"tuned": IN_TURN, "batched": BATCHED}
 
@@ -41,10 +40,6 @@ def X(request):
         yield Tensor.from_numpy(random((3000, 9)))
 
 
-def traffic():
-    return np.array([stat("bytes_uploaded"), stat("bytes_downloaded")])
-
-
 def test_an_iteration_moves_24_bytes(X):
     def moved(n_iterations):
         before = traffic()
@@ -53,27 +48,6 @@ def test_an_iteration_moves_24_bytes(X):
         return traffic() - before
 
     assert (moved(12) - moved(2)).tolist() == [0, 10 * 24]
-
-
-def waits_of(job, queue, monkeypatch):
-    """List the launches' names. Among them, a wait is the names of those queued behind its read."""
-    log, launch, read, read_later = [], Program.launch, queue.read, queue.read_later
-
-    def later(source, array):
-        with monkeypatch.context() as patch:  # Some queues read at once.
-            patch.setattr(queue, "read", read)
-            finish, n_before = read_later(source, array), len(log)
-        return lambda: (
-            log.append([name for name in log[n_before:] if isinstance(name, str)]) or finish()
-        )
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Replayed, "__call__", lambda replayed: replayed.job())
-        patch.setattr(Program, "launch", lambda *call: log.append(call[1]) or launch(*call))
-        patch.setattr(queue, "read", lambda *call: log.append([]) or read(*call))
-        patch.setattr(queue, "read_later", later)
-        job()
-    return log
 
 
 @pytest.mark.parametrize("tol", [0, 1e-9])
@@ -85,15 +59,10 @@ def test_the_device_has_work_whenever_the_host_waits(X, monkeypatch, tol, weight
     log = waits_of(lambda: model.fit(X, sample_weight=weights), X.device.queue, monkeypatch)
     until_inertia = log[: len(log) - log[::-1].index("own_distances")]
     waits = [behind for behind in until_inertia if isinstance(behind, list)]
-    # The rows' verdict and scale, four outcomes, and perhaps two verdicts and the variance.
-    assert len(waits) == 2 + weighted + (place is not np.asarray) + (tol > 0) + 4
+    # The rows' verdict, four outcomes, and perhaps two verdicts and the variance.
+    assert len(waits) == 1 + weighted + (place is not np.asarray) + (tol > 0) + 4
     assert all("pack" in behind for behind in waits)
     assert model._tol == pytest.approx(tol * X.numpy().var(0, "f8").mean(), rel=1e-9, abs=0)
-
-
-def idle_waits(log, last_kernel):
-    """Count the waits that have nothing queued behind them, up to that kernel's last launch."""
-    return log[: len(log) - log[::-1].index(last_kernel)].count([])
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random", "host", "device"])
@@ -151,12 +120,19 @@ def test_empty_clusters_are_filled_without_an_idle_wait(X, monkeypatch, kind, n_
     assert_same(model.cluster_centers_.numpy(), expected.cluster_centers_)
 
 
-def test_sparse_rows_iterate_without_an_idle_wait(X, monkeypatch):
-    rows = sparse.random_array((500, 4000), density=0.002, format="csr", random_state=0)
-    model = KMeans(8, init=rows[[0, 1, 2, 2, 2, 3, 4, 4]].toarray(), max_iter=5)
-    log = waits_of(lambda: model.fit(rows), X.device.queue, monkeypatch)
+@pytest.mark.parametrize("cls", [KMeans, SphericalKMeans])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.filterwarnings("ignore:Number of distinct clusters")
+def test_sparse_rows_are_fitted_without_an_idle_wait(X, monkeypatch, cls, weighted):
+    rows = sparse.random_array((500, 4000), density=0.001, format="csr", random_state=0)
+    assert np.diff(rows.indptr).min() == 0
+    model = cls(
+        8, init=rows[np.flatnonzero(rows.sum(1))[[0, 1, 2, 2, 2, 3, 4, 4]]].toarray(), max_iter=5
+    )
+    weights = Tensor.from_numpy(np.arange(500) % 3) if weighted else None
+    log = waits_of(lambda: model.fit(rows, sample_weight=weights), X.device.queue, monkeypatch)
     assert {"choose_fillings", "list_means"} <= {name for name in log if isinstance(name, str)}
-    assert idle_waits(log[log.index("weigh") :], "mark_labels") == 0
+    assert idle_waits(log, "mark_labels") == 0
 
 
 def test_bounds_are_kept_without_the_host(X):

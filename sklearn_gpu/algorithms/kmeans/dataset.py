@@ -112,7 +112,7 @@ class Dataset:
         """Only a deferred one is found here. The GPU packs the rows while the host reads it."""
         if self._packed is None and self.rows.is_deferred and not self.n_at_once:
             with suppress(OutOfMemoryError):  # A job that needs the codes will make room.
-                self._pack(cast(Product, self._codecs[0]), self.rows.queued.greatest)
+                self._pack(cast(Product, self._codecs[0]), self.rows.queued)
         self.weights.refuse_bad()
         return self._placed.extent()
 
@@ -256,7 +256,7 @@ class Dataset:
         given = self.X, self.job, self.planner, self.device
         return enough_memory(*given, placed=self.sparse_rows, n_limbs=n_limbs)
 
-    def _pack(self, codec: Product, greatest: float | Tensor) -> tuple[Rows, Frame]:
+    def _pack(self, codec: Product, greatest: float | QueuedExtent) -> tuple[Rows, Frame]:
         rows, self._packed = self.rows, None  # Frees the old copy first.
         if self.device.kind == "cpu" or not rows.kept:
             frame = Frame.around(rows.sample(cast(float, greatest), self.directions))

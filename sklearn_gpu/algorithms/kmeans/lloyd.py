@@ -187,6 +187,7 @@ def start_run(
 ) -> DeviceRun | SparseRun | RunInTurns | HostRun:
     """Centres that are a tensor must be contiguous, and of the rows' dtype and device."""
     if data.sparse_rows is not None:
+        _ = data.extent  # Bad rows are named before bad centres.
         centres = as_csr(off_device(initial))
         centres = sparse_on_sphere(centres) if data.directions else centres
         job = data.job._replace(k=centres.shape[0])

@@ -185,9 +185,11 @@ class Weights:
         return device_weights(weights, self._n_rows, self._budget)
 
     def for_sums(self) -> Tensor:
-        if self.extent is None:
-            return uniform_weights(1.0, self._n_rows, self._budget.device)
-        return self.scaled(WEIGHT_EXPONENT, self.extent.greatest)
+        if self.extent is not None:
+            return self.scaled(WEIGHT_EXPONENT, self.extent.greatest)
+        return (
+            uniform_weights(1.0, self._n_rows, self._budget.device) if self.given else self.as_given
+        )
 
     def without_zero_rows(self, keys: Tensor) -> Tensor:
         """On the sphere such rows are far from every centre, and yet call for none."""

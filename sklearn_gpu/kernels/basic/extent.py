@@ -1,6 +1,7 @@
 """The range of a tensor's magnitudes, which is also how input is validated."""
 
 import math
+import struct
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
@@ -71,15 +72,22 @@ def _program(rows: np.dtype, allows_gaps: bool = False, *, device: Device) -> Pr
     )
 
 
-def _decoded(found: np.ndarray, name: str, dtype: np.dtype) -> list[Extent]:
-    """Read what the kernel wrote for each part of each array."""
-    greatests = found[..., 1].max(axis=1)
+def _decoded(least: int, greatest: int, name: str, dtype: np.dtype) -> Extent:
+    """Read the bits that the kernel wrote. It took one off the least."""
+    if not greatest:
+        return Extent()
+    bits, values = ("2q", "2d") if dtype == np.float64 else ("2i", "2f")
+    extent = Extent(*struct.unpack(values, struct.pack(bits, least + 1, greatest)))
     named = np.dtype("float64") if dtype in NARROW_ROWS else dtype  # What they stand for.
-    dtype = wide_dtype(dtype)
-    _check_magnitude(float(greatests.max().view(dtype)), name, named)
-    leasts = found[..., 0].min(axis=1) + 1  # The kernel took one off.
-    pairs = zip(leasts.view(dtype).tolist(), greatests.view(dtype).tolist(), strict=True)
-    return [Extent(least, greatest) if greatest else Extent() for least, greatest in pairs]
+    _check_magnitude(extent.greatest, name, named)
+    return extent
+
+
+def _joined(found: np.ndarray, name: str, dtype: np.dtype) -> list[Extent]:
+    """The same for each array, from its parts. An error names the worst value of all."""
+    leasts, greatests = found[..., 0].min(axis=1).tolist(), found[..., 1].max(axis=1).tolist()
+    _decoded(0, max(greatests), name, dtype)
+    return [_decoded(low, high, name, dtype) for low, high in zip(leasts, greatests, strict=True)]
 
 
 @kernel_factory
@@ -99,7 +107,7 @@ def make_extent_kernel(
         n_parts = groups_for(device, tensor.size, _VALUES_PER_GROUP)
         extents, bits = work.get().extents[:n_parts], tensor._reinterpret(read_as)
         program.launch("find_extent", n_parts, bits, 1, tensor.size, n_parts, extents)
-        return _decoded(extents.numpy()[None], name, dtype)[0]
+        return _joined(extents.numpy()[None], name, dtype)[0]
 
     return find_extent
 
@@ -119,12 +127,13 @@ class QueuedExtent:
         self.greatest = found[1:2]._reinterpret(tensor.dtype)
 
     @cached_property
-    def _found(self) -> np.ndarray:
-        return self._download()
+    def _extent(self) -> Extent:
+        least, greatest = self._download().tolist()
+        return _decoded(least, greatest, self._name, self.greatest.dtype)
 
     def checked(self) -> Extent:
         """Wait for this measurement alone, and refuse unusable values."""
-        return _decoded(self._found[None, None], self._name, self.greatest.dtype)[0]
+        return self._extent
 
 
 def extents_of(arrays: Tensor, name: str) -> list[Extent]:
@@ -135,4 +144,4 @@ def extents_of(arrays: Tensor, name: str) -> list[Extent]:
     found = Tensor.empty((len(arrays), n_parts, 2), bits.dtype, device=device)
     sizes = len(arrays), arrays.size // len(arrays), n_parts
     _program(bits.dtype, device=device).launch("find_extent", n_groups, bits, *sizes, found)
-    return _decoded(found.numpy(), name, arrays.dtype)
+    return _joined(found.numpy(), name, arrays.dtype)

@@ -1,16 +1,14 @@
 """The origin and scale in which rows are packed. They affect speed, never a result."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime import Device, Program, Tensor
-from ...runtime.transfer import download_later
 from ..basic.direction import key_blur, points_of
+from ..basic.extent import QueuedExtent
 from ..blocks.look import Look
 from ..factory import kernel_factory
 from ..sources import load_program
@@ -22,9 +20,13 @@ TOP_EXPONENT = 48  # Leaves float32 room for squared norms above, and for outlie
 _MOST_EXPONENT = 600
 
 
+def _sample_size(n_rows: int, n_features: int, n_wanted: int | None = None) -> int:
+    return min(n_rows, n_wanted or min(_SAMPLE_ROWS, max(3, _SAMPLE_VALUES // max(n_features, 1))))
+
+
 def sample_positions(n_rows: int, n_features: int, n_wanted: int | None = None) -> np.ndarray:
     """Return evenly spread row numbers: by default, so few that their median costs nothing."""
-    size = min(n_rows, n_wanted or min(_SAMPLE_ROWS, max(3, _SAMPLE_VALUES // max(n_features, 1))))
+    size = _sample_size(n_rows, n_features, n_wanted)
     return np.arange(size) * n_rows // size
 
 
@@ -71,17 +73,20 @@ def origin_size(n_features: int) -> int:
 class Frame:
     """A row x is packed as ``(x - origin) * scale``. With `directions`, its unit vector is.
 
-    If `known_scale` is 0, the device has found the scale, and keeps it just after the origin.
+    If `known_scale` is 0, the device finds the scale from the `queued` extent, and keeps
+    it just after the origin.
     """
 
     origin: Tensor
     known_scale: float
     directions: int = 0
-    read_scale: Callable[[], np.ndarray] | None = None
+    queued: QueuedExtent | None = None
 
     @property
     def scale(self) -> float:
-        return self.known_scale if self.read_scale is None else self.read_scale().item()
+        return (
+            self.known_scale if self.queued is None else scale_for(self.queued.checked().greatest)
+        )
 
     @classmethod
     def around(cls, sample: Sample) -> "Frame":
@@ -94,15 +99,19 @@ class Frame:
 
     @classmethod
     def among(
-        cls, rows: Tensor, greatest: float | Tensor, origin: Tensor, scalings: Tensor | None = None
+        cls,
+        rows: Tensor,
+        greatest: float | QueuedExtent,
+        origin: Tensor,
+        scalings: Tensor | None = None,
     ) -> "Frame":
         """The same for contiguous rows on a GPU, which then needn't wait for the host.
 
-        If their `greatest` magnitude is on the device, `origin` needs room for one more number.
+        If their `greatest` magnitude is still being found, `origin` needs room for one more number.
         With `scalings`, two factors for each row, the frame is that of their unit vectors.
         """
         (n_rows, n_features), device = rows.shape, rows.device
-        n_sampled = len(sample_positions(n_rows, n_features))
+        n_sampled = _sample_size(n_rows, n_features)
         program = _program(rows.dtype, int(scalings is not None), device=device)
         program.launch(
             "find_medians",
@@ -112,11 +121,11 @@ class Frame:
         )
         if scalings is not None:
             return cls(origin[:n_features], scale_for(1.0), directions=1)
-        if not isinstance(greatest, Tensor):
+        if not isinstance(greatest, QueuedExtent):
             return cls(origin[:n_features], scale_for(greatest))
         scale = origin[n_features : n_features + 1]
-        program.launch("find_scale", 1, greatest, TOP_EXPONENT, _MOST_EXPONENT, scale)
-        return cls(origin[:n_features], 0.0, read_scale=cache(download_later(scale)))
+        program.launch("find_scale", 1, greatest.greatest, TOP_EXPONENT, _MOST_EXPONENT, scale)
+        return cls(origin[:n_features], 0.0, queued=greatest)
 
     def holds(self, magnitude: float) -> bool:
         """Tell whether rows with values this large can be searched in this frame."""
