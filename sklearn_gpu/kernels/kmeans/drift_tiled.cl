@@ -41,8 +41,8 @@ ALWAYS_INLINE float measured(global const x_t* one, global const y_t* other, int
     return rounded_up(sqrt(key) * scale * (1 + (n_features + 8) * 0x1p-50) + blur + LEAST_NORM);
 }
 
-// Writes how far each centre is from `previous`. No bound covers a centre
-// that the last pass hid as a copy, so its drift is infinite.
+// Writes how far each centre is from `previous`. No bound covers a centre that the last pass hid as
+// a copy, so its drift is infinite.
 kernel void measure_drifts(global const y_t* centres, long n_centres, int n_features,
                            global const float* norms, double scale, double blur,
                            global const x_t* previous, global int* was_hidden,
@@ -73,7 +73,7 @@ kernel void sort_by_drift(global const float* drifts, long n_centres, global int
 }
 
 ALWAYS_INLINE int n_fast_in(int option, int most_fast) {
-    return min(most_fast, (max(most_fast >> option, 1) + TILE - 1) / TILE * TILE);
+    return min(most_fast, CEIL_DIV(max(most_fast >> option, 1), TILE) * TILE);
 }
 
 ALWAYS_INLINE float slow_drift(global const float* drifts, global const int* order, int n_fast,
