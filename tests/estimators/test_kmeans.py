@@ -260,6 +260,27 @@ def test_bad_parameters(params, message):
         KMeans(**params).fit(hostile.make("gaussian", 10, 3))
 
 
+@pytest.mark.parametrize(
+    ("name", "good", "bad"), [("max_iter", 1, 1.0), ("copy_x", True, 1), ("n_clusters", 2, 2.0)]
+)
+def test_a_bad_parameter_is_refused_after_an_equal_good_one(name, good, bad):
+    X = hostile.make("gaussian", 10, 3)
+    model = KMeans(**{name: good}, random_state=0).fit(X)
+    for _ in range(2):
+        with pytest.raises(ValueError, match=f"'{name}' parameter of KMeans"):
+            model.set_params(**{name: bad}).fit(X)
+
+
+def test_a_subclass_keeps_its_own_constraints():
+    class Stricter(KMeans):
+        _parameter_constraints = {**KMeans._parameter_constraints, "n_init": [str]}  # noqa: RUF012
+
+    X = hostile.make("gaussian", 10, 3)
+    KMeans(2, n_init=2).fit(X)
+    with pytest.raises(ValueError, match="'n_init' parameter of Stricter"):
+        Stricter(2, n_init=2).fit(X)
+
+
 def test_explicit_centres_with_several_runs_warns():
     with pytest.warns(RuntimeWarning, match="performing only one init"):
         KMeans(3, init=np.eye(3), n_init=5).fit(np.eye(3))
