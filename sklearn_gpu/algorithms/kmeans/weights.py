@@ -153,7 +153,8 @@ class Weights:
         """The weights, or a few numbers with their range."""
         self.refuse_bad()
         weights = self._extremes() if self._extremes else self.on_host
-        if weights is not None and not weights.any():
+        # Off the sphere, only a part of a matrix can be without weight, and that is no fault.
+        if self._has_direction is not None and weights is not None and not weights.any():
             raise ValueError("Every row that has weight is zero, so none has a direction.")
         return weights if self.given or (weights is not None and not weights.all()) else None
 
