@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import cache, lru_cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
+from sklearn.base import BaseEstimator
+
 from . import private
 
 P = ParamSpec("P")
@@ -18,9 +20,10 @@ def positive_integers() -> object:
 
 
 def _check_parameter(model_class: Any, name: str, value: object) -> None:
-    private.check_parameters(
-        model_class._parameter_constraints, {name: value}, model_class.__name__
-    )
+    """Have scikit-learn check a blank model that shows only this parameter."""
+    blank = object.__new__(model_class)
+    blank.get_params = lambda deep=True: {name: value}
+    BaseEstimator._validate_params(blank)
 
 
 _check_plain_parameter = lru_cache(maxsize=1024, typed=True)(_check_parameter)
