@@ -33,6 +33,9 @@ _parameter_names = lru_cache(maxsize=64)(lambda model_class: model_class._get_pa
 def check_parameters(model: object) -> None:
     """Do the work of ``_validate_params``, but remember the plain values that have passed."""
     model_class: Any = type(model)
+    if not model_class.__module__.startswith("sklearn_gpu."):
+        BaseEstimator._validate_params(model)  # A subclass may hold its parameters in any way.
+        return
     for name in _parameter_names(model_class):
         value = getattr(model, name)
         check = _check_plain_parameter if type(value) in _PLAIN else _check_parameter
