@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn import cluster as stock
 
-from sklearn_gpu import KMeans
+from sklearn_gpu import KMeans, MiniBatchKMeans
 from tests import hostile
 from tests.estimators.common import TUNED_ROWS, allow_few_clusters, answers
 from tests.marks import both_dtypes, every_form
@@ -281,6 +281,18 @@ def test_a_subclass_keeps_its_own_constraints():
         Stricter(2, n_init=2).fit(X)
 
 
+def test_a_subclass_that_lists_its_own_parameters_has_them_checked():
+    class Forwarding(KMeans):
+        def __init__(self, **params):
+            super().__init__(**params)
+
+        def get_params(self, deep=True):
+            return {name: getattr(self, name) for name in KMeans().get_params()}
+
+    with pytest.raises(ValueError, match="'max_iter' parameter of Forwarding"):
+        Forwarding(n_clusters=2, max_iter=0).fit(np.eye(3))
+
+
 def test_explicit_centres_with_several_runs_warns():
     with pytest.warns(RuntimeWarning, match="performing only one init"):
         KMeans(3, init=np.eye(3), n_init=5).fit(np.eye(3))
@@ -291,6 +303,17 @@ def test_verbose_reports_each_iteration(capsys):
     output = capsys.readouterr().out
     assert output.count("Iteration ") == model.n_iter_
     assert "Converged at iteration" in output
+
+
+@pytest.mark.parametrize("init", ["random", "k-means++"])
+@pytest.mark.parametrize("estimator", [KMeans, MiniBatchKMeans])
+def test_weights_whose_sum_overflows_draw_as_smaller_ones(estimator, init):
+    X, weights = hostile.make("gaussian", 300, 3) / 1000, np.arange(300.0) % 15
+    small, huge = (
+        estimator(4, init=init, random_state=0).fit(X, sample_weight=weights * scale)
+        for scale in (1, 2.0**1020)
+    )
+    assert_same(huge.cluster_centers_, small.cluster_centers_)
 
 
 def test_weights_too_far_apart_for_an_exact_mean_are_refused():

@@ -177,3 +177,11 @@ def test_a_bad_batch_leaves_the_model_as_it_was():
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_a_step_whose_weights_overflow_is_refused_and_loses_nothing():
+    model = MiniBatchKMeans(3, random_state=0).partial_fit(X)
+    untouched = pickle.loads(pickle.dumps(model))
+    with pytest.raises(ValueError, match="weights add up to more than float64 holds"):
+        model.partial_fit(X, sample_weight=np.full(len(X), 1e308))
+    assert_same(model.partial_fit(X).cluster_centers_, untouched.partial_fit(X).cluster_centers_)

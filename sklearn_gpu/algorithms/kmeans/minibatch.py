@@ -85,6 +85,8 @@ def absorb(
     labels = np.asarray(found)
     added = np.bincount(labels, weights, k)
     counts += added
+    if counts.max() == np.inf:
+        raise ValueError("A cluster's sample weights add up to more than float64 holds.")
     # Shares of the new total can't overflow, whatever the weights.
     totals = np.where(counts > 0, counts, 1)
     shares = sparse.csc_array(

@@ -63,7 +63,10 @@ def weighted_sum(values: Tensor, weights: Tensor, total: Tensor) -> float:
 
 def probabilities(n_rows: int, weights: np.ndarray | None) -> np.ndarray:
     """Return each row's chance in a draw by weight."""
-    return np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+    if weights is None:
+        return np.full(n_rows, 1 / n_rows)
+    scaled = rescaled(weights, WEIGHT_EXPONENT)  # Their own sum may overflow.
+    return scaled / scaled.sum()
 
 
 @final
