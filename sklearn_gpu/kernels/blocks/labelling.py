@@ -18,6 +18,7 @@ from .search import MOST_BATCHED, Kind, blur_of, code_stride, growth_of, program
 _ROWS_PER_TASK = 1536  # Enough to repay coding the centres, and few enough to stay in a cache.
 _TASKS_PER_CORE = 8
 _RIVALS_SIZE = 16  # Of ``owners.cl``'s struct, in words.
+_GATHERED_NUMBERS = 6  # For each row of a panel that ``resting.cl`` gathers, besides its words.
 
 
 def _tasks(y: BlockRows, n_centres: int, n_cores: int) -> np.ndarray:
@@ -57,7 +58,10 @@ class BlockLabelling:
             budget.per_row((y.n_positions, 2), "float64"),
             budget.per_row(y.n_positions, "int32"),
             fill(budget.per_row((y.n_positions, _RIVALS_SIZE), "int32"), 0),
+            budget.per_row(y.n_positions, "float64"),
         )
+        gathered_size = y.codes.words.shape[1] + _GATHERED_NUMBERS * form.panel_rows
+        self._gathered = budget.empty((n_cores, gathered_size), "int32")
         self._unread, self._counters = budget.empty(n_centres, "int32"), budget.empty(3, "int32")
         self._previous = budget.empty((n_centres, map.n_features), y.rows.dtype)
         self._drifts = budget.empty(n_centres, "float64"), fill(budget.empty(n_centres, "f4"), 0)
@@ -85,7 +89,8 @@ class BlockLabelling:
                 min(self._n_cores, len(self._tasks)),
                 *(centres, len(centres), y.rows, map.n_features, *y.order, y.extents, *y.codes),
                 *(y.codes.words.shape[1], map.width, map.scale, growth, self._points),
-                *(*self._of_centres, *self._of_rows, self._scratch, self._codes, self._stride),
+                *(*self._of_centres, *self._of_rows, self._gathered),
+                *(self._scratch, self._codes, self._stride),
                 *(self._tasks, len(self._tasks), LAUNCH_NANOSECONDS, self._counters),
                 *(self._has_ranges, *self._drifts, labels, n_changed),
             )

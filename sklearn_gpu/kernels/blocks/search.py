@@ -57,12 +57,12 @@ class Finds(NamedTuple):
 
 
 def program_for(kind: Kind, goal: Goal, device: Device) -> Program:
-    passes = "label" if goal == "label" else "search"
+    passes = ("resting", "label") if goal == "label" else ("search",)
     return load_program(
         device,
         *(*KEY_SOURCES, "basic/topk_keys.cl", "basic/heap.cl", *kind.form.sources),
         *("blocks/points.cl", "blocks/codes.cl", "blocks/locate.cl", "blocks/queries.cl"),
-        *(f"blocks/{stem}.cl" for stem in (_FINDS[goal], "whole", "visit", passes)),
+        *(f"blocks/{stem}.cl" for stem in (_FINDS[goal], "whole", "visit", *passes)),
         x_t=kind.dtype,
         y_t=kind.y_dtype,
         DIRECTIONS=kind.directions,

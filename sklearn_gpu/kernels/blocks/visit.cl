@@ -22,6 +22,14 @@ typedef struct {
     float bound;  // At most the squared distance between the points.
 } Hit;
 
+// Rows that are multiplied together: from position `first` or, if they were gathered, at
+// `positions`.
+typedef struct {
+    global const int *words, *positions;
+    global const float *numbers, *row_limits;
+    long first;
+} Panel;
+
 // The queries that the block's box and ball don't turn away have a slot each.
 typedef struct {
     global double* point;
@@ -138,13 +146,12 @@ ALWAYS_INLINE uint lane_bits(ints low, ints high) {
 
 // Adds the hits among the products of SIFTED queries, from slot `first`, with a panel.
 ALWAYS_INLINE void sift(Visit* visit, const Blocks* blocks, const Queries* all, int first,
-                        long panel, const ints dots[SIFTED][2]) {
-    global const float* numbers = blocks->numbers + panel * N_NUMBERS * PANEL;
+                        Panel panel, const ints dots[SIFTED][2]) {
+    global const float* numbers = panel.numbers;
     floats row_limits[2];
     UNROLLED(v, 2)
-        row_limits[v] = LIMITS_ROWS && visit->serves_both
-                            ? load_lanes(v, all->row_limits + panel * PANEL)
-                            : (floats)-INFINITY;
+        row_limits[v] =
+            LIMITS_ROWS && visit->serves_both ? load_lanes(v, panel.row_limits) : (floats)-INFINITY;
     ints passed[SIFTED][2], any_passed = 0;
     UNROLLED(t, SIFTED)
         UNROLLED(v, 2) {
@@ -171,29 +178,51 @@ ALWAYS_INLINE void sift(Visit* visit, const Blocks* blocks, const Queries* all, 
         const int t = __builtin_ctz(with_hits);
         for (uint hits = hits_of[t]; hits; hits &= hits - 1) {
             const int lane = __builtin_ctz(hits);
-            add_hit(visit, blocks, all, first + t, panel * PANEL + lane, spilled[t][lane]);
+            const long position = panel.positions ? panel.positions[lane] : panel.first + lane;
+            add_hit(visit, blocks, all, first + t, position, spilled[t][lane]);
         }
     }
 }
 
-// Scores the admitted queries against the panels, and frees their slots.
+ALWAYS_INLINE Panel panel_at(const Blocks* blocks, const Queries* all, long number) {
+    return (Panel){blocks->words + number * blocks->panel_size, 0,
+                   blocks->numbers + number * N_NUMBERS * PANEL, all->row_limits + number * PANEL,
+                   number * PANEL};
+}
+
+// No pair passes in the last tile's spare slots.
+ALWAYS_INLINE void begin_scan(Visit* visit) {
+    for (int slot = visit->n_slots; slot % TILE; slot++)
+        visit->coded[slot].unit = visit->coded[slot].norm = visit->margins[slot] =
+            visit->limits[slot] = NAN;
+}
+
+ALWAYS_INLINE void score_panel(Visit* visit, const Blocks* blocks, const Queries* all, Panel panel,
+                               int n_slots) {
+    for (int first = 0; first < n_slots; first += TILE) {
+        ints dots[TILE][2];
+        multiply_tile(visit->codes + first * visit->stride, visit->stride, panel.words,
+                      blocks->n_words, dots);
+        for (int t = 0; t < min(TILE, n_slots - first); t += SIFTED)
+            sift(visit, blocks, all, first + t, panel, dots + t);
+    }
+}
+
+// Judges the hits that still wait, and frees the slots.
+ALWAYS_INLINE void end_scan(Visit* visit, const Blocks* blocks, const Queries* all, int n_panels) {
+    for (int i = 0; i < min(visit->n_hits, RING); i++) judge(visit, all, visit->hits[i]);
+    visit->work +=
+        (float)n_panels * PANEL * (visit->n_slots + TILE) * (blocks->width + 16) * 0.005f;
+    visit->n_slots = visit->n_hits = 0;
+}
+
+// Scores the admitted queries against the panels.
 ALWAYS_INLINE void scan(Visit* visit, const Blocks* blocks, const Queries* all, int first_panel,
                         int stop_panel) {
     const int n_slots = visit->n_slots;
     if (!n_slots) return;
-    for (int slot = n_slots; slot % TILE; slot++)
-        visit->coded[slot].unit = visit->coded[slot].norm = visit->margins[slot] =
-            visit->limits[slot] = NAN;
+    begin_scan(visit);
     for (long panel = first_panel; panel < stop_panel; panel++)
-        for (int first = 0; first < n_slots; first += TILE) {
-            ints dots[TILE][2];
-            multiply_tile(visit->codes + first * visit->stride, visit->stride,
-                          blocks->words + panel * blocks->panel_size, blocks->n_words, dots);
-            for (int t = 0; t < min(TILE, n_slots - first); t += SIFTED)
-                sift(visit, blocks, all, first + t, panel, dots + t);
-        }
-    for (int i = 0; i < min(visit->n_hits, RING); i++) judge(visit, all, visit->hits[i]);
-    visit->work += (float)(stop_panel - first_panel) * PANEL * (n_slots + TILE) *
-                   (blocks->width + 16) * 0.005f;
-    visit->n_slots = visit->n_hits = 0;
+        score_panel(visit, blocks, all, panel_at(blocks, all, panel), n_slots);
+    end_scan(visit, blocks, all, stop_panel - first_panel);
 }
