@@ -141,7 +141,7 @@ GROUPS = {"embeddings": of_embeddings, "batches": of_batches, "untidy": of_untid
 
 
 def _idleness(job: Callable[[], Answer]) -> str:
-    """Lloyd's set-up ends where the first rows move to their clusters."""
+    """Lloyd's set-up ends where the first rows move to their clusters. Other jobs aren't split."""
 
     def once() -> tuple[float, ...]:
         timeline = device_timeline(job)
@@ -150,7 +150,8 @@ def _idleness(job: Callable[[], Answer]) -> str:
         return busy, idle_time(timeline[: end + 1]), idle_time(timeline[end:])
 
     busy, in_set_up, later = np.median([once() for _ in range(_TIMELINES)], axis=0)
-    return f"The GPU works {busy:.2f} ms, and idles {in_set_up:.2f} in set-up and {later:.2f} later"
+    split = f", of which {in_set_up:.2f} in set-up" if in_set_up else ""
+    return f"The GPU works {busy:.2f} ms, and idles {in_set_up + later:.2f}{split}"
 
 
 def measure(clustering: Clustering, has_peer: bool, profile: bool, results: Path) -> bool:

@@ -3,16 +3,19 @@
 import numpy as np
 import pytest
 
-from sklearn_gpu import KMeans, config_context
+from sklearn_gpu import KMeans, Tensor, config_context
+from sklearn_gpu.algorithms.kmeans.dataset import Dataset
 from sklearn_gpu.algorithms.plan import Facts, Job
 from sklearn_gpu.algorithms.plan.layout import codec_for_centres
 from sklearn_gpu.algorithms.rows import Storage
 from sklearn_gpu.kernels.blocks import labelling
 from sklearn_gpu.kernels.blocks.forms import VNNI
 from sklearn_gpu.kernels.blocks.look import Structure
+from sklearn_gpu.runtime import resolve_device
 from tests import hostile
 from tests.blocks import BYTE_FORMS, AnyBlocks
 from tests.plans import UNPRUNED, on_blocks, planned, recording
+from tests.reference import squared_distances
 from tests.tools import assert_equal, launches, outcome_of, random, variant
 
 pytestmark = [
@@ -60,6 +63,25 @@ def test_slow_convergence_with_any_shape(seed):
 def test_ties_go_to_the_lower_label():
     X = np.random.default_rng(0).integers(2, size=(2000, 20)).astype("f4")
     check(X, X[:1000], [AnyBlocks(FASTEST, refines=False)], max_iter=4)
+
+
+@pytest.mark.parametrize("form", BYTE_FORMS.values(), ids=BYTE_FORMS)
+@pytest.mark.parametrize(("head", "n_blocks", "k"), [(0, 1, 600), (16, 7, 70)])
+@pytest.mark.parametrize("n_values", [2, 1000], ids=["ties", "distinct"])
+def test_resting_centres_win_the_rows_that_moving_ones_leave(form, head, n_blocks, k, n_values):
+    rng = np.random.default_rng(0)
+    X, centres = (rng.integers(n_values, size=(n, 20)).astype("f4") for n in (1500, k))
+    codec, device = AnyBlocks(form, head, n_blocks, refines=False), resolve_device()
+    data = Dataset(X, None, device, on_blocks(codec), k=k, n_passes=1)
+    rows = data.packed(data.plan(k))[0].kept[0].codes[codec]
+    run = labelling.BlockLabelling(rows, k, 0, data.budget)
+    labels, n_changed = (Tensor.from_numpy(np.zeros(n, "i4")) for n in (len(X), 1))
+    for share in (1, 0.5, 0.1, 0.1, 0, 0.9, 0.02, 0.7, 0.3):
+        moving = np.flatnonzero(rng.random(k) < share)
+        for _ in range(2):  # On a lattice, two steps may leave a distance as it was.
+            centres[moving, rng.integers(20, size=len(moving))] = rng.integers(n_values)
+        run.assign(Tensor.from_numpy(centres), labels, n_changed)
+        assert_equal(labels.numpy(), squared_distances(X, centres).argmin(axis=1).astype("i4"))
 
 
 def test_a_long_pass_is_cut_into_launches(monkeypatch):

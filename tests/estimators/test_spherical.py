@@ -100,7 +100,7 @@ def test_every_route_gives_the_same_bits(every_form, name, dtype):
 @pytest.mark.parametrize("name", hostile.NAMES)
 @pytest.mark.parametrize("dtype", hostile.DTYPES)
 def test_bounds_and_blocks_change_no_bit(name, dtype):
-    X, given = rows_with_zeros(name, dtype, 1200, 40), {"n_clusters": 40, "max_iter": 12, "tol": 0}
+    X, given = rows_with_zeros(name, dtype, 1200, 40), {"n_clusters": 90, "max_iter": 12, "tol": 0}
     forms = list(BYTE_FORMS.values())[:1]
     planners = [
         on_blocks(AnyBlocks(form, *layout, refines=False))

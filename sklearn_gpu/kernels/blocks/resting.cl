@@ -1,8 +1,8 @@
 // A centre *rests* if it is exactly where it was in the last pass.
 //
 // It then has its last key to each row, so it loses to whatever beats that pass's winner. A row's
-// *floor* is at most that winner's key, or infinite if the winner rests too. Only rows whose own
-// key may reach their floor are *open* to resting centres, and those are gathered into panels.
+// *floor* is at most that winner's key, or plus infinity if the winner rests too. Only rows whose
+// own key may reach their floor are *open* to resting centres, and those are gathered into panels.
 
 #define LEAST_RESTING 32  // With fewer, or under a quarter of all, gathering costs what it saves.
 
@@ -13,8 +13,9 @@ ALWAYS_INLINE bool have_enough_rested(global const double* drifts, int n_centres
 }
 
 ALWAYS_INLINE bool is_open(const Queries* all, global const double* floors, long position) {
-    return floors[position] < INFINITY &&
-           ((global const KeyRange*)all->keys)[position].high >= floors[position];
+    if (isinf(floors[position])) return floors[position] < 0;
+    measure_owner(all, position);
+    return ((global const KeyRange*)all->keys)[position].high >= floors[position];
 }
 
 // `room` has a panel's words, its numbers, its rows' limits, and last their positions.
